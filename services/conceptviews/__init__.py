@@ -1,0 +1,1 @@
+"""See what a classifier has learned."""

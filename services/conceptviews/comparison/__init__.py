@@ -1,0 +1,1 @@
+"""How faithful a view is to its model, and how models differ."""

@@ -1,0 +1,1 @@
+"""A job becomes a plan of steps, which is followed to its end."""

@@ -1,0 +1,1 @@
+"""Which steps each job takes."""

@@ -1,0 +1,1 @@
+"""Documents classified by concept lattices."""

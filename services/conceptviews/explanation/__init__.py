@@ -1,0 +1,1 @@
+"""What neurons stand for, and why classes are confused."""

@@ -1,0 +1,1 @@
+"""A model and its data become a many-valued conceptual view."""

@@ -1,0 +1,1 @@
+"""Concept lattices of views and of formal contexts."""

@@ -1,0 +1,1 @@
+"""A many-valued view becomes a symbolic view."""

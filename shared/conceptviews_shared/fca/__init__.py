@@ -1,0 +1,1 @@
+"""Formal concept analysis: contexts, their formats, kernels and diagrams."""

@@ -1,0 +1,70 @@
+"""Where a job's inputs come from."""
+
+import os
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, SerializationInfo, field_serializer
+
+from conceptviews_shared.messages.base import FOR_KEY, Artifact, Message
+
+
+class Upload(Message):
+    """A user's file or folder in the store."""
+
+    name: str = Field(min_length=1, max_length=4096)
+    """The path as the user gave it, for error messages. It is never opened."""
+    artifact: Artifact
+    folder: bool = False
+    """Whether the artifact is a folder's content, packed as a zip file."""
+
+    @property
+    def filename(self) -> str:
+        """The only part of `name` that a step's output may depend on."""
+        return PurePosixPath(self.name).name
+
+    @field_serializer("name")
+    def _same_key_in_any_folder(self, name: str, info: SerializationInfo) -> str:
+        return self.filename if info.context == FOR_KEY else name
+
+
+class LocalPath(Message):
+    """A path on the user's machine. It becomes an `Upload` before the job starts."""
+
+    path: str = Field(min_length=1)
+
+
+class BucketPrefix(Message):
+    """The objects under one prefix of the configured bucket."""
+
+    prefix: str = Field(min_length=1, max_length=1024)
+
+
+class Published(Message):
+    """A model that workers download by name."""
+
+    model: str = Field(pattern=r"^(keras:\w+|hf:\w[\w.-]*/\w[\w.-]*)$", max_length=200)
+
+
+def _spelled_out(source: Any) -> Any:
+    """Let people write a source as they do on the command line."""
+    if isinstance(source, os.PathLike):
+        return {"path": os.fspath(source)}
+    if not isinstance(source, str):
+        return source
+    if source.startswith(("keras:", "hf:")):
+        return {"model": source}
+    if source.startswith("bucket:"):
+        return {"prefix": source.removeprefix("bucket:")}
+    return {"path": source}
+
+
+File = Annotated[Upload | LocalPath, BeforeValidator(_spelled_out)]
+ModelSource = Annotated[Upload | Published | LocalPath, BeforeValidator(_spelled_out)]
+DataSource = Annotated[Upload | BucketPrefix | LocalPath, BeforeValidator(_spelled_out)]
+
+
+def uploaded(source: Message) -> Upload:
+    """Narrow a staged job's `File` to the `Upload` that it is by then."""
+    assert isinstance(source, Upload), "a job is staged before it is planned"
+    return source

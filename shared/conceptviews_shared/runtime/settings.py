@@ -1,0 +1,39 @@
+"""Settings, each read from the environment variable `CONCEPTVIEWS_` + its name."""
+
+import os
+from pathlib import Path
+
+from pydantic import Field, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+GIB = 2**30
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CONCEPTVIEWS_", env_ignore_empty=True)
+
+    home: Path = Field(default_factory=lambda: Path.home() / ".cache" / "conceptviews")
+    # Most steps use several cores, and each process may hold a model.
+    processes: PositiveInt = Field(default_factory=lambda: max(1, cores() // 4))
+    """How many steps an embedded job runs at once."""
+    threads: PositiveInt = Field(default_factory=cores)
+    """How many threads one step may use."""
+
+    redis_url: SecretStr | None = None
+    s3_endpoint: str | None = None
+    s3_access_key: str | None = None
+    s3_secret_key: SecretStr | None = None
+    s3_bucket: str = "conceptviews"
+    api_token: SecretStr | None = None
+
+    # ImageNet's training set is 1.3 million images in 148 GB.
+    max_upload_bytes: PositiveInt = 256 * GIB
+    max_unpacked_bytes: PositiveInt = 512 * GIB
+    max_entries: PositiveInt = 2_000_000
+    max_pixels: PositiveInt = 100_000_000
+    max_queued_jobs: PositiveInt = 1000

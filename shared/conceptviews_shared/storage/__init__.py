@@ -1,0 +1,1 @@
+"""The artifact store: a folder, or S3."""

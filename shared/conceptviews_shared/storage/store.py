@@ -1,0 +1,125 @@
+"""Content-addressed artifacts and step records, on top of any keyed storage."""
+
+import hashlib
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO, TypeVar
+
+from conceptviews_shared.messages.base import Artifact, Message
+from conceptviews_shared.messages.calls import StepRecord
+
+M = TypeVar("M", bound=Message)
+
+# The format version of the layout. A store may hold users' own files beside it.
+ROOT = "conceptviews-v1"
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    size: int
+    modified: datetime
+
+
+def artifact_key(artifact: Artifact) -> str:
+    return f"{ROOT}/artifacts/{artifact.digest[:2]}/{artifact.digest}"
+
+
+def step_key(key: str) -> str:
+    return f"{ROOT}/steps/{key[:2]}/{key}"
+
+
+class Store(ABC):
+    """Every write is atomic, so a reader sees a whole value or none."""
+
+    @abstractmethod
+    def write(self, key: str, content: BinaryIO, size: int) -> None: ...
+
+    @abstractmethod
+    def open(self, key: str) -> AbstractContextManager[BinaryIO]:
+        """Stream a value. Raises FileNotFoundError if there is none."""
+
+    @abstractmethod
+    def touch(self, key: str) -> bool:
+        """Mark a value as just used, so that `gc` spares it. False if there is none."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None:
+        """Remove a value, if there is one."""
+
+    @abstractmethod
+    def entries(self, prefix: str) -> Iterator[Entry]:
+        """The values under the folder `prefix`, at any depth, sorted by key."""
+
+    @abstractmethod
+    def path(self, artifact: Artifact) -> Path:
+        """The artifact as a local file with no suffix, for reading only."""
+
+    def scratch(self) -> TemporaryDirectory[str]:
+        """A temporary folder on a disk that is large enough for artifacts."""
+        return TemporaryDirectory(prefix="conceptviews-")
+
+    def adopt(self, key: str, file: Path) -> None:
+        """Store a scratch file, which may be gone afterwards."""
+        with file.open("rb") as content:
+            self.write(key, content, file.stat().st_size)
+
+    def put(self, write: Callable[[Path], object]) -> Artifact:
+        """Store the file that `write` makes at the path it is given."""
+        with self.scratch() as folder:
+            file = Path(folder, "artifact")
+            write(file)
+            artifact = describe(file)
+            if not self.touch(artifact_key(artifact)):
+                self.adopt(artifact_key(artifact), file)
+        return artifact
+
+    def put_file(self, file: Path) -> Artifact:
+        artifact = describe(file)
+        if not self.touch(artifact_key(artifact)):
+            with file.open("rb") as content:
+                self.write(artifact_key(artifact), content, artifact.size)
+        return artifact
+
+    def put_bytes(self, content: bytes) -> Artifact:
+        artifact = Artifact(digest=hashlib.sha256(content).hexdigest(), size=len(content))
+        if not self.touch(artifact_key(artifact)):
+            self.write_bytes(artifact_key(artifact), content)
+        return artifact
+
+    def put_message(self, message: Message) -> Artifact:
+        return self.put_bytes(message.model_dump_json().encode())
+
+    def get_bytes(self, artifact: Artifact) -> bytes:
+        return self.read_bytes(artifact_key(artifact))
+
+    def get_message(self, artifact: Artifact, kind: type[M]) -> M:
+        return kind.model_validate_json(self.get_bytes(artifact))
+
+    def write_bytes(self, key: str, content: bytes) -> None:
+        self.write(key, io.BytesIO(content), len(content))
+
+    def read_bytes(self, key: str) -> bytes:
+        with self.open(key) as content:
+            return content.read()
+
+    def record_step(self, key: str, output: Artifact) -> None:
+        self.write_bytes(step_key(key), StepRecord(output=output).model_dump_json().encode())
+
+    def step_output(self, key: str) -> Artifact | None:
+        """The stored output of the step with this key, if it has ever succeeded."""
+        if not self.touch(step_key(key)):
+            return None
+        return StepRecord.model_validate_json(self.read_bytes(step_key(key))).output
+
+
+def describe(file: Path) -> Artifact:
+    with file.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+        return Artifact(digest=digest, size=content.tell())

@@ -1,0 +1,1 @@
+"""The view types, their file format, and the nearest class."""

@@ -1,0 +1,27 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+pytest_plugins = ["tests.support.browser", "tests.support.reference_data"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_settings(tmp_path_factory):
+    """Keep tests away from the developer's cache and servers."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("CONCEPTVIEWS_") and not name.startswith("CONCEPTVIEWS_REFERENCE"):
+                patch.delenv(name)
+        patch.setenv("CONCEPTVIEWS_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture
+def empty_home(tmp_path, monkeypatch):
+    """A store that holds no earlier test's steps."""
+    monkeypatch.setenv("CONCEPTVIEWS_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
