@@ -1,1 +1,36 @@
-"""See what a classifier has learned."""
+"""See what a classifier has learned: conceptual views, concept lattices and rules.
+
+These names are the public API. Each is imported on first use, so importing the package is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from conceptviews.api.analysis import Analysis as Analysis
+    from conceptviews.api.analysis import analyze as analyze
+    from conceptviews_shared.errors import BadInput as BadInput
+    from conceptviews_shared.errors import JobFailed as JobFailed
+
+_HOMES = {
+    "Analysis": "conceptviews.api.analysis",
+    "BadInput": "conceptviews_shared.errors",
+    "Client": "conceptviews.api.client",
+    "Concept": "conceptviews.api.contexts",
+    "Context": "conceptviews.api.contexts",
+    "DocumentClassifier": "conceptviews.api.documents",
+    "JobFailed": "conceptviews_shared.errors",
+    "Lattice": "conceptviews.api.contexts",
+    "analyze": "conceptviews.api.analysis",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'conceptviews' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from conceptviews.cli.main import main
+
+main()

@@ -1,0 +1,58 @@
+"""A finished job's files, wherever they are kept."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
+
+from conceptviews_shared.errors import BadInput, JobFailed
+
+
+@dataclass(frozen=True)
+class JobFiles:
+    names: Sequence[str]
+    open: Callable[[str], AbstractContextManager[BinaryIO]]
+
+    def read(self, name: str) -> bytes:
+        with self.open(name) as content:
+            return content.read()
+
+    def result(self) -> Any:
+        return json.loads(self.read("result.json"))
+
+    def save(self, folder: Path) -> None:
+        """Write every file into `folder`, and leave its other files alone."""
+        for name in self.names:
+            if PurePosixPath(name).is_absolute() or ".." in name.replace("\\", "/").split("/"):
+                raise JobFailed(f"the job's file {name!r} would lie outside {folder}")
+        self.save_as({name: folder / name for name in self.names})
+
+    def save_as(self, targets: Mapping[str, Path]) -> None:
+        """Write files to the given paths. None is replaced until all have been fetched."""
+        with ExitStack() as cleanup:
+            drafts = {}
+            for name, target in targets.items():
+                check_writable(target)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                scratch = cleanup.enter_context(TemporaryDirectory(prefix=".", dir=target.parent))
+                drafts[target] = Path(scratch, "draft")
+                with self.open(name) as content, drafts[target].open("wb") as draft:
+                    shutil.copyfileobj(content, draft)
+            for target, path in drafts.items():
+                path.replace(target)
+
+
+def check_writable(file: Path) -> None:
+    """Refuse an output path before the job, not after it."""
+    if file.is_dir():
+        raise BadInput(f"{file}: cannot write this file, since it is a folder")
+    nearest = next(parent for parent in file.absolute().parents if parent.exists())
+    if not nearest.is_dir():
+        raise BadInput(f"{nearest}: cannot write into this, since it is a file")
+    if not os.access(nearest, os.W_OK):
+        raise BadInput(f"{nearest}: no permission to write into this folder")

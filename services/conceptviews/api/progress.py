@@ -1,0 +1,54 @@
+"""A job's steps as progress bars on standard error."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+from conceptviews_shared.messages.status import StepStatus
+
+
+@contextmanager
+def progress_bars(shown: bool) -> Iterator[Callable[[Sequence[StepStatus]], None]]:
+    """A watcher that draws one bar for each running title, and prints a line when it is done."""
+    console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    live = shown and (console.is_terminal or console.is_jupyter)
+    bars: dict[str, TaskID] = {}
+    printed: set[str] = set()
+    latest: Sequence[StepStatus] = ()
+
+    def watch(steps: Sequence[StepStatus]) -> None:
+        nonlocal latest
+        latest = steps
+        groups: dict[str, list[StepStatus]] = {}
+        for step in steps:
+            if not step.cached and step.key not in printed:
+                groups.setdefault(step.label, []).append(step)
+        for label, group in groups.items():
+            if all(step.state == "succeeded" for step in group):
+                printed.update(step.key for step in group)
+                seconds = sum(step.seconds or 0 for step in group)
+                console.print(f"{seconds:7.1f} s  {label}", style="dim", soft_wrap=True)
+                if label in bars:
+                    progress.remove_task(bars.pop(label))
+            elif any(step.state != "queued" for step in group):
+                if label not in bars:
+                    bars[label] = progress.add_task(label, total=None)
+                if done := sum(map(_share_done, group)):
+                    progress.update(bars[label], completed=done, total=len(group))
+
+    with Progress(*columns, console=console, transient=True, disable=not live) as progress:
+        yield watch
+    if cached := Counter(step.cached for step in latest)[True]:
+        console.print(f"{cached} of {len(latest)} steps came from the cache", style="dim")
+
+
+def _share_done(step: StepStatus) -> float:
+    if step.state == "succeeded":
+        return 1.0
+    if step.progress and step.progress.total:
+        return min(1.0, step.progress.done / step.progress.total)
+    return 0.0

@@ -1,0 +1,5 @@
+"""Plans."""
+
+
+async def analyze_job(job, plan):
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""Plans."""
+
+
+async def lattice_job(job, plan):
+    raise NotImplementedError

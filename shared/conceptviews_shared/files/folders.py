@@ -1,0 +1,50 @@
+"""A folder as one artifact."""
+
+import os
+import shutil
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from conceptviews_shared.errors import BadInput
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder name is one that systems and tools leave behind."""
+    return name.startswith(".") or name.casefold() in ("__macosx", "thumbs.db", "desktop.ini")
+
+
+def pack_folder(folder: Path, target: Path, max_entries: int) -> None:
+    """Write an uncompressed zip whose bytes depend on the folder's names and content alone.
+
+    Empty folders are kept, since an empty class is worth a message.
+    """
+    paths = []
+    for path in _walk(folder, ()):
+        paths.append(path)
+        if len(paths) > max_entries:
+            raise BadInput(f"{folder}: more than {max_entries:,} files and folders")
+    with zipfile.ZipFile(target, "w") as archive:
+        for path in paths:
+            name = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace")
+            if path.is_dir():
+                archive.writestr(zipfile.ZipInfo(f"{name}/"), b"")
+                continue
+            member = zipfile.ZipInfo(name)
+            member.file_size = path.stat().st_size
+            with path.open("rb") as content, archive.open(member, "w") as copy:
+                shutil.copyfileobj(content, copy)
+
+
+def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Links are followed, as data sets are often assembled from them, but never in a circle."""
+    if (real := folder.resolve()) in above:
+        return
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if is_clutter(entry.name):
+            continue
+        if entry.is_dir():
+            yield Path(entry)
+            yield from _walk(Path(entry), (*above, real))
+        elif entry.is_file():
+            yield Path(entry)
