@@ -1,0 +1,95 @@
+"""What every benchmark needs: paired timings, peak memory, and a table of ratios."""
+
+import argparse
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+
+def quick() -> bool:
+    """Whether `--quick` asks for small sizes, which only show that the benchmark runs."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--quick", action="store_true")
+    return parser.parse_known_args()[0].quick
+
+
+def seconds(work: Callable[[], object], runs: int = 1) -> float:
+    """The median wall time of `work`. Warm it up first if it compiles."""
+    return paired(work, runs=runs)[0]
+
+
+def paired(*rivals: Callable[[], object], runs: int = 3) -> list[float]:
+    """Each rival's median wall time. They take turns, so that drift hits all alike."""
+    times: list[list[float]] = [[] for _ in rivals]
+    for _ in range(runs):
+        for rival, taken in zip(rivals, times, strict=True):
+            start = time.perf_counter()
+            rival()
+            taken.append(time.perf_counter() - start)
+    return [statistics.median(taken) for taken in times]
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak_bytes: int
+    """The most that the process and its descendants held together."""
+    largest_process_bytes: int
+
+
+def run_measured(command: Sequence[object], env: dict[str, str] | None = None) -> Usage:
+    """Run a command to its end, with `env` added, and sample its resident memory every 20 ms."""
+    start, peak, largest = time.perf_counter(), 0, 0
+    process = psutil.Popen(
+        [str(word) for word in command], env=os.environ | (env or {}), stdout=subprocess.DEVNULL
+    )
+    family, listed = [process], 0.0
+    while process.poll() is None:
+        sizes = []
+        with suppress(psutil.Error):
+            if time.perf_counter() - listed > 0.25:  # Listing costs far more than sampling.
+                family, listed = [process, *process.children(recursive=True)], time.perf_counter()
+        for member in family:
+            with suppress(psutil.Error):
+                sizes.append(member.memory_info().rss)
+        peak, largest = max(peak, sum(sizes)), max([largest, *sizes])
+        time.sleep(0.02)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return Usage(time.perf_counter() - start, peak, largest)
+
+
+class Table:
+    """Prints Markdown rows as they are measured."""
+
+    def __init__(self, title: str) -> None:
+        machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {sys.version.split()[0]}"
+        print(f"\n## {title} ({machine})\n\n| Measure | Measured | Figure | Target | Met |")
+        print("|---|---|---|---|---|", flush=True)
+
+    def row(
+        self,
+        measure: str,
+        measured: str,
+        figure: float,
+        unit: str = "×",
+        *,
+        at_least: float | None = None,
+        at_most: float | None = None,
+    ) -> None:
+        """`measured` gives the raw values, and `figure` the ratio or size that has a target."""
+        target = met = ""
+        if at_least is not None:
+            target, met = f"≥ {at_least:g}{unit}", "yes" if figure >= at_least else "NO"
+        if at_most is not None:
+            target, met = f"≤ {at_most:g}{unit}", "yes" if figure <= at_most else "NO"
+        shown = f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}"
+        print(f"| {measure} | {measured} | {shown}{unit} | {target} | {met} |", flush=True)

@@ -1,0 +1,5 @@
+"""The documents report."""
+
+from conceptviews_shared.runtime.steps import StepTable
+
+STEPS: StepTable = {}
