@@ -1,0 +1,60 @@
+"""What `train` records inside a `.keras` file, beside the members that Keras reads."""
+
+import zipfile
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, JsonValue, ValidationError
+
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.messages.base import Message
+from conceptviews_shared.messages.sources import Published
+
+CARD_MEMBER = "conceptviews.json"
+BACKBONE_MEMBER = "backbone"
+_MAX_CARD_BYTES = 2**26
+
+
+class Embedded(Message):
+    """The backbone's own file, byte for byte, in the member `BACKBONE_MEMBER`."""
+
+    filename: str = Field(min_length=1, max_length=255)
+    folder: bool = False
+    """Whether the member is a folder's content, packed as a zip file."""
+
+
+class Backbone(Message):
+    """The model whose object view is the network's input."""
+
+    source: Published | Embedded
+    preprocessing: dict[str, JsonValue] = Field(default_factory=dict)
+    """How the user asked for the backbone to be fed."""
+
+
+class ModelCard(Message):
+    """With no backbone, a network takes arrays as they are, and images as RGB from 0 to 255.
+
+    Whatever else it does to its input is done by its own layers.
+    """
+
+    format: Literal[1] = 1
+    classes: list[str]
+    """In the order of the network's outputs."""
+    backbone: Backbone | None = None
+
+
+def read_card(model: Path, name: str) -> ModelCard | None:
+    """The card of the model file that the user calls `name`, if it has one."""
+    if not zipfile.is_zipfile(model):
+        return None
+    with zipfile.ZipFile(model) as archive:
+        if CARD_MEMBER not in archive.namelist():
+            return None
+        with archive.open(CARD_MEMBER) as member:
+            content = member.read(_MAX_CARD_BYTES)
+    try:
+        return ModelCard.model_validate_json(content)
+    except ValidationError as error:
+        newer = any(finding["loc"] == ("format",) for finding in error.errors())
+        cause = "comes from a newer conceptviews: upgrade to read it" if newer else "is damaged"
+        raise BadInput(f"{name}: its {CARD_MEMBER} {cause}") from error
