@@ -1,16 +1,27 @@
-"""The one place that puts services, stores and runners together."""
+"""The one place that puts services, stores and runners together.
+
+Redis, Celery, minio and FastAPI are imported where they are used: an embedded job needs none.
+"""
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from conceptviews.coordinator.embedded import EmbeddedRunner, Watcher
 from conceptviews.coordinator.plans.jobs import plan_of
 from conceptviews_shared.messages.base import Outputs, Service
 from conceptviews_shared.messages.jobs import Job
+from conceptviews_shared.runtime.coordinator import Coordinator
 from conceptviews_shared.runtime.processes import answer_calls
 from conceptviews_shared.runtime.settings import Settings
 from conceptviews_shared.runtime.steps import StepRunner, StepTable
 from conceptviews_shared.storage.folder import FolderStore
 from conceptviews_shared.storage.store import Store
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+STEP_MODULE = "conceptviews.cli.step_process"
+"""What a server's or a worker's step process runs."""
 
 
 def steps_of(service: Service) -> StepTable:
@@ -28,6 +39,31 @@ def embedded_runner(settings: Settings) -> EmbeddedRunner:
 
 def run_embedded(job: Job, settings: Settings, watch: Watcher) -> Outputs:
     return embedded_runner(settings).run(plan_of(job), watch)
+
+
+def store(settings: Settings) -> Store:
+    """The store of servers and workers: S3 if it is configured, and otherwise the local one."""
+    if settings.s3_endpoint is None:
+        return local_store(settings)
+    from conceptviews_shared.storage.s3 import S3Store
+
+    return S3Store(settings)
+
+
+def coordinator(settings: Settings) -> Coordinator:
+    if settings.redis_url is None:
+        from conceptviews.coordinator.local import LocalCoordinator
+
+        return LocalCoordinator(EmbeddedRunner(store(settings), settings, STEP_MODULE))
+    from conceptviews.coordinator.on_redis import RedisCoordinator
+
+    return RedisCoordinator(store(settings), settings)
+
+
+def gateway_app(settings: Settings) -> "FastAPI":
+    from conceptviews.gateway.app import create_app
+
+    return create_app(coordinator(settings), store(settings), settings)
 
 
 if __name__ == "__main__":  # A step process of the embedded runner.
