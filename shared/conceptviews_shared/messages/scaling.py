@@ -1,7 +1,71 @@
 """The scaling service's messages."""
 
-from conceptviews_shared.messages.base import Message
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from conceptviews_shared.messages.base import Artifact, Message, Notice, Seed, Step
+
+ScaleName = Literal["dichotomic", "top-k", "graded"]
+ThresholdRule = Literal["mean", "median", "neuron-median", "kde"]
+Threshold = Annotated[float, Field(ge=-1e30, le=1e30)] | ThresholdRule
 
 
 class ScalingOptions(Message):
-    pass
+    scale: Literal["auto", ScaleName] = "auto"
+    """`auto` takes the simplest scale whose fidelity reaches 0.85, and otherwise the best."""
+    object_threshold: Threshold = 0.0
+    """Where the dichotomic scale cuts the activations."""
+    class_threshold: Threshold = 0.0
+    """Where the dichotomic scale cuts the weights."""
+    levels: int | None = Field(default=None, ge=2, le=64)
+    """Of the graded scale. Unless told, `graded` takes 16, and `auto` as few as will do."""
+
+
+class ScaleTrial(Message):
+    """One scale with its parameters chosen: a point of fidelity against attributes."""
+
+    scale: ScaleName
+    setting: str
+    """The parameters in words, such as "8 levels"."""
+    attributes: int
+    fidelity: float
+    """On the held-out objects, which are the same for every trial."""
+    from_paper: bool
+    chosen: bool
+
+
+class ScalingSummary(Message):
+    scale: ScaleName
+    setting: str
+    attributes: int
+    reason: str
+    """A sentence on why this scale was taken."""
+    fitted_objects: int
+    """How many objects chose the trials' parameters."""
+    held_out_objects: int
+    """How many other objects gave the trials' fidelities."""
+    trials: list[ScaleTrial]
+    """From the simplest scale to the richest."""
+    object_threshold: float | None
+    """Where the dichotomic view cuts the activations. None if each neuron has its own."""
+    class_threshold: float | None
+    notices: list[Notice]
+
+
+class Scaled(Message):
+    symbolic: Artifact
+    """The view on the chosen scale."""
+    dichotomic: Artifact
+    """The view on the paper's scale, which may be the same file."""
+    summary: Artifact
+    """A ScalingSummary."""
+
+
+class ScaleView(Step[Scaled]):
+    service = "scaling"
+    title = "scaling"
+
+    view: Artifact
+    options: ScalingOptions
+    seed: Seed
