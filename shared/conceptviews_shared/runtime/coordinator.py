@@ -39,7 +39,8 @@ class Coordinator(Protocol):
 
     def status(self, job_id: str) -> JobStatus: ...
 
-    def jobs(self, cursor: str | None, limit: int) -> JobPage: ...
+    def jobs(self, cursor: str | None, limit: int) -> JobPage:
+        """Jobs older than the one whose id is `cursor`, without their steps."""
 
     def cancel(self, job_id: str) -> JobStatus:
         """Stop a job and its running steps. One that has ended stays as it is."""
@@ -51,3 +52,6 @@ class Coordinator(Protocol):
 
     def check_ready(self) -> None:
         """Raise `Unavailable` unless a job could be taken now."""
+
+    def close(self) -> None:
+        """Let go of threads and connections. Unfinished jobs are not lost."""

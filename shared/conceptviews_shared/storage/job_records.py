@@ -11,12 +11,15 @@ from typing import Self
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Message
 from conceptviews_shared.messages.jobs import Job
+from conceptviews_shared.messages.nesting import nested
+from conceptviews_shared.messages.sources import BucketPrefix, Published, Upload
 from conceptviews_shared.messages.status import JobStatus, StepStatus
 from conceptviews_shared.runtime.coordinator import UnknownJob
 from conceptviews_shared.storage.store import ROOT, Store
 
 FORMAT = 1
 JOB_ID = r"^[0-9a-f]{24}$"
+_NAMES_IN_TITLE = 3
 _JOBS = f"{ROOT}/jobs"
 # A sweep has thousands of steps, which a list of jobs should not have to read.
 _STEPS = f"{ROOT}/job-steps"
@@ -33,10 +36,27 @@ class JobRecord(Message):
         """A queued job. Its id starts with the time, so ids sort by age."""
         job_id = f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
         status = JobStatus(id=job_id, kind=job.kind, created=datetime.now(UTC))
-        return cls(job=job, status=status, idempotency_key=idempotency_key)
+        record = cls(job=job, status=status, idempotency_key=idempotency_key)
+        return record.with_status(title=_title(job))
+
+    def is_for(self, job: Job) -> bool:
+        """Whether `job` is this one, sent again. Parsing stamps each bucket prefix anew."""
+        mine, other = (re.sub(r'"as_of":[^,}]*', "", j.model_dump_json()) for j in (self.job, job))
+        return mine == other
 
     def with_status(self, **changes: object) -> Self:
         return self.model_copy(update={"status": self.status.model_copy(update=changes)})
+
+
+def _title(job: Job) -> str:
+    """The names of the job's first few inputs."""
+    names = []
+    for part in nested(job):
+        match part:
+            case Upload(filename=name) | Published(model=name) | BucketPrefix(prefix=name):
+                names.append(name)
+    more = len(names) - _NAMES_IN_TITLE
+    return ", ".join(names[:_NAMES_IN_TITLE]) + (f" and {more:,} more" if more > 0 else "")
 
 
 class _StoredSteps(Message):

@@ -1,0 +1,60 @@
+"""The Python client of a conceptviews server."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from conceptviews.api.job_files import check_writable
+from conceptviews.api.progress import progress_bars
+from conceptviews.api.remote import Remote
+from conceptviews_shared.messages.jobs import parse_job
+from conceptviews_shared.messages.status import JobStatus
+
+
+class Client:
+    """Runs jobs on the server at the URL `server`, and rides out its restarts.
+
+    `token` defaults to `CONCEPTVIEWS_API_TOKEN`. Methods raise `BadInput` for what the caller can
+    mend, and `JobFailed` otherwise.
+
+        client = Client("http://localhost:8000")
+        job = client.submit({"kind": "analyze", "views": ["tanh.npz", "relu.npz"]})
+        result = client.wait(job)
+        client.save(job, "out")
+    """
+
+    def __init__(self, server: str, *, token: str | None = None) -> None:
+        self._remote = Remote(server, token)
+
+    def submit(self, job: Mapping[str, Any]) -> str:
+        """Start a job, given as in a job file, and return its id.
+
+        The local files and folders that it names are uploaded, unless the server has them.
+        """
+        return self._remote.submit(parse_job(dict(job)))
+
+    def status(self, job_id: str) -> JobStatus:
+        """The job's `state`, `error`, `steps` and `files`, as `GET /v1/jobs/{id}` gives them."""
+        return self._remote.status(job_id)
+
+    def wait(self, job_id: str, *, progress: bool = True) -> dict[str, Any]:
+        """Follow a job to its end, and return its `result.json`.
+
+        Ctrl-C cancels the job if this client submitted it.
+        """
+        with progress_bars(progress) as watch:
+            return self._remote.wait(job_id, watch).result()
+
+    def save(self, job_id: str, folder: str | os.PathLike[str]) -> None:
+        """Wait for a job, and write its files into `folder`."""
+        check_writable(Path(folder, "result.json"))
+        self._remote.wait(job_id, lambda _: None).save(Path(folder))
+
+    def cancel(self, job_id: str) -> JobStatus:
+        """Stop a job. One that has ended stays as it is."""
+        return self._remote.cancel(job_id)
+
+    def jobs(self) -> Iterator[JobStatus]:
+        """Every job on the server, newest first, without its `steps` and `files`."""
+        return self._remote.jobs()

@@ -1,0 +1,41 @@
+"""What a job may name on a server: uploads, prefixes of the bucket, and published models."""
+
+from pydantic_core import PydanticSerializationError
+
+from conceptviews.gateway.backend import Backend
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.messages.extraction import NetworkInput
+from conceptviews_shared.messages.jobs import Job
+from conceptviews_shared.messages.nesting import nested
+from conceptviews_shared.messages.sources import BucketPrefix, LocalPath, Upload
+from conceptviews_shared.storage.store import ROOT, artifact_key
+
+
+def admit(job: Job, backend: Backend) -> None:
+    """Raise BadInput unless the job can be run without reaching anything else on the server."""
+    try:
+        job.model_dump_json()
+    except PydanticSerializationError as error:
+        raise BadInput("the job holds text that is not valid Unicode") from error
+    for part in nested(job):
+        if isinstance(part, NetworkInput) and part.trust:
+            raise BadInput("trust: a server never runs a model's own code; run this job locally")
+        if isinstance(part, LocalPath):
+            raise BadInput(
+                f"{part.path}: a server opens no paths or URLs; "
+                "send the file to POST /v1/artifacts and name that upload"
+            )
+        if isinstance(part, Upload) and not backend.store.touch(artifact_key(part.artifact)):
+            raise BadInput(f"{part.name}: the server has no such upload; upload it again")
+        if isinstance(part, BucketPrefix):
+            _check_prefix(part.prefix, has_bucket=backend.settings.s3_endpoint is not None)
+
+
+def _check_prefix(prefix: str, *, has_bucket: bool) -> None:
+    folders = prefix.replace("\\", "/").removesuffix("/").split("/")
+    if not prefix.isprintable() or any(folder.strip() in ("", ".", "..") for folder in folders):
+        raise BadInput(f"bucket:{prefix}: name a folder of the bucket, such as images/val")
+    if folders[0].casefold() == ROOT:
+        raise BadInput(f"bucket:{prefix}: this is where conceptviews keeps its own files")
+    if not has_bucket:
+        raise BadInput(f"bucket:{prefix}: this server has no bucket; upload the data")

@@ -1,0 +1,46 @@
+"""The gateway, put together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import APIRouter, Depends, FastAPI
+from fastapi.security import HTTPBearer
+
+from conceptviews.gateway import guard, jobs, monitoring, outputs, uploads
+from conceptviews.gateway.backend import Backend
+from conceptviews.gateway.problems import answer_errors, documented
+from conceptviews_shared.runtime.coordinator import Coordinator
+from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.storage.store import Store
+
+
+def create_app(coordinator: Coordinator, store: Store, settings: Settings) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        coordinator.close()
+
+    app = FastAPI(
+        title="conceptviews",
+        summary="Upload files, start a job on them, follow it, and fetch its report.",
+        version=version("conceptviews"),
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+        # FastAPI's own pages load scripts from a CDN, which would then share the cookie's origin.
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.backend = Backend(coordinator, store, settings)
+    app.state.stopping = lambda: False
+    app.add_middleware(guard.Guard, token=settings.api_token)
+    answer_errors(app)
+
+    # This only declares the token in OpenAPI. The guard checks it.
+    bearer = Depends(HTTPBearer(auto_error=False, description="CONCEPTVIEWS_API_TOKEN, if set."))
+    api = APIRouter(prefix="/v1", dependencies=[bearer], responses=documented(401, 403, 503))
+    for module in (uploads, jobs, outputs, guard):
+        api.include_router(module.routes)
+    app.include_router(api)
+    app.include_router(monitoring.routes)
+    return app

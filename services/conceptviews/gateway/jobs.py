@@ -1,0 +1,138 @@
+"""Starting, following and ending jobs."""
+
+import asyncio
+from collections.abc import AsyncIterable
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Depends, Header, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.sse import EventSourceResponse
+
+from conceptviews.gateway import examples
+from conceptviews.gateway.admission import admit
+from conceptviews.gateway.backend import TheBackend
+from conceptviews.gateway.problems import documented
+from conceptviews_shared.messages.base import Message
+from conceptviews_shared.messages.jobs import Job
+from conceptviews_shared.messages.status import JobStatus, State
+from conceptviews_shared.runtime.coordinator import Unavailable, UnknownJob
+from conceptviews_shared.storage.job_records import JOB_ID
+
+MAX_JOB_BYTES = 16 * 2**20
+# A cached job ends within milliseconds, and a long one needs no more than four looks a second.
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.25
+
+routes = APIRouter(prefix="/jobs", tags=["jobs"])
+JobId = Annotated[str, Path(alias="id", examples=[examples.JOB_ID])]
+
+
+class Submitted(Message):
+    id: str
+
+
+class JobSummary(Message):
+    id: str
+    kind: str
+    title: str = ""
+    created: datetime
+    state: State
+    error: str | None
+
+
+class JobList(Message):
+    jobs: list[JobSummary]
+    next: str | None
+
+
+@routes.post(
+    "",
+    status_code=202,
+    summary="Start a job",
+    max_body_size=MAX_JOB_BYTES,
+    responses=examples.answer(202, {"id": examples.JOB_ID}) | documented(400, 409, 413, 422, 429),
+)
+def submit(
+    job: Annotated[Job, Body(openapi_examples=examples.JOBS)],
+    backend: TheBackend,
+    response: Response,
+    key: Annotated[str | None, Header(alias="Idempotency-Key", max_length=255)] = None,
+) -> Submitted:
+    """A job names uploads, prefixes of the bucket and published models, and never a path.
+
+    The same job with the same Idempotency-Key gets the same id, so it is safe to send again.
+    """
+    admit(job, backend)
+    job_id = backend.coordinator.submit(job, key or None)
+    response.headers["Location"] = f"/v1/jobs/{job_id}"
+    return Submitted(id=job_id)
+
+
+@routes.get(
+    "",
+    summary="List jobs, newest first",
+    responses=examples.answer(200, examples.JOB_LIST) | documented(422),
+)
+def list_jobs(
+    backend: TheBackend,
+    cursor: Annotated[str | None, Query(pattern=JOB_ID)] = None,
+    limit: Annotated[int, Query(ge=1, le=500)] = 50,
+) -> JobList:
+    """For the following page, pass `next` as `cursor`. It is null on the last."""
+    page = backend.coordinator.jobs(cursor, limit)
+    fields = set(JobSummary.model_fields)
+    summaries = [JobSummary(**job.model_dump(include=fields)) for job in page.jobs]
+    return JobList(jobs=summaries, next=page.next)
+
+
+@routes.get(
+    "/{id}",
+    summary="Read a job's state and steps",
+    responses=examples.answer(200, examples.STATUS) | documented(404, 422),
+)
+def job_status(job_id: JobId, backend: TheBackend) -> JobStatus:
+    """Steps appear as their inputs come to exist. `files` fills when the job succeeds."""
+    return backend.coordinator.status(job_id)
+
+
+TheJob = Annotated[JobStatus, Depends(job_status)]
+
+
+@routes.get(
+    "/{id}/events",
+    summary="Follow a job",
+    response_class=EventSourceResponse,
+    responses=documented(404, 422),
+)
+async def events(job: TheJob, request: Request, backend: TheBackend) -> AsyncIterable[JobStatus]:
+    """Server-sent events, each the job's status, until it has ended.
+
+    The first has every step so far, and each later one only the steps that changed: merge them by
+    `key`. If the stream closes before the job has ended, open it again.
+    """
+    yield job
+    pause = _FIRST_PAUSE_SECONDS
+    with suppress(UnknownJob, Unavailable):
+        while not job.ended and not request.app.state.stopping():
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+            before, job = job, await run_in_threadpool(backend.coordinator.status, job.id)
+            known = {step.key: step for step in before.steps}
+            changed = [step for step in job.steps if step != known.get(step.key)]
+            if changed or job.state != before.state:
+                yield job.model_copy(update={"steps": changed})
+
+
+@routes.post("/{id}/cancel", summary="Stop a job", responses=documented(404, 409, 422))
+def cancel(job_id: JobId, backend: TheBackend) -> JobStatus:
+    """Its running steps stop too. A job that has ended stays as it is."""
+    return backend.coordinator.cancel(job_id)
+
+
+@routes.delete(
+    "/{id}", status_code=204, summary="Forget an ended job", responses=documented(404, 409, 422)
+)
+def delete(job_id: JobId, backend: TheBackend) -> None:
+    """Its files stay in the store until `conceptviews gc` frees them."""
+    backend.coordinator.delete(job_id)

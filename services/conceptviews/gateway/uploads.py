@@ -1,0 +1,108 @@
+"""Files on their way into the store."""
+
+import errno
+import hashlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Annotated
+
+import fastapi
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from conceptviews.gateway import examples
+from conceptviews.gateway.backend import TheBackend
+from conceptviews.gateway.problems import documented
+from conceptviews_shared.messages.base import Artifact, Message
+from conceptviews_shared.storage.store import Store, artifact_key
+
+_BLOCK_BYTES = 2**20
+_FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+routes = APIRouter(tags=["uploads"])
+
+
+class Limits(Message):
+    max_upload_bytes: int
+    max_unpacked_bytes: int
+    max_entries: int
+    max_pixels: int
+    max_queued_jobs: int
+
+
+@routes.post(
+    "/artifacts",
+    status_code=201,
+    summary="Upload a file",
+    responses=examples.answer(201, examples.ARTIFACT) | documented(413, 415, 507),
+    openapi_extra={"requestBody": {"content": _FILE}},
+)
+async def upload(request: Request, backend: TheBackend) -> Artifact:
+    """The body is the file's bytes. Send a folder as a zip file. A job names what is returned."""
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        raise HTTPException(415, "send the file's bytes, not a form: curl -X POST -T FILE URL")
+    blocks = _blocks(request, backend.settings.max_upload_bytes)
+    try:
+        # An artifact's key is its hash, so it waits on disk until its last byte is known.
+        with backend.store.scratch() as folder:
+            artifact = await _receive(blocks, Path(folder, "upload"))
+            await run_in_threadpool(_keep, backend.store, artifact, Path(folder, "upload"))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise HTTPException(507, "the server's disk is full") from error
+    return artifact
+
+
+@routes.head(
+    "/artifacts/{digest}",
+    summary="Ask whether a file is here already",
+    response_class=Response,
+    responses={200: {"description": "It is here."}, 404: {"description": "It is not."}}
+    | documented(422),
+)
+def has_upload(
+    digest: Annotated[str, fastapi.Path(pattern=r"^[0-9a-f]{64}$", examples=[examples.DIGEST])],
+    backend: TheBackend,
+) -> Response:
+    """`digest` is the SHA-256 of the file."""
+    found = backend.store.touch(artifact_key(Artifact(digest=digest, size=0)))
+    return Response(status_code=200 if found else 404)
+
+
+@routes.get("/limits", summary="Read the limits on uploads and jobs")
+async def limits(backend: TheBackend) -> Limits:
+    return Limits(**backend.settings.model_dump(include=set(Limits.model_fields)))
+
+
+async def _blocks(request: Request, limit: int) -> AsyncIterator[bytearray]:
+    too_large = HTTPException(413, f"an upload may hold {limit:,} bytes at most")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    block, size = bytearray(), 0
+    async for chunk in request.stream():
+        if (size := size + len(chunk)) > limit:
+            raise too_large
+        block += chunk
+        if len(block) >= _BLOCK_BYTES:
+            yield block
+            block = bytearray()
+    yield block
+
+
+async def _receive(blocks: AsyncIterator[bytearray], file: Path) -> Artifact:
+    digest = hashlib.sha256()
+
+    def append(block: bytearray) -> None:
+        digest.update(block)
+        content.write(block)
+
+    with file.open("wb") as content:
+        async for block in blocks:
+            await run_in_threadpool(append, block)
+        return Artifact(digest=digest.hexdigest(), size=content.tell())
+
+
+def _keep(store: Store, artifact: Artifact, file: Path) -> None:
+    if not store.touch(artifact_key(artifact)):
+        store.adopt(artifact_key(artifact), file)
