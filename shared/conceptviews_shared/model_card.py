@@ -4,10 +4,11 @@ import zipfile
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, JsonValue, ValidationError
+from pydantic import Field, ValidationError
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Message
+from conceptviews_shared.messages.extraction import Preprocessing
 from conceptviews_shared.messages.sources import Published
 
 CARD_MEMBER = "conceptviews.json"
@@ -27,8 +28,9 @@ class Backbone(Message):
     """The model whose object view is the network's input."""
 
     source: Published | Embedded
-    preprocessing: dict[str, JsonValue] = Field(default_factory=dict)
+    preprocessing: Preprocessing = Preprocessing()
     """How the user asked for the backbone to be fed."""
+    layer: str | None = None
 
 
 class ModelCard(Message):

@@ -1,5 +1,151 @@
-"""Commands."""
+"""`conceptviews train` and `conceptviews ablate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from conceptviews.cli.options import AsJson, Out, Seed, Server
+from conceptviews_shared.errors import BadInput
+
 commands = typer.Typer()
+
+
+def _option(metavar: str, text: str, panel: str | None = None) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
+
+
+Data = Annotated[
+    str,
+    typer.Option(
+        "--data",
+        metavar="DATA",
+        help="Images in class folders, an .npz of x and y, or a view file.",
+    ),
+]
+Test = Annotated[
+    str | None, _option("DATA", "Held-out examples. By default a Test folder, or else --holdout.")
+]
+Holdout = Annotated[float, _option("SHARE", "How much of each class to hold out otherwise.")]
+Backbone = Annotated[str | None, _option("MODEL", "Train on this frozen model's features.")]
+PixelRange = Annotated[
+    str | None, _option("LOW..HIGH", "The pixel values that the backbone takes.")
+]
+ImageSize = Annotated[
+    int | None, _option("N", "The side that images are resized to. For the baseline, 100.")
+]
+Recipe = Annotated[str, _option("fast|paper", "Adam in one cycle, or Adadelta at 0.1.", "Schedule")]
+Epochs = Annotated[int | None, _option("N", "By default, the recipe's.", "Schedule")]
+BatchSize = Annotated[int | None, _option("N", "By default, the recipe's.", "Schedule")]
+LearningRate = Annotated[float | None, _option("RATE", "By default, the recipe's.", "Schedule")]
+
+
+@commands.command()
+def train(
+    context: typer.Context,
+    data: Data,
+    out: Annotated[Path, _option("MODEL", "The .keras file to write.")],
+    backbone: Backbone = None,
+    neurons: Annotated[int, _option("N", "The width of the last hidden layer.")] = 32,
+    activation: Annotated[str, _option("NAME", "tanh, relu, swish or linear.")] = "tanh",
+    faithful: Annotated[
+        bool, typer.Option("--faithful", help="Push activations and class weights to ±1.")
+    ] = False,
+    save_view: Annotated[
+        Path | None, _option("FILE.npz", "Also write the held-out view, for analyze --view.")
+    ] = None,
+    test: Test = None,
+    holdout: Holdout = 0.2,
+    image_size: ImageSize = None,
+    pixel_range: PixelRange = None,
+    recipe: Recipe = "fast",
+    epochs: Epochs = None,
+    batch_size: BatchSize = None,
+    learning_rate: LearningRate = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+    server: Server = None,
+) -> None:
+    """Train a network, or a head on your own model, whose symbols explain it."""
+    from conceptviews.api.job_files import check_writable
+    from conceptviews.api.running import run_job
+    from conceptviews_shared.messages.training import TrainJob
+
+    own = {"neurons": neurons, "activation": activation, "faithful": faithful}
+    job = TrainJob.model_validate({**_shared(context.params), **own, "name": out.stem[:100]})
+    targets = {"model.keras": out, **({"view.npz": save_view} if save_view else {})}
+    for name, target in targets.items():
+        check_writable(target)
+        if target.suffix != Path(name).suffix:
+            raise BadInput(f"{target}: this file's name must end in {Path(name).suffix}")
+        if target.resolve() in (Path(each).resolve() for each in (data, test, backbone) if each):
+            raise BadInput(f"{target}: this is an input, and would be overwritten")
+    files = run_job(job, server=server)
+    files.save_as(targets)
+    result = files.result()
+    _warn(result)
+    if as_json:
+        typer.echo(files.read("result.json"), nl=False)
+        return
+    typer.echo(f"On {result['test_objects']:,} held-out objects ({result['held_out']}):")
+    for figure in ("accuracy", "fidelity", "symbolic_fidelity", "class_separation"):
+        typer.echo(f"  {figure.replace('_', ' '):<18} {result[figure]:.3f}")
+    typer.echo(out)
+
+
+@commands.command()
+def ablate(
+    context: typer.Context,
+    data: Data,
+    out: Out,
+    backbone: Backbone = None,
+    runs: Annotated[int, _option("N", "How many networks to train for each cell.")] = 3,
+    activations: Annotated[str, _option("A,B", "The grid's rows.")] = "relu,linear,swish,tanh",
+    widths: Annotated[str, _option("N,M", "The grid's columns.")] = "16,32,64,128,256,512",
+    test: Test = None,
+    holdout: Holdout = 0.2,
+    image_size: ImageSize = None,
+    pixel_range: PixelRange = None,
+    recipe: Recipe = "fast",
+    epochs: Epochs = None,
+    batch_size: BatchSize = None,
+    learning_rate: LearningRate = None,
+    seed: Seed = 0,
+    server: Server = None,
+) -> None:
+    """Train a grid of activations and widths, and report whose symbols are faithful."""
+    from conceptviews.api.job_files import check_writable
+    from conceptviews.api.running import run_job
+    from conceptviews_shared.messages.training import AblateJob
+
+    own = {"runs": runs, "activations": _items(activations), "widths": _items(widths)}
+    job = AblateJob.model_validate({**_shared(context.params), **own})
+    check_writable(out / "report.html")
+    files = run_job(job, server=server)
+    files.save(out)
+    _warn(files.result())
+    typer.echo(out / "report.html")
+
+
+def _shared(options: dict[str, Any]) -> dict[str, Any]:
+    """The job's fields for the options that both commands take."""
+    fields = {name: options[name] for name in ("data", "test", "holdout", "seed")}
+    schedule = ("recipe", "epochs", "batch_size", "learning_rate")
+    fields["schedule"] = {name: options[name] for name in schedule}
+    if options["backbone"]:
+        preprocessing = {"size": options["image_size"], "pixel_range": options["pixel_range"]}
+        fields["backbone"] = {"source": options["backbone"], "preprocessing": preprocessing}
+    elif options["pixel_range"]:
+        raise BadInput("--pixel-range is for a --backbone; other networks scale their own input")
+    elif options["image_size"] is not None:
+        fields["image_size"] = options["image_size"]
+    return fields
+
+
+def _items(text: str) -> list[str]:
+    return text.replace(",", " ").replace(";", " ").split()
+
+
+def _warn(result: dict[str, Any]) -> None:
+    for warning in result["warnings"]:
+        typer.echo(f"warning: {warning['message']}", err=True)

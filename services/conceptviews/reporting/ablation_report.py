@@ -1,5 +1,42 @@
-"""The ablation report."""
+"""The steps that write the outputs of `train` and `ablate`."""
 
-from conceptviews_shared.runtime.steps import StepTable
+from conceptviews.reporting.ablation import Run, ablate_result, by_cell, train_result
+from conceptviews.reporting.page import Chapter, page
+from conceptviews.reporting.sections.ablation import ablation_sections
+from conceptviews_shared.messages.base import Artifact, Message, Outputs
+from conceptviews_shared.messages.comparison import Assessment
+from conceptviews_shared.messages.training import Measured, ReportAblation, ReportTraining, Split
+from conceptviews_shared.runtime.steps import StepContext, StepTable
+from conceptviews_shared.storage.store import Store
 
-STEPS: StepTable = {}
+
+def report_training(step: ReportTraining, context: StepContext) -> Outputs:
+    store, trained = context.store, step.network.trained
+    assert trained.model, "`train` keeps its model"
+    result = train_result(_run(step.network, store), store.get_message(step.split, Split))
+    files = {"result.json": _json(result, store), "model.keras": trained.model}
+    return Outputs(files={**files, "view.npz": trained.view})
+
+
+def report_ablation(step: ReportAblation, context: StepContext) -> Outputs:
+    store = context.store
+    runs = [_run(network, store) for network in step.networks]
+    result = ablate_result(runs, store.get_message(step.split, Split))
+    report = page(
+        f"Ablation on {step.subject}",
+        "How the activation and the width of the last hidden layer bear on a network's symbols",
+        [Chapter(None, ablation_sections(result, by_cell(runs)))],
+    )
+    files = {"result.json": _json(result, store), "report.html": store.put_bytes(report)}
+    return Outputs(files=files)
+
+
+def _run(network: Measured, store: Store) -> Run:
+    return Run(network.trained.training, store.get_message(network.assessment, Assessment))
+
+
+def _json(result: Message, store: Store) -> Artifact:
+    return store.put_bytes(result.model_dump_json(indent=2).encode() + b"\n")
+
+
+STEPS: StepTable = {ReportTraining: report_training, ReportAblation: report_ablation}

@@ -1,9 +1,122 @@
-"""Plans."""
+"""Training one network, or a grid of them, and measuring each on held-out examples."""
+
+from dataclasses import dataclass
+from itertools import product
+
+from conceptviews.coordinator.plan import Plan, each, together
+from conceptviews.coordinator.plans.comparison import assess_view
+from conceptviews.coordinator.plans.extraction import decode_images, extract_view, list_data
+from conceptviews.coordinator.plans.scaling import scale_view
+from conceptviews_shared.messages.base import Artifact, Outputs
+from conceptviews_shared.messages.extraction import ShardData
+from conceptviews_shared.messages.scaling import ScalingOptions
+from conceptviews_shared.messages.sources import BucketPrefix, DataSource, Upload, uploaded
+from conceptviews_shared.messages.training import (
+    AblateJob,
+    Architecture,
+    Design,
+    Examples,
+    JoinArrays,
+    Listed,
+    Measured,
+    ReportAblation,
+    ReportTraining,
+    SplitExamples,
+    TrainingJob,
+    TrainJob,
+    TrainNetwork,
+)
 
 
-async def train_job(job, plan):
-    raise NotImplementedError
+async def train_job(job: TrainJob, plan: Plan) -> Outputs:
+    examples, architecture = await _examples(plan, job)
+    step = TrainNetwork(
+        name=job.name,
+        examples=examples,
+        design=Design(
+            architecture=architecture,
+            neurons=job.neurons,
+            activation=job.activation,
+            faithful=job.faithful,
+        ),
+        schedule=job.schedule,
+        seed=job.seed,
+        keep_model=True,
+        backbone=job.backbone,
+    )
+    network = await _measured(plan, step)
+    return await plan.run(ReportTraining(split=examples.split, network=network))
 
 
-async def ablate_job(job, plan):
-    raise NotImplementedError
+async def ablate_job(job: AblateJob, plan: Plan) -> Outputs:
+    """All runs share one split. Run r has the seed `job.seed + r`, so more runs reuse the first."""
+    examples, architecture = await _examples(plan, job)
+    if architecture == "head":
+        architecture = "baseline-head"  # The paper varies the baseline's last two layers.
+    networks = await each(
+        _measured(
+            plan.about(f"{activation} × {neurons}"),
+            TrainNetwork(
+                name=f"{activation}-{neurons}-{run}",
+                examples=examples,
+                design=Design(architecture=architecture, neurons=neurons, activation=activation),
+                schedule=job.schedule,
+                seed=(job.seed + run) % 2**32,
+            ),
+        )
+        for activation, neurons, run in product(job.activations, job.widths, range(job.runs))
+    )
+    data = _staged(job.data)
+    subject = data.filename if isinstance(data, Upload) else _name_of(data)
+    return await plan.run(ReportAblation(subject=subject, split=examples.split, networks=networks))
+
+
+async def _measured(plan: Plan, step: TrainNetwork) -> Measured:
+    trained = await plan.run(step)
+    scaled = await scale_view(plan, trained.view, ScalingOptions(scale="dichotomic"), step.seed)
+    assessment = await assess_view(plan, trained.view, scaled, step.seed)
+    return Measured(trained=trained, assessment=assessment)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    file: Artifact
+    architecture: Architecture
+    """Of the network that takes such rows."""
+
+
+async def _examples(plan: Plan, job: TrainingJob) -> tuple[Examples, Architecture]:
+    data, test = _staged(job.data), _staged(job.test or job.data)
+    listed, listed_test = await together(_listed(plan, data), _listed(plan, test))
+    split = await plan.stored(
+        SplitExamples(
+            data=listed, test=job.test and listed_test, holdout=job.holdout, seed=job.seed
+        )
+    )
+    rows, test_rows = await together(_rows(plan, job, data), _rows(plan, job, test))
+    examples = Examples(
+        name=listed.name, split=split, training_rows=rows.file, test_rows=test_rows.file
+    )
+    return examples, rows.architecture
+
+
+async def _listed(plan: Plan, data: Upload | BucketPrefix) -> Listed:
+    return Listed(name=_name_of(data), dataset=await plan.stored(ShardData(data=data)))
+
+
+async def _rows(plan: Plan, job: TrainingJob, data: Upload | BucketPrefix) -> _Rows:
+    if job.backbone:
+        return _Rows((await extract_view(plan, job.backbone, "backbone", data)).view, "head")
+    shards = (await list_data(plan, data)).shards
+    if shards[0].kind != "array":
+        return _Rows(await decode_images(plan, data, job.image_size), "baseline")
+    arrays = await plan.run(JoinArrays(data=uploaded(data), shards=shards))
+    return _Rows(arrays.file, "head" if arrays.from_view else "small")
+
+
+def _staged(data: DataSource) -> Upload | BucketPrefix:
+    return data if isinstance(data, BucketPrefix) else uploaded(data)
+
+
+def _name_of(data: Upload | BucketPrefix) -> str:
+    return data.name if isinstance(data, Upload) else f"bucket:{data.prefix}"

@@ -1,0 +1,137 @@
+"""The training loop. Stopped and resumed, it gives the same weights to the last bit."""
+
+import io
+from collections.abc import Iterator
+from functools import partial
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from conceptviews.training import faithful, recipes
+from conceptviews.training.networks import build_network
+from conceptviews.training.optimizers import Adadelta, Adam
+from conceptviews.training.rows import LabelledRows
+from conceptviews_shared.messages.training import Design, Schedule
+from conceptviews_shared.views.view import row_blocks
+
+CHECKPOINT_FORMAT = 1
+# Behind a few bounded neurons, confident logits need large class weights, and Adam moves every
+# weight at the same pace.
+CLASS_WEIGHT_PACE = 10.0
+LABEL_SMOOTHING = 0.0
+INPUT_DROPOUT = 0.0
+
+
+class Diverged(ArithmeticError):
+    pass
+
+
+class Trainer:
+    def __init__(
+        self, design: Design, schedule: Schedule, examples: LabelledRows, classes: int, seed: int
+    ) -> None:
+        self.schedule = schedule = recipes.completed(schedule, design.architecture)
+        assert schedule.epochs and schedule.batch_size and schedule.learning_rate  # noqa: PT018
+        self._design, self._examples, self._seed = design, examples, seed
+        self._fast, self._peak_rate = schedule.recipe == "fast", schedule.learning_rate
+        keras.utils.set_random_seed(seed)
+        self.network = build_network(
+            design, examples.rows, examples.indices, classes, normalise=self._fast
+        )
+        weights = [weight.value for weight in self.network.model.trainable_variables]
+        self._optimizer = (Adam if self._fast else Adadelta)(weights)
+        # Batches of nearly equal size, since batch normalisation cannot work on a last one of 1.
+        self._batches = max(1, round(len(examples.indices) / schedule.batch_size))
+        self.updates, self.total_updates = 0, schedule.epochs * self._batches
+        self.losses = np.zeros(schedule.epochs)
+
+    def run(self) -> Iterator[None]:
+        """Train to the end, pausing after each batch. Raises Diverged."""
+        examples = self._examples
+        batch = tf.TensorSpec((None, *examples.rows.shape[1:])), tf.TensorSpec([None], tf.int64)
+        signature = [*batch, *[tf.TensorSpec(())] * 3]
+        plain, on_codes = (
+            tf.function(partial(self._learn, coded), signature, autograph=False)
+            for coded in (False, True)
+        )
+        coded_from = int(faithful.PLAIN_SHARE * self.total_updates)
+        while self.updates < self.total_updates:
+            epoch, first = divmod(self.updates, self._batches)
+            order = np.random.default_rng([self._seed, epoch]).permutation(len(examples.indices))
+            for chosen in np.array_split(order, self._batches)[first:]:
+                coded = self._design.faithful and self.updates >= coded_from
+                if coded and self.updates == coded_from:
+                    faithful.fix_class_codes(self.network)
+                done = (self.updates + 0.5) / self.total_updates
+                rate = self._peak_rate * (recipes.one_cycle(done) if self._fast else 1)
+                self.updates += 1
+                loss = (on_codes if coded else plain)(
+                    tf.constant(examples.rows[examples.indices[chosen]].astype(np.float32)),
+                    tf.constant(examples.labels[chosen], tf.int64),
+                    *(tf.constant(float(each)) for each in (rate, self.updates, done)),
+                ).numpy()
+                if not np.isfinite(loss):
+                    raise Diverged(f"the loss turned NaN in epoch {epoch + 1}")
+                self.losses[epoch] += loss / self._batches
+                yield
+        if self._design.faithful:
+            faithful.steepen(self.network)
+
+    def _learn(
+        self,
+        coded: bool,
+        inputs: tf.Tensor,
+        labels: tf.Tensor,
+        rate: tf.Tensor,
+        updates: tf.Tensor,
+        done: tf.Tensor,
+    ) -> tf.Tensor:
+        network, class_weights = self.network, self.network.class_weights.value
+        with tf.GradientTape() as tape:
+            values = network.body(inputs, training=True)
+            if coded:
+                losses = faithful.faithful_loss(network, values, labels, done)
+            else:
+                logits = network.activation(values) @ class_weights
+                losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+                losses += LABEL_SMOOTHING * (
+                    tf.gather(logits, labels, batch_dims=1) - tf.reduce_mean(logits, 1)
+                )
+            loss = tf.reduce_mean(losses)
+        paces = [(weight.value, 1.0) for weight in network.body.trainable_variables]
+        if not coded:
+            paces.append((class_weights, CLASS_WEIGHT_PACE if self._fast else 1.0))
+        gradients = tape.gradient(loss, [weight for weight, _ in paces])
+        for (weight, pace), gradient in zip(paces, gradients, strict=True):
+            self._optimizer.update(weight, gradient, pace * rate, updates)
+        return loss
+
+    def activations(self, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """The object view of `rows[indices]`. Raises Diverged."""
+        # A convolution's output is many times its input.
+        blocks = row_blocks(len(indices), max(1024, 4 * rows[0].size))
+        values = (self.network.body(rows[indices[block]].astype(np.float32)) for block in blocks)
+        view = np.concatenate([self.network.activation(each).numpy() for each in values])
+        if not (np.isfinite(view).all() and np.isfinite(self.network.class_weights.numpy()).all()):
+            raise Diverged("the trained network's output is NaN")
+        return view
+
+    @property
+    def _state(self) -> list[tf.Variable]:
+        """A model's variables include its dropout's random state."""
+        return [*(each.value for each in self.network.model.variables), *self._optimizer.state]
+
+    def checkpoint(self) -> bytes:
+        file = io.BytesIO()
+        arrays = (variable.numpy() for variable in self._state)
+        np.savez(file, *arrays, format=CHECKPOINT_FORMAT, updates=self.updates, losses=self.losses)
+        return file.getvalue()
+
+    def resume(self, checkpoint: bytes) -> None:
+        with np.load(io.BytesIO(checkpoint)) as saved:
+            if saved["format"] != CHECKPOINT_FORMAT:
+                return  # Starting again costs only time.
+            for index, variable in enumerate(self._state):
+                variable.assign(saved[f"arr_{index}"])
+            self.updates, self.losses = int(saved["updates"]), saved["losses"]

@@ -1,0 +1,93 @@
+"""The networks of Hirth and Hanika (section 4.3), from stock Keras layers alone."""
+
+from dataclasses import dataclass
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from conceptviews_shared.messages.training import Design
+
+CONVOLUTIONS = (16, 32, 64, 128)
+DROPOUT = 0.2
+_SAMPLE_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Network:
+    model: keras.Model
+    body: keras.Model
+    """From the input to the last hidden layer's values before their activation."""
+    last_hidden: layers.Layer
+    """The layer that gives those values."""
+    activation: layers.Activation
+    class_weights: keras.Variable
+    """Neurons × classes."""
+
+
+def dense_layers(design: Design) -> list[int]:
+    """The widths of the hidden dense layers.
+
+    Between 1024 and 2^n neurons, the baseline has 2^((10 + n) // 2).
+    """
+    neurons = design.neurons
+    match design.architecture:
+        case "baseline" | "baseline-head":
+            return [1024, 2 ** ((10 + neurons.bit_length() - 1) // 2), neurons]
+        case "head":
+            return [1024, 256, 32, neurons] if neurons < 32 else [1024, 256, neurons]
+        case "small":
+            return [max(128, neurons), neurons]
+
+
+def build_network(
+    design: Design, rows: np.ndarray, indices: np.ndarray, classes: int, *, normalise: bool
+) -> Network:
+    """A network for `rows[indices]`. `normalise` adds batch normalisation to the baseline."""
+    keras.backend.clear_session(free_memory=False)  # So that layers get the same names each time.
+    inputs = keras.Input(rows.shape[1:], name="input")
+    if design.architecture == "baseline":
+        values = _convolutions(_hsv_and_grey(inputs), design.activation, normalise)
+    else:
+        values = _standardised(inputs, rows[indices[:: 1 + len(indices) // _SAMPLE_ROWS]])
+        normalise = False
+    activation = None
+    for width in dense_layers(design):
+        if activation:
+            values = layers.Dropout(DROPOUT)(activation(values))
+        stack = [layers.Dense(width), *([_batch_normalisation()] if normalise else [])]
+        for last_hidden in stack:
+            values = last_hidden(values)
+        activation = layers.Activation(design.activation)
+    output = layers.Dense(classes, activation="softmax", use_bias=False, name="classes")
+    model = keras.Model(inputs, output(activation(values)), name=design.architecture)
+    return Network(model, keras.Model(inputs, values), last_hidden, activation, output.kernel)
+
+
+def _hsv_and_grey(pixels: keras.KerasTensor) -> keras.KerasTensor:
+    rgb = layers.Rescaling(1 / 255)(pixels)
+    return layers.Concatenate()([ops.image.rgb_to_hsv(rgb), ops.image.rgb_to_grayscale(rgb)])
+
+
+def _convolutions(maps: keras.KerasTensor, activation: str, normalise: bool) -> keras.KerasTensor:
+    for filters in CONVOLUTIONS:
+        maps = layers.Conv2D(filters, 5, padding="same", use_bias=not normalise)(maps)
+        # Pooling first leaves a quarter of the values, and changes no monotone activation.
+        maps = layers.MaxPooling2D()(maps)
+        if normalise:
+            maps = _batch_normalisation()(maps)
+        maps = layers.Activation(activation)(maps)
+    return layers.Flatten()(maps)
+
+
+def _batch_normalisation() -> layers.Layer:
+    # Keras's 0.99 still remembers the untrained network after a few hundred batches.
+    return layers.BatchNormalization(momentum=0.9)
+
+
+def _standardised(inputs: keras.KerasTensor, sample: np.ndarray) -> keras.KerasTensor:
+    """Centre each feature, but scale all alike: one that hardly varies must not be blown up."""
+    features = sample.reshape(len(sample), -1).astype(np.float64)
+    mean, variance = features.mean(axis=0), features.var(axis=0).mean() or 1.0
+    standardise = layers.Normalization(mean=mean.tolist(), variance=[variance] * len(mean))
+    return standardise(layers.Flatten()(inputs))

@@ -1,0 +1,129 @@
+"""Which examples a network learns from, and which are held out to measure it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.messages.base import Notice
+from conceptviews_shared.messages.extraction import DataIndex, Dataset
+from conceptviews_shared.messages.training import Selection
+
+MAX_CLASSES = 25_000
+_TRAINING = ("training", "train")
+# In order of preference.
+_HELD_OUT = ("test", "testing", "validation", "valid", "val")
+
+Places = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Data:
+    name: str
+    dataset: Dataset
+    index: DataIndex
+
+    def labelled(self, folders: tuple[str, ...] = ()) -> Places:
+        """The objects that have a class, in the first of these top folders that has any."""
+        places = np.flatnonzero(np.array(self.index.labels) >= 0)
+        if not folders:
+            return places
+        # One folder deep, "train" is a class, as beside "boat" and "car".
+        paths = [self.index.objects[p].split("/") for p in places] if self.index.objects else []
+        tops = np.array([path[0].casefold() if len(path) > 2 else "" for path in paths], dtype=str)
+        return next((places[tops == top] for top in folders if top in tops), places[:0])
+
+    def class_names(self, places: Places) -> list[str]:
+        return [self.dataset.classes[self.index.labels[place]] for place in places]
+
+    def select(self, places: Places, classes: list[str]) -> Selection:
+        """Those of `places` whose class is among `classes`."""
+        label_of = {name: label for label, name in enumerate(classes)}
+        names = dict(zip(places.tolist(), self.class_names(places), strict=True))
+        kept = [place for place, name in names.items() if name in label_of]
+        return Selection(
+            places=kept,
+            objects=self.index.objects and [self.index.objects[place] for place in kept],
+            labels=[label_of[names[place]] for place in kept],
+        )
+
+
+@dataclass(frozen=True)
+class Division:
+    classes: list[str]
+    training: Selection
+    test: Selection
+    held_out: Literal["test data", "test folder", "seeded split"]
+    notices: list[Notice]
+
+
+def divide(data: Data, test: Data | None, holdout: float, seed: int) -> Division:
+    """Hold out `test`, or else the data's own test folder, or else a share of each class."""
+    training, own_test = data.labelled(_TRAINING), data.labelled(_HELD_OUT)
+    if not len(training):
+        training, own_test = data.labelled(), own_test[:0]
+    classes = _learnable_classes(data, training)
+    held_out: Literal["test data", "test folder", "seeded split"]
+    if test:
+        held_out, tested = "test data", test.labelled(_HELD_OUT)
+        tested = tested if len(tested) else test.labelled()
+    elif len(own_test):
+        held_out, tested = "test folder", own_test
+    else:
+        held_out, tested = "seeded split", _runs(data, training, holdout, seed)
+        training = np.setdiff1d(training, tested)
+    source = test or data
+    selection = source.select(tested, classes)
+    if not selection.places:
+        raise BadInput(
+            f"{source.name}: none of its test examples is of a training class, such as "
+            f"{classes[0]!r}"
+            if test or len(tested)
+            else f"{data.name}: each class has one example, so none can be held out"
+        )
+    notices = []
+    if unknown := sorted(set(source.class_names(tested)) - set(classes)):
+        message = (
+            f"Test examples of classes with no training example are left out: {_some(unknown)}."
+        )
+        notices.append(Notice(code="unknown_classes", message=message))
+    return Division(classes, data.select(training, classes), selection, held_out, notices)
+
+
+def _learnable_classes(data: Data, training: Places) -> list[str]:
+    classes = sorted(set(data.class_names(training)))
+    if empty := [name for name in data.dataset.empty_classes if name not in classes]:
+        raise BadInput(f"{data.name}: a class folder holds no image: {_some(empty)}")
+    if not classes:
+        raise BadInput(
+            f"{data.name}: training needs labels: a subfolder of images for each class, "
+            "`y` beside `x`, or `labels` in a view file"
+        )
+    if len(classes) == 1:
+        raise BadInput(f"{data.name}: it has one class, {classes[0]!r}, and training needs two")
+    if len(classes) > MAX_CLASSES:
+        raise BadInput(f"{data.name}: {len(classes):,} classes, and the limit is {MAX_CLASSES:,}")
+    # So that output 2 of a network for the labels 0 to 10 means 2, and not 10.
+    return sorted(classes, key=int) if all(map(str.isdecimal, classes)) else classes
+
+
+def _runs(data: Data, places: Places, share: float, seed: int) -> Places:
+    """From each class, a run of neighbouring examples that starts at a random one.
+
+    Neighbours are often frames of one recording, and scattered picks would test on near-copies.
+    """
+    random = np.random.default_rng(seed)
+    labels = np.array(data.index.labels)[places]
+    ends = np.unique(labels, return_counts=True)[1].cumsum()
+    runs = []
+    for members in np.split(places[np.argsort(labels, kind="stable")], ends[:-1]):
+        length = min(len(members) - 1, max(1, round(share * len(members))))
+        runs.append(np.roll(members, random.integers(len(members)))[:length])
+    return np.sort(np.concatenate(runs))
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(map(repr, names[:5])) + more

@@ -1,0 +1,166 @@
+"""The training service's steps."""
+
+import time
+import zipfile
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from conceptviews.training.rows import LabelledRows, join_arrays, selected_rows
+from conceptviews.training.splitting import Data, divide
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.messages.base import Artifact
+from conceptviews_shared.messages.extraction import DataIndex, Dataset, ModelInput
+from conceptviews_shared.messages.sources import Published, uploaded
+from conceptviews_shared.messages.training import (
+    Arrays,
+    JoinArrays,
+    Listed,
+    Selection,
+    Split,
+    SplitExamples,
+    Trained,
+    Training,
+    TrainNetwork,
+)
+from conceptviews_shared.model_card import Backbone, Embedded, ModelCard
+from conceptviews_shared.runtime.steps import StepContext, StepTable
+from conceptviews_shared.storage.store import Store
+from conceptviews_shared.views.view import View
+from conceptviews_shared.views.view_file import write_view
+
+if TYPE_CHECKING:
+    import keras
+
+    from conceptviews.training.fitting import Trainer
+
+CHECKPOINT_SECONDS = 15.0
+
+
+def split_examples(step: SplitExamples, context: StepContext) -> Split:
+    store = context.store
+
+    def opened(listed: Listed) -> Data:
+        dataset = store.get_message(listed.dataset, Dataset)
+        return Data(listed.name, dataset, store.get_message(dataset.index, DataIndex))
+
+    division = divide(opened(step.data), step.test and opened(step.test), step.holdout, step.seed)
+    return Split(
+        classes=division.classes,
+        training=store.put_message(division.training),
+        test=store.put_message(division.test),
+        held_out=division.held_out,
+        notices=division.notices,
+    )
+
+
+def read_arrays(step: JoinArrays, context: StepContext) -> Arrays:
+    store = context.store
+    shards = [store.path(shard.artifact) for shard in step.shards]
+    with zipfile.ZipFile(store.path(step.data.artifact)) as arrays:
+        from_view = "activations.npy" in arrays.namelist()
+    file = store.put(lambda path: join_arrays(shards, step.data.name, path))
+    return Arrays(file=file, from_view=from_view)
+
+
+def train_network(step: TrainNetwork, context: StepContext) -> Trained:
+    store, examples = context.store, step.examples
+    split = store.get_message(examples.split, Split)
+    selections = [store.get_message(each, Selection) for each in (split.training, split.test)]
+    training = selected_rows(store.path(examples.training_rows), selections[0])
+    test = selected_rows(store.path(examples.test_rows), selections[1])
+    _check(step, split.classes, training, test)
+
+    from conceptviews.training.fitting import Diverged, Trainer
+    from conceptviews.training.networks import dense_layers
+
+    trainer = Trainer(step.design, step.schedule, training, len(split.classes), step.seed)
+    try:
+        _train_resumably(trainer, context)
+        activations = trainer.activations(test.rows, test.indices)
+    except Diverged as error:
+        raise BadInput(
+            f"{examples.name}: with {step.design.neurons} {step.design.activation} neurons, "
+            f"{error}; try a --learning-rate below {trainer.schedule.learning_rate:g}"
+        ) from error
+    view = View(
+        name=step.name,
+        activations=activations,
+        weights=trainer.network.class_weights.numpy().T,
+        bias=np.zeros(len(split.classes), np.float32),
+        classes=tuple(split.classes),
+        labels=test.labels,
+        objects=test.objects,
+    )
+    model = trainer.network.model
+    return Trained(
+        training=Training(
+            design=step.design,
+            dense_layers=dense_layers(step.design),
+            schedule=trainer.schedule,
+            objects=len(training.labels),
+            unreadable=sum(len(s.labels) for s in selections)
+            - len(training.labels)
+            - len(test.labels),
+            losses=trainer.losses.tolist(),
+        ),
+        view=store.put(lambda path: write_view(view, path)),
+        model=_store_model(model, split.classes, step.backbone, store) if step.keep_model else None,
+    )
+
+
+def _check(
+    step: TrainNetwork, classes: list[str], training: LabelledRows, test: LabelledRows
+) -> None:
+    name, neurons = step.examples.name, step.design.neurons
+    if len(missing := np.setdiff1d(range(len(classes)), training.labels)):
+        raise BadInput(f"{name}: no training image of {classes[missing[0]]!r} can be read")
+    if not len(test.labels):
+        raise BadInput(f"{name}: none of the test images can be read")
+    if training.rows.shape[1:] != test.rows.shape[1:]:
+        raise BadInput(
+            f"{name}: its examples have the shape {training.rows.shape[1:]}, "
+            f"and those of the test data {test.rows.shape[1:]}"
+        )
+    if step.design.faithful and len(classes) > 2**neurons:
+        raise BadInput(
+            f"{name}: {neurons} neurons cannot give {len(classes):,} classes a code each; "
+            f"--faithful needs {(len(classes) - 1).bit_length()} or more"
+        )
+
+
+def _train_resumably(trainer: "Trainer", context: StepContext) -> None:
+    if checkpoint := context.checkpoint():
+        trainer.resume(checkpoint)
+    saved_at = time.monotonic()
+    for _ in trainer.run():
+        context.progress(trainer.updates, trainer.total_updates)
+        if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+            context.save_checkpoint(trainer.checkpoint())
+            saved_at = time.monotonic()
+
+
+def _store_model(
+    model: "keras.Model", classes: list[str], base: ModelInput | None, store: Store
+) -> Artifact:
+    from conceptviews.training.model_file import write_model
+
+    backbone, file = None, None
+    if base:
+        source: Published | Embedded
+        if isinstance(base.source, Published):
+            source = base.source
+        else:
+            upload = uploaded(base.source)
+            source = Embedded(filename=upload.filename, folder=upload.folder)
+            file = store.path(upload.artifact)
+        backbone = Backbone(source=source, preprocessing=base.preprocessing, layer=base.layer)
+    card = ModelCard(classes=classes, backbone=backbone)
+    return store.put(lambda path: write_model(model, card, file, path))
+
+
+STEPS: StepTable = {
+    SplitExamples: split_examples,
+    JoinArrays: read_arrays,
+    TrainNetwork: train_network,
+}
