@@ -3,12 +3,15 @@
 Redis, Celery, minio and FastAPI are imported where they are used: an embedded job needs none.
 """
 
+from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from conceptviews.coordinator.embedded import EmbeddedRunner, Watcher
 from conceptviews.coordinator.plans.jobs import plan_of
-from conceptviews_shared.messages.base import Outputs, Service
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.messages.base import SERVICES, Outputs, Service
 from conceptviews_shared.messages.jobs import Job
 from conceptviews_shared.runtime.coordinator import Coordinator
 from conceptviews_shared.runtime.processes import answer_calls
@@ -41,13 +44,24 @@ def run_embedded(job: Job, settings: Settings, watch: Watcher) -> Outputs:
     return embedded_runner(settings).run(plan_of(job), watch)
 
 
-def store(settings: Settings) -> Store:
-    """The store of servers and workers: S3 if it is configured, and otherwise the local one."""
+def store(settings: Settings, patient: bool = True) -> Store:
+    """The store of servers and workers: S3 if it is configured, and otherwise the local one.
+
+    A patient one waits out an outage of about a minute before it raises `Unavailable`.
+    """
     if settings.s3_endpoint is None:
         return local_store(settings)
     from conceptviews_shared.storage.s3 import S3Store
 
-    return S3Store(settings)
+    return S3Store(settings, retries=60 if patient else 1)
+
+
+def step_runner(settings: Settings) -> StepRunner:
+    if settings.s3_endpoint is None:
+        return StepRunner(steps_of, store(settings), settings)
+    from conceptviews_shared.runtime.s3_steps import S3StepRunner
+
+    return S3StepRunner(steps_of, store(settings), settings)
 
 
 def coordinator(settings: Settings) -> Coordinator:
@@ -57,13 +71,34 @@ def coordinator(settings: Settings) -> Coordinator:
         return LocalCoordinator(EmbeddedRunner(store(settings), settings, STEP_MODULE))
     from conceptviews.coordinator.on_redis import RedisCoordinator
 
-    return RedisCoordinator(store(settings), settings)
+    return RedisCoordinator(store(settings, patient=False), settings)
 
 
 def gateway_app(settings: Settings) -> "FastAPI":
     from conceptviews.gateway.app import create_app
 
     return create_app(coordinator(settings), store(settings), settings)
+
+
+def work(names: Sequence[str], settings: Settings, step_module: str = STEP_MODULE) -> None:
+    """Be a worker for the named services and the coordinator, or for all, until told to stop."""
+    known = ("coordinator", *SERVICES)
+    names = [name.lower() for name in names] or known
+    if unknown := [name for name in names if name not in known]:
+        raise BadInput(f"{unknown[0]}: no such service; choose from {', '.join(known)}")
+    from conceptviews.coordinator.loop import CoordinatorLoop
+    from conceptviews_shared.runtime.logs import start_logging
+    from conceptviews_shared.runtime.worker import run_worker, wait_for_signal
+
+    start_logging()
+    services = [service for service in SERVICES if service in names]
+    heartbeat_file = None if services else settings.heartbeat_file  # Else it is Celery's to touch.
+    loop = CoordinatorLoop(store(settings, patient=False), settings, heartbeat_file)
+    with loop.running() if "coordinator" in names else nullcontext():
+        if services:
+            run_worker(services, settings, step_module)
+        else:
+            wait_for_signal()
 
 
 if __name__ == "__main__":  # A step process of the embedded runner.

@@ -26,6 +26,8 @@ class StepStatus(Message):
 class JobStatus(Message):
     id: str
     kind: str
+    title: str = ""
+    """The names of the job's inputs."""
     created: datetime
     state: State = "queued"
     error: str | None = None

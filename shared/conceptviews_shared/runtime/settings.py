@@ -20,7 +20,7 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=lambda: Path.home() / ".cache" / "conceptviews")
     # Most steps use several cores, and each process may hold a model.
     processes: PositiveInt = Field(default_factory=lambda: max(1, cores() // 4))
-    """How many steps an embedded job runs at once."""
+    """How many steps an embedded job or a worker runs at once."""
     threads: PositiveInt = Field(default_factory=cores)
     """How many threads one step may use."""
 
@@ -30,6 +30,15 @@ class Settings(BaseSettings):
     s3_secret_key: SecretStr | None = None
     s3_bucket: str = "conceptviews"
     api_token: SecretStr | None = None
+
+    cache_bytes: PositiveInt = 20 * GIB
+    """How much of S3 a machine keeps under `home`, beside what running steps use."""
+    lease_seconds: float = Field(default=15, ge=1, le=3600)
+    """How long a worker may be silent before its step goes to another."""
+    stop_seconds: float = Field(default=20, ge=0, le=86_400)
+    """How long a worker that is told to stop lets its step run before handing it back."""
+    heartbeat_file: Path | None = None
+    """A worker touches it every few seconds while it reaches Redis, for health checks."""
 
     # ImageNet's training set is 1.3 million images in 148 GB.
     max_upload_bytes: PositiveInt = 256 * GIB

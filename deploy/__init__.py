@@ -1,0 +1,1 @@
+"""Running conceptviews as services. Not part of the installed package."""

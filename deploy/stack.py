@@ -1,0 +1,68 @@
+"""`make stack`: the processes of docker-compose.yml on this machine's loopback, without Docker."""
+
+import shlex
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from conceptviews_shared.messages.base import SERVICES
+from deploy.local_stack import LocalStack, StackError
+
+WORKERS = ("coordinator", *SERVICES)
+
+
+def main(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 8000,
+    state: Annotated[Path, typer.Option(help="For data, logs and passwords.")] = Path(
+        ".cache/stack"
+    ),
+    worker: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SERVICES",
+            help="Start a worker for these services, separated by commas, or for 'all'. "
+            "Repeat it for more workers. The default is one for each service.",
+        ),
+    ] = None,
+    flower: bool = True,
+) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    workers = [[] if names == "all" else names.split(",") for names in worker or WORKERS]
+    if all(services and "coordinator" not in services for services in workers):
+        workers.append(["coordinator"])
+    try:
+        with suppress(KeyboardInterrupt), LocalStack(state, port) as stack:
+            stack.start_servers()
+            stack.start_gateway()
+            for number, services in enumerate(workers):
+                stack.start_worker(f"{number}-{'-'.join(services) or 'all'}", services)
+            if flower:
+                stack.start_flower()
+            stack.wait_until_ready()
+            _announce(stack, flower)
+            while True:
+                time.sleep(1)
+                stack.check_alive()
+    except StackError as error:
+        sys.exit(f"stack: {error}")
+
+
+def _announce(stack: LocalStack, flower: bool) -> None:
+    settings = stack.folder / "settings.sh"
+    lines = (f"export {name}={shlex.quote(value)}\n" for name, value in stack.settings.items())
+    settings.write_text("".join(lines))
+    print(f"conceptviews is at {stack.url}")
+    if flower:
+        print(f"Flower is at {stack.flower_url} (user flower, password {stack.flower_password})")
+    print(f"Logs are in {stack.folder / 'logs'}")
+    print(f"To add a worker: source {shlex.quote(str(settings))} && conceptviews worker SERVICE")
+    print("Ctrl-C stops it all.", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,113 @@
+"""The coordinator as a service: it gives jobs their turns, and runs the reconciler."""
+
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from redis import RedisError
+
+from conceptviews.coordinator.follower import Follower, Forgotten
+from conceptviews.coordinator.on_redis import job_board
+from conceptviews.coordinator.plans.jobs import plan_of
+from conceptviews.coordinator.reconciler import Reconciler
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.runtime.celery_app import StepQueues, celery_app
+from conceptviews_shared.runtime.coordinator import Unavailable, UnknownJob
+from conceptviews_shared.runtime.logs import log
+from conceptviews_shared.runtime.redis_state import reaching_redis
+from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.storage.store import Store
+
+_IDLE_SECONDS = 0.5
+_OUTAGE_SECONDS = 1.0
+
+
+class CoordinatorLoop:
+    def __init__(self, store: Store, settings: Settings, heartbeat_file: Path | None) -> None:
+        self._board = job_board(store, settings)
+        self._queues = StepQueues(celery_app(settings), self._board.redis)
+        self._heartbeat_file = heartbeat_file
+        self._round_seconds = min(2, settings.lease_seconds / 4)
+        self._stopping = threading.Event()
+        self._followers: dict[str, Follower] = {}
+        self._due: set[str] = set()
+        self._next_round = 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        # Two threads, so that waiting for the store never holds up the reconciler.
+        for work in (self._follow_jobs, self._reconcile):
+            threading.Thread(target=self._keep_at, args=[work], daemon=True).start()
+        log.info("coordinating")
+        try:
+            yield
+        finally:
+            self._stopping.set()  # There is nothing to save or to wait for.
+
+    def _keep_at(self, work: Callable[[], None]) -> None:
+        while not self._stopping.is_set():
+            try:
+                with reaching_redis():
+                    work()
+            except (Unavailable, OSError) as error:
+                log.warning("waiting: %s", error)
+            except Exception:
+                log.exception("the coordinator starts over")
+            self._stopping.wait(_OUTAGE_SECONDS)
+
+    def _reconcile(self) -> None:
+        reconciler = Reconciler(self._board.steps, self._queues)
+        while not self._stopping.is_set():
+            reconciler.reconcile()
+            if self._heartbeat_file:
+                self._heartbeat_file.touch()
+            self._stopping.wait(self._round_seconds)
+
+    def _follow_jobs(self) -> None:
+        while not self._stopping.is_set():
+            # News may have gone to a coordinator that then died, so look at every job in turn.
+            if time.monotonic() >= self._next_round:
+                self._board.restore()
+                self._due = self._board.unsettled()
+                self._followers = {j: f for j, f in self._followers.items() if j in self._due}
+                self._next_round = time.monotonic() + self._board.steps.lease_seconds
+            rest = min(map(self._rest_left, self._due), default=_IDLE_SECONDS)
+            self._due.update(self._board.woken(min(rest, _IDLE_SECONDS)))
+            for job_id in sorted(self._due):
+                if self._rest_left(job_id) <= 0 and not self._turn(job_id):
+                    self._due.remove(job_id)
+
+    def _rest_left(self, job_id: str) -> float:
+        follower = self._followers.get(job_id)
+        return follower.rested_at - time.monotonic() if follower else 0
+
+    def _turn(self, job_id: str) -> bool:
+        """True if the job needs another turn. After an error, its follower starts afresh."""
+        follower = self._followers.pop(job_id, None)
+        try:
+            if not self._board.is_open(job_id):
+                self._board.settle(job_id)
+                return False
+            if follower is None:
+                plan = plan_of(self._board.record(job_id).job)
+                follower = Follower(job_id, plan, self._board, self._queues)
+        except (UnknownJob, ValueError) as error:  # A newer release's job must not block the rest.
+            log.warning("job=%s is left to another coordinator: %r", job_id, error)
+            return False
+        try:
+            again = follower.turn()
+        except Forgotten:
+            return True
+        except (Unavailable, RedisError):
+            raise
+        except BadInput as error:
+            self._board.end(job_id, "failed", error=str(error), bad_input=True)
+            return True
+        except Exception:
+            self._board.end(job_id, "failed", error=f"planning: {traceback.format_exc()}")
+            return True
+        self._followers[job_id] = follower
+        return again

@@ -1,0 +1,47 @@
+"""Finding steps whose worker or message is gone, and sending them out again."""
+
+import logging
+import time
+
+from conceptviews_shared.messages.base import SERVICES, Service
+from conceptviews_shared.runtime.celery_app import StepQueues
+from conceptviews_shared.runtime.logs import log_outcome, log_step
+from conceptviews_shared.runtime.step_board import StepBoard
+
+
+class Reconciler:
+    """Make a new one whenever Redis has been away."""
+
+    def __init__(self, steps: StepBoard, queues: StepQueues) -> None:
+        self._steps = steps
+        self._queues = queues
+        # Leases ran out while Redis was away, through no fault of the workers.
+        self._leases_count_from = time.monotonic() + steps.lease_seconds
+        self._without_message: dict[Service, set[str]] = {service: set() for service in SERVICES}
+
+    def reconcile(self) -> None:
+        if time.monotonic() >= self._leases_count_from:
+            for key in self._steps.running():
+                self._check_lease(key)
+        for service in SERVICES:
+            self._check_messages(service)
+
+    def _check_lease(self, key: str) -> None:
+        if step := self._steps.take_back(key):
+            log_step(step, f"attempt {step.attempts} lost its worker", logging.WARNING)
+            log_outcome(step)
+            if step.state == "queued":
+                self._queues.publish(step)
+
+    def _check_messages(self, service: Service) -> None:
+        """A message may be on its way into or out of the queue, so it must be missed twice."""
+        missing = self._steps.queued(service)
+        if self._queues.length(service) >= len(missing):  # Reading a long queue is dear.
+            missing = set()
+        else:
+            missing -= self._queues.waiting(service)
+        lost = missing & self._without_message[service]
+        self._without_message[service] = missing - lost
+        for step in filter(None, self._steps.entries(list(lost))):
+            log_step(step, "its message was lost, and is sent again", logging.WARNING)
+            self._queues.publish(step)

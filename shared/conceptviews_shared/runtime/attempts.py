@@ -1,0 +1,106 @@
+"""A worker's attempt at a step: lease it, run it in a step process, and commit the outcome.
+
+The lease is renewed from outside the step's process. So a step cannot starve it by holding the
+interpreter lock, a crash is seen at once, and cancelling is a kill.
+"""
+
+import logging
+import math
+import os
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from typing import TypeVar
+
+from conceptviews_shared.messages.base import Artifact
+from conceptviews_shared.messages.calls import Call, Failure, Progress
+from conceptviews_shared.runtime.celery_app import StepQueues
+from conceptviews_shared.runtime.coordinator import Unavailable
+from conceptviews_shared.runtime.logs import log, log_outcome, log_step
+from conceptviews_shared.runtime.processes import step_process, thread_limits
+from conceptviews_shared.runtime.redis_state import reaching_redis
+from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.runtime.step_board import StepBoard
+
+T = TypeVar("T")
+
+# A renewal also carries the step's progress and brings word of a cancel, so it is frequent.
+_RENEW_SECONDS = 0.3
+
+
+class Attempts:
+    def __init__(self, board: StepBoard, queues: StepQueues, settings: Settings, module: str):
+        self._board = board
+        self._queues = queues
+        self._module = module
+        self._stop_seconds = settings.stop_seconds
+        self._stop_at = math.inf
+        threads = max(1, settings.threads // settings.processes)
+        self._environment = {**os.environ, **thread_limits(threads)}
+
+    def stop_soon(self) -> None:
+        self._stop_at = min(self._stop_at, time.monotonic() + self._stop_seconds)
+
+    def attempt(self, key: str) -> None:
+        holder = uuid.uuid4().hex
+        if not (claimed := self._patiently(lambda: self._board.claim(key, holder))):
+            log.info("step=%s: skipped a message, as the step is not waiting", key[:12])
+            return
+        step, call = claimed
+        log_step(step, f"attempt {step.attempts} started")
+        started = time.monotonic()
+        outcome = self._run(call, holder)
+        seconds = time.monotonic() - started
+        if outcome is None:
+            after = self._patiently(lambda: self._board.hand_back(key, holder))
+        else:
+            after = self._patiently(lambda: self._board.finish(key, holder, outcome, seconds))
+        if after is None:
+            log_step(step, "dropped, as it was cancelled or given to another worker")
+            return
+        if isinstance(outcome, Failure) and not after.failure:
+            log_step(after, f"attempt {step.attempts} failed: {outcome.message!r}", logging.WARNING)
+        log_outcome(after)
+        if after.state == "queued":
+            with suppress(Unavailable):  # Then the reconciler sends it.
+                self._queues.publish(after)
+
+    def _run(self, call: Call, holder: str) -> Artifact | Failure | None:
+        """None if the step was stopped."""
+        progress: Progress | None = None
+
+        def note(latest: Progress) -> None:
+            nonlocal progress
+            progress = latest
+
+        with (
+            step_process(self._module, self._environment) as process,
+            ThreadPoolExecutor(1) as thread,
+        ):
+            outcome = thread.submit(process.run, call, note)
+            while not wait([outcome], _RENEW_SECONDS).done:
+                if self._overdue() or not self._still_held(call.key, holder, progress):
+                    process.kill()
+                    wait([outcome])
+                    process.close()
+                    return None
+            return outcome.result()
+
+    def _still_held(self, key: str, holder: str, progress: Progress | None) -> bool:
+        with suppress(Unavailable), reaching_redis():
+            return self._board.renew(key, holder, progress)
+        return True  # While Redis is away nobody else can take the step, so carry on.
+
+    def _overdue(self) -> bool:
+        return time.monotonic() >= self._stop_at
+
+    def _patiently(self, ask: Callable[[], T]) -> T | None:
+        """Ask Redis until it answers, or the worker must stop."""
+        while True:
+            with suppress(Unavailable), reaching_redis():
+                return ask()
+            if self._overdue():
+                return None
+            time.sleep(_RENEW_SECONDS)

@@ -1,0 +1,69 @@
+"""A Celery worker. Its threads only watch over step processes, which do the work."""
+
+import os
+import signal
+import socket
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from celery import signals
+from celery.concurrency.thread import TaskPool
+from kombu.asynchronous import get_event_loop
+
+from conceptviews_shared.messages.base import Service
+from conceptviews_shared.runtime.attempts import Attempts
+from conceptviews_shared.runtime.celery_app import TASK, StepQueues, celery_app, queue_of
+from conceptviews_shared.runtime.logs import log
+from conceptviews_shared.runtime.redis_state import connect
+from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.runtime.step_board import StepBoard
+
+
+class _EagerThreads(TaskPool):
+    """Celery notices a free thread only at its next timer, up to a second later. This tells it."""
+
+    def on_apply(self, *args: Any, **kwargs: Any) -> Any:
+        loop, result = get_event_loop(), super().on_apply(*args, **kwargs)
+        result.f.add_done_callback(lambda _: loop.call_soon(lambda: None))
+        return result
+
+
+def run_worker(services: Sequence[Service], settings: Settings, step_module: str) -> None:
+    """Run the steps of `services`, in processes that run `step_module`, until told to stop."""
+    app, redis = celery_app(settings), connect(settings)
+    board = StepBoard(redis, settings.lease_seconds)
+    attempts = Attempts(board, StepQueues(app, redis), settings, step_module)
+
+    @app.task(name=TASK)
+    def step(key: str) -> None:
+        attempts.attempt(key)
+
+    # A receiver of this signal keeps Celery from replacing our logging with its own.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    signals.worker_shutting_down.connect(lambda **_: attempts.stop_soon(), weak=False)
+    signals.worker_ready.connect(
+        lambda **_: log.info("serving %s", ", ".join(services)), weak=False
+    )
+    if heartbeat := settings.heartbeat_file:
+        signals.heartbeat_sent.connect(lambda **_: heartbeat.touch(), weak=False)
+
+    name = services[0] if len(services) == 1 else "worker"
+    app.Worker(
+        hostname=f"{name}-{os.getpid()}@{socket.gethostname()}",
+        queues=[queue_of(service) for service in services],
+        pool_cls=_EagerThreads,
+        concurrency=settings.processes,
+        without_mingle=True,
+        without_gossip=True,
+        redirect_stdouts=False,
+        quiet=True,
+    ).start()
+
+
+def wait_for_signal() -> None:
+    """Do nothing until told to stop."""
+    told = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: told.set())
+    told.wait()

@@ -1,0 +1,86 @@
+"""Artifacts of a remote store as local files, shared by the processes of one machine.
+
+Each process has a folder of its own, which it keeps locked. A copy in use has a hard link there,
+so no other process can evict it, and whatever a killed process leaves is found by its free lock.
+"""
+
+import fcntl
+import os
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+# A folder is made first and locked second, so a young one may be unlocked and yet alive.
+_TIME_TO_LOCK_SECONDS = 60
+
+
+class LocalCopies:
+    def __init__(self, root: Path, max_bytes: int) -> None:
+        self._copies = root.absolute() / "copies"
+        self._processes = root.absolute() / "processes"
+        self._max_bytes = max_bytes
+        self._own: TemporaryDirectory[str] | None = None
+        self._making_own = threading.Lock()
+
+    def scratch(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory(dir=self._own_folder())
+
+    def path(self, digest: str, size: int, download: Callable[[Path], None]) -> Path:
+        """The copy of an artifact, which stays until `release`."""
+        in_use = self._own_folder() / "in-use" / digest
+        in_use.parent.mkdir(exist_ok=True)
+        try:
+            with suppress(FileExistsError):
+                in_use.hardlink_to(self._copies / digest)
+        except FileNotFoundError:
+            self._evict(down_to=self._max_bytes - size)
+            with self.scratch() as folder:
+                download(draft := Path(folder, digest))
+                with suppress(FileExistsError):  # Another process was quicker.
+                    (self._copies / digest).hardlink_to(draft)
+                draft.replace(in_use)
+        os.utime(in_use)
+        return in_use
+
+    def release(self) -> None:
+        """Let go of every path handed out so far."""
+        shutil.rmtree(self._own_folder() / "in-use", ignore_errors=True)
+        self._evict(down_to=self._max_bytes)
+
+    def _evict(self, down_to: int) -> None:
+        """Remove copies that nobody uses, the least recently used first."""
+        copies = []
+        for copy in os.scandir(self._copies):
+            with suppress(FileNotFoundError):
+                copies.append((copy.stat(), copy.path))
+        total = sum(stat.st_size for stat, _ in copies)
+        for stat, path in sorted(copies, key=lambda copy: copy[0].st_mtime_ns):
+            if total > down_to and stat.st_nlink == 1:
+                Path(path).unlink(missing_ok=True)
+                total -= stat.st_size
+
+    def _own_folder(self) -> Path:
+        with self._making_own:
+            if self._own is None:
+                self._copies.mkdir(parents=True, exist_ok=True)
+                self._processes.mkdir(exist_ok=True)
+                for folder in self._processes.iterdir():
+                    _remove_if_abandoned(folder)
+                self._own = TemporaryDirectory(dir=self._processes)
+                fcntl.flock(os.open(self._own.name, os.O_RDONLY), fcntl.LOCK_EX)
+            return Path(self._own.name)
+
+
+def _remove_if_abandoned(folder: Path) -> None:
+    with suppress(FileNotFoundError, BlockingIOError):
+        if time.time() - folder.stat().st_mtime > _TIME_TO_LOCK_SECONDS:
+            lock = os.open(folder, os.O_RDONLY)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                shutil.rmtree(folder, ignore_errors=True)
+            finally:
+                os.close(lock)

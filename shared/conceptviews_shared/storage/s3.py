@@ -1,0 +1,178 @@
+"""A store in a bucket of MinIO or any other S3."""
+
+import io
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
+
+import urllib3
+from minio import Minio
+from minio.error import MinioException, S3Error
+
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.messages.base import Artifact
+from conceptviews_shared.runtime.coordinator import Unavailable
+from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.storage.local_copies import LocalCopies
+from conceptviews_shared.storage.store import ROOT, Entry, Store, artifact_key, describe
+
+# S3 renews an object's time only by copying it, which takes minutes for a data set.
+# An empty object under this prefix stands for "the key that follows was used now".
+_USED = f"{ROOT}/used/"
+_PART_BYTES = 8 * 2**20
+_MAX_PARTS = 10_000
+_BUFFER_BYTES = 2**20
+_RESUMES = 5
+_BAD_NAME = ("XMinioInvalidObjectName", "XMinioInvalidResourceName", "KeyTooLongError")
+
+
+class S3Store(Store):
+    """Raises `Unavailable` once a request has failed `retries` more times, about a second apart."""
+
+    def __init__(self, settings: Settings, retries: int) -> None:
+        url = urllib3.util.parse_url(settings.s3_endpoint or "")
+        if url.scheme not in ("http", "https") or not url.netloc or url.path not in (None, "/"):
+            raise BadInput("CONCEPTVIEWS_S3_ENDPOINT: give a URL such as http://localhost:9000")
+        if not settings.s3_access_key or not settings.s3_secret_key:
+            raise BadInput("set CONCEPTVIEWS_S3_ACCESS_KEY and CONCEPTVIEWS_S3_SECRET_KEY too")
+        retry = urllib3.Retry(
+            total=retries,
+            backoff_factor=0.2,
+            backoff_max=1,
+            status_forcelist=[500, 502, 503, 504],
+            allowed_methods=None,
+        )
+        timeout = urllib3.Timeout(connect=3, read=60 if retries else 10)
+        self._client = Minio(
+            endpoint=url.netloc,
+            access_key=settings.s3_access_key,
+            secret_key=settings.s3_secret_key.get_secret_value(),
+            secure=url.scheme == "https",
+            http_client=urllib3.PoolManager(maxsize=40, retries=retry, timeout=timeout),
+        )
+        self._bucket = settings.s3_bucket
+        self._bucket_exists = False
+        self._copies = LocalCopies(settings.home / ROOT / "s3", settings.cache_bytes)
+
+    @contextmanager
+    def _asking_for(self, key: str) -> Iterator[None]:
+        """Give the client's errors the types that a folder's would have."""
+        if key.startswith("/") or ".." in key.split("/"):
+            raise BadInput(f"{key}: this lies outside the store")
+        try:
+            if not self._bucket_exists:
+                self._create_bucket()
+            yield
+        except S3Error as error:
+            if error.code == "NoSuchKey":
+                raise FileNotFoundError(key) from error
+            if error.code in _BAD_NAME:
+                raise BadInput(f"{key}: S3 allows no such name") from error
+            raise OSError(f"the S3 bucket {self._bucket} answered {error.code}") from error
+        except (urllib3.exceptions.HTTPError, MinioException) as error:
+            raise Unavailable("the S3 store does not answer") from error
+
+    def _create_bucket(self) -> None:
+        if not self._client.bucket_exists(self._bucket):
+            try:
+                self._client.make_bucket(self._bucket)
+            except S3Error as error:
+                if error.code != "BucketAlreadyOwnedByYou":  # Processes start at the same time.
+                    raise
+        self._bucket_exists = True
+
+    def write(self, key: str, content: BinaryIO, size: int) -> None:
+        with self._asking_for(key):
+            self._client.put_object(
+                self._bucket,
+                key,
+                content,
+                size,
+                part_size=max(_PART_BYTES, -(-size // _MAX_PARTS)),
+                num_parallel_uploads=1,  # So that memory holds one part.
+            )
+
+    def open(self, key: str) -> BinaryIO:
+        def request(headers: dict[str, Any]) -> urllib3.BaseHTTPResponse:
+            with self._asking_for(key):
+                return self._client.get_object(self._bucket, key, request_headers=headers)
+
+        return io.BufferedReader(_Download(request))
+
+    def touch(self, key: str) -> bool:
+        try:
+            with self._asking_for(key):
+                self._client.stat_object(self._bucket, key)
+        except FileNotFoundError:
+            return False
+        self.write_bytes(_USED + key, b"")
+        return True
+
+    def delete(self, key: str) -> None:
+        with self._asking_for(key):
+            self._client.remove_object(self._bucket, key)
+            self._client.remove_object(self._bucket, _USED + key)
+
+    def entries(self, prefix: str) -> Iterator[Entry]:
+        folder = f"{PurePosixPath(prefix)}/".removeprefix("./")
+        with self._asking_for(folder):
+            used = {entry.key: entry.modified for entry in self._list(_USED + folder)}
+            for entry in self._list(folder):
+                if not entry.key.startswith(_USED):
+                    modified = max(entry.modified, used.get(_USED + entry.key, entry.modified))
+                    yield Entry(entry.key, entry.size, modified)
+
+    def _list(self, folder: str) -> Iterator[Entry]:
+        for found in self._client.list_objects(self._bucket, folder, recursive=True):
+            if found.object_name and found.last_modified and not found.is_dir:
+                yield Entry(found.object_name, found.size or 0, found.last_modified)
+
+    def path(self, artifact: Artifact) -> Path:
+        def download(file: Path) -> None:
+            with self.open(artifact_key(artifact)) as content, file.open("wb") as copy:
+                shutil.copyfileobj(content, copy, _BUFFER_BYTES)
+            if describe(file).digest != artifact.digest:
+                raise OSError(f"{artifact_key(artifact)}: its content in the bucket is damaged")
+
+        return self._copies.path(artifact.digest, artifact.size, download)
+
+    def release_paths(self) -> None:
+        self._copies.release()
+
+    def scratch(self) -> TemporaryDirectory[str]:
+        return self._copies.scratch()
+
+
+class _Download(io.RawIOBase):
+    """An object's bytes. Where the connection breaks, it asks for the rest of the same version."""
+
+    def __init__(self, request: Callable[[dict[str, Any]], urllib3.BaseHTTPResponse]) -> None:
+        self._request = request
+        self._position = 0
+        self._response = request({})
+        self._version = self._response.headers["ETag"]
+
+    def readable(self) -> bool:
+        return True
+
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: self.read(_BUFFER_BYTES), b""))
+
+    def readinto(self, buffer: Any) -> int:
+        for _ in range(_RESUMES):
+            with suppress(urllib3.exceptions.HTTPError):
+                count = self._response.readinto(buffer)
+                self._position += count
+                return count
+            rest = {"Range": f"bytes={self._position}-", "If-Match": self._version}
+            self._response = self._request(rest)
+        raise Unavailable("the S3 store keeps breaking off a download")
+
+    def close(self) -> None:
+        if hasattr(self, "_response"):
+            self._response.close()
+            self._response.release_conn()
+        super().close()
