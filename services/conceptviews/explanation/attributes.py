@@ -1,0 +1,81 @@
+"""One column of a knowledge table as attributes: a yes/no column is one, a category is one each."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+YES = {"1", "x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "wahr", "oui", "vrai"}
+NO = {"0", "-", "–", ".", "✗", "✘", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
+UNKNOWN = {"?", "na", "n/a", "#n/a", "nan", "null", "unknown"}
+MAX_CATEGORIES = 200
+_FEW_CATEGORIES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Attribute:
+    """For each class, whether it is known to have the attribute, and whether known to lack it."""
+
+    name: str
+    has: NDArray[np.bool_]
+    lacks: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Column:
+    attributes: Sequence[Attribute] = ()
+    left_out: str | None = None
+    """Why there are no attributes."""
+    strays: Sequence[str] = ()
+    """Values beside yes and no, which made categories of what may have been meant as yes/no."""
+    conflicts: Sequence[int] = ()
+    """Classes whose rows disagree."""
+
+
+@lru_cache(maxsize=1024)
+def _plain(cell: str) -> str:
+    value = re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(cell.casefold().split()))
+    return "?" if value in UNKNOWN else value
+
+
+def read_column(
+    heading: str, cells: Sequence[str], owners: NDArray[np.int64], classes: int
+) -> Column:
+    """`owners` gives the class of each cell.
+
+    An empty cell means no in a column of marks, and unknown in one that spells no out.
+    """
+    values = np.array([_plain(cell) for cell in cells], object)
+    distinct = set(values) - {"", "?"}
+    strays: list[str] = []
+    if distinct <= NO:
+        return Column(left_out="empty")
+    if distinct <= YES | NO:
+        yes, no = np.isin(values, list(YES)), np.isin(values, list(NO))
+        sides = [(heading, yes, no if distinct & NO else values == "")]
+    else:
+        stated = (values != "") & (values != "?")
+        if len(distinct) > min(MAX_CATEGORIES, max(_FEW_CATEGORIES, stated.sum() // 2)):
+            return Column(left_out="too many different values")
+        # Numbers and single letters are categories as often as they are answers.
+        answers = {value for value in distinct & (YES | NO) if not value.isdigit()}
+        answers |= distinct & {"0", "1"} if not all(map(str.isdigit, distinct)) else set()
+        if answers and np.isin(values, list(answers)).sum() > 0.8 * stated.sum():
+            strays = sorted(distinct - answers)
+        sides = [
+            (f"{heading}={value}", values == value, stated & (values != value))
+            for value in sorted(distinct)
+        ]
+
+    attributes, conflicts = [], np.zeros(classes, bool)
+    for name, yes, no in sides:
+        has = np.bincount(owners[yes], minlength=classes) > 0
+        lacks = np.bincount(owners[no], minlength=classes) > 0
+        conflicts |= has & lacks
+        if (has & ~lacks).any() and (lacks & ~has).any():
+            attributes.append(Attribute(name, has & ~lacks, lacks & ~has))
+    left_out = None if attributes else "constant"
+    return Column(attributes, left_out, strays, np.flatnonzero(conflicts).tolist())

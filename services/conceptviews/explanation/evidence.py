@@ -1,0 +1,105 @@
+"""Rules in words and figures: their counts, their counterexamples, and how they fare on objects."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conceptviews.explanation.attributes import Attribute
+from conceptviews.explanation.rules import FoundRule, attribute_literals, neuron_literals
+from conceptviews_shared.fca.bitsets import pack, sizes, unpack
+from conceptviews_shared.messages.rules import Rule
+from conceptviews_shared.views.view import UNLABELLED, View, neuron_name, row_blocks
+
+LISTED_COUNTEREXAMPLES = 5
+
+
+def describe_rules(
+    found: Sequence[FoundRule],
+    view: View,
+    object_view: NDArray[np.uint8],
+    attributes: Sequence[Attribute],
+) -> list[Rule]:
+    """Significant rules first, then the short ones, then those furthest ahead of chance."""
+    if not found:
+        return []
+    neurons = _with_negations([neuron_name(neuron) for neuron in range(view.neurons)])
+    features = _with_negations([attribute.name for attribute in attributes])
+    on_objects = _count_objects(found, object_view, _classes_of_objects(view), attributes)
+    rules = []
+    for rule, (objects_covered, objects_correct) in zip(found, on_objects.tolist(), strict=True):
+        target = rule.target
+        from_neurons = target.direction == "neurons_to_attribute"
+        premises, conclusions = (neurons, features) if from_neurons else (features, neurons)
+        covered, correct, positives, total = sizes(
+            np.array(
+                [rule.cover, rule.cover & target.positives, target.positives, target.search.rows]
+            )
+        ).tolist()
+        wrong = np.flatnonzero(unpack(rule.cover & ~target.positives, len(view.classes)))
+        in_column_order = sorted(rule.premise, key=lambda at: at % (len(premises) // 2))
+        rules.append(
+            Rule(
+                premise=[premises[literal] for literal in in_column_order],
+                then=conclusions[target.literal],
+                covered=covered,
+                correct=correct,
+                p_value=rule.p_value,
+                significant=rule.significant,
+                direction=target.direction,
+                support=covered / total,
+                confidence=correct / covered,
+                lift=correct / covered * total / positives,
+                quality=rule.quality,
+                chance_quality=rule.chance_quality,
+                counterexamples=[view.classes[at] for at in wrong[:LISTED_COUNTEREXAMPLES]],
+                objects_covered=objects_covered,
+                objects_correct=objects_correct,
+            )
+        )
+    return sorted(
+        rules,
+        key=lambda rule: (
+            not rule.significant,
+            len(rule.premise),
+            rule.chance_quality / rule.quality,
+        ),
+    )
+
+
+def _with_negations(names: list[str]) -> list[str]:
+    return names + [f"not {name}" for name in names]
+
+
+def _classes_of_objects(view: View) -> NDArray[np.int64]:
+    if view.labels is None:
+        return view.predictions
+    unlabelled = view.labels == UNLABELLED
+    return np.where(unlabelled, view.predictions, view.labels) if unlabelled.any() else view.labels
+
+
+def _count_objects(
+    rules: Sequence[FoundRule],
+    object_view: NDArray[np.uint8],
+    classes: NDArray[np.int64],
+    attributes: Sequence[Attribute],
+) -> NDArray[np.int64]:
+    """Rules × (covered, correct). An object has its own neurons and its class's attributes."""
+    features = attribute_literals(attributes)
+    offset, known = 2 * object_view.shape[1], len(attributes)
+    depth = max(len(rule.premise) for rule in rules)
+
+    def literals(rule: FoundRule) -> list[int]:
+        """The conclusion, its opposite and the premise. Neurons' literals come first."""
+        premise, then = rule.premise + rule.premise[:1] * depth, rule.target.literal
+        if rule.target.direction == "neurons_to_attribute":
+            return [offset + then, offset + then + known, *premise[:depth]]
+        return [then, (then + offset // 2) % offset, *(offset + at for at in premise[:depth])]
+
+    then, otherwise, *premise = np.array([literals(rule) for rule in rules]).T
+    counts = np.zeros((len(rules), 2), np.int64)
+    for block in row_blocks(len(object_view), offset + len(features)):
+        truth = pack(np.vstack([neuron_literals(object_view[block]), features[:, classes[block]]]))
+        covered = np.bitwise_and.reduce(truth[np.array(premise)]) & (truth[then] | truth[otherwise])
+        counts += np.column_stack([sizes(covered), sizes(covered & truth[then])])
+    return counts
