@@ -6,8 +6,9 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
 
-from conceptviews.gateway import guard, jobs, monitoring, outputs, uploads
+from conceptviews.gateway import guard, jobs, monitoring, outputs, pages, uploads
 from conceptviews.gateway.backend import Backend
 from conceptviews.gateway.problems import answer_errors, documented
 from conceptviews_shared.runtime.coordinator import Coordinator
@@ -43,4 +44,6 @@ def create_app(coordinator: Coordinator, store: Store, settings: Settings) -> Fa
         api.include_router(module.routes)
     app.include_router(api)
     app.include_router(monitoring.routes)
+    app.include_router(pages.routes)
+    app.mount("/static", StaticFiles(directory=pages.STATIC))
     return app

@@ -5,11 +5,10 @@ from typing import Any, cast
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.base import Message
 from conceptviews_shared.messages.jobs import explain_invalid
 from conceptviews_shared.runtime.coordinator import Conflict, QueueFull, Unavailable, UnknownJob
 
@@ -40,16 +39,19 @@ _STATUS_OF: dict[type[Exception], int] = {
     QueueFull: 429,
     Unavailable: 503,
 }
-
-
-class Problem(Message):
-    detail: str = Field(examples=["analyze: a model needs data to run on"])
+_PROBLEM = {
+    "title": "Problem",
+    "type": "object",
+    "properties": {"detail": {"type": "string", "examples": ["a model needs data to run on"]}},
+    "required": ["detail"],
+}
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """A route's refusals, for OpenAPI."""
 
-    return {status: {"description": _MEANINGS[status], "model": Problem} for status in statuses}
+    content = {"application/json": {"schema": _PROBLEM}}
+    return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
 
 
 def problem(status: int, detail: str) -> Response:

@@ -1,0 +1,31 @@
+"""The web page, and the API's reference, drawn from its OpenAPI document."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Request
+from fastapi.responses import FileResponse, HTMLResponse
+from jinja2 import Environment, PackageLoader
+
+STATIC = Path(__file__).with_name("static")
+_BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+
+routes = APIRouter(include_in_schema=False)
+
+
+@routes.get("/")
+async def front_page() -> FileResponse:
+    return FileResponse(STATIC / "index.html")
+
+
+@routes.get("/docs")
+def reference(request: Request) -> HTMLResponse:
+    templates = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True)
+    templates.filters.update(json=partial(json.dumps, indent=2), bounds=_bounds)
+    return HTMLResponse(templates.get_template("reference.html").render(api=request.app.openapi()))
+
+
+def _bounds(schema: dict[str, Any]) -> str:
+    return ", ".join(f"{sign} {schema[key]:.12g}" for key, sign in _BOUNDS.items() if key in schema)
