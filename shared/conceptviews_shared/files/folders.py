@@ -38,13 +38,12 @@ def pack_folder(folder: Path, target: Path, max_entries: int) -> None:
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     """Links are followed, as data sets are often assembled from them, but never in a circle."""
-    if (real := folder.resolve()) in above:
-        return
+    above = (*above, folder.resolve())
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if is_clutter(entry.name):
             continue
-        if entry.is_dir():
+        if entry.is_dir() and Path(entry).resolve() not in above:
             yield Path(entry)
-            yield from _walk(Path(entry), (*above, real))
+            yield from _walk(Path(entry), above)
         elif entry.is_file():
             yield Path(entry)

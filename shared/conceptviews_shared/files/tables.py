@@ -7,7 +7,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from conceptviews_shared.errors import BadInput
@@ -91,10 +91,12 @@ def _sheet_rows(path: Path, name: str) -> Iterable[Row]:
 
 
 def _table(all_rows: Iterable[Row], name: str) -> Table:
-    rows = [row for row in all_rows if any(row.cells) and not _is_remark(row)]
+    rows = [row for row in all_rows if any(row.cells)]
+    _, usual = _regularity(rows)
+    rows = [row for row in rows if not _is_remark(row, usual)]
     if not rows:
         raise BadInput(f"{name}: the table is empty")
-    header, *body = rows[_header_index(rows) :]
+    header, *body = rows[_header_index(rows, usual) :]
     width = max(_last_filled(header), 1)
     for row in body:
         if _last_filled(row) > len(header.cells):
@@ -113,18 +115,20 @@ def _last_filled(row: Row) -> int:
     return next((end for end in range(len(row.cells), 0, -1) if row.cells[end - 1]), 0)
 
 
-def _is_remark(row: Row) -> bool:
+def _is_remark(row: Row, usual_width: int) -> bool:
     """A comment line, or Excel's `sep=;` hint."""
-    return _last_filled(row) == 1 and bool(re.match(r"# |sep=.?$", row.cells[0]))
+    out_of_shape = _last_filled(row) == 1 or len(row.cells) != usual_width
+    return out_of_shape and bool(re.match(r"# |sep=.?$", row.cells[0]))
 
 
-def _header_index(rows: Sequence[Row]) -> int:
-    """The first row that is no title: a header names most columns, and a title fills few."""
+def _header_index(rows: Sequence[Row], usual_width: int) -> int:
+    """The first row that is no title. A title fills few columns, or is short and set apart."""
     width = max(map(_last_filled, rows))
     margin = min(next(at for at, cell in enumerate(row.cells) if cell) for row in rows)
-    for index, row in enumerate(rows):
-        filled = sum(map(bool, row.cells))
-        if _last_filled(row) > margin + 1 and 2 * filled >= width - margin:
+    for index, (row, below) in enumerate(pairwise([*rows, rows[-1]])):
+        wide = _last_filled(row) > margin + 1 and 2 * sum(map(bool, row.cells)) >= width - margin
+        set_apart = len(row.cells) < usual_width and below.line > row.line + 1
+        if wide and not set_apart:
             return index
     return 0
 

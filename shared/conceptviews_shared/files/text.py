@@ -1,14 +1,21 @@
 """Bytes into text."""
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from conceptviews_shared.errors import BadInput
+
+ENCODINGS = ["utf-8", "windows-1252"]
 
 
 def decode(content: bytes, name: str) -> str:
     """The text of the file `name`, in one of the encodings that editors and spreadsheets save."""
-    # With no threshold, text is never refused for looking odd: a cross table looks very odd.
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1e9).best()
-    if match is None or "\0" in str(match):
+    # A byte order mark decides, and then this order. Guessing by statistics misreads short files.
+    read = UnicodeDammit(content, user_encodings=ENCODINGS)
+    text = read.unicode_markup or ""
+    if "\0" in text or read.original_encoding not in [
+        None,
+        read.detector.sniffed_encoding,
+        *ENCODINGS,
+    ]:
         raise BadInput(f"{name}: this is not text in UTF-8, UTF-16 or Windows-1252")
-    return str(match)
+    return text

@@ -1,0 +1,74 @@
+import csv
+import io
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.tables import read_table, spreadsheet_csv
+from conceptviews_shared.files.text import decode
+
+CLEAN = "fruit,grün,red\nÄpfel,1,0\nplum,,1\n"
+CELLS = [["fruit", "grün", "red"], ["Äpfel", "1", "0"], ["plum", "", "1"]]
+
+
+def cells_of(path):
+    table = read_table(path, path.name)
+    return [row.cells for row in (table.header, *table.rows)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace(",", ";").replace("\n", "\r\n").encode(),
+        CLEAN.replace("\n", "\r").encode(),
+        CLEAN.replace(",", " , ").encode(),
+        CLEAN.replace("\n", ",,\n\n,,,,\n").encode(),
+        f"sep=;\n{CLEAN.replace(',', ';')}".encode(),
+        f"Fruit survey,,\n,,\n{CLEAN}".encode(),
+        f"Fruit, as of May\n\n{CLEAN.replace(',', ';')}".encode(),
+        f"Fruit, as of May\n\n{CLEAN}".encode(),
+        f"# by looks, mostly\n{CLEAN}# the end\n".encode(),
+        "".join(f",{line}\n" for line in CLEAN.splitlines()).encode(),
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
+    (path := tmp_path / "table.csv").write_bytes(content)
+    assert cells_of(path) == CELLS
+
+
+def test_a_workbook_reads_like_its_csv(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Fruit survey"], [], CELLS[0], ["Äpfel", 1, 0], ["plum", None, 1]):
+        book.active.append(row)
+    book.save(path := tmp_path / "table.xlsx")
+    assert cells_of(path) == CELLS
+
+
+def test_a_row_longer_than_the_header_is_named(tmp_path):
+    (path := tmp_path / "table.csv").write_text(CLEAN + "pear,1,0\nfig,1,0,1\n", "utf-8")
+    with pytest.raises(BadInput, match=r"table\.csv, line 5: 4 cells"):
+        cells_of(path)
+
+
+@pytest.mark.parametrize("content", [b"", b"\n,,\n", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81"])
+def test_what_is_no_table_is_refused_by_name(tmp_path, content):
+    (path := tmp_path / "table.csv").write_bytes(content)
+    with pytest.raises(BadInput, match=r"table\.csv"):
+        cells_of(path)
+
+
+@given(st.text(st.characters(exclude_categories=["Cs", "Cc"], exclude_characters="\ufeff")))
+def test_utf8_is_never_taken_for_another_encoding(text):
+    assert decode(text.encode(), "file") == text
+
+
+def test_text_that_looks_like_a_formula_stays_text_and_numbers_stay_numbers():
+    written = spreadsheet_csv([["=1+1", "@x", " -a", "a=b", -1.5]]).decode("utf-8-sig")
+    assert next(csv.reader(io.StringIO(written))) == ["'=1+1", "'@x", "' -a", "a=b", "-1.5"]
