@@ -1,6 +1,7 @@
 """Where a job's inputs come from."""
 
 import os
+import time
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 
@@ -38,6 +39,8 @@ class BucketPrefix(Message):
     """The objects under one prefix of the configured bucket."""
 
     prefix: str = Field(min_length=1, max_length=1024)
+    as_of: float = Field(default_factory=time.time)
+    """When the job was made. Without it, a listing would be reused after the bucket changed."""
 
 
 class Published(Message):

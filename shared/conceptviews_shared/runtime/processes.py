@@ -116,6 +116,8 @@ def _close_idle() -> None:
 
 def answer_calls(runner: StepRunner) -> None:
     """Run each call on standard input, until the parent closes it or dies."""
+    # TensorFlow leaves it off on some AMD processors, where it halves a convolution's time.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not pass for a reply.
     calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
