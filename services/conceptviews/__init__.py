@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Analysis": "conceptviews.api.analysis",
     "BadInput": "conceptviews_shared.errors",
+    "BitsetSearch": "conceptviews.explanation.pysubgroup_search",
     "Client": "conceptviews.api.client",
     "Concept": "conceptviews.api.contexts",
     "Context": "conceptviews.api.contexts",

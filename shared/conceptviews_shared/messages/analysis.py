@@ -1,10 +1,10 @@
-"""The `analyze` job."""
+"""The `analyze` job, and the step that reports it."""
 
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from conceptviews_shared.messages.base import Message, Seed
+from conceptviews_shared.messages.base import Artifact, Message, Outputs, Seed, Step
 from conceptviews_shared.messages.comparison import ComparisonOptions
 from conceptviews_shared.messages.explanation import ExplanationOptions
 from conceptviews_shared.messages.extraction import ModelInput
@@ -38,3 +38,27 @@ class AnalyzeJob(Message):
         if self.data is not None and not self.models:
             raise ValueError("data needs a model; a view file already holds its activations")
         return self
+
+
+class AnalysedModel(Message):
+    """A model's view, and the stored summary of each service that has looked at it."""
+
+    view: Artifact
+    extraction: Artifact
+    scaling: Artifact
+    assessment: Artifact
+    lifted_space: Artifact
+    lattice: Artifact
+    explanation: Artifact
+    thumbnails: Artifact | None
+
+
+class ReportAnalysis(Step[Outputs]):
+    """Gives `result.json` and `report.html`."""
+
+    service = "reporting"
+    title = "writing the report"
+
+    models: list[AnalysedModel]
+    comparison: Artifact | None
+    seed: Seed
