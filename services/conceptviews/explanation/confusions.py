@@ -6,13 +6,12 @@ classes are those on which their rows of the dichotomic class view differ.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews_shared.messages.neurons import Confusion, GapShare, Mistake, Verdict
+from conceptviews_shared.messages.neurons import GapShare, Mistake, Verdict
 from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
 LISTED_OBJECTS = 12
@@ -75,21 +74,6 @@ def gaps_of(
     ]
     confused = [gap for gap in gaps if gap.mistake.count]
     return sorted(confused or gaps, key=lambda gap: -gap.mistake.count)
-
-
-def confusion_of(
-    class_view: NDArray[np.uint8], pair: tuple[int, int], gaps: Sequence[Gap]
-) -> Confusion:
-    if gaps:
-        pair = gaps[0].mistake.own, gaps[0].mistake.rival
-    first, second = class_view[list(pair)] > 0
-    return Confusion(
-        classes=pair,
-        only_first=np.flatnonzero(first & ~second).tolist(),
-        only_second=np.flatnonzero(second & ~first).tolist(),
-        both=np.flatnonzero(first & second).tolist(),
-        mistakes=[gap.mistake for gap in gaps],
-    )
 
 
 def mean_row(rows: NDArray[np.generic], chosen: Indices) -> NDArray[np.float64]:

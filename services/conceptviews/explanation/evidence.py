@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from conceptviews.explanation.attributes import Attribute
 from conceptviews.explanation.rules import FoundRule, attribute_literals, neuron_literals
 from conceptviews_shared.fca.bitsets import pack, sizes, unpack
+from conceptviews_shared.messages.base import Notice
 from conceptviews_shared.messages.rules import Rule
 from conceptviews_shared.views.view import UNLABELLED, View, neuron_name, row_blocks
 
@@ -27,7 +28,8 @@ def describe_rules(
     features = _with_negations([attribute.name for attribute in attributes])
     on_objects = _count_objects(found, object_view, _classes_of_objects(view), attributes)
     rules = []
-    for rule, (objects_covered, objects_correct) in zip(found, on_objects.tolist(), strict=True):
+    for rule, objects in zip(found, on_objects.tolist(), strict=True):
+        objects_covered, objects_correct, objects_with, objects_known = objects
         target = rule.target
         from_neurons = target.direction == "neurons_to_attribute"
         premises, conclusions = (neurons, features) if from_neurons else (features, neurons)
@@ -55,6 +57,9 @@ def describe_rules(
                 counterexamples=[view.classes[at] for at in wrong[:LISTED_COUNTEREXAMPLES]],
                 objects_covered=objects_covered,
                 objects_correct=objects_correct,
+                objects_lift=objects_correct * objects_known / (objects_covered * objects_with or 1)
+                if objects_covered
+                else None,
             )
         )
     return sorted(
@@ -65,6 +70,19 @@ def describe_rules(
             rule.chance_quality / rule.quality,
         ),
     )
+
+
+def object_view_notices(rules: Sequence[Rule]) -> list[Notice]:
+    """Rules are found on the weights, and a neuron's values need not follow its weights' signs."""
+    significant = [rule for rule in rules if rule.significant]
+    failing = sum(not rule.holds_on_objects for rule in significant)
+    if failing <= len(significant) / 4:
+        return []
+    message = (
+        f"{failing:,} of the {len(significant):,} rules that beat chance do not hold on the "
+        "objects. They describe the last layer's weights, and not when its neurons fire."
+    )
+    return [Notice(code="rules_fail_on_objects", message=message)]
 
 
 def _with_negations(names: list[str]) -> list[str]:
@@ -84,7 +102,10 @@ def _count_objects(
     classes: NDArray[np.int64],
     attributes: Sequence[Attribute],
 ) -> NDArray[np.int64]:
-    """Rules × (covered, correct). An object has its own neurons and its class's attributes."""
+    """Rules × (covered, correct, with the conclusion, with it known).
+
+    An object has its own neurons and its class's attributes.
+    """
     features = attribute_literals(attributes)
     offset, known = 2 * object_view.shape[1], len(attributes)
     depth = max(len(rule.premise) for rule in rules)
@@ -97,9 +118,10 @@ def _count_objects(
         return [then, (then + offset // 2) % offset, *(offset + at for at in premise[:depth])]
 
     then, otherwise, *premise = np.array([literals(rule) for rule in rules]).T
-    counts = np.zeros((len(rules), 2), np.int64)
+    counts = np.zeros((len(rules), 4), np.int64)
     for block in row_blocks(len(object_view), offset + len(features)):
         truth = pack(np.vstack([neuron_literals(object_view[block]), features[:, classes[block]]]))
-        covered = np.bitwise_and.reduce(truth[np.array(premise)]) & (truth[then] | truth[otherwise])
-        counts += np.column_stack([sizes(covered), sizes(covered & truth[then])])
+        concluded, stated = truth[then], truth[then] | truth[otherwise]
+        covered = np.bitwise_and.reduce(truth[np.array(premise)]) & stated
+        counts += sizes(np.stack([covered, covered & concluded, concluded, stated], axis=1))
     return counts

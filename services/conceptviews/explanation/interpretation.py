@@ -4,12 +4,54 @@ It is the context in which a neuron has an attribute when their sets of classes 
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.explanation.attributes import Attribute
 from conceptviews.explanation.rules import FoundRule
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.diagram import line_diagram
+from conceptviews_shared.fca.effort import Effort, TooLarge
+from conceptviews_shared.messages.rules import Interpretation, Similarity
+from conceptviews_shared.views.view import neuron_name
+
+DRAWN_CONCEPTS = 30
+_BUDGET = 2_000_000
+
+
+def interpretations(
+    class_view: NDArray[np.uint8],
+    attributes: Sequence[Attribute],
+    rules: Sequence[FoundRule],
+    jaccard: float,
+) -> dict[Similarity, FormalContext]:
+    if not attributes:
+        return {}
+    neurons = [neuron_name(neuron) for neuron in range(class_view.shape[1])]
+    names = [attribute.name for attribute in attributes]
+    return {
+        "rule": FormalContext(neurons, names, linked_by_rule(rules, len(neurons), len(names))),
+        "jaccard": FormalContext(
+            neurons, names, similar_by_jaccard(class_view, attributes, jaccard)
+        ),
+    }
+
+
+def summarize(similarity: Similarity, context: FormalContext) -> Interpretation:
+    """Attributes that no neuron has would only crowd the bottom of the diagram."""
+    context = context.subcontext(attributes=np.flatnonzero(context.incidence.any(axis=0)))
+    diagram = None
+    if context.attributes:
+        with suppress(TooLarge):
+            diagram = line_diagram(context, max_nodes=DRAWN_CONCEPTS, effort=Effort(_BUDGET))
+    neurons = [np.flatnonzero(column).tolist() for column in context.incidence.T]
+    return Interpretation(
+        similarity=similarity,
+        neurons=dict(zip(context.attributes, neurons, strict=True)),
+        diagram=diagram,
+    )
 
 
 def similar_by_jaccard(

@@ -1,7 +1,6 @@
 """Rules from neurons to an attribute and from attributes to a neuron, on the dichotomic view."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +10,7 @@ from conceptviews.explanation.attributes import Attribute
 from conceptviews.explanation.significance import Claim, judge
 from conceptviews.explanation.subgroups import NO_LITERAL, Literals, Search, Subgroups
 from conceptviews_shared.fca.bitsets import Bitsets, sizes
+from conceptviews_shared.fca.effort import Effort
 from conceptviews_shared.messages.explanation import RuleOptions
 from conceptviews_shared.messages.rules import Direction
 
@@ -108,8 +108,7 @@ def find_rules(
     attributes: Sequence[Attribute],
     options: RuleOptions,
     seed: int,
-    threads: int = 1,
-    progress: Callable[[float, float], None] = lambda done, total: None,
+    effort: Effort = Effort(),
 ) -> list[FoundRule]:
     """For each target its significant rules, or else the one that came nearest."""
     targets = list(targets_of(class_view, attributes, options)) if attributes else []
@@ -130,8 +129,7 @@ def find_rules(
         Claim(target.direction, target.search, int(sizes(target.positives)), each.qualities)
         for target, each in zip(targets, found, strict=True)
     ]
-    with ThreadPoolExecutor(threads) as pool:
-        judgements = judge(claims, seed, pool, progress)
+    judgements = judge(claims, len(class_view), seed, effort)
 
     rules = []
     for target, each, judged in zip(targets, found, judgements, strict=True):
@@ -142,7 +140,7 @@ def find_rules(
                 premise,
                 each.covers[at],
                 float(each.qualities[at]),
-                judged.chance_quality,
+                float(judged.chance_qualities[at]),
                 float(judged.p_values[at]),
                 bool(judged.significant[at]),
             )

@@ -7,22 +7,24 @@ whenever we stop. A rule is shuffled until it has lost h times or its bound is s
 verdicts are those that endless shuffling would give, however many targets there are.
 """
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.explanation.beam import Floats
 from conceptviews.explanation.subgroups import Search
+from conceptviews_shared.fca.effort import Effort
 
 FALSE_DISCOVERY_RATE = 0.05
 LOSSES = 10
 _FIRST_ROUND = 16
-_LARGEST_ROUND = 4096
+_LARGEST_ROUND = 1024
+_USUAL_SHUFFLES = 400
 # Where searches are cheap, this much work goes on past the verdict, for smaller p-values.
 _SPARE_WORK = 3 * 10**8
 _SPARE_SHUFFLES = 10_000
@@ -42,7 +44,7 @@ class Claim:
 class Judgement:
     p_values: Floats
     significant: NDArray[np.bool_]
-    chance_quality: float
+    chance_qualities: Floats
 
 
 def benjamini_hochberg(p_values: Floats, rate: float) -> float:
@@ -51,45 +53,31 @@ def benjamini_hochberg(p_values: Floats, rate: float) -> float:
     return float(limits[np.sort(p_values) <= limits].max(initial=0))
 
 
-@dataclass(eq=False)
-class _Shuffles:
-    """The shuffled targets that all targets of one search and size share."""
+@dataclass(frozen=True, eq=False)
+class _Group:
+    """The rules for the targets of one search and one size, which share their shuffles."""
 
     search: Search
     size: int
-    random: np.random.Generator
     rules: NDArray[np.int64]
-    done: int = 0
-    chance_quality: float = 0.0
-
-    def draw(self, bar: float) -> Floats:
-        """The next round's best qualities. Those of the first round are exact below `bar` too."""
-        count = min(max(_FIRST_ROUND, self.done // 8), _LARGEST_ROUND)
-        targets = self.search.shuffled_targets(self.size, count, self.random)
-        best = self.search.best_qualities(targets, bar if self.done else 0.0).clip(0)
-        if not self.done:
-            self.chance_quality = float(best.mean())
-        self.done += count
-        return best
 
 
-@dataclass(eq=False)
 class _Tally:
     """Every rule's record against the shuffles so far."""
 
-    qualities: Floats
-    losses: NDArray[np.int64] = field(init=False)
-    p_values: Floats = field(init=False)
+    def __init__(self, qualities: Floats) -> None:
+        self.qualities = qualities
+        self.losses = np.zeros(len(qualities), np.int64)
+        self.p_values = np.ones(len(qualities))
+        self.chance_qualities = np.zeros(len(qualities))
 
-    def __post_init__(self) -> None:
-        self.losses = np.zeros(len(self.qualities), np.int64)
-        self.p_values = np.ones(len(self.qualities))
-
-    def shuffle(self, shuffles: _Shuffles) -> None:
-        """One round. Rules that are significant already go on too, or they would miss a loss."""
-        rules = shuffles.rules[self.losses[shuffles.rules] < LOSSES]
-        before = shuffles.done
-        best = shuffles.draw(self.qualities[rules].min())
+    def play(self, ranks: NDArray[np.int32], before: int, group: _Group) -> None:
+        """A round of shuffles, for a group that has had `before` of them."""
+        rules = group.rules[self.losses[group.rules] < LOSSES]
+        bar = self.qualities[rules].min() if before else 0.0
+        best = group.search.best_qualities(group.search.first_rows(group.size, ranks), bar)
+        if not before:
+            self.chance_qualities[rules] = best.mean()
         running = self.losses[rules, None] + (best >= self.qualities[rules, None]).cumsum(axis=1)
         self.losses[rules] = running[:, -1].clip(max=LOSSES)
         seen = before + np.minimum((running < LOSSES).sum(axis=1) + 1, len(best))
@@ -97,49 +85,40 @@ class _Tally:
 
 
 def judge(
-    claims: Sequence[Claim],
-    seed: int,
-    threads: Executor,
-    progress: Callable[[float, float], None],
+    claims: Sequence[Claim], classes: int, seed: int, effort: Effort = Effort()
 ) -> list[Judgement]:
     """A target's p-value is its best rule's, and its other rules must meet the same limit."""
-    ends = np.cumsum([len(claim.qualities) for claim in claims])
-    rules_of = np.split(np.arange(ends[-1]), ends[:-1])
-    tally = _Tally(np.concatenate([claim.qualities for claim in claims]))
-
+    owners = np.repeat(np.arange(len(claims)), [len(claim.qualities) for claim in claims])
+    rules_of = np.split(np.arange(len(owners)), np.searchsorted(owners, range(1, len(claims))))
+    families = np.unique([claim.family for claim in claims], return_inverse=True)[1]
     sharing = defaultdict(list)
     for claim, rules in zip(claims, rules_of, strict=True):
         sharing[claim.search, claim.target_size].extend(rules)
-    streams = np.random.default_rng(seed).spawn(len(sharing))
-    groups = {
-        key: _Shuffles(*key, random, np.array(rules, np.int64))
-        for (key, rules), random in zip(sharing.items(), streams, strict=True)
-    }
-    spare = min(_SPARE_SHUFFLES, _SPARE_WORK / sum(search.work for search, _ in groups))
-    owners = np.repeat(np.arange(len(claims)), np.diff(ends, prepend=0))
-    families = np.unique([claim.family for claim in claims], return_inverse=True)[1]
+    groups = [_Group(*key, np.array(rules, np.int64)) for key, rules in sharing.items()]
+    spare = min(_SPARE_SHUFFLES, _SPARE_WORK / sum(group.search.work for group in groups))
 
-    done = 0
-    while True:
-        of_targets = np.ones(len(claims))
-        np.minimum.at(of_targets, owners, tally.p_values)
-        limits = _limits(of_targets, families)[owners]
-        undecided = (tally.losses < LOSSES) & (tally.p_values > limits)
-        undecided |= (tally.losses < LOSSES) & (tally.p_values > LOSSES / (spare + LOSSES))
-        if not (pending := [each for each in groups.values() if undecided[each.rules].any()]):
-            break
-        list(threads.map(tally.shuffle, pending))
-        # Until the first discoveries there is no telling how many rounds it takes.
-        progress(1 - math.exp(-(done := done + 1) / 12), 1)
+    tally = _Tally(np.concatenate([claim.qualities for claim in claims]))
+    random, done = np.random.default_rng(seed), 0
+    with ThreadPoolExecutor(effort.threads) as threads:
+        while True:
+            of_targets = np.ones(len(claims))
+            np.minimum.at(of_targets, owners, tally.p_values)
+            limits = _limits(of_targets, families)[owners]
+            # P-values only fall and limits only rise, so a group that leaves never comes back.
+            goals = np.minimum(limits, LOSSES / (spare + LOSSES))
+            undecided = (tally.losses < LOSSES) & (tally.p_values > goals)
+            if not (groups := [group for group in groups if undecided[group.rules].any()]):
+                break
+            count = min(max(_FIRST_ROUND, done // 8), _LARGEST_ROUND)
+            ranks = random.permuted(np.tile(np.arange(classes, dtype=np.int32), (count, 1)), axis=1)
+            list(threads.map(partial(tally.play, ranks, done), groups))
+            done += count
+            effort.progress(done / (done + _USUAL_SHUFFLES), 1)
 
     significant = tally.p_values <= limits
     return [
-        Judgement(
-            tally.p_values[rules],
-            significant[rules],
-            groups[claim.search, claim.target_size].chance_quality,
-        )
-        for claim, rules in zip(claims, rules_of, strict=True)
+        Judgement(tally.p_values[rules], significant[rules], tally.chance_qualities[rules])
+        for rules in rules_of
     ]
 
 

@@ -4,14 +4,18 @@ from collections.abc import Mapping
 
 from conceptviews.explanation import exports
 from conceptviews.explanation.class_rows import class_rows
-from conceptviews.explanation.confusions import Outcomes, confusion_of, gaps_of
-from conceptviews.explanation.evidence import describe_rules
+from conceptviews.explanation.confusion_page import confusion_of
+from conceptviews.explanation.confusions import Outcomes, gaps_of
+from conceptviews.explanation.evidence import describe_rules, object_view_notices
+from conceptviews.explanation.interpretation import interpretations, summarize
 from conceptviews.explanation.knowledge import Knowledge, check_table
 from conceptviews.explanation.neurons import profile_neurons
 from conceptviews.explanation.pairs import check_pair, find_pairs
 from conceptviews.explanation.pictures import pictured_objects
 from conceptviews.explanation.rules import find_rules
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.fca.effort import Effort
+from conceptviews_shared.fca.formats import burmeister
 from conceptviews_shared.files.tables import Table, read_table
 from conceptviews_shared.messages.base import Message, Notice, Part
 from conceptviews_shared.messages.explanation import (
@@ -50,15 +54,20 @@ def _find_rules(step: FindRules, context: StepContext) -> Part:
     knowledge = Knowledge(view.classes)
     for upload in step.knowledge:
         knowledge.add(class_rows(_table(upload, store), view.classes), upload.name)
-    attributes, threads = knowledge.attributes, context.settings.threads
-    found = find_rules(
-        dichotomic.classes, attributes, options, step.seed, threads, context.progress
-    )
+    attributes = knowledge.attributes
+    effort = Effort(threads=context.settings.threads, progress=context.progress)
+    found = find_rules(dichotomic.classes, attributes, options, step.seed, effort)
     rules = describe_rules(found, view, dichotomic.objects, attributes)
+    contexts = interpretations(dichotomic.classes, attributes, found, options.jaccard)
     study = RuleStudy(
-        rules=rules, tables=knowledge.tables, interpretations=[], notices=knowledge.notices
+        rules=rules,
+        tables=knowledge.tables,
+        interpretations=[summarize(*each) for each in contexts.items()],
+        options=options,
+        notices=knowledge.notices + object_view_notices(rules),
     )
-    return _part(store, study, {"rules.csv": exports.rules_csv(rules)})
+    files = {f"interpretation-{by}.cxt": burmeister.write(each) for by, each in contexts.items()}
+    return _part(store, study, {"rules.csv": exports.rules_csv(rules), **files})
 
 
 def _profile_neurons(step: ProfileNeurons, context: StepContext) -> Part:
@@ -75,13 +84,15 @@ def _explain_confusions(step: ExplainConfusions, context: StepContext) -> Part:
     outcomes = Outcomes.of(view)
     confused, counts = outcomes.confused_pairs()
     asked = {names: find_pairs(names, view.classes) for names in step.pairs}
-    pairs = [*(pair for found in asked.values() for pair in found), *confused[: step.count]]
+    wanted = [pair for found in asked.values() for pair in found]
+    pairs = wanted + confused[: step.count]
     gaps = {pair: gaps_of(view, dichotomic.classes, outcomes, pair) for pair in pairs}
     study = ConfusionStudy(
         labelled=outcomes.labelled,
         mistakes=sum(counts),
         confused_pairs=len(confused),
-        confusions=[confusion_of(dichotomic.classes, pair, each) for pair, each in gaps.items()],
+        confusions=[confusion_of(view, dichotomic, *each) for each in gaps.items()],
+        asked=len(set(wanted)),
         notices=[
             Notice(code="unknown_pair", message=f"This model has no pair “{a} vs {b}”.")
             for (a, b), found in asked.items()

@@ -110,13 +110,11 @@ class Search:
         """Each target's best quality where that reaches `bar`, and otherwise something less."""
         return np.array([self._run(target, bar)[0].max() for target in targets])
 
-    def shuffled_targets(self, size: int, count: int, random: np.random.Generator) -> Bitsets:
-        """`count` targets of `size` rows each, drawn uniformly."""
-        rows = unpack(self.rows, 64 * len(self.rows))
-        chosen = np.tile(np.arange(rows.sum()) < size, (count, 1))
-        targets = np.zeros((count, len(rows)), bool)
-        targets[:, rows] = random.permuted(chosen, axis=1)
-        return pack(targets)
+    def first_rows(self, size: int, ranks: NDArray[np.int32]) -> Bitsets:
+        """For each ranking of all rows, the `size` searched rows that come first in it."""
+        searched = ranks.compress(unpack(self.rows, ranks.shape[1]), axis=1)
+        last = np.partition(searched, size - 1, axis=1)[:, size - 1, None]
+        return pack(ranks <= last) & self.rows
 
     def _run(self, target: Bitsets, bar: float) -> tuple[Floats, np.ndarray, np.ndarray]:
         columns, negatable = self.literals.columns, self.literals.negatable

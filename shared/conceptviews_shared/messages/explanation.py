@@ -46,6 +46,7 @@ class RuleStudy(Message):
     """Each target's significant rules, or else its best. Significant and short ones come first."""
     tables: list[KnowledgeTable]
     interpretations: list[Interpretation]
+    options: RuleOptions
     notices: list[Notice]
 
 
@@ -60,6 +61,7 @@ class ConfusionStudy(Message):
     confused_pairs: int
     confusions: list[Confusion]
     """The pairs that were asked for, then the most confused."""
+    asked: int
     notices: list[Notice]
 
 

@@ -6,6 +6,7 @@ Classes, neurons and objects are given by their index in the view.
 from typing import Literal
 
 from conceptviews_shared.messages.base import Message
+from conceptviews_shared.messages.diagram import Diagram
 
 Verdict = Literal["same_symbols", "lacks_parting_neurons", "outweighed", "not_confused"]
 
@@ -79,4 +80,6 @@ class Confusion(Message):
     only_second: list[int]
     both: list[int]
     mistakes: list[Mistake]
-    """One for each of the two classes that has objects, the more frequent first."""
+    """The directions in which they are confused, the more frequent first; or else both."""
+    lattice: Diagram
+    """Of the two classes, the confused objects and the nearest other classes."""

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from conceptviews_shared.messages.base import Message
+from conceptviews_shared.messages.diagram import Diagram
 
 Direction = Literal["neurons_to_attribute", "attributes_to_neuron"]
 Similarity = Literal["rule", "jaccard"]
@@ -42,6 +43,12 @@ class Rule(Message):
     objects_covered: int
     """As `covered`, for objects with their own neurons and their class's attributes."""
     objects_correct: int
+    objects_lift: float | None
+    """As `lift`, on the objects. None if no object is covered."""
+
+    @property
+    def holds_on_objects(self) -> bool:
+        return (self.objects_lift or 0) > 1
 
 
 class UnmatchedName(Message):
@@ -71,9 +78,7 @@ class Interpretation(Message):
     """A symbolic interpretation (Definition 3 of Hirth and Hanika): neurons × attributes."""
 
     similarity: Similarity
-    threshold: float | None
     neurons: dict[str, list[int]]
     """For each attribute that any neuron has, those neurons."""
-    concepts: int
-    complete: bool
-    """Whether `concepts` is the whole count, and not a lower bound."""
+    diagram: Diagram | None
+    """None if no neuron has an attribute, or the lattice is too large to count."""

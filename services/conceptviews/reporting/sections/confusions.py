@@ -1,0 +1,81 @@
+"""A page for each pair of classes that the model confuses, or that was asked about."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from conceptviews.reporting.html import counted, listing, render
+from conceptviews.reporting.page import Finding, Section
+from conceptviews.reporting.subject import Subject
+from conceptviews_shared.fca.svg import to_svg
+from conceptviews_shared.messages.explanation import ConfusionStudy
+from conceptviews_shared.messages.neurons import Confusion, Mistake, Verdict
+from conceptviews_shared.views.view import neuron_name
+
+ASSETS = ("explanation.css", "explanation.js")
+IN_SHORT: dict[Verdict, str] = {
+    "same_symbols": "same symbols",
+    "lacks_parting_neurons": "parting neurons lacking",
+    "outweighed": "parting neurons outweighed",
+    "not_confused": "not confused",
+}
+_FINDINGS_ON_REQUEST = 3
+
+
+def confusions_section(
+    subject: Subject, study: ConfusionStudy, confusions: Sequence[Confusion]
+) -> Section:
+    classes = subject.view.classes
+
+    def anchor(confusion: Confusion) -> str:
+        return subject.anchor("pair-{}-{}".format(*sorted(confusion.classes)))
+
+    def what(mistake: Mistake) -> str:
+        own, rival = classes[mistake.own], classes[mistake.rival]
+        share = f"{mistake.count:,} of {counted(mistake.members, 'object')}"
+        if study.labelled:
+            return f"{own} is taken for {rival} in {share}"
+        return f"{own} only narrowly beats {rival} in {share}"
+
+    findings = [
+        Finding(f"{what(each.mistakes[0])}. {why(each, each.mistakes[0], classes)}", anchor(each))
+        for each in confusions[: min(study.asked, _FINDINGS_ON_REQUEST) or 1]
+        if each.mistakes
+    ]
+    totals = (sum(mistake.count for mistake in each.mistakes) for each in study.confusions)
+    if not study.asked and max(totals, default=0) == 1:
+        findings = [Finding("No pair of classes is confused more than once in these data.")]
+    body = render(
+        "confusions.html",
+        subject=subject,
+        study=study,
+        confusions=confusions,
+        classes=classes,
+        anchor=anchor,
+        what=what,
+        why=why,
+        in_short=IN_SHORT,
+        svg=lambda diagram: Markup(to_svg(diagram)),
+    )
+    return Section(subject.anchor("confusions"), "Confusions", body, findings, ASSETS)
+
+
+def why(confusion: Confusion, mistake: Mistake, classes: Sequence[str]) -> str:
+    """The verdict in plain words."""
+    own = classes[mistake.own]
+    parting = len(confusion.only_first) + len(confusion.only_second)
+    neurons = counted(parting, "neuron that parts", "neurons that part") + " the two classes"
+    if not parting:
+        return (
+            "The two classes have the same symbols: no neuron parts them, "
+            "and only the sizes of their weights differ."
+        )
+    if mistake.verdict == "not_confused":
+        return f"There {'is' if parting == 1 else 'are'} {neurons}."
+    if mistake.verdict == "outweighed":
+        rest = "biases" if mistake.bias_share > mistake.shared_share else "shared neurons"
+        return f"The {neurons} {'favours' if parting == 1 else 'favour'} {own}, but the {rest} work against it."
+    lacking = listing([neuron_name(neuron) for neuron in mistake.lacking])
+    which = f", {lacking}" if parting == len(mistake.lacking) else f", above all {lacking}"
+    subject = "This object lacks" if mistake.count == 1 else "These objects lack"
+    return f"{subject} the pattern of {own} on the {neurons}{which if lacking else ''}."

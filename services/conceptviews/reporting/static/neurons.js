@@ -1,0 +1,80 @@
+// The list of a model's neurons, and the page of the one that the address names: #m0-n13.
+(() => {
+  const { element } = report;
+  const { count, number, percent, figure, literal, showTable, showRules } = explanation;
+  const points = (change) => `${change > 0 ? "+" : ""}${(100 * change).toFixed(2)}`;
+  const block = (title, ...children) => element("div", {}, element("h4", {}, title), ...children);
+
+  function indexRow(model, neuron) {
+    const leaning = neuron.weights.filter(([, weight]) => weight > 0).slice(0, 3).map(([name]) => name);
+    const rule = neuron.rules.find((each) => each.toNeuron) ?? neuron.rules[0];
+    const quoted = rule ? `${rule.premise.join(" and ")} → ${rule.then}` : neuron.ruleCount ? "in rules.csv" : "nothing beyond chance";
+    return [
+      element("th", {}, literal(model, neuron.id, true)),
+      figure(percent(neuron.changed / model.total), neuron.changed),
+      figure(neuron.accuracyChange === null ? "–" : points(neuron.accuracyChange), neuron.accuracyChange),
+      element("td", {}, leaning.join(", ")),
+      ...(model.searched ? [element("td", rule ? {} : { class: "muted" }, quoted)] : []),
+    ];
+  }
+
+  function values(neuron) {
+    if (neuron.low === neuron.high) return block("Values", element("p", {}, `It is ${number(neuron.low)} for every object.`));
+    const tallest = Math.max(...neuron.histogram);
+    const bar = (objects) => element("div", { title: `${count(objects)} objects`, style: `height:${objects && Math.max(2, (100 * objects) / tallest)}%` });
+    return block("Values",
+      element("div", { class: "values", role: "img", "aria-label": "Histogram of its values" }, neuron.histogram.map(bar)),
+      element("div", { class: "range" }, [neuron.low, neuron.high].map((end) => element("span", {}, number(end)))),
+      element("p", {}, `The mean is ${number(neuron.mean)}. It is above the threshold for ${percent(neuron.on)} of the objects.`));
+  }
+
+  function weights(neuron) {
+    const largest = Math.max(...neuron.weights.map(([, weight]) => Math.abs(weight)));
+    const rows = neuron.weights.map(([name, weight]) => [
+      element("td", {}, name), figure(number(weight), weight), element("td", { class: "pull", style: `--pull:${weight / largest}` }),
+    ]);
+    return block("Classes that lean on it, and away", showTable(element("div"), ["Class", "#Weight", ""], rows, false));
+  }
+
+  function switchedOff(model, neuron) {
+    if (!neuron.changed) return block("Switched off", element("p", {}, "No prediction changes."));
+    const accuracy = neuron.accuracyChange === null ? "" : `, and the accuracy by ${points(neuron.accuracyChange)} points`;
+    const switches = neuron.switches.map(([before, after, objects]) => element("li", {}, `${count(objects)} from ${before} to ${after}`));
+    return block("Switched off",
+      element("p", {}, `It changes ${count(neuron.changed)} of ${count(model.total)} predictions${accuracy}. Most often:`),
+      element("ul", { class: "object-names" }, switches));
+  }
+
+  function rules(model, neuron) {
+    if (!model.searched) return block("Rules", element("p", { class: "muted" }, "Give a table about the classes with --knowledge to search for rules."));
+    if (!neuron.ruleCount) return block("Rules", element("p", {}, "Nothing beyond chance."));
+    const unlisted = neuron.ruleCount - neuron.rules.length;
+    return block("Rules that beat chance",
+      neuron.rules.length ? showRules(element("div"), model, neuron.rules) : "",
+      unlisted ? element("p", { class: "muted" }, `${count(unlisted)} more in rules.csv.`) : "");
+  }
+
+  function page(model, id) {
+    const neuron = model.neurons.get(id);
+    const title = element("h3", {}, `Neuron ${id}`);
+    if (!neuron) return [title, element("p", {}, "This report has no page for it. See neurons.csv, or analyse the model by itself.")];
+    const strongest = neuron.strongest.length ? block("Strongest objects", ...explanation.objects(model, neuron.strongest)) : "";
+    const columns = element("div", { class: "columns" }, element("div", {}, strongest, values(neuron), switchedOff(model, neuron)), weights(neuron));
+    return [title, columns, rules(model, neuron)];
+  }
+
+  for (const root of document.querySelectorAll("[data-neurons]")) {
+    const model = explanation.model(root.dataset.neurons);
+    const article = root.querySelector("article");
+    const neurons = [...model.neurons.values()];
+    const headings = ["Neuron", "#Predictions changed when off", "#Accuracy, points", "Counts most for", ...(model.searched ? ["A rule"] : [])];
+    showTable(root.querySelector("[data-index]"), headings, neurons.map((neuron) => indexRow(model, neuron)));
+    article.append(...page(model, neurons[0].id));
+    explanation.follow((id) => {
+      const [, prefix, neuron] = id.match(/^(.*-)(n\d+)$/) ?? [];
+      if (prefix !== model.prefix) return;
+      article.replaceChildren(...page(model, neuron));
+      article.scrollIntoView();
+    });
+  }
+})();

@@ -1,0 +1,50 @@
+// The tables of rules, and the charts of the paper's Figure 5 for any target.
+(() => {
+  const { element } = report;
+  const { count, percent, premise, pValue, showRules } = explanation;
+  const collator = new Intl.Collator(undefined, { numeric: true });
+
+  function subgroup(model, rule) {
+    const confidence = rule.correct / rule.covered;
+    const overall = confidence / rule.lift;
+    const rest = Math.max(0, (overall - rule.support * confidence) / (1 - rule.support));
+    const bar = (kind, width, height) => element("div", { class: kind, style: `width:${100 * width}%;height:${100 * height}%` });
+    const shares = `${percent(confidence)} of the covered classes, ${percent(rest)} of the rest`;
+    return element("div", {},
+      element("div", { class: "subgroup", role: "img", "aria-label": shares, title: shares },
+        bar(rule.significant ? "covered" : "covered by-chance", rule.support, confidence),
+        bar("rest", 1 - rule.support, rest),
+        element("hr", { style: `bottom:${100 * overall}%` })),
+      element("div", {}, premise(model, rule)),
+      element("div", { class: "muted" }, `${count(rule.correct)} of ${count(rule.covered)} right, p ${rule.significant ? "" : "= "}${pValue(rule)}`));
+  }
+
+  function offerCharts(figure, model, rules) {
+    const byTarget = Map.groupBy(rules, (rule) => rule.then);
+    const targets = [...byTarget.keys()].sort(collator.compare);
+    const choice = figure.querySelector("select");
+    const place = figure.lastElementChild;
+    for (const [label, significant] of [["Beyond chance", true], ["No better than chance", false]]) {
+      const these = targets.filter((target) => byTarget.get(target).some((rule) => rule.significant) === significant);
+      if (these.length) choice.append(element("optgroup", { label }, these.map((target) => new Option(target, target))));
+    }
+    const draw = () => place.replaceChildren(...(byTarget.get(choice.value) ?? []).map((rule) => subgroup(model, rule)));
+    if (byTarget.has(figure.dataset.chart)) choice.value = figure.dataset.chart;
+    place.className = "subgroups";
+    figure.hidden = !targets.length;
+    choice.addEventListener("change", draw);
+    draw();
+  }
+
+  for (const root of document.querySelectorAll("[data-rules]")) {
+    const model = explanation.model(root.dataset.rules);
+    root.querySelectorAll("[data-chart]").forEach((figure, toNeuron) => {
+      offerCharts(figure, model, model.rules.filter((rule) => rule.toNeuron === toNeuron));
+    });
+    const significant = root.querySelector("[data-significant]");
+    if (significant) showRules(significant, model, model.rules.filter((rule) => rule.significant));
+    const others = root.querySelector("[data-others]");
+    const fill = () => showRules(others, model, model.rules.filter((rule) => !rule.significant));
+    others?.parentNode.addEventListener("toggle", fill, { once: true });
+  }
+})();
