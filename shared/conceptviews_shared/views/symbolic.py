@@ -13,6 +13,10 @@ from conceptviews_shared.views.view import neuron_name
 FORMAT = 1
 
 
+def attribute_count(scale: str, levels: int, neurons: int) -> int:
+    return neurons * (2 if scale == "dichotomic" else levels - 1)
+
+
 @dataclass(frozen=True, eq=False)
 class SymbolicView:
     """One level a neuron for each object and each class: 0 or 1 on the one-bit scales.
@@ -34,7 +38,7 @@ class SymbolicView:
 
     @property
     def attribute_count(self) -> int:
-        return self.classes.shape[1] * (2 if self.negated else self.levels - 1)
+        return attribute_count(self.scale, self.levels, self.classes.shape[1])
 
     def attribute_names(self, *, positive_only: bool = False) -> list[str]:
         names = [neuron_name(neuron) for neuron in range(self.classes.shape[1])]

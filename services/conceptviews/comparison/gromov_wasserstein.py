@@ -1,0 +1,72 @@
+"""The Gromov-Wasserstein loss between two spaces, as the paper's scripts define it.
+
+With uniform weights, loss(T) = Σ (D[i, j] - E[k, l])² · T[i, k] · T[j, l] (Mémoli 2011; Peyré,
+Cuturi and Solomon 2016). No solver is sure to find the best coupling T, so lower is better.
+"""
+
+import os
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from conceptviews.comparison.distances import Space
+from conceptviews.comparison.frank_wolfe import best_partners
+from conceptviews.comparison.sketch import sketch_of
+from conceptviews_shared.messages.comparison import Solver
+
+POT_STEPS = 10_000
+POT_PIVOTS = 10**9
+_DECIMALS = 12
+
+
+@dataclass(frozen=True)
+class Loss:
+    """The exact loss of the coupling that was found."""
+
+    max_scaled: float
+    mean_scaled: float
+    """Scaling a space does not change which coupling is best, so one search gives both."""
+    converged: bool
+
+
+def gromov_wasserstein(first: Space, second: Space, solver: Solver = "auto") -> Loss:
+    ours = solver == "auto" and len(first) == len(second)
+    product, converged = (_by_permutation if ours else _by_pot)(first, second)
+    means = (float(space.row_means.mean()) or 1 for space in (first, second))
+    return Loss(_loss(first, second, product), _loss(first, second, product, *means), converged)
+
+
+def _loss(first: Space, second: Space, product: float, unit: float = 1, other: float = 1) -> float:
+    """From `product`, which is Σ D[i, j] · E[k, l] · T[i, k] · T[j, l], and the two units."""
+    squares = first.mean_square / unit**2 + second.mean_square / other**2
+    return max(0.0, round(squares - 2 * product / (unit * other), _DECIMALS))
+
+
+def _by_permutation(first: Space, second: Space) -> tuple[float, bool]:
+    # Rows often correspond as they stand, and a shuffled copy is undone by the mean distances.
+    by_remoteness = np.argsort(second.row_means)[np.argsort(np.argsort(first.row_means))]
+    guesses = [np.arange(len(first)), by_remoteness]
+    products = [first.mean_product(second, guess) for guess in guesses]
+    if len(first) < 3 or _loss(first, second, max(products)) == 0:
+        return max(products), True
+    if products[1] > products[0]:
+        guesses.reverse()
+    ascent = best_partners(sketch_of(first), sketch_of(second), guesses)
+    return max(*products, first.mean_product(second, ascent.partners)), ascent.converged
+
+
+def _by_pot(first: Space, second: Space) -> tuple[float, bool]:
+    for backend in ("TENSORFLOW", "PYTORCH", "JAX", "CUPY"):  # POT imports all that it finds.
+        os.environ.setdefault(f"POT_BACKEND_DISABLE_{backend}", "1")
+    from ot.gromov import gromov_wasserstein as solve
+
+    d, e = first.distances.astype(np.float64), second.distances.astype(np.float64)
+    # A warning is POT's only word on an inner solver that gave up before the last step.
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        coupling, log = solve(
+            d, e, symmetric=True, log=True, max_iter=POT_STEPS, numItermaxEmd=POT_PIVOTS
+        )
+    gave_up = any("numItermax" in str(warning.message) for warning in caught)
+    return float(np.vdot(d @ coupling, coupling @ e)), len(log["loss"]) <= POT_STEPS and not gave_up

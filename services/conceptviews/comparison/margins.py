@@ -1,0 +1,69 @@
+"""The lifted space's margins and nearest classes, as a summary and as tables."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from conceptviews.comparison.distances import Neighbours
+from conceptviews.comparison.lifted import Margins
+from conceptviews.comparison.values import histogram
+from conceptviews_shared.messages.comparison import ClassNeighbours, CloseCall, LiftedSpace
+from conceptviews_shared.views.view import UNLABELLED, View
+
+_CLOSE_CALLS = 10
+_LISTED_CLASSES = 200
+
+
+def summarise_lifted(view: View, margins: Margins, neighbours: Neighbours) -> LiftedSpace:
+    widest = float(margins.margin.max())
+    mistaken = None
+    if view.labels is not None:
+        wrong = (view.labels != UNLABELLED) & (view.labels != margins.predicted)
+        mistaken = histogram(margins.margin[wrong, None], 0, widest)
+    closest = np.argsort(margins.margin, kind="stable")[:_CLOSE_CALLS]
+    crowded = np.argsort(neighbours.distances[:, 0].astype(np.float32), kind="stable")
+    return LiftedSpace(
+        median_margin=np.median(margins.margin),
+        margins=histogram(margins.margin[:, None], 0, widest),
+        mistaken_margins=mistaken,
+        close_calls=[_call(view, margins, index) for index in closest.tolist()],
+        neighbours=[
+            ClassNeighbours(
+                name=view.classes[index],
+                nearest=[view.classes[other] for other in neighbours.indices[index]],
+                distances=[_short(distance) for distance in neighbours.distances[index]],
+            )
+            for index in crowded[:_LISTED_CLASSES]
+        ],
+        notices=[],
+    )
+
+
+def margin_table(view: View, margins: Margins) -> Iterator[list[object]]:
+    yield ["object", "predicted", "runner_up", "label", "margin"]
+    for index in range(len(margins.margin)):
+        call = _call(view, margins, index)
+        yield [call.name, call.predicted, call.runner_up, call.label, call.margin]
+
+
+def neighbour_table(view: View, neighbours: Neighbours) -> Iterator[list[object]]:
+    yield ["class", "rank", "neighbour", "distance"]
+    for (index, rank), other in np.ndenumerate(neighbours.indices):
+        distance = _short(neighbours.distances[index, rank])
+        yield [view.classes[index], rank + 1, view.classes[other], distance]
+
+
+def _call(view: View, margins: Margins, index: int) -> CloseCall:
+    label = UNLABELLED if view.labels is None else view.labels[index]
+    return CloseCall(
+        index=index,
+        name=view.objects[index] if view.objects else str(index),
+        predicted=view.classes[margins.predicted[index]],
+        runner_up=view.classes[margins.runner_up[index]],
+        label=None if label == UNLABELLED else view.classes[label],
+        margin=_short(margins.margin[index]),
+    )
+
+
+def _short(distance: float) -> float:
+    return float(f"{distance:.6g}")

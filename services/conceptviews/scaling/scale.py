@@ -1,0 +1,70 @@
+"""What every scale offers, and how one is applied and scored."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conceptviews_shared.messages.scaling import ScaleName
+from conceptviews_shared.views.matching import matching_classes
+from conceptviews_shared.views.symbolic import SymbolicView
+from conceptviews_shared.views.view import View, row_blocks
+
+Rows = NDArray[np.float32]
+Levels = NDArray[np.uint8]
+
+
+class Scale(ABC):
+    """A rule that turns each value of a view into a level, with its parameters chosen.
+
+    An object's levels come from its own activations alone, never from the model's prediction.
+    """
+
+    name: ClassVar[ScaleName]
+    levels: int = 2
+
+    @property
+    @abstractmethod
+    def setting(self) -> str:
+        """The parameters in words."""
+
+    @abstractmethod
+    def object_levels(self, activations: Rows) -> Levels: ...
+
+    @abstractmethod
+    def class_levels(self, weights: Rows) -> Levels: ...
+
+    def apply(self, view: View) -> SymbolicView:
+        objects = np.empty(view.activations.shape, np.uint8)
+        for block in row_blocks(*objects.shape):
+            objects[block] = self.object_levels(view.activations[block])
+        return SymbolicView(self.name, objects, self.class_levels(view.weights), self.levels)
+
+    def fidelity(self, view: View) -> float:
+        """The share of objects whose symbols match the class that the model predicts."""
+        return float(np.mean(matching_classes(self.apply(view)).classes == view.predictions))
+
+
+MAX_HALF = 5_000
+
+
+@dataclass(frozen=True, eq=False)
+class Halves:
+    """Objects that choose the parameters of scales, and others that judge them."""
+
+    fitted_on: NDArray[np.int64]
+    fitting: View
+    held_out: View
+
+
+def halves(view: View, seed: int) -> Halves:
+    """Two random halves of at most MAX_HALF objects. A lone object has to serve as both."""
+
+    def of(objects: NDArray[np.int64]) -> View:
+        return View(view.name, view.activations[objects], view.weights, view.bias, view.classes)
+
+    order = np.random.default_rng(seed).permutation(len(view.activations))[: 2 * MAX_HALF]
+    fitted_on, held_out = map(np.sort, np.split(order, [len(order) // 2]))
+    return Halves(fitted_on, of(fitted_on if len(fitted_on) else held_out), of(held_out))

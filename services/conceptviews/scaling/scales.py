@@ -1,0 +1,75 @@
+"""Trying every scale on a view, and taking the one that was asked for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from conceptviews.scaling.auto import FAITHFUL, simplest_faithful
+from conceptviews.scaling.dichotomic import dichotomic
+from conceptviews.scaling.graded import fit_graded
+from conceptviews.scaling.scale import Scale, halves
+from conceptviews.scaling.top_k import fit_top_k
+from conceptviews_shared.messages.base import Notice
+from conceptviews_shared.messages.scaling import ScaleTrial, ScalingOptions, ScalingSummary
+from conceptviews_shared.views.symbolic import SymbolicView, attribute_count
+from conceptviews_shared.views.view import View
+
+# The scales that follow the paper's, simplest first. Each gives its variants, simplest first, and
+# the last of them is what its name asks for.
+FITTED: list[Callable[[View, ScalingOptions], Sequence[Scale]]] = [fit_top_k, fit_graded]
+
+
+@dataclass(frozen=True)
+class Scaling:
+    symbolic: SymbolicView
+    dichotomic: SymbolicView
+    summary: ScalingSummary
+
+
+def scale_view(view: View, options: ScalingOptions, seed: int) -> Scaling:
+    split = halves(view, seed)
+    paper = dichotomic(view, options)
+    scales = [paper, *(scale for fit in FITTED for scale in fit(split.fitting, options))]
+    notices = paper.notices()
+    if options.scale == "auto":
+        chosen, faithful = simplest_faithful(scales, split.fitting)
+        reason = f"It is the simplest scale whose fidelity reaches {FAITHFUL}."
+        if not faithful:
+            reason = f"No scale reaches a fidelity of {FAITHFUL}, and this one comes closest."
+            notices.append(Notice(code="unfaithful", message=_UNFAITHFUL))
+    else:
+        chosen = [scale for scale in scales if scale.name == options.scale][-1]
+        reason = "It was asked for."
+
+    trials = [
+        ScaleTrial(
+            scale=scale.name,
+            setting=scale.setting,
+            attributes=attribute_count(scale.name, scale.levels, view.neurons),
+            fidelity=scale.fidelity(split.held_out),
+            from_paper=scale is paper,
+            chosen=scale is chosen,
+        )
+        for scale in scales
+    ]
+    symbolic = paper_view = paper.apply(view)
+    if chosen is not paper:
+        symbolic = replace(chosen.apply(view), fitted_on=split.fitted_on)
+    summary = ScalingSummary(
+        scale=chosen.name,
+        setting=chosen.setting,
+        attributes=symbolic.attribute_count,
+        reason=reason,
+        fitted_objects=len(split.fitted_on),
+        held_out_objects=len(split.held_out.activations),
+        trials=trials,
+        object_threshold=paper.objects.value,
+        class_threshold=paper.classes.value,
+        notices=notices,
+    )
+    return Scaling(symbolic, paper_view, summary)
+
+
+_UNFAITHFUL = (
+    f"No scale keeps {FAITHFUL:.0%} of the model's predictions, so the lattice describes the "
+    "symbols more than it does the model."
+)
