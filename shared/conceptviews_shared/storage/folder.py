@@ -43,6 +43,9 @@ class FolderStore(Store):
     def open(self, key: str) -> BinaryIO:
         return self._file(key).open("rb")
 
+    def size(self, key: str) -> int:
+        return self._file(key).stat().st_size
+
     def touch(self, key: str) -> bool:
         try:
             os.utime(self._file(key))

@@ -46,6 +46,10 @@ class Store(ABC):
         """Stream a value. Raises FileNotFoundError if there is none."""
 
     @abstractmethod
+    def size(self, key: str) -> int:
+        """Raises FileNotFoundError if there is no such value."""
+
+    @abstractmethod
     def touch(self, key: str) -> bool:
         """Mark a value as just used, so that `gc` spares it. False if there is none."""
 

@@ -14,7 +14,7 @@ from conceptviews.coordinator.plans.extraction import (
     stored_name,
     thumbnails,
 )
-from conceptviews.coordinator.plans.lattice import study_lattice
+from conceptviews.coordinator.plans.lattice import check_zoom, study_lattice
 from conceptviews.coordinator.plans.names import name_models
 from conceptviews.coordinator.plans.scaling import scale_view
 from conceptviews_shared.messages.analysis import AnalysedModel, AnalyzeJob, ReportAnalysis
@@ -82,7 +82,10 @@ async def _across_models(plan: Plan, job: AnalyzeJob, inputs: Inputs) -> Part | 
         _view_of(plan.about(name), job, name, source) for name, source in inputs.items()
     )
     views = {name: one.view for name, one in zip(inputs, extracted, strict=True)}
-    await check_knowledge(plan, _knowledge(job), job.explanation, list(views.values()))
+    await together(
+        check_knowledge(plan, _knowledge(job), job.explanation, list(views.values())),
+        check_zoom(plan, list(views.values()), job.lattice),
+    )
     return await compare_views(plan, views, job.comparison, job.seed) if len(views) > 1 else None
 
 
