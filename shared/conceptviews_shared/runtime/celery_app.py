@@ -36,7 +36,6 @@ def celery_app(settings: Settings) -> Celery:
             "socket_keepalive": True,
         },
         task_ignore_result=True,
-        accept_content=["json"],
         # A busy worker must not sit on a step that an idle one could run.
         worker_disable_prefetch=True,
         worker_prefetch_multiplier=1,

@@ -24,8 +24,9 @@ class _EagerThreads(TaskPool):
     """Celery notices a free thread only at its next timer, up to a second later. This tells it."""
 
     def on_apply(self, *args: Any, **kwargs: Any) -> Any:
-        loop, result = get_event_loop(), super().on_apply(*args, **kwargs)
-        result.f.add_done_callback(lambda _: loop.call_soon(lambda: None))
+        result = super().on_apply(*args, **kwargs)
+        if loop := get_event_loop():
+            result.f.add_done_callback(lambda _: loop.call_soon(lambda: None))
         return result
 
 

@@ -1,6 +1,7 @@
 """A store in a bucket of MinIO or any other S3."""
 
 import io
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -26,6 +27,8 @@ _PART_BYTES = 8 * 2**20
 _MAX_PARTS = 10_000
 _BUFFER_BYTES = 2**20
 _RESUMES = 5
+_ENDPOINT = re.compile(r"(?P<scheme>https?)://(?P<address>([\w.-]+|\[[\w:]+\])(:\d{1,5})?)/?")
+_BUCKET = re.compile(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]")
 _BAD_NAME = ("XMinioInvalidObjectName", "XMinioInvalidResourceName", "KeyTooLongError")
 
 
@@ -33,9 +36,11 @@ class S3Store(Store):
     """Raises `Unavailable` once a request has failed `retries` more times, about a second apart."""
 
     def __init__(self, settings: Settings, retries: int) -> None:
-        url = urllib3.util.parse_url(settings.s3_endpoint or "")
-        if url.scheme not in ("http", "https") or not url.netloc or url.path not in (None, "/"):
+        url = _ENDPOINT.fullmatch(settings.s3_endpoint or "")
+        if not url:
             raise BadInput("CONCEPTVIEWS_S3_ENDPOINT: give a URL such as http://localhost:9000")
+        if not _BUCKET.fullmatch(settings.s3_bucket):
+            raise BadInput("CONCEPTVIEWS_S3_BUCKET: give 3 to 63 of a-z, 0-9, dots and hyphens")
         if not settings.s3_access_key or not settings.s3_secret_key:
             raise BadInput("set CONCEPTVIEWS_S3_ACCESS_KEY and CONCEPTVIEWS_S3_SECRET_KEY too")
         retry = urllib3.Retry(
@@ -47,10 +52,10 @@ class S3Store(Store):
         )
         timeout = urllib3.Timeout(connect=3, read=60 if retries else 10)
         self._client = Minio(
-            endpoint=url.netloc,
+            endpoint=url["address"],
             access_key=settings.s3_access_key,
             secret_key=settings.s3_secret_key.get_secret_value(),
-            secure=url.scheme == "https",
+            secure=url["scheme"] == "https",
             http_client=urllib3.PoolManager(maxsize=40, retries=retry, timeout=timeout),
         )
         self._bucket = settings.s3_bucket
@@ -102,10 +107,13 @@ class S3Store(Store):
 
         return io.BufferedReader(_Download(request))
 
+    def size(self, key: str) -> int:
+        with self._asking_for(key):
+            return self._client.stat_object(self._bucket, key).size or 0
+
     def touch(self, key: str) -> bool:
         try:
-            with self._asking_for(key):
-                self._client.stat_object(self._bucket, key)
+            self.size(key)
         except FileNotFoundError:
             return False
         self.write_bytes(_USED + key, b"")

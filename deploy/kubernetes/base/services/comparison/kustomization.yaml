@@ -1,0 +1,3 @@
+resources: [../../worker]
+nameSuffix: -comparison
+labels: [{ pairs: { service: comparison }, includeSelectors: true }]

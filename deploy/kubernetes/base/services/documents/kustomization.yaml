@@ -1,0 +1,3 @@
+resources: [../../worker]
+nameSuffix: -documents
+labels: [{ pairs: { service: documents }, includeSelectors: true }]

@@ -1,0 +1,3 @@
+resources: [../../worker]
+nameSuffix: -explanation
+labels: [{ pairs: { service: explanation }, includeSelectors: true }]

@@ -1,0 +1,3 @@
+resources: [../../worker]
+nameSuffix: -extraction
+labels: [{ pairs: { service: extraction }, includeSelectors: true }]

@@ -1,0 +1,3 @@
+resources: [../../worker]
+nameSuffix: -lattice
+labels: [{ pairs: { service: lattice }, includeSelectors: true }]

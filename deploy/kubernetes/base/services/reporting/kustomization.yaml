@@ -1,0 +1,3 @@
+resources: [../../worker]
+nameSuffix: -reporting
+labels: [{ pairs: { service: reporting }, includeSelectors: true }]

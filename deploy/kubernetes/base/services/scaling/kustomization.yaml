@@ -1,0 +1,3 @@
+resources: [../../worker]
+nameSuffix: -scaling
+labels: [{ pairs: { service: scaling }, includeSelectors: true }]

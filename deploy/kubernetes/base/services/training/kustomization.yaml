@@ -1,0 +1,3 @@
+resources: [../../worker]
+nameSuffix: -training
+labels: [{ pairs: { service: training }, includeSelectors: true }]

@@ -1,0 +1,4 @@
+commonLabels:
+  - kind: HorizontalPodAutoscaler
+    path: spec/metrics/external/metric/selector/matchLabels
+    create: true

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.support.fault_rig import fault_rig
+
+
+@pytest.fixture(scope="module")
+def _rig(tmp_path_factory):
+    with fault_rig(tmp_path_factory.mktemp("rig")) as rig:
+        yield rig
+
+
+@pytest.fixture
+def rig(_rig):
+    """Whole and idle at the start of each test, whatever the one before did to it."""
+    yield _rig
+    _rig.revive()
+    _rig.stack.wait_until_ready()
+    for job in _rig.client.jobs():
+        if not job.ended:
+            _rig.client.cancel(job.id)

@@ -1,0 +1,86 @@
+"""What both stores promise."""
+
+import hashlib
+import random
+import time
+import uuid
+
+import pytest
+
+from conceptviews import wiring
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.messages.base import Artifact, Notice
+from conceptviews_shared.storage.folder import FolderStore
+from conceptviews_shared.storage.store import ROOT, artifact_key
+from tests.support.stack import servers, settings_of  # noqa: F401
+
+pytestmark = pytest.mark.xdist_group("stores")
+
+
+@pytest.fixture(params=["folder", "s3"])
+def store(request, tmp_path):
+    if request.param == "folder":
+        return FolderStore(tmp_path / "home")
+    stack = request.getfixturevalue("servers")
+    return wiring.store(settings_of(stack, home=tmp_path / "home", s3_bucket=uuid.uuid4().hex))
+
+
+@pytest.mark.parametrize("size", [0, 1, 17 * 2**20 + 1])
+def test_an_artifact_comes_back_as_it_went_in(store, size, tmp_path):
+    content = random.Random(size).randbytes(size)
+    artifact = store.put(lambda file: file.write_bytes(content))
+    assert artifact == Artifact(digest=hashlib.sha256(content).hexdigest(), size=size)
+    assert store.get_bytes(artifact) == store.path(artifact).read_bytes() == content
+    with store.open(artifact_key(artifact)) as stream:
+        assert stream.read(5) + stream.read(2**20) == content[: 2**20 + 5]
+    (tmp_path / "file").write_bytes(content)
+    assert store.put_file(tmp_path / "file") == store.put_bytes(content) == artifact
+    assert [entry.key for entry in store.entries(f"{ROOT}/artifacts")] == [artifact_key(artifact)]
+
+
+def test_a_steps_output_is_found_by_its_key(store):
+    assert store.step_output("ab" * 32) is None
+    notice = Notice(code="x", message="ünïcode")
+    store.record_step("ab" * 32, store.put_message(notice))
+    assert store.get_message(store.step_output("ab" * 32), Notice) == notice
+
+
+def test_a_value_is_replaced_and_deleted(store):
+    store.write_bytes("a/b", b"first")
+    store.write_bytes("a/b", b"2nd")
+    assert (store.read_bytes("a/b"), store.size("a/b")) == (b"2nd", 3)
+    assert store.touch("a/b")
+    store.delete("a/b")
+    store.delete("a/b")
+    assert not store.touch("a/b")
+    assert list(store.entries("a")) == list(store.entries(ROOT)) == []
+    with pytest.raises(FileNotFoundError):
+        store.read_bytes("a/b")
+
+
+@pytest.mark.parametrize("prefix", ["data", "data/", "data//"])
+def test_a_prefix_lists_its_folder_alone_in_order(store, prefix):
+    inside = ["data/10/a b+c%.png", "data/2/z", "data/é/猫"]
+    for key in [*reversed(inside), "data2/x", "other"]:
+        store.write_bytes(key, key.encode())
+        assert store.touch(key)
+    listed = [(entry.key, entry.size) for entry in store.entries(prefix)]
+    assert listed == [(key, len(key.encode())) for key in inside]
+    assert list(store.entries("dat")) == []
+
+
+def test_touching_renews_the_time_and_keeps_the_content(store):
+    store.write_bytes("a/b", b"content")
+    (before,) = store.entries("a")
+    time.sleep(0.05)
+    store.touch("a/b")
+    (after,) = store.entries("a")
+    assert after.modified > before.modified
+    assert store.read_bytes("a/b") == b"content"
+
+
+@pytest.mark.parametrize("key", ["../x", "a/../../x", "/x"])
+def test_no_key_leads_outside(store, key):
+    for use in (store.read_bytes, store.touch, lambda key: list(store.entries(key))):
+        with pytest.raises(BadInput, match="outside the store"):
+            use(key)

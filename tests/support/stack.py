@@ -1,0 +1,39 @@
+"""Real Redis, MinIO, gateways and workers for tests."""
+
+import time
+
+import pytest
+
+from conceptviews_shared.runtime.settings import Settings
+from deploy.local_stack import LocalStack
+
+
+def eventually(condition, seconds=120):
+    """What `condition` returns, once that is true."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
+
+
+def settings_of(stack, **changes):
+    values = {name.removeprefix("CONCEPTVIEWS_").lower(): v for name, v in stack.settings.items()}
+    return Settings(**values | changes)
+
+
+@pytest.fixture(scope="module")
+def servers(tmp_path_factory):
+    """A stack of Redis and MinIO alone."""
+    with LocalStack(tmp_path_factory.mktemp("stack")) as stack:
+        stack.start_servers()
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def stack(servers):
+    """With a gateway at `stack.url`, and one worker for everything."""
+    servers.start_gateway()
+    servers.start_worker("worker", [])
+    servers.wait_until_ready()
+    return servers
