@@ -1,0 +1,137 @@
+"""The steps of `conceptviews lattice`."""
+
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.fca import concepts, covers
+from conceptviews_shared.fca.bitsets import unpack
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.diagram import diagram_of_counted
+from conceptviews_shared.fca.effort import Effort, TooLarge
+from conceptviews_shared.fca.formats import listings, registry
+from conceptviews_shared.fca.implications import canonical_basis
+from conceptviews_shared.fca.reduction import reduced
+from conceptviews_shared.fca.stability import stability
+from conceptviews_shared.fca.svg import to_svg
+from conceptviews_shared.messages import lattice as messages
+from conceptviews_shared.messages.base import Artifact, Outputs
+from conceptviews_shared.messages.lattice import Found, StoredContext
+from conceptviews_shared.runtime.steps import StepContext
+from conceptviews_shared.storage.store import Store
+
+RESULT_FORMAT = 1
+S = TypeVar("S", bound=messages.ContextStep)
+
+
+def read_context(step: messages.ReadContext, run: StepContext) -> StoredContext:
+    if step.file.folder:
+        raise BadInput(f"{step.file.name}: expected a context's file, but this is a folder")
+    context = registry.read_context(run.store.path(step.file.artifact), step.file.name)
+    if step.simplify == "clarify":
+        context = context.clarified()
+    elif step.simplify == "reduce":
+        context = reduced(context, Effort(threads=run.settings.threads, progress=run.progress))
+    rows = run.store.put_bytes(context.rows.tobytes())
+    return StoredContext(objects=context.objects, attributes=context.attributes, rows=rows)
+
+
+def _on_context(
+    work: Callable[[S, FormalContext, Effort, Store], Found],
+) -> Callable[[S, StepContext], Found]:
+    """Load the step's context, and tell the user what to do about one that is too large."""
+
+    def run_step(step: S, run: StepContext) -> Found:
+        stored = run.store.get_message(step.context, StoredContext)
+        width = len(stored.attributes)
+        rows = np.frombuffer(run.store.get_bytes(stored.rows), np.int64)
+        incidence = unpack(rows.reshape(-1, max(1, -(-width // 64))), width)
+        context = FormalContext(stored.objects, stored.attributes, incidence)
+        try:
+            effort = Effort(step.budget, run.settings.threads, run.progress)
+            return work(step, context, effort, run.store)
+        except TooLarge as error:
+            objects = len(stored.objects)
+            higher = max(objects // 2, (step.min_support + objects + 1) // 2)
+            advice = f"Keep the concepts with many objects, as with --min-support {higher}"
+            if error.by_budget:
+                advice += ", or raise --budget"
+            raise BadInput(f"{step.file.name}: {error}. {advice}") from error
+
+    return run_step
+
+
+@_on_context
+def count_concepts(
+    step: messages.CountConcepts, context: FormalContext, effort: Effort, _: Store
+) -> Found:
+    count = concepts.count_concepts(context, step.min_support, effort).exactly()
+    objects, attributes = context.shape
+    return Found(counts={"objects": objects, "attributes": attributes, "concepts": count})
+
+
+@_on_context
+def count_covers(
+    step: messages.CountCovers, context: FormalContext, effort: Effort, _: Store
+) -> Found:
+    batches = concepts.stream_concepts(context, step.min_support, effort.unbounded())
+    return Found(counts={"covers": covers.count_covers(batches, step.concepts, effort)})
+
+
+@_on_context
+def find_basis(
+    step: messages.FindBasis, context: FormalContext, effort: Effort, store: Store
+) -> Found:
+    basis, files = canonical_basis(context, step.min_support, effort), {}
+    if step.format:
+        files[f"basis.{step.format}"] = _put(listings.BASIS_WRITERS[step.format](basis), store)
+    return Found(counts={"implications": len(basis)}, files=files)
+
+
+@_on_context
+def draw_lattice(
+    step: messages.DrawLattice, context: FormalContext, effort: Effort, store: Store
+) -> Found:
+    diagram = diagram_of_counted(context, step.min_support, step.max_nodes, step.concepts, effort)
+    return Found(files={"lattice.svg": store.put_bytes(to_svg(diagram).encode())})
+
+
+@_on_context
+def write_lattice(
+    step: messages.WriteLattice, context: FormalContext, effort: Effort, store: Store
+) -> Found:
+    listings.check_listable(context, step.concepts)
+    found = concepts.find_concepts(context, step.min_support, effort.unbounded())
+    sigma = stability(found, effort) if step.stability else None
+    listing = listings.Listing(found, covers.covering_pairs(found, effort), sigma, effort)
+    written = _put(listings.LATTICE_WRITERS[step.format](listing), store)
+    return Found(files={f"lattice.{step.format}": written})
+
+
+@_on_context
+def write_context(
+    step: messages.WriteContext, context: FormalContext, _: Effort, store: Store
+) -> Found:
+    written = store.put_bytes(registry.WRITERS[step.format](context))
+    return Found(files={f"context.{step.format}": written})
+
+
+def gather_findings(step: messages.GatherFindings, run: StepContext) -> Outputs:
+    result, files = {"format": RESULT_FORMAT}, {}
+    for found in step.findings:
+        result |= found.counts
+        files |= found.files
+    files["result.json"] = run.store.put_bytes(json.dumps(result, indent=2).encode() + b"\n")
+    return Outputs(files=files)
+
+
+def _put(pieces: Iterable[bytes], store: Store) -> Artifact:
+    def write(path: Path) -> None:
+        with path.open("wb") as file:
+            file.writelines(pieces)
+
+    return store.put(write)

@@ -1,0 +1,72 @@
+"""A view's lattice as a whole: its counts (the paper's Table 9), icebergs and a diagram."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from conceptviews.lattice.baseline import tally
+from conceptviews.lattice.class_contexts import class_context, random_twin
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.diagram import diagram_of_counted
+from conceptviews_shared.fca.effort import Effort
+from conceptviews_shared.fca.reduction import irreducible_attributes
+from conceptviews_shared.messages.diagram import Diagram
+from conceptviews_shared.messages.lattice import Compared, IcebergLevel, Tally
+from conceptviews_shared.views.symbolic import SymbolicView
+
+ICEBERG_SHARES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
+WHOLE_UP_TO = 80
+STABLE_NODES = 36
+
+
+@dataclass(frozen=True)
+class Twins:
+    """A view's context and its random baseline."""
+
+    view: FormalContext
+    random: FormalContext
+
+    @classmethod
+    def of(
+        cls, view: SymbolicView, classes: Sequence[str], seed: int, *, positive_only: bool
+    ) -> "Twins":
+        both = view, random_twin(view, seed)
+        return cls(*(class_context(each, classes, positive_only=positive_only) for each in both))
+
+    def concepts(self, effort: Effort, min_support: int = 0) -> Compared:
+        view, random = (tally(each, effort, min_support) for each in (self.view, self.random))
+        return Compared(view=view, random=random)
+
+    def meet_irreducibles(self, effort: Effort) -> Compared:
+        counts = (len(irreducible_attributes(each, effort)) for each in (self.view, self.random))
+        view, random = (Tally(value=count) for count in counts)
+        return Compared(view=view, random=random)
+
+
+def side_effort(effort: Effort) -> Effort:
+    """For each of the many small counts, and for ranking, which costs ten times a count."""
+    return replace(effort, budget=max(1, effort.budget // 10))
+
+
+def icebergs(twins: Twins, effort: Effort) -> list[IcebergLevel]:
+    """Lower the minimum support until the budget stops a count. Levels of one concept are dull."""
+    levels = []
+    supports = {math.ceil(share * len(twins.view.objects)) for share in ICEBERG_SHARES}
+    for min_support in sorted(supports, reverse=True):
+        concepts = twins.concepts(side_effort(effort), min_support)
+        if concepts.view.complete and concepts.view.value == 1:
+            levels.clear()
+        levels.append(IcebergLevel(min_support=min_support, concepts=concepts))
+        if not concepts.view.complete:
+            break
+    return levels
+
+
+def overview(context: FormalContext, levels: Sequence[IcebergLevel], effort: Effort) -> Diagram:
+    """The whole lattice if it can be ranked, and otherwise the largest iceberg that can."""
+    count, min_support = tally(context, side_effort(effort)), 0
+    if not count.complete:
+        counted = [level for level in levels if level.concepts.view.complete]
+        count, min_support = counted[-1].concepts.view, counted[-1].min_support
+    max_nodes = WHOLE_UP_TO if count.value <= WHOLE_UP_TO else STABLE_NODES
+    return diagram_of_counted(context, min_support, max_nodes, count.value, effort)

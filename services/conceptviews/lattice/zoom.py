@@ -1,0 +1,79 @@
+"""The concepts that hold chosen classes (Figure 4 of Hirth and Hanika).
+
+The concepts whose extent holds some classes are those of the subcontext of their common
+attributes, so the rest of the lattice is never touched.
+"""
+
+from collections.abc import Sequence
+from itertools import chain, combinations, islice, zip_longest
+
+import numpy as np
+
+from conceptviews.lattice.baseline import shuffled, tally
+from conceptviews.lattice.choice import differences, with_neighbors
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.diagram import distinct, draw, stable_extents
+from conceptviews_shared.fca.effort import Effort
+from conceptviews_shared.messages.diagram import Diagram
+from conceptviews_shared.messages.lattice import Zoom
+
+SUBCONTEXT_CLASSES = 16
+WHOLE_UP_TO = 60
+STABLE_NODES = 40
+
+
+def zoom(
+    context: FormalContext, chosen: Sequence[int], seed: int, effort: Effort, *, requested: bool
+) -> Zoom:
+    """On the whole view if the budget allows, and otherwise among the nearest classes."""
+    neighbors = None
+    if not all(tally(_holding(context, [each]), effort).complete for each in chosen):
+        context = context.subcontext(
+            np.array(with_neighbors(context.rows, chosen, SUBCONTEXT_CLASSES))
+        )
+        chosen, neighbors = range(len(chosen)), list(context.objects[len(chosen) :])
+    # Fewer classes or attributes never give more concepts, so from here on each count ends.
+    unbounded = effort.unbounded()
+    shared = np.zeros((len(chosen), len(chosen)), np.int64)
+    for a, b in zip(*np.triu_indices(len(chosen)), strict=True):
+        shared[a, b] = shared[b, a] = tally(
+            _holding(context, [chosen[a], chosen[b]]), unbounded
+        ).value
+    twin = FormalContext(
+        context.objects, context.attributes, shuffled(context.incidence, seed, chosen)
+    )
+    return Zoom(
+        classes=[context.objects[each] for each in chosen],
+        requested=requested,
+        neighbors=neighbors,
+        shared=shared.tolist(),
+        random=[
+            tally(_holding(twin, [each]), unbounded if neighbors else effort) for each in chosen
+        ],
+        differences=differences(context.rows, list(chosen))[:, chosen].tolist(),
+        diagram=_diagram(context, chosen, shared.diagonal().tolist(), effort),
+    )
+
+
+def _holding(context: FormalContext, classes: Sequence[int]) -> FormalContext:
+    return context.subcontext(attributes=np.flatnonzero(context.intent_of(np.array(classes))))
+
+
+def _diagram(
+    context: FormalContext, chosen: Sequence[int], counts: Sequence[int], effort: Effort
+) -> Diagram:
+    """All those concepts, or else the chosen classes' own, their joins, and the most stable."""
+    rankings = [
+        stable_extents(_holding(context, [each]), 0, WHOLE_UP_TO + 1, count, effort)
+        for each, count in zip(chosen, counts, strict=True)
+    ]
+    in_turn = [each for rank in zip_longest(*rankings) for each in rank if each is not None]
+    if len(extents := distinct(np.array(in_turn))) <= WHOLE_UP_TO:
+        return draw(context, extents, concepts=len(extents), highlight=chosen)
+    groups = chain([chosen], *(combinations(chosen, size) for size in range(1, len(chosen))))
+    joins = [
+        context.extent_of(context.intent_of(np.array(group)))
+        for group in islice(groups, STABLE_NODES // 2)
+    ]
+    extents = distinct(np.vstack([np.ones(len(context.objects), np.bool_), *joins, extents]))
+    return draw(context, extents[:STABLE_NODES], concepts=None, highlight=chosen)

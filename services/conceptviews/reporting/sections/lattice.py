@@ -1,0 +1,67 @@
+"""The lattice of a model's symbolic class view, and the zoom into it."""
+
+from itertools import combinations
+
+from conceptviews.reporting.charts.line_diagram import ASSETS, line_diagram
+from conceptviews.reporting.html import count, counted, render
+from conceptviews.reporting.page import Finding, Section
+from conceptviews.reporting.subject import Subject
+from conceptviews_shared.messages.lattice import Compared, Survey, Tally, ViewLattice, Zoom
+
+
+def lattice_sections(subject: Subject, summary: ViewLattice) -> list[Section]:
+    survey, zoom = summary.survey, summary.zoom
+    helpers = {"tally": _tally, "ratio": _ratio, "line_diagram": line_diagram}
+    classes = len(subject.view.classes)
+    whole = render("lattice.html", survey=survey, classes=classes, **helpers)
+    zoomed = render("lattice_zoom.html", zoom=zoom, scale=survey.drawn_scale, **helpers)
+    return [
+        Section(subject.anchor("lattice"), "Concept lattice", whole, [_size(survey)], ASSETS),
+        Section(subject.anchor("zoom"), "Zoom on classes", zoomed, _closest_pair(zoom), ASSETS),
+    ]
+
+
+def _tally(tally: Tally) -> str:
+    return count(tally.value) if tally.complete else f"≥ {count(tally.value)}"
+
+
+def _ratio(both: Compared) -> float | None:
+    """Two lower bounds say nothing about each other."""
+    comparable = both.view.complete and both.random.complete and both.random.value
+    return both.view.value / both.random.value if comparable else None
+
+
+def _size(survey: Survey) -> Finding:
+    view, random = survey.concepts.view, survey.concepts.random
+    if not view.complete:
+        return Finding(
+            f"The lattice of the classes is too large to count: the budget was spent after "
+            f"{count(view.value)} concepts."
+        )
+    chance = count(random.value) if random.complete else f"more than {count(random.value)}"
+    return Finding(
+        f"The classes form {counted(view.value, 'concept')}, where a random view of the same "
+        f"density has {chance}."
+    )
+
+
+def _closest_pair(zoom: Zoom) -> list[Finding]:
+    if len(zoom.classes) < 2:
+        return []
+
+    def overlap(pair: tuple[int, int]) -> float:
+        a, b = pair
+        return zoom.shared[a][b] / (zoom.shared[a][a] + zoom.shared[b][b] - zoom.shared[a][b])
+
+    a, b = max(combinations(range(len(zoom.classes)), 2), key=overlap)
+    pair = f"{zoom.classes[a]} and {zoom.classes[b]}"
+    if zoom.differences[a][b] == 0:
+        return [Finding(f"{pair} have the same attributes, so no concept tells them apart.")]
+    among = "the chosen classes" if zoom.requested else "the classes that are separated worst"
+    return [
+        Finding(
+            f"Of {among}, {pair} are the most alike: they share "
+            f"{counted(zoom.shared[a][b], 'concept')} of their {count(zoom.shared[a][a])} and "
+            f"{count(zoom.shared[b][b])}."
+        )
+    ]

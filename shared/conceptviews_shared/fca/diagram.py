@@ -1,0 +1,123 @@
+"""From concepts to a line diagram with reduced labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from conceptviews_shared.fca.bitsets import Flags, Indices, first_of_each, pack
+from conceptviews_shared.fca.concepts import count_concepts, stream_concepts
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.effort import DEFAULT_EFFORT, Effort
+from conceptviews_shared.fca.labels import LINE_HEIGHT, label_lines, text_width
+from conceptviews_shared.fca.layout import MARGIN, RADIUS, Boxes, lay_out
+from conceptviews_shared.fca.stability import most_stable
+from conceptviews_shared.messages.diagram import Diagram, Node, Side
+
+DEFAULT_MAX_NODES = 80
+_MAX_NAMES = 150
+_PADDING = 12
+
+
+def line_diagram(
+    context: FormalContext,
+    min_support: int = 0,
+    max_nodes: int = DEFAULT_MAX_NODES,
+    effort: Effort = DEFAULT_EFFORT,
+) -> Diagram:
+    """The lattice, or its top and its most stable concepts. Raises TooLarge past the budget."""
+    concepts = count_concepts(context, min_support, effort).exactly()
+    return diagram_of_counted(context, min_support, max_nodes, concepts, effort)
+
+
+def diagram_of_counted(
+    context: FormalContext, min_support: int, max_nodes: int, concepts: int, effort: Effort
+) -> Diagram:
+    """`line_diagram`, where the number of `concepts` is known."""
+    extents = np.ones((min(1, concepts), len(context.objects)), np.bool_)
+    if concepts:
+        stable = stable_extents(context, min_support, max_nodes, concepts, effort)
+        extents = distinct(np.vstack([extents, stable]))[:max_nodes]
+    return draw(context, extents, concepts=concepts, min_support=min_support)
+
+
+def stable_extents(
+    context: FormalContext, min_support: int, limit: int, concepts: int, effort: Effort
+) -> Flags:
+    """The extents of the `limit` most stable concepts of a context known to have `concepts`."""
+    batches = stream_concepts(context, min_support, effort.unbounded())
+    return most_stable(batches, limit, concepts, effort)
+
+
+def distinct(extents: Flags) -> Flags:
+    return extents[first_of_each(pack(extents))]
+
+
+def draw(
+    context: FormalContext,
+    extents: Flags,
+    *,
+    concepts: int | None,
+    min_support: int = 0,
+    highlight: Sequence[int] = (),
+) -> Diagram:
+    """Lay out the concepts with these distinct `extents`, chosen from among `concepts`."""
+    extents = extents[np.lexsort([*pack(extents).T, -extents.sum(axis=1)])]
+    edges = _covers(extents)
+    max_lines = 5 if len(extents) <= 40 else 3
+    objects, attributes = [], []
+    intents = np.array([context.intent_of(extent) for extent in extents])
+    for node, extent in enumerate(extents):
+        from_below = extents[edges[edges[:, 0] == node, 1]].any(axis=0)
+        from_above = intents[edges[edges[:, 1] == node, 0]].any(axis=0)
+        objects.append(_side(context.objects, extent, from_below, highlight, max_lines))
+        attributes.append(_side(context.attributes, intents[node], from_above, (), max_lines))
+    nodes, width, height = [], 0.0, 0.0
+    if len(extents):
+        boxes = _boxes(objects, attributes)
+        x, y = lay_out(edges, boxes)
+        width, height = (x + boxes.width / 2).max(), (y + boxes.below).max()
+        for at, extent in enumerate(extents):
+            place = {"x": round(x[at]), "y": round(y[at])}
+            held = np.flatnonzero(extent[list(highlight)]).tolist()
+            nodes.append(Node(**place, extent=objects[at], intent=attributes[at], highlights=held))
+    return Diagram(
+        width=round(width) + MARGIN,
+        height=round(height) + MARGIN,
+        nodes=nodes,
+        edges=edges.tolist(),
+        highlighted=[context.objects[at] for at in highlight],
+        selection="all" if concepts == len(nodes) else "stable",
+        concepts=concepts,
+        min_support=min_support,
+    )
+
+
+def _covers(extents: Flags) -> Indices:
+    """The covering pairs of the order among these concepts alone."""
+    packed = pack(extents)
+    above = np.array([~(packed & ~extent).any(axis=1) for extent in packed], np.bool_)
+    above = above.reshape(len(packed), len(packed)) & ~np.eye(len(packed), dtype=np.bool_)
+    return np.argwhere(above & ~(above @ above))
+
+
+def _side(
+    names: Sequence[str], members: Flags, inherited: Flags, first: Sequence[int], max_lines: int
+) -> Side:
+    held = np.flatnonzero(members)
+    held = held[np.lexsort([~np.isin(held, first), inherited[held]])]
+    listed = [names[at][:200] for at in held[:_MAX_NAMES]]
+    introduced = int(np.count_nonzero(members & ~inherited))
+    label = label_lines(listed, introduced, max_lines)
+    return Side(size=len(held), names=listed, introduced=introduced, label=label)
+
+
+def _boxes(objects: Sequence[Side], attributes: Sequence[Side]) -> Boxes:
+    widths = [
+        max([3 * RADIUS, *map(text_width, below.label + above.label)])
+        for below, above in zip(objects, attributes, strict=True)
+    ]
+    above, below = (
+        np.array([RADIUS + 3.0 + LINE_HEIGHT * len(side.label) for side in sides])
+        for sides in (attributes, objects)
+    )
+    return Boxes(np.array(widths) + _PADDING, above, below)

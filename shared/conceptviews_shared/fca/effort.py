@@ -1,0 +1,56 @@
+"""How much a computation may cost, and the threads that share it."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from conceptviews_shared.errors import BadInput
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+DEFAULT_BUDGET = 200_000_000
+READS_PER_UNIT = 128
+MAX_STORED_BYTES = 2 * 2**30
+
+
+class TooLarge(BadInput):
+    """The budget does not reach, or a limit that no budget moves."""
+
+    def __init__(self, message: str, *, by_budget: bool = False) -> None:
+        super().__init__(message)
+        self.by_budget = by_budget
+
+
+def out_of_memory(what: str) -> TooLarge:
+    return TooLarge(f"{what} do not fit in {MAX_STORED_BYTES >> 30} GB")
+
+
+@dataclass(frozen=True)
+class Effort:
+    budget: int = DEFAULT_BUDGET
+    """In units of work: a concept costs one for each word of 64 bits that it takes, and so do 128
+    words read in looking for it. Neither the clock nor the threads change a result."""
+    threads: int = 1
+    progress: Callable[[float, float], None] = lambda done, total: None
+
+    def unbounded(self) -> "Effort":
+        """For going over a lattice again, quietly, once its count has kept within the budget."""
+        return Effort(2**62, self.threads)
+
+
+DEFAULT_EFFORT = Effort()
+
+
+def in_order(work: Callable[[A], B], pieces: Iterable[A], threads: int) -> Iterator[B]:
+    """`map` on threads that run only a little ahead, so memory is bounded and stopping is quick."""
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[B]] = deque()
+        for piece in pieces:
+            running.append(pool.submit(work, piece))
+            if len(running) > threads:
+                yield running.popleft().result()
+        for future in running:
+            yield future.result()

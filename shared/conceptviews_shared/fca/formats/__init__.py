@@ -1,0 +1,1 @@
+"""Files of contexts, lattices and implications. `registry.py` chooses among them."""

@@ -1,0 +1,69 @@
+"""A cross table: attributes in the header, objects in the first column."""
+
+import re
+from collections.abc import Sequence
+
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.formats.source import Source, quoted
+from conceptviews_shared.files.tables import read_table, spreadsheet_csv
+
+_YES = {"x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "wahr", "oui", "vrai"}
+_NO = {"", ".", "-", "–", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
+
+
+def cross(cell: str) -> bool | None:
+    """Whether a cell says yes or no, or None if it says neither.
+
+    >>> [cross(cell) for cell in ("X", "1,0", "", "FALSE", "2")]
+    [True, True, False, False, None]
+    """
+    word = cell.casefold()
+    if number := re.fullmatch(r"([01])([.,]0*)?", word):
+        return number[1] == "1"
+    return True if word in _YES else False if word in _NO else None
+
+
+def read(source: Source) -> FormalContext:
+    table = read_table(source.path, source.name)
+    header = table.header.cells
+    if _are_crosses(header[1:]) and len(header) > 2:
+        raise source.error("expected the attributes' names, but found crosses", table.header.line)
+    if not table.rows or len(header) < 2:
+        cause = "expected a header of attributes, and under it a row for each object"
+        raise source.error(cause, table.header.line)
+    objects, start = [row.cells[0] for row in table.rows], 1
+    if header[0] and _are_crosses(objects):  # Saved without an index: the objects have no names.
+        objects, start = [str(place) for place in range(1, len(objects) + 1)], 0
+    incidence = source.empty_table(len(objects), len(header) - start)
+    meanings: dict[str, bool | None] = {}
+    for at, row in enumerate(table.rows):
+        cells = row.cells[start:]
+        meanings.update({cell: cross(cell) for cell in set(cells).difference(meanings)})
+        crosses = list(map(meanings.__getitem__, cells))
+        if None in crosses:
+            column = start + crosses.index(None)
+            raise source.error(
+                f"{quoted(row.cells[column])} under {quoted(header[column])} is neither a cross "
+                "(x, 1, yes, true) nor a blank (empty, 0, no, false)",
+                row.line,
+            )
+        incidence[at] = crosses
+    return FormalContext(map(_unguarded, objects), map(_unguarded, header[start:]), incidence)
+
+
+def _are_crosses(cells: Sequence[str]) -> bool:
+    """Names such as x, y or 0, 1 could pass for crosses, but names do not repeat."""
+    return len(set(cells)) < len(cells) and all(cross(cell) is not None for cell in set(cells))
+
+
+def _unguarded(name: str) -> str:
+    """Without the apostrophe by which `write` keeps a name from being run as a formula."""
+    return re.sub(r"^'(?=\s*[=+\-@])", "", name)
+
+
+def write(context: FormalContext) -> bytes:
+    """With 0 and 1, because readers pass over a row that is blank."""
+    rows = zip(context.objects, context.incidence.view("u1"), strict=True)
+    return spreadsheet_csv(
+        [["", *context.attributes], *([name, *row.tolist()] for name, row in rows)]
+    )

@@ -1,0 +1,33 @@
+"""The formats of contexts, by their files' suffixes."""
+
+from collections.abc import Callable
+from pathlib import Path, PurePath
+
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.formats import burmeister, conexp_json, conexp_xml, cross_table, fimi
+from conceptviews_shared.fca.formats.source import Source
+
+READERS: dict[str, Callable[[Source], FormalContext]] = {
+    "cxt": burmeister.read,
+    "ctx": burmeister.read,
+    "csv": cross_table.read,
+    "tsv": cross_table.read,
+    "txt": cross_table.read,
+    "xlsx": cross_table.read,
+    "dat": fimi.read,
+    "cex": conexp_xml.read,
+    "json": conexp_json.read,
+}
+WRITERS: dict[str, Callable[[FormalContext], bytes]] = {
+    "cxt": burmeister.write,
+    "csv": cross_table.write,
+    "json": conexp_json.write,
+}
+
+
+def read_context(path: Path, name: str) -> FormalContext:
+    """Read the file at `path`, which the user knows as `name`."""
+    source = Source(path, name)
+    if reader := READERS.get(PurePath(name).suffix[1:].lower()):
+        return reader(source)
+    raise source.error(f"a context's file ends in one of .{', .'.join(READERS)}")

@@ -1,0 +1,54 @@
+"""What every reader starts from."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.fca.bitsets import Flags
+from conceptviews_shared.files.text import decode
+
+MAX_FILE_BYTES = 512 * 2**20
+MAX_CELLS = 2**28
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    name: str
+    """The file as the user knows it."""
+
+    def text(self) -> str:
+        if self.path.stat().st_size > MAX_FILE_BYTES:
+            raise self.error(f"a context may have at most {MAX_FILE_BYTES >> 20} MB")
+        if not (text := decode(self.path.read_bytes(), self.name)).strip():
+            raise self.error("the file is empty")
+        return text
+
+    def lines(self) -> list[Line]:
+        """Stripped, and without the empty ones."""
+        stripped = map(str.strip, re.split(r"\r\n|\r|\n", self.text()))
+        return [Line(number, text) for number, text in enumerate(stripped, 1) if text]
+
+    def empty_table(self, objects: int, attributes: int) -> Flags:
+        if objects * attributes > MAX_CELLS:
+            raise self.error(
+                f"{objects:,} objects × {attributes:,} attributes are more than the "
+                f"{MAX_CELLS:,} cells that a context may have"
+            )
+        return np.zeros((objects, attributes), np.bool_)
+
+    def error(self, cause: str, line: int | None = None) -> BadInput:
+        return BadInput(f"{self.name}{f', line {line}' if line else ''}: {cause}")
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:40] + "…")

@@ -1,0 +1,166 @@
+"""Where the nodes of a line diagram go: in layers (Sugiyama et al. 1981), with straight edges.
+
+Each node owns a box as wide as its labels, and boxes in a layer keep apart, so labels never
+overlap. Barycentre sweeps from several starts give a first drawing. Then single nodes move or trade
+places while that lowers the cost: crossings, edges that graze a node, and a little for length.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conceptviews_shared.fca.bitsets import Indices
+
+Coordinates = NDArray[np.float64]
+
+RADIUS = 7
+MARGIN = 12
+_LAYER_GAP = 34
+_CLEARANCE = RADIUS + 4
+_GRAZE_COST = 4.0
+_SLANT_COST = 0.002
+_MAX_LAYER_WIDTH = 1300
+# In pairs of edges compared, so that the same drawing comes out on any machine.
+_WORK = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """The room that each node takes: its width, and its height above and below its centre."""
+
+    width: Coordinates
+    above: Coordinates
+    below: Coordinates
+
+
+def lay_out(edges: Indices, boxes: Boxes) -> tuple[Coordinates, Coordinates]:
+    """x and y of each node, for (upper, lower) edges whose upper node has the smaller index."""
+    layers = _layers(edges, boxes.width)
+    drawing = _Drawing(edges, layers, _heights(layers, boxes), boxes.width)
+    random = np.random.default_rng(0)
+    starts = int(np.clip(_WORK // (8 * len(edges) ** 2 + 1), 1, 8))
+    x = min(
+        (drawing.sweep(random.random(len(boxes.width))) for _ in range(starts)), key=drawing.cost
+    )
+    x = drawing.improve(x)
+    return x - (x - boxes.width / 2).min() + MARGIN, drawing.y
+
+
+def _layers(edges: Indices, widths: Coordinates) -> list[Indices]:
+    """Halfway between the longest chains from the top and the bottom. Wide layers are split."""
+    depth, height = np.zeros((2, len(widths)), np.intp)
+    ordered = edges[np.argsort(edges[:, 0], kind="stable")]
+    for upper, lower in ordered:
+        depth[lower] = max(depth[lower], depth[upper] + 1)
+    for upper, lower in ordered[::-1]:
+        height[upper] = max(height[upper], height[lower] + 1)
+    rank = (depth + depth.max() - height) // 2
+    layers: list[Indices] = []
+    for level in np.unique(rank):
+        nodes = np.flatnonzero(rank == level)
+        layers += np.array_split(nodes, -(-widths[nodes].sum() // _MAX_LAYER_WIDTH))
+    return layers
+
+
+def _heights(layers: list[Indices], boxes: Boxes) -> Coordinates:
+    # A broad diagram needs taller gaps, or its edges run nearly flat.
+    breadth = max(boxes.width[layer].sum() for layer in layers)
+    gap = max(_LAYER_GAP, min(90, 0.4 * breadth / len(layers)))
+    y, floor = np.zeros(len(boxes.width)), float(MARGIN)
+    for layer in layers:
+        y[layer] = floor + boxes.above[layer].max()
+        floor = y[layer[0]] + boxes.below[layer].max() + gap
+    return y
+
+
+def spread(wanted: Coordinates, widths: Coordinates) -> Coordinates:
+    """The least-squares positions at which boxes, in this order, do not overlap.
+
+    With the boxes' offsets taken away, that is isotonic regression: pool adjacent violators.
+
+    >>> spread(np.array([0.0, 0.0, 50.0]), np.array([10.0, 10.0, 10.0])).tolist()
+    [-5.0, 5.0, 50.0]
+    """
+    offsets = np.cumsum(widths) - widths / 2
+    means: list[float] = []
+    counts: list[int] = []
+    for mean in (wanted - offsets).tolist():
+        count = 1
+        while means and means[-1] > mean:
+            pooled = counts.pop()
+            mean, count = (mean * count + means.pop() * pooled) / (count + pooled), count + pooled
+        means.append(mean)
+        counts.append(count)
+    return np.repeat(means, counts) + offsets
+
+
+class _Drawing:
+    def __init__(
+        self, edges: Indices, layers: list[Indices], y: Coordinates, widths: Coordinates
+    ) -> None:
+        self.layers, self.y, self.widths = layers, y, widths
+        self.upper, self.lower = edges.T
+        self.links = np.zeros((len(y), len(y)))
+        self.links[self.upper, self.lower] = self.links[self.lower, self.upper] = 1
+        self.work = 0
+
+    def sweep(self, x: Coordinates) -> Coordinates:
+        """Move each layer towards the mean of its neighbours, down and up again."""
+        degrees = np.maximum(self.links.sum(axis=1), 1)
+        for turn in range(10):
+            for layer in self.layers[:: -1 if turn % 2 else 1]:
+                wanted = (self.links[layer] * x).sum(axis=1) / degrees[layer] + 1e-3 * x[layer]
+                order = np.argsort(wanted, kind="stable")
+                x[layer[order]] = spread(wanted[order], self.widths[layer[order]])
+        return x
+
+    def cost(self, x: Coordinates, moved: Indices | None = None) -> float:
+        """Of the whole drawing, or of the part that depends on the `moved` nodes."""
+        is_moved = np.zeros(len(x), np.bool_)
+        is_moved[slice(None) if moved is None else moved] = True
+        own = is_moved[self.upper] | is_moved[self.lower]
+        left, top = x[self.upper, None], self.y[self.upper, None]
+        run, rise = x[self.lower, None] - left, self.y[self.lower, None] - top
+        # edges × nodes: the signed distance of each node from each edge's line.
+        side = (run * (self.y - top) - rise * (x - left)) / np.hypot(run, rise)
+        grazes = (np.abs(side) < _CLEARANCE) & (self.y > top) & (self.y < top + rise)
+        parts_others = side[own][:, self.upper] * side[own][:, self.lower] < -1e-6
+        is_parted = side[:, self.upper[own]] * side[:, self.lower[own]] < -1e-6
+        crossings = (parts_others & is_parted.T).sum(axis=0) @ np.where(own, 0.5, 1.0)
+        self.work += parts_others.size + side.size // 4
+        grazed = grazes[own].sum() + grazes[~own][:, is_moved].sum()
+        return float(crossings + _GRAZE_COST * grazed + _SLANT_COST * np.abs(run[own]).sum())
+
+    def improve(self, x: Coordinates) -> Coordinates:
+        improved, self.work = True, 0
+        while improved:
+            improved = False
+            for layer in self.layers:
+                for place in range(len(layer)):
+                    for trial in self._moves(x, layer[np.argsort(x[layer])], place):
+                        if self.work > 3 * _WORK:
+                            return x
+                        moved = np.flatnonzero(np.abs(trial - x) > 1e-6)
+                        if self.cost(trial, moved) < self.cost(x, moved) - 0.02:
+                            x, improved = trial, True
+                            break
+        return x
+
+    def _moves(self, x: Coordinates, row: Indices, place: int) -> list[Coordinates]:
+        """Trade places with one of the next nodes, or step aside and push the others along."""
+        trials = []
+        for other in range(place + 1, min(place + 4, len(row))):
+            order, trial = row.copy(), x.copy()
+            order[[place, other]] = row[[other, place]]
+            trial[order] = spread(x[row], self.widths[order])
+            trials.append(trial)
+        offsets = np.cumsum(self.widths[row]) - self.widths[row] / 2
+        for step in (-_CLEARANCE, _CLEARANCE, -3 * _CLEARANCE, 3 * _CLEARANCE):
+            slack, trial = x[row] - offsets, x.copy()
+            slack[place] += step
+            slack[:place] = np.minimum(slack[:place], slack[place])
+            slack[place:] = np.maximum(slack[place:], slack[place])
+            trial[row] = slack + offsets
+            trials.append(trial)
+        return trials

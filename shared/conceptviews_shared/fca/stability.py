@@ -1,0 +1,95 @@
+"""Stability (Kuznetsov 2007): σ(A, B) = |{S ⊆ A : S′ = B}| / 2^|A|.
+
+It is the chance that the intent is still an intent when each object is dropped by a coin flip.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conceptviews_shared.fca.bitsets import Bitsets, first_of_each, pack
+from conceptviews_shared.fca.concepts import Concepts, find_concepts
+from conceptviews_shared.fca.covers import Neighbors, short_runs
+from conceptviews_shared.fca.effort import (
+    DEFAULT_EFFORT,
+    MAX_STORED_BYTES,
+    Effort,
+    TooLarge,
+    in_order,
+    out_of_memory,
+)
+from conceptviews_shared.fca.kernels.index import SetIndex
+
+_LOOKUPS_PER_UNIT = 16
+
+
+def stability(concepts: Concepts, effort: Effort = DEFAULT_EFFORT) -> NDArray[np.float64]:
+    """The exact σ of each of `find_concepts`' result.
+
+    Objects join one at a time. With object g, the subsets that generated d now also generate
+    d ∨ g, whose intent is one AND away. σ depends on all that lies below a concept, so even an
+    iceberg needs the whole lattice.
+    """
+    context = concepts.table.context
+    whole = find_concepts(context, 0, effort) if concepts.table.min_support else concepts
+    attributes = first_of_each(context.columns)
+    rows, copies = np.unique(pack(context.incidence[:, attributes]), axis=0, return_counts=True)
+    what = f"the stabilities of {len(whole):,} concepts"
+    if len(whole) * len(rows) > effort.budget * _LOOKUPS_PER_UNIT:
+        raise TooLarge(f"{what} are past the budget", by_budget=True)
+    if len(whole) * 32 * (rows.shape[1] + 2) > MAX_STORED_BYTES:
+        raise out_of_memory(what)
+
+    def intents_of(some: Concepts) -> Bitsets:
+        return np.concatenate([pack(block.intents()[:, attributes]) for block in some.blocks()])
+
+    intents = intents_of(whole)
+    index = SetIndex(intents)
+    sigma, sizes = np.zeros(len(whole)), np.zeros(len(whole), np.int32)
+    sigma[-1] = 1.0  # The empty set generates the bottom.
+    for done, (row, count) in enumerate(zip(rows, copies, strict=True)):
+        generated = np.flatnonzero(sigma)
+        joins = index.positions(intents.take(generated, axis=0) & row)
+        gains = np.ldexp(sigma[generated], sizes[generated] - sizes[joins])
+        holders = np.flatnonzero(~(intents & ~row).any(axis=1))
+        gained = np.bincount(joins, gains, len(whole))[holders]
+        sigma[holders] = sigma[holders] * 0.5**count + gained * (1 - 0.5**count)
+        sizes[holders] += count
+        effort.progress(done + 1, len(rows))
+    return sigma if whole is concepts else sigma[index.positions(intents_of(concepts))]
+
+
+def log_stability_bound(concepts: Concepts) -> NDArray[np.float64]:
+    """log Π (1 − 2^−Δ) over the lower neighbours, each Δ objects smaller: at most log σ.
+
+    A subset generates the concept if it meets each of these differences, and such events are
+    positively correlated (Harris 1960). In a transposed table, this bounds the dual of σ: the
+    chance that the extent survives dropped attributes, which is what tells concepts apart there.
+    """
+    neighbors = Neighbors.of(concepts)
+    owners = neighbors.owners
+    terms = np.log1p(-np.exp2(neighbors.rows - neighbors.own_rows[owners]))
+    return np.bincount(owners, terms, len(concepts)).astype(np.float64)
+
+
+def most_stable(
+    batches: Iterable[Concepts], limit: int, total: int, effort: Effort = DEFAULT_EFFORT
+) -> NDArray[np.bool_]:
+    """The extents of the `limit` most stable among `total` streamed concepts, the best first.
+
+    Exact stability is #P-hard, so concepts are ranked by its lower bound.
+    """
+    best, scores, done = None, np.empty(0), 0
+    rated = in_order(
+        lambda run: (run, log_stability_bound(run)), short_runs(batches), effort.threads
+    )
+    for run, bounds in rated:
+        effort.progress(done := done + len(run), total)
+        contends = bounds > scores[-1] if len(scores) == limit else slice(None)
+        keys = np.concatenate([run.keys[:0] if best is None else best.keys, run.keys[contends]])
+        scores = np.concatenate([scores, bounds[contends]])
+        order = np.argsort(-scores, kind="stable")[:limit]
+        best, scores = Concepts(run.table, keys[order]), scores[order]
+    assert best is not None, "there is a concept to rank"
+    return best.extents()
