@@ -180,7 +180,9 @@ class Dataset(Message):
     index: Artifact
     """A stored `DataIndex`."""
     classes: list[str]
-    """The class folders or the distinct labels, sorted as text."""
+    """The class folders or the distinct labels, sorted as text, or an array file's own list."""
+    numbered: bool = False
+    """Whether the labels came as integers."""
     empty_classes: list[str] = Field(default_factory=list)
     notices: list[Notice] = Field(default_factory=list)
 

@@ -1,0 +1,1 @@
+"""One module for each way that a model arrives. Each gives a `Network`."""

@@ -1,0 +1,32 @@
+"""Keras 3's `.keras` file, unpacked."""
+
+import json
+from pathlib import Path
+
+from conceptviews.extraction.models.keras_safety import check_config, check_hdf5
+from conceptviews.extraction.models.network import Network, Request
+
+_WEIGHTS = "model.weights.h5"
+
+
+def recognises(path: Path) -> bool:
+    return (path / "config.json").is_file() and (path / "metadata.json").is_file()
+
+
+def load(folder: Path, request: Request) -> Network:
+    config = (folder / "config.json").read_text(encoding="utf-8")
+    if (folder / _WEIGHTS).is_file():
+        check_hdf5(folder / _WEIGHTS, request)
+    else:
+        request.refuse_untrusted(f"its weights are not in {_WEIGHTS} and may be pickled")
+    # The loss and the optimiser are never loaded, so they may be the author's own.
+    check_config(json.loads(config) | {"compile_config": None}, request)
+
+    import keras
+
+    from conceptviews.extraction.models.tensorflow_graph import keras_network
+
+    if "keras_hub" in config:
+        import keras_hub  # noqa: F401  It registers its layers.
+    model = keras.saving.load_model(folder, compile=False, safe_mode=not request.trust)
+    return keras_network(model, request)

@@ -1,0 +1,138 @@
+"""Finding a model's last linear map by walking back from its output.
+
+Working on the graph of operations, and not on layers, makes nesting, subclassing, dropout and a
+separate softmax all look the same.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conceptviews.extraction.models.graph import Graph, Node
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.messages.extraction import LastMap
+
+_LINKS = ("softmax", "log-softmax", "sigmoid")
+_ARITHMETIC = ("add", "subtract", "multiply", "divide")
+_RESHAPING = ("rearrange", "average", "maximum")
+
+
+@dataclass(frozen=True)
+class Head:
+    """The tensor `output` is `last_map.output` of `source @ weights.T + bias`."""
+
+    node: Node
+    output: str
+    weights: NDArray[np.float32]
+    bias: NDArray[np.float32]
+    last_map: LastMap
+
+    @property
+    def source(self) -> str:
+        return self.node.inputs[0]
+
+    @cached_property
+    def weights_bound(self) -> float:
+        """The longest row of the weights. NaN if the head holds any."""
+        return float(np.linalg.norm(self.weights, axis=1).max() + 0 * self.bias.sum())
+
+
+def find_head(graph: Graph, name: str, layer: str | None) -> Head:
+    heads = [head for output in graph.outputs if (head := _head_behind(graph, output, output))]
+    layers = [node for node in graph.nodes.values() if graph.is_linear_layer(node)]
+    if not layers:
+        raise BadInput(f"{name}: it has no dense layer or 1 × 1 convolution to take a view at")
+    if layer is None:
+        if len({head.node for head in heads}) == 1:
+            return heads[0]
+        if heads:
+            choices = ", ".join(head.last_map.layer for head in heads)
+            raise BadInput(f"{name}: it has several outputs; choose with --layer among {choices}")
+        raise BadInput(
+            f"{name}: its output is not a linear map with a softmax or sigmoid at most. If a "
+            f"layer decides its predictions, name it with --layer: {_last_names(graph, layers)}"
+        )
+    named = [node for node in layers if f"/{graph.layer_name(node)}".endswith(f"/{layer}")]
+    if not named:
+        raise BadInput(
+            f"{name}: it has no linear layer {layer!r}; its last are {_last_names(graph, layers)}"
+        )
+    return next((h for h in heads if h.node in named), None) or _head_at(graph, named[-1], name)
+
+
+def _last_names(graph: Graph, layers: list[Node]) -> str:
+    return ", ".join(graph.layer_name(node) for node in layers[-5:])
+
+
+def _head_at(graph: Graph, node: Node, name: str) -> Head:
+    """A named layer whose result the model treats in a way that we do not follow."""
+    after = [each for each in graph.consumers[node.tensor] if _operand(graph, each)]
+    end = after[0].tensor if after and after[0].role == "add" else node.tensor
+    reached = graph.downstream(end)
+    outputs = [output for output in graph.outputs if output in reached]
+    if not outputs or not (head := _head_behind(graph, end, outputs[0])):
+        raise BadInput(f"{name}: {graph.layer_name(node)} is no dense layer or 1 × 1 convolution")
+    return replace(head, last_map=head.last_map.model_copy(update={"output": "other"}))
+
+
+def _head_behind(graph: Graph, tensor: str, output: str) -> Head | None:
+    """Follow `tensor` back to a linear layer. On the way, logits = scale * tensor + shift."""
+    link: Any = "logits"
+    scale, shift, affine = np.ones(1), np.zeros(1), False
+    while (node := graph.nodes.get(tensor)) and not graph.is_linear_layer(node):
+        if node.role in _LINKS and link == "logits" and not affine:
+            link, tensor = node.role, node.inputs[0]
+        elif node.role in ("rearrange", "average"):  # An average commutes with a linear map.
+            tensor = node.inputs[0]
+        elif operand := _operand(graph, node):
+            value, affine = graph.constant(operand).astype(np.float64).ravel(), True
+            if len({len(value), len(scale), len(shift)} - {1}) > 1:
+                return None
+            if node.role in ("add", "subtract"):
+                shift = shift + scale * (value if node.role == "add" else -value)
+            else:
+                scale = scale * (value if node.role == "multiply" else 1 / value)
+            tensor = next(each for each in node.inputs if each != operand)
+        else:
+            return None
+    if node is None or (affine_map := graph.affine_map(node)) is None:
+        return None
+    weights, bias = affine_map
+    if {len(scale), len(shift)} - {1, len(weights)}:
+        return None
+    return Head(
+        node,
+        output,
+        (scale[:, None] * weights).astype(np.float32, order="C"),
+        np.broadcast_to(scale * bias + shift, len(weights)).astype(np.float32),
+        LastMap(layer=graph.layer_name(node), activation=_activation(graph, node), output=link),
+    )
+
+
+def _operand(graph: Graph, node: Node) -> str | None:
+    """The constant c of x + c, c + x, x - c, x * c, c * x or x / c."""
+    if node.role not in _ARITHMETIC:
+        return None
+    first, second = (tensor in graph.varying for tensor in node.inputs)
+    if first and not second:
+        return node.inputs[1]
+    return node.inputs[0] if second and not first and node.role in ("add", "multiply") else None
+
+
+def _activation(graph: Graph, layer: Node) -> str | None:
+    """The function that made a layer's input, seen through pooling."""
+    node = graph.nodes.get(layer.inputs[0])
+    while node and (node.role in _RESHAPING or (node.role == "add" and _operand(graph, node))):
+        node = graph.nodes.get(next(each for each in node.inputs if each in graph.varying))
+    if node is None:
+        return None
+    if node.role == "multiply":
+        factors = [graph.nodes[each] for each in node.inputs if each in graph.nodes]
+        terms = [graph.nodes[each] for f in factors for each in f.inputs if each in graph.nodes]
+        if any(factor.role == "sigmoid" for factor in factors):
+            return "swish"
+        return "gelu" if any(each.operation.startswith("Erf") for each in factors + terms) else None
+    return None if node.role in _ARITHMETIC else node.role

@@ -1,0 +1,69 @@
+"""Extraction's real plan and steps, run in this process so that TensorFlow starts only once."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from conceptviews import wiring
+from conceptviews.api.staging import stage
+from conceptviews.coordinator.plan import Replayer
+from conceptviews.coordinator.plans import extraction as plans
+from conceptviews_shared.messages.analysis import AnalyzeJob
+from conceptviews_shared.messages.extraction import ExtractionSummary
+from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.runtime.steps import StepRunner
+from conceptviews_shared.views.view import View
+from conceptviews_shared.views.view_file import open_view
+
+
+@dataclass
+class Extraction:
+    view: View
+    summary: ExtractionSummary
+    extracted: plans.Extracted
+    steps_run: list[str] = field(default_factory=list)
+
+    @property
+    def accuracy(self):
+        return self.view.accuracy_of(self.view.predictions)
+
+    def notice(self, code):
+        """The text of the notices with this code, empty if there is none."""
+        return " ".join(each.message for each in self.summary.notices if each.code == code)
+
+
+def store():
+    return wiring.local_store(Settings())
+
+
+def follow(job_plan):
+    """What a plan returns, and the kinds of the steps that had to run for it."""
+    runner = StepRunner(wiring.steps_of, store(), Settings())
+    steps_run = []
+
+    async def boxed(plan):
+        return [await job_plan(plan)]
+
+    replayer = Replayer(boxed, store())
+    while (frontier := replayer.advance(store().step_output)).outputs is None:
+        for call in frontier.calls:
+            if store().step_output(call.key) is None:
+                runner.run(call, lambda progress: None)
+                steps_run.append(call.kind)
+    return frontier.outputs[0], steps_run
+
+
+def _extraction(job_plan):
+    extracted, steps_run = follow(job_plan)
+    summary = store().get_message(extracted.summary, ExtractionSummary)
+    return Extraction(open_view(store().path(extracted.view)), summary, extracted, steps_run)
+
+
+def extract(model, data, *, layer=None, trust=False, classes=None, **preprocessing):
+    options = {"layer": layer, "trust": trust, "classes": classes, "preprocessing": preprocessing}
+    job = stage(AnalyzeJob(models=[{"source": model, **options}], data=data))
+    return _extraction(lambda plan: plans.extract_view(plan, job.models[0], "model", job.data))
+
+
+def import_view(file):
+    job = stage(AnalyzeJob(views=[file]))
+    return _extraction(lambda plan: plans.import_view(plan, job.views[0], Path(file).stem))
