@@ -1,0 +1,84 @@
+"""The concepts that a classifier sums over, and the documents that have them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+_CELLS_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True)
+class Concepts:
+    """Concepts of all the classes' lattices. A document has one if it has enough of its cues.
+
+    In the published classifiers the cues are the whole intent, and all are needed. In the default
+    they are the keywords that generate the concept: any one of several, or both of a pair.
+    """
+
+    owner: NDArray[np.intp]
+    """Each concept's class."""
+    cues: csr_array
+    """Concepts x keywords."""
+    needed: NDArray[np.intp]
+
+    def __len__(self) -> int:
+        return len(self.owner)
+
+    def __getitem__(self, rows: NDArray[np.intp]) -> "Concepts":
+        return Concepts(self.owner[rows], self.cues[rows], self.needed[rows])
+
+    @property
+    def sizes(self) -> NDArray[np.intp]:
+        return np.diff(self.cues.indptr)
+
+    def cues_of(self, concept: int) -> NDArray[np.int32]:
+        return columns_of(self.cues, concept)
+
+    def matches(self, incidence: csr_array) -> csr_array:
+        """How many of each concept's cues each document has: documents x concepts."""
+        return incidence @ self.cues.T
+
+    def held_by(self, incidence: csr_array) -> csr_array:
+        """1 where a document has a concept, but for concepts with no cue, which all have."""
+        held = self.matches(incidence)
+        held.data = (held.data >= self.needed[held.indices]).astype(float)
+        held.eliminate_zeros()
+        return held
+
+    def tally(self, incidence: csr_array, labels: NDArray[np.intp]) -> tuple[NDArray, NDArray]:
+        """Each concept's support, and its counterexamples x(c): other classes' documents."""
+        support, overall = np.zeros((2, len(self)), np.intp)
+        for rows in batches(len(labels), len(self)):
+            held = self.held_by(incidence[rows]).tocoo()
+            own = held.col[labels[rows][held.row] == self.owner[held.col]]
+            support += np.bincount(own, minlength=len(self))
+            overall += np.bincount(held.col, minlength=len(self))
+        for top in np.flatnonzero(self.needed == 0):
+            support[top], overall[top] = np.sum(labels == self.owner[top]), len(labels)
+        return support, overall - support
+
+
+def batches(documents: int, concepts: int) -> Iterator[slice]:
+    """Runs of documents whose terms with all concepts fit in memory."""
+    size = max(1, _CELLS_AT_ONCE // max(concepts, 1))
+    return (slice(start, start + size) for start in range(0, documents, size))
+
+
+def columns_of(matrix: csr_array, row: int) -> NDArray[np.int32]:
+    return matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+
+
+def as_lists(matrix: csr_array) -> list[list[int]]:
+    columns = matrix.sorted_indices().indices.tolist()
+    return [columns[start:end] for start, end in pairwise(matrix.indptr.tolist())]
+
+
+def as_matrix(rows: Sequence[Sequence[int]], width: int) -> csr_array:
+    """A matrix with a 1 in the listed columns of each row."""
+    columns = np.fromiter(chain.from_iterable(rows), np.int32)
+    ends = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    return csr_array((np.ones(len(columns)), columns, ends), (len(rows), width))

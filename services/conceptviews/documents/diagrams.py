@@ -1,0 +1,32 @@
+"""Each class's lattice, cut down to the keywords of its top concepts so that it can be drawn."""
+
+import numpy as np
+
+from conceptviews.documents.corpus import Corpus
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.diagram import line_diagram
+from conceptviews_shared.messages.diagram import Diagram, Node
+from conceptviews_shared.messages.document_results import ClassifierResult
+
+DRAWN_KEYWORDS = 5
+DRAWN_CLASSES = 30
+
+
+def class_diagrams(corpus: Corpus, result: ClassifierResult) -> dict[str, Diagram]:
+    diagrams = {}
+    for label, of_class in enumerate(result.classes[:DRAWN_CLASSES]):
+        ranked = (keyword for concept in of_class.top_concepts for keyword in concept.keywords)
+        if keywords := list(dict.fromkeys(ranked))[:DRAWN_KEYWORDS]:
+            rows = np.flatnonzero(corpus.labels == label)
+            incidence = corpus.words.of(keywords)[rows].toarray()
+            context = FormalContext([corpus.names[row] for row in rows], keywords, incidence)
+            diagram = line_diagram(context, min_support=1)
+            nodes = [_counted(node) for node in diagram.nodes]
+            diagrams[of_class.class_] = diagram.model_copy(update={"nodes": nodes})
+    return diagrams
+
+
+def _counted(node: Node) -> Node:
+    """How many documents a concept has says more than a few of their names."""
+    extent = node.extent.model_copy(update={"label": [f"{node.extent.size:,}"]})
+    return node.model_copy(update={"extent": extent})

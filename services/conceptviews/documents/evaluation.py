@@ -1,0 +1,123 @@
+"""Cross-validation: one fold, and what the folds add up to."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conceptviews.documents.concepts import Concepts, as_matrix
+from conceptviews.documents.corpus import Corpus
+from conceptviews.documents.keywords import combined
+from conceptviews.documents.model import Model, score
+from conceptviews_shared.messages.document_results import (
+    ClassifierResult,
+    ClassResult,
+    Contribution,
+    FoldResult,
+    LatticeSize,
+    TopConcept,
+    Training,
+)
+
+TOP_CONCEPTS = 10
+
+
+def try_model(model: Model, corpus: Corpus, held_out: NDArray[np.bool_]) -> FoldResult:
+    concepts, predicted = model.concepts, []
+    totals = np.zeros(len(concepts))
+    for run in score(model, corpus.subset(held_out).words.of(model.keywords)):
+        predicted += run.predicted.tolist()
+        totals += run.terms.sum(axis=0)
+    sizes = concepts.sizes
+    return FoldResult(
+        documents=np.flatnonzero(held_out).tolist(),
+        predicted=predicted,
+        training=model.training,
+        contributions=[
+            Contribution(
+                class_=concepts.owner[concept],
+                keywords=[model.keywords[cue] for cue in concepts.cues_of(concept)],
+                match="all" if concepts.needed[concept] == sizes[concept] else "any",
+                contribution=totals[concept],
+            )
+            for concept in np.flatnonzero(totals * sizes)
+        ],
+    )
+
+
+def add_up(corpus: Corpus, folds: Sequence[FoldResult]) -> ClassifierResult:
+    confusion = np.zeros((len(corpus.classes), len(corpus.classes) + 1), int)
+    for fold in folds:
+        # "No evidence" is -1, which is the last column.
+        np.add.at(confusion, (corpus.labels[fold.documents], fold.predicted), 1)
+    actual, predicted, right = confusion.sum(axis=1), confusion.sum(axis=0), confusion.diagonal()
+    trainings = [fold.training for fold in folds if fold.training]
+    on_edges = [a for each in trainings if (a := each.held_out_edge_accuracy) is not None]
+    top = top_concepts(corpus, folds)
+    return ClassifierResult(
+        fold_accuracy=[np.mean(corpus.labels[fold.documents] == fold.predicted) for fold in folds],
+        no_evidence=predicted[-1],
+        confusion=confusion.tolist(),
+        classes=[
+            ClassResult(
+                class_=name,
+                documents=actual[label],
+                precision=right[label] / predicted[label] if predicted[label] else None,
+                recall=right[label] / actual[label],
+                lattice=_mean_size(trainings, label) if trainings else None,
+                top_concepts=top[label],
+            )
+            for label, name in enumerate(corpus.classes)
+        ],
+        training=trainings,
+        held_out_edge_accuracy=fmean(on_edges) if on_edges else None,
+    )
+
+
+def accuracy_of(result: ClassifierResult) -> float:
+    return float(np.trace(result.confusion) / np.sum(result.confusion))
+
+
+def top_concepts(corpus: Corpus, folds: Sequence[FoldResult]) -> list[list[TopConcept]]:
+    """Each class's concepts of the highest contribution. Across folds, keywords identify them."""
+    totals: list[Counter] = [Counter() for _ in corpus.classes]
+    for fold in folds:
+        for each in fold.contributions:
+            totals[each.class_][tuple(each.keywords), each.match] += each.contribution
+    best = [
+        (label, words, match, total)
+        for label, of_class in enumerate(totals)
+        for (words, match), total in of_class.most_common(TOP_CONCEPTS)
+    ]
+    keywords = combined([words for _, words, _, _ in best])
+    column = {keyword: index for index, keyword in enumerate(keywords)}
+    concepts = Concepts(
+        np.array([label for label, _, _, _ in best], np.intp),
+        as_matrix([[column[word] for word in words] for _, words, _, _ in best], len(keywords)),
+        np.array([len(words) if match == "all" else 1 for _, words, match, _ in best], np.intp),
+    )
+    counts = concepts.tally(corpus.words.of(keywords).sign(), corpus.labels)
+    top: list[list[TopConcept]] = [[] for _ in corpus.classes]
+    for (label, words, match, total), support, others in zip(best, *counts, strict=True):
+        top[label].append(
+            TopConcept(
+                keywords=words,
+                match=match,
+                contribution=total,
+                support=support,
+                counterexample_count=others,
+            )
+        )
+    return top
+
+
+def _mean_size(trainings: Sequence[Training], label: int) -> LatticeSize:
+    sizes = [training.lattices[label] for training in trainings]
+    covers = [size.covers for size in sizes if size.covers is not None]
+    return LatticeSize(
+        concepts=round(fmean(size.concepts for size in sizes)),
+        covers=round(fmean(covers)) if covers else None,
+        min_support=max(size.min_support for size in sizes),
+    )
