@@ -1,6 +1,5 @@
 """`serve` and `gc`."""
 
-import logging
 import signal
 from contextlib import suppress
 from datetime import timedelta
@@ -24,9 +23,10 @@ def serve(
     """Serve the web page and the HTTP API. Jobs run here, unless CONCEPTVIEWS_REDIS_URL is set."""
     from conceptviews import wiring
     from conceptviews.gateway.listening import listen, server_of, url_of
+    from conceptviews_shared.runtime.logs import start_logging
     from conceptviews_shared.runtime.settings import Settings
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    start_logging()
     settings = Settings()
     # The port comes first, so that a second server on it does not start to run the first's jobs.
     with listen(host, port, has_token=settings.api_token is not None) as listener:

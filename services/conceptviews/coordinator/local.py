@@ -1,6 +1,5 @@
 """The coordinator of a server without Redis: jobs take turns on the embedded runner."""
 
-import logging
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -20,9 +19,8 @@ from conceptviews_shared.runtime.coordinator import (
     Unavailable,
     UnknownJob,
 )
+from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.storage.job_records import JobRecord, JobRecords
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -114,7 +112,7 @@ class LocalCoordinator:
             self._id_by_key[record.idempotency_key] = record.status.id
         if not record.status.ended:
             self._unfinished[record.status.id] = _Unfinished(record)
-            log.info("job %s queued", record.status.id)
+            log.info("job=%s queued", record.status.id)
 
     def _record(self, job_id: str, *, steps: bool) -> JobRecord:
         job = self._unfinished.get(job_id)
@@ -144,7 +142,7 @@ class LocalCoordinator:
             bad_input = isinstance(error, BadInput)
             self._end(job_id, state="failed", error=str(error), bad_input=bad_input)
         except Exception as error:
-            log.exception("job %s: its plan failed", job_id)
+            log.exception("job=%s: its plan failed", job_id)
             self._end(job_id, state="failed", error=repr(error))
         else:
             self._end(job_id, state="succeeded", files=outputs.files)
@@ -159,10 +157,10 @@ class LocalCoordinator:
             try:
                 self._records.save(job.record)
             except (OSError, Unavailable):  # The stored job stays queued, for the next start.
-                log.exception("job %s could not be saved", job_id)
+                log.exception("job=%s could not be saved", job_id)
             del self._unfinished[job_id]
             self._past.add(steps)
-        log.info("job %s %s", job_id, job.record.status.state)
+        log.info("job=%s %s", job_id, job.record.status.state)
 
 
 def _stopped(step: StepStatus) -> StepStatus:

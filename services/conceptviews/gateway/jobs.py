@@ -35,7 +35,7 @@ class Submitted(Message):
 class JobSummary(Message):
     id: str
     kind: str
-    title: str = ""
+    title: str
     created: datetime
     state: State
     error: str | None

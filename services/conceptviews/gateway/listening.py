@@ -22,9 +22,12 @@ def listen(host: str, port: int, *, has_token: bool) -> socket.socket:
             f"--host {host}: other machines could reach this, so set CONCEPTVIEWS_API_TOKEN first"
         )
     try:
-        return socket.create_server(address, family=family, backlog=1024)
+        listener = socket.create_server(address, family=family, backlog=1024)
     except OSError as error:
         raise BadInput(f"cannot listen on {host}, port {port}: {error.strerror}") from error
+    # asyncio sets this only on sockets of its own. Without it, each answer waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def url_of(listener: socket.socket) -> str:

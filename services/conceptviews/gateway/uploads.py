@@ -106,3 +106,4 @@ async def _receive(blocks: AsyncIterator[bytearray], file: Path) -> Artifact:
 def _keep(store: Store, artifact: Artifact, file: Path) -> None:
     if not store.touch(artifact_key(artifact)):
         store.adopt(artifact_key(artifact), file)
+    file.unlink(missing_ok=True)  # Here, since removing a large file would stall the event loop.

@@ -35,9 +35,8 @@ class JobRecord(Message):
     def new(cls, job: Job, idempotency_key: str | None = None) -> Self:
         """A queued job. Its id starts with the time, so ids sort by age."""
         job_id = f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
-        status = JobStatus(id=job_id, kind=job.kind, created=datetime.now(UTC))
-        record = cls(job=job, status=status, idempotency_key=idempotency_key)
-        return record.with_status(title=_title(job))
+        status = JobStatus(id=job_id, kind=job.kind, title=_title(job), created=datetime.now(UTC))
+        return cls(job=job, status=status, idempotency_key=idempotency_key)
 
     def is_for(self, job: Job) -> bool:
         """Whether `job` is this one, sent again. Parsing stamps each bucket prefix anew."""

@@ -1,0 +1,70 @@
+"""A stand-in for the analysis whose "view files" are orders, so a test can hold or fail a step.
+
+    wait FILE    write the process id to FILE.pid, and go on once FILE exists
+    refuse TEXT  raise BadInput
+    crash        kill the process
+
+Each file is one step, and comes back as `NAME/copy.html`.
+"""
+
+import json
+import os
+import time
+from pathlib import Path
+
+from conceptviews import wiring
+from conceptviews.coordinator.plan import each
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.messages.base import Outputs, Step
+from conceptviews_shared.messages.sources import Upload
+from conceptviews_shared.runtime.processes import answer_calls
+from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.runtime.steps import StepRunner
+
+
+class Obey(Step[Outputs]):
+    service = "lattice"
+    title = "obeying"
+
+    file: Upload
+
+
+class Sum(Step[Outputs]):
+    service = "reporting"
+    title = "summing up"
+
+    parts: list[Outputs]
+
+
+def obey(step, context):
+    order, _, argument = context.store.get_bytes(step.file.artifact).partition(b" ")
+    if order == b"wait":
+        gate = Path(argument.decode())
+        gate.with_suffix(".draft").write_text(str(os.getpid()))
+        gate.with_suffix(".draft").replace(gate.with_suffix(".pid"))
+        while not gate.exists():
+            context.progress(1, 4)
+            time.sleep(0.05)
+    if order == b"refuse":
+        raise BadInput(f"{step.file.name}: {argument.decode()}")
+    if order == b"crash":
+        os._exit(3)
+    return Outputs(files={f"{step.file.filename}/copy.html": step.file.artifact})
+
+
+def sum_up(step, context):
+    files = {name: file for part in step.parts for name, file in part.files.items()}
+    result = context.store.put_bytes(json.dumps({"format": 1, "files": len(files)}).encode())
+    return Outputs(
+        files={**files, "result.json": result, "report.html": next(iter(files.values()))}
+    )
+
+
+async def obedient_plan(job, plan):
+    parts = await each(plan.about(file.filename).run(Obey(file=file)) for file in job.views)
+    return await plan.run(Sum(parts=parts))
+
+
+if __name__ == "__main__":
+    steps = {Obey: obey, Sum: sum_up}
+    answer_calls(StepRunner(lambda _: steps, wiring.local_store(Settings()), Settings()))
