@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from conceptviews.extraction.models.network import Network, Request
-from conceptviews.extraction.models.saved_model_safety import check_saved_model
+from conceptviews.extraction.models.saved_model_safety import disarm
 from conceptviews_shared.errors import BadInput
 
 _PROGRAM = "saved_model.pb"
@@ -20,12 +20,11 @@ def load(folder: Path, request: Request) -> Network:
     from conceptviews.extraction.models.tensorflow_graph import function_network
 
     saved = SavedModel.FromString((folder / _PROGRAM).read_bytes())
-    check_saved_model(saved, request)
-    # Only Keras 2 can revive its optimisers, and we need none. The folder is our own copy.
     for meta_graph in saved.meta_graphs:
+        disarm(meta_graph, request)
         for node in meta_graph.object_graph_def.nodes:
-            node.ClearField("slot_variables")
-    (folder / _PROGRAM).write_bytes(saved.SerializeToString())
+            node.ClearField("slot_variables")  # Only Keras 2 can revive its optimisers.
+    (folder / _PROGRAM).write_bytes(saved.SerializeToString())  # The folder is our own copy.
     model = tf.saved_model.load(str(folder))
     signatures = dict(model.signatures)
     if "serving_default" not in signatures and len(signatures) != 1:

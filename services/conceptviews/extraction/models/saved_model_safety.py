@@ -1,7 +1,6 @@
 """A SavedModel is a program, and TensorFlow has operations that read, write and send files."""
 
 import re
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 from conceptviews.extraction.models.network import Request
@@ -35,38 +34,20 @@ _NUMERIC = frozenset(
     VarIsInitializedOp Where While ZerosLike
     """.split()  # noqa: SIM905
 )
-# Every file has these two functions for TensorFlow 1's loader. Ours runs neither.
+# Every file has these two functions, which only TensorFlow 1's loader needs.
 _CHECKPOINTING = re.compile(r"__inference__traced_(save|restore)_\d+")
 
 
-def check_saved_model(saved: Any, request: Request) -> None:
-    for meta_graph in saved.meta_graphs:
-        if not meta_graph.HasField("object_graph_def"):
-            request.refuse_untrusted("it is a TensorFlow 1 model, whose loading runs its own graph")
-        functions = meta_graph.graph_def.library.function
-        reachable = set(meta_graph.object_graph_def.concrete_functions)
-        for gradient in meta_graph.graph_def.library.gradient:
-            reachable.add(gradient.gradient_func)
-        idle = {f.signature.name for f in functions if _CHECKPOINTING.fullmatch(f.signature.name)}
-        idle -= reachable | set(_named_by(meta_graph.object_graph_def.nodes))
-        for function in functions:
-            if function.signature.name in idle:
-                continue
-            for node in function.node_def:
-                if node.op not in _NUMERIC:
-                    request.refuse_untrusted(f"it uses the operation {node.op}")
-                if not idle.isdisjoint(_called_by(node)):
-                    request.refuse_untrusted("it saves or restores a checkpoint as it runs")
-
-
-def _named_by(objects: Iterable[Any]) -> Iterator[str]:
-    for saved in objects:
-        yield from saved.function.concrete_functions
-        yield saved.bare_concrete_function.concrete_function_name
-        yield saved.captured_tensor.concrete_function
-
-
-def _called_by(node: Any) -> Iterator[str]:
-    for attribute in node.attr.values():
-        yield attribute.func.name
-        yield from (function.name for function in attribute.list.func)
+def disarm(meta_graph: Any, request: Request) -> None:
+    """Remove the functions that save and restore, and refuse all others that are not numeric."""
+    if not meta_graph.HasField("object_graph_def"):
+        request.refuse_untrusted("it is a TensorFlow 1 model, whose loading runs its own graph")
+        return
+    functions = meta_graph.graph_def.library.function
+    for place in reversed(range(len(functions))):
+        if _CHECKPOINTING.fullmatch(functions[place].signature.name):
+            del functions[place]
+    for function in functions:
+        for node in function.node_def:
+            if node.op not in _NUMERIC:
+                request.refuse_untrusted(f"it uses the operation {node.op}")
