@@ -18,3 +18,6 @@ def rig(_rig):
     for job in _rig.client.jobs():
         if not job.ended:
             _rig.client.cancel(job.id)
+    # Recovery would otherwise hide our own faults as well.
+    for sign in ("raised unexpected", "Exception ignored", "starts over", "ASGI application"):
+        assert sign not in _rig.log(*_rig.stack.members)

@@ -85,7 +85,7 @@ def test_a_repeated_job_runs_no_step(rig):
 def test_bad_input_fails_once_with_its_cause(rig, tmp_path):
     (tmp_path / "torn.cxt").write_text("B\n\n3\n2\n\nonly one name\n")
     job = rig.client.submit({"kind": "lattice", "context": tmp_path / "torn.cxt"})
-    with pytest.raises(BadInput, match=r"torn\.cxt: "):
+    with pytest.raises(BadInput, match=r"torn\.cxt, line 6: the file ends"):
         rig.client.wait(job, progress=False)
     assert [run["name"] for run in rig.runs()].count("torn") == 1
 

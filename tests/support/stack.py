@@ -19,7 +19,7 @@ def eventually(condition, seconds=120):
 
 def settings_of(stack, **changes):
     values = {name.removeprefix("CONCEPTVIEWS_").lower(): v for name, v in stack.settings.items()}
-    return Settings(**values | changes)
+    return Settings(**{n: v for n, v in values.items() if n in Settings.model_fields} | changes)
 
 
 @pytest.fixture(scope="module")

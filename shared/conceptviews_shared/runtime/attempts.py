@@ -30,6 +30,10 @@ T = TypeVar("T")
 _RENEW_SECONDS = 0.3
 
 
+class _Stopped(Exception):
+    pass
+
+
 class Attempts:
     def __init__(self, board: StepBoard, queues: StepQueues, settings: Settings, module: str):
         self._board = board
@@ -76,6 +80,7 @@ class Attempts:
             progress = latest
 
         with (
+            suppress(_Stopped),
             step_process(self._module, self._environment) as process,
             ThreadPoolExecutor(1) as thread,
         ):
@@ -83,10 +88,9 @@ class Attempts:
             while not wait([outcome], _RENEW_SECONDS).done:
                 if self._overdue() or not self._still_held(call.key, holder, progress):
                     process.kill()
-                    wait([outcome])
-                    process.close()
-                    return None
+                    raise _Stopped  # So that its process is not lent again.
             return outcome.result()
+        return None
 
     def _still_held(self, key: str, holder: str, progress: Progress | None) -> bool:
         with suppress(Unavailable), reaching_redis():
