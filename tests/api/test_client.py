@@ -6,7 +6,6 @@ import pytest
 from conceptviews import BadInput, Client, JobFailed
 from conceptviews.api import connection
 from conceptviews.api.remote import Remote
-from conceptviews.gateway import uploads
 from conceptviews_shared.messages.jobs import parse_job
 from conceptviews_shared.runtime.coordinator import Unavailable
 
@@ -35,14 +34,12 @@ def test_every_job_is_listed(gateway):
     assert [job.id for job in Client(gateway.url).jobs()] == ids[::-1]
 
 
-def test_what_the_server_has_is_not_uploaded_again(gateway, job_of, tmp_path, monkeypatch):
-    kept, keep = [], uploads._keep
-    monkeypatch.setattr(uploads, "_keep", lambda *arguments: kept.append(keep(*arguments)))
+def test_what_the_server_has_is_not_uploaded_again(gateway, job_of, tmp_path, capsys):
     (tmp_path / "folder").mkdir()
     job = {**job_of("content"), "knowledge": [tmp_path / "folder"]}
-    for _ in range(2):
+    for uploads in (2, 0):
         Client(gateway.url).submit(job)
-    assert len(kept) == 2
+        assert capsys.readouterr().err.count("uploading") == uploads
 
 
 def test_failures_are_raised_as_the_embedded_runner_raises_them(start_gateway, job_of, gate):
@@ -111,7 +108,7 @@ def test_ctrl_c_cancels_the_clients_own_job_and_nobody_elses(gateway, job_of, ga
         raise KeyboardInterrupt
 
     owner, onlooker = Remote(gateway.url), Remote(gateway.url)
-    job_id = owner.submit(parse_job(job_of(gate.order)))
+    job_id = owner.submit(parse_job(job_of(gate.order)), lambda _: None)
     gate.holder()
     for remote, state in ((onlooker, "running"), (owner, "cancelled")):
         with pytest.raises(KeyboardInterrupt):

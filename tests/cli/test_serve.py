@@ -38,7 +38,8 @@ def test_a_job_outlives_a_killed_server_and_gives_the_local_files(tmp_path, monk
         assert f"job={job_id} succeeded" in server.stderr.read()
 
 
-def test_serve_listens_beyond_loopback_only_with_a_token():
+def test_serve_listens_beyond_loopback_only_with_a_token(monkeypatch):
+    monkeypatch.setenv("CONCEPTVIEWS_API_TOKEN", " ")
     refused = conceptviews("serve", "--host", "0.0.0.0", "--port", 0)
     assert (refused.exit_code, "set CONCEPTVIEWS_API_TOKEN" in refused.stderr) == (2, True)
 

@@ -39,6 +39,12 @@ def test_a_missing_upload_is_named(gateway):
     assert refusal(gateway, job).startswith("net.npz: the server has no such upload")
 
 
+def test_an_upload_cannot_pass_for_a_smaller_one(gateway):
+    job = gateway.job("content")
+    job["views"][0]["artifact"]["size"] = 1
+    assert refusal(gateway, job) == "view0: its size is 7, not 1"
+
+
 def test_no_job_trusts_a_model(gateway):
     model = {"source": gateway.upload("content"), "trust": True}
     training = {"kind": "train", "data": gateway.upload("content"), "backbone": model}

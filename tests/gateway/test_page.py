@@ -100,6 +100,26 @@ def test_a_model_and_a_folder_of_images_arrive_whole(gateway, visit, tmp_path):
         assert {name: archive.read(name) for name in archive.namelist()} == images
 
 
+def test_a_dropped_folder_is_the_same_upload_as_a_chosen_one(gateway, visit, tmp_path):
+    for name in ("a/1.png", "a/2.png", "b/1.png"):
+        (tmp_path / "images" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "images" / name).write_text(name)
+    gateway.coordinator.close()
+    page = visit(gateway)
+    choose(page, "models", "Choose a folder", tmp_path / "images")
+    box = page.locator("fieldset[name=data]").bounding_box()
+    files = {"items": [], "files": [str(tmp_path / "images")], "dragOperationsMask": 1}
+    devtools = page.context.new_cdp_session(page)
+    for event in ("dragEnter", "dragOver", "drop"):
+        drag = {"type": event, "x": box["x"] + 30, "y": box["y"] + 30, "data": files}
+        devtools.send("Input.dispatchDragEvent", drag)
+    expect(page.get_by_text("3 files, 21 bytes")).to_have_count(2)
+    click(page, "Analyse")
+    expect(page.locator("#job")).to_be_visible()
+    job = JobRecords(gateway.store).load(page.url.partition("#")[2]).job
+    assert job.data == job.models[0].source
+
+
 def test_a_job_is_watched_through_a_restart_cancelled_and_deleted(gateway, visit, gate):
     failed = {"kind": "analyze", "views": [gateway.upload(f"refuse {MARKUP}", MARKUP)]}
     gateway.http.post("/v1/jobs", json=failed)

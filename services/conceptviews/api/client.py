@@ -27,12 +27,13 @@ class Client:
     def __init__(self, server: str, *, token: str | None = None) -> None:
         self._remote = Remote(server, token)
 
-    def submit(self, job: Mapping[str, Any]) -> str:
+    def submit(self, job: Mapping[str, Any], *, progress: bool = True) -> str:
         """Start a job, given as in a job file, and return its id.
 
         The local files and folders that it names are uploaded, unless the server has them.
         """
-        return self._remote.submit(parse_job(dict(job)))
+        with progress_bars(progress) as watch:
+            return self._remote.submit(parse_job(dict(job)), watch)
 
     def status(self, job_id: str) -> JobStatus:
         """The job's `state`, `error`, `steps` and `files`, as `GET /v1/jobs/{id}` gives them."""

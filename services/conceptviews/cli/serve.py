@@ -28,8 +28,9 @@ def serve(
 
     start_logging()
     settings = Settings()
+    has_token = bool(settings.api_token and settings.api_token.get_secret_value().strip())
     # The port comes first, so that a second server on it does not start to run the first's jobs.
-    with listen(host, port, has_token=settings.api_token is not None) as listener:
+    with listen(host, port, has_token=has_token) as listener:
         server = server_of(wiring.gateway_app(settings))
         typer.echo(f"conceptviews is at {url_of(listener)}", err=True)
         # uvicorn stops gracefully and then raises the signal again.

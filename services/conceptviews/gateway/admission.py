@@ -8,7 +8,7 @@ from conceptviews_shared.messages.extraction import NetworkInput
 from conceptviews_shared.messages.jobs import Job
 from conceptviews_shared.messages.nesting import nested
 from conceptviews_shared.messages.sources import BucketPrefix, LocalPath, Upload
-from conceptviews_shared.storage.store import ROOT, artifact_key
+from conceptviews_shared.storage.store import ROOT, Store, artifact_key
 
 
 def admit(job: Job, backend: Backend) -> None:
@@ -25,10 +25,18 @@ def admit(job: Job, backend: Backend) -> None:
                 f"{part.path}: a server opens no paths or URLs; "
                 "send the file to POST /v1/artifacts and name that upload"
             )
-        if isinstance(part, Upload) and not backend.store.touch(artifact_key(part.artifact)):
-            raise BadInput(f"{part.name}: the server has no such upload; upload it again")
+        if isinstance(part, Upload):
+            _check_upload(part, backend.store)
         if isinstance(part, BucketPrefix):
             _check_prefix(part.prefix, has_bucket=backend.settings.s3_endpoint is not None)
+
+
+def _check_upload(upload: Upload, store: Store) -> None:
+    if not store.touch(key := artifact_key(upload.artifact)):
+        raise BadInput(f"{upload.name}: the server has no such upload; upload it again")
+    # Steps hold this size against their limits.
+    if (size := store.size(key)) != upload.artifact.size:
+        raise BadInput(f"{upload.name}: its size is {size}, not {upload.artifact.size}")
 
 
 def _check_prefix(prefix: str, *, has_bucket: bool) -> None:

@@ -59,7 +59,7 @@ _STEP = {
     "seconds": None,
 }
 JOB_LIST = {"jobs": [_SUMMARY], "next": None}
-STATUS = {**_SUMMARY, "bad_input": False, "steps": [_STEP], "files": {}}
+STATUS: dict[str, Any] = {**_SUMMARY, "bad_input": False, "steps": [_STEP], "files": {}}
 
 
 def answer(status: int, example: object) -> dict[int | str, dict[str, Any]]:

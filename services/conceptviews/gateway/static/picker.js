@@ -5,7 +5,7 @@ import { bytes, counted, element } from "./dom.js";
 const fileChoice = (file) => ({ name: file.name, size: file.size, file });
 
 function folderChoice(name, found) {
-  // Sorted, so that the same folder is the same upload. Hidden files may be private, and are never read.
+  // Sorted, so that the same folder is the same upload. Hidden files may be private, and are never sent.
   const members = found.filter(({ path }) => !/(^|\/)\./.test(path)).sort((a, b) => (a.path < b.path ? -1 : 1));
   return { name, size: members.reduce((sum, { file }) => sum + file.size, 0), members };
 }
