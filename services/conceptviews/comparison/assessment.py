@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.comparison.tree import MAX_CLASSES, tree_classes
-from conceptviews.comparison.values import oddities, values_of
+from conceptviews.comparison.values import values_of
 from conceptviews_shared.messages.base import Notice
 from conceptviews_shared.messages.comparison import (
     Assessment,
@@ -28,7 +28,7 @@ def assess(view: View, symbolic: SymbolicView, dichotomic: SymbolicView, seed: i
     objects, classes = view.activations, view.weights
     judge = _Judge(view, np.arange(len(objects)), seed)
     on_paper_scale = _assess_symbolic(view, dichotomic, seed)
-    notices = list(oddities(view))
+    notices = []
     if len(classes) > MAX_CLASSES:
         message = f"The tree surrogate is left out: it takes at most {MAX_CLASSES:,} classes."
         notices.append(Notice(code="no_tree", message=message))

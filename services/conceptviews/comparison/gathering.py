@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from conceptviews.comparison.values import first_few
 from conceptviews_shared.messages.base import Notice
 from conceptviews_shared.messages.comparison import Comparison, Figures, Measure, NamedPair, Pair
+
+_NAMED = 5
 
 
 def gather(names: list[str], pairs: Sequence[Pair], unrelated: Sequence[Pair]) -> Comparison:
@@ -27,10 +28,15 @@ def gather(names: list[str], pairs: Sequence[Pair], unrelated: Sequence[Pair]) -
         **{figure: _measure(figure, pairs, unrelated) for figure in Figures.model_fields},
         pairs=named,
         notices=[
-            Notice(code=notice.code, message=f"{first_few(about, '; ')}: {notice.message}")
+            Notice(code=notice.code, message=f"{_first_few(about)}: {notice.message}")
             for notice, about in subjects.items()
         ],
     )
+
+
+def _first_few(subjects: list[str]) -> str:
+    more = [f"{len(subjects) - _NAMED:,} more pairs"] if len(subjects) > _NAMED else []
+    return "; ".join(subjects[:_NAMED] + more)
 
 
 def _measure(figure: str, pairs: Sequence[Pair], unrelated: Sequence[Pair]) -> Measure:

@@ -1,6 +1,8 @@
 """Choosing the simplest scale that is faithful."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from math import sqrt
 
 from conceptviews.scaling.scale import Scale
 from conceptviews_shared.views.view import View
@@ -8,11 +10,26 @@ from conceptviews_shared.views.view import View
 FAITHFUL = 0.85
 
 
-def simplest_faithful(scales: Sequence[Scale], fitting: View) -> tuple[Scale, bool]:
-    """The first scale that reaches FAITHFUL, or else the best, and whether it does reach it."""
+@dataclass(frozen=True)
+class Choice:
+    scale: Scale
+    reason: str
+    faithful: bool = True
+
+
+def simplest_faithful(scales: Sequence[Scale], fitting: View) -> Choice:
+    """The first scale that reaches FAITHFUL, or else the best.
+
+    It must do so by a standard error: of many scales, the first to pass often passes by luck.
+    """
+    needed = FAITHFUL + sqrt(FAITHFUL * (1 - FAITHFUL) / len(fitting.activations))
     fidelities = []
     for scale in scales:
         fidelities.append(scale.fidelity(fitting))
-        if fidelities[-1] >= FAITHFUL:
-            return scale, True
-    return scales[fidelities.index(max(fidelities))], False
+        if fidelities[-1] >= needed:
+            return Choice(scale, f"It is the simplest whose fidelity clearly reaches {FAITHFUL}.")
+    return Choice(
+        scales[fidelities.index(max(fidelities))],
+        f"No scale's fidelity clearly reaches {FAITHFUL}, and this one's is the highest.",
+        faithful=max(fidelities) >= FAITHFUL,
+    )

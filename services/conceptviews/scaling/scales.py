@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from conceptviews.scaling.auto import FAITHFUL, simplest_faithful
+from conceptviews.scaling.auto import FAITHFUL, Choice, simplest_faithful
 from conceptviews.scaling.dichotomic import dichotomic
 from conceptviews.scaling.graded import fit_graded
+from conceptviews.scaling.relative import fit_relative
 from conceptviews.scaling.scale import Scale, halves
 from conceptviews.scaling.top_k import fit_top_k
 from conceptviews_shared.messages.base import Notice
@@ -15,7 +16,17 @@ from conceptviews_shared.views.view import View
 
 # The scales that follow the paper's, simplest first. Each gives its variants, simplest first, and
 # the last of them is what its name asks for.
-FITTED: list[Callable[[View, ScalingOptions], Sequence[Scale]]] = [fit_top_k, fit_graded]
+FITTED: list[Callable[[View, ScalingOptions], Sequence[Scale]]] = [
+    fit_top_k,
+    fit_relative,
+    fit_graded,
+]
+
+_UNFAITHFUL = Notice(
+    code="unfaithful",
+    message=f"No scale keeps {FAITHFUL:.0%} of the model's predictions, so the lattice says more "
+    "about the symbols than about the model.",
+)
 
 
 @dataclass(frozen=True)
@@ -29,16 +40,11 @@ def scale_view(view: View, options: ScalingOptions, seed: int) -> Scaling:
     split = halves(view, seed)
     paper = dichotomic(view, options)
     scales = [paper, *(scale for fit in FITTED for scale in fit(split.fitting, options))]
-    notices = paper.notices()
     if options.scale == "auto":
-        chosen, faithful = simplest_faithful(scales, split.fitting)
-        reason = f"It is the simplest scale whose fidelity reaches {FAITHFUL}."
-        if not faithful:
-            reason = f"No scale reaches a fidelity of {FAITHFUL}, and this one comes closest."
-            notices.append(Notice(code="unfaithful", message=_UNFAITHFUL))
+        choice = simplest_faithful(scales, split.fitting)
     else:
-        chosen = [scale for scale in scales if scale.name == options.scale][-1]
-        reason = "It was asked for."
+        choice = Choice([s for s in scales if s.name == options.scale][-1], "It was asked for.")
+    chosen = choice.scale
 
     trials = [
         ScaleTrial(
@@ -58,18 +64,12 @@ def scale_view(view: View, options: ScalingOptions, seed: int) -> Scaling:
         scale=chosen.name,
         setting=chosen.setting,
         attributes=symbolic.attribute_count,
-        reason=reason,
+        reason=choice.reason,
         fitted_objects=len(split.fitted_on),
         held_out_objects=len(split.held_out.activations),
         trials=trials,
         object_threshold=paper.objects.value,
         class_threshold=paper.classes.value,
-        notices=notices,
+        notices=paper.notices() + ([] if choice.faithful else [_UNFAITHFUL]),
     )
     return Scaling(symbolic, paper_view, summary)
-
-
-_UNFAITHFUL = (
-    f"No scale keeps {FAITHFUL:.0%} of the model's predictions, so the lattice describes the "
-    "symbols more than it does the model."
-)

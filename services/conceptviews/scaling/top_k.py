@@ -1,8 +1,10 @@
 """Each object keeps its k strongest neurons, and each class its j strongest."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from conceptviews.scaling.scale import Levels, Rows, Scale
 from conceptviews_shared.messages.scaling import ScalingOptions
@@ -37,19 +39,23 @@ def strongest(rows: Rows, count: int) -> Levels:
     return (rows > np.partition(rows, place, axis=1)[:, place, None]).view(np.uint8)
 
 
-def counts_to_try(neurons: int) -> list[int]:
-    """Half the neurons, a quarter, and so on down to one."""
-    return [neurons >> shift for shift in range(1, neurons.bit_length())] or [1]
-
-
 def fit_top_k(fitting: View, _options: ScalingOptions) -> list[TopK]:
-    """The k and j with the highest fidelity, the smallest if several tie."""
-    counts = sorted(counts_to_try(fitting.neurons))
-    classes = {count: strongest(fitting.weights, count) for count in counts}
-    matches = {}
-    for k in counts:
-        objects = strongest(fitting.activations, k)
-        for j in counts:
-            nearest = nearest_hamming(objects, classes[j])
-            matches[TopK(k, j)] = np.count_nonzero(nearest.classes == fitting.predictions)
-    return [max(matches, key=matches.__getitem__)]
+    return [best_counts(fitting.activations, fitting.weights, fitting.predictions)]
+
+
+def best_counts(activations: Rows, weights: Rows, predictions: NDArray[np.int64]) -> TopK:
+    """Among half the neurons, a quarter and so on: the best k = j, then the best j, then k.
+
+    Fidelity is a smooth hill over k and j, so this finds its top at a quarter of a grid's cost.
+    """
+    neurons = weights.shape[1]
+    counts = [neurons >> shift for shift in range(neurons.bit_length() - 1, 0, -1)] or [1]
+    objects, classes = cache(partial(strongest, activations)), cache(partial(strongest, weights))
+
+    @cache
+    def matches(k: int, j: int) -> int:
+        return int(np.sum(nearest_hamming(objects(k), classes(j)).classes == predictions))
+
+    both = max(counts, key=lambda count: matches(count, count))
+    per_class = max(counts, key=lambda j: matches(both, j))
+    return TopK(max(counts, key=lambda k: matches(k, per_class)), per_class)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from conceptviews_shared.messages.base import Artifact, Message, Notice, Seed, Step
 
-ScaleName = Literal["dichotomic", "top-k", "graded"]
+ScaleName = Literal["dichotomic", "top-k", "relative", "graded"]
 ThresholdRule = Literal["mean", "median", "neuron-median", "kde"]
 Threshold = Annotated[float, Field(ge=-1e30, le=1e30)] | ThresholdRule
 
