@@ -45,15 +45,12 @@ def run_embedded(job: Job, settings: Settings, watch: Watcher) -> Outputs:
 
 
 def store(settings: Settings, patient: bool = True) -> Store:
-    """The store of servers and workers: S3 if it is configured, and otherwise the local one.
-
-    A patient one waits out an outage of about a minute before it raises `Unavailable`.
-    """
+    """The store of servers and workers: S3 if it is configured, and otherwise the local one."""
     if settings.s3_endpoint is None:
         return local_store(settings)
     from conceptviews_shared.storage.s3 import S3Store
 
-    return S3Store(settings, retries=60 if patient else 1)
+    return S3Store(settings, patient)
 
 
 def step_runner(settings: Settings) -> StepRunner:

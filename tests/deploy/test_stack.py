@@ -89,7 +89,9 @@ def test_a_workers_health_check_follows_its_heartbeat(started, tmp_path):
 
 def test_everything_listens_on_loopback_alone(started):
     sockets = [each for member in started.members for each in member.net_connections()]
-    assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"] * 4
+    listening = [each.laddr for each in sockets if each.status == "LISTEN"]
+    assert len({address.port for address in listening}) == 4
+    assert {address.ip for address in listening} <= {"127.0.0.1", "::1"}
 
 
 def test_services_give_the_files_of_an_embedded_run_and_flower_shows_their_steps(started, tmp_path):

@@ -13,7 +13,7 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.jobs import parse_job
 from conceptviews_shared.runtime import redis_state
 from conceptviews_shared.runtime.coordinator import Conflict, QueueFull, UnknownJob
-from conceptviews_shared.storage.job_records import JobRecords
+from conceptviews_shared.storage.job_records import JobRecord, JobRecords
 from deploy.local_stack import LOOPBACK, free_ports
 from tests.support.fault_rig import WORKERS, concepts_by_brute_force
 from tests.support.stack import eventually, settings_of
@@ -122,6 +122,11 @@ def test_a_full_queue_refuses_jobs_until_one_ends(rig, staged):
         coordinator.delete(jobs[0])
     coordinator.cancel(jobs[0])
     rig.assert_right(coordinator.submit(staged("third")), "third")
+
+
+def test_a_job_that_only_the_store_remembers_is_run_when_somebody_asks_for_it(rig, store, staged):
+    JobRecords(store).save(record := JobRecord.new(staged("forgotten")))
+    rig.assert_right(record.status.id, "forgotten")
 
 
 def test_an_ended_job_is_kept_in_the_store_until_it_is_deleted(rig, store):

@@ -57,7 +57,10 @@ class JobBoard:
         if text == _DELETED:
             raise UnknownJob(job_id)
         if text is None:
-            return self.records.load(job_id, steps=steps)
+            record = self.records.load(job_id, steps=steps)
+            if not record.status.ended:  # Redis lost its last writes, as in a failover.
+                self.admit(record)
+            return record
         record = JobRecord.model_validate_json(text)
         if record.status.ended:
             return record if steps else record.with_status(steps=[])

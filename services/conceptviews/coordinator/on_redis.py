@@ -54,7 +54,8 @@ class RedisCoordinator:
 
     @reaching_redis()
     def cancel(self, job_id: str) -> JobStatus:
-        self._board.end(job_id, "cancelled")
+        if not self._board.record(job_id).status.ended:
+            self._board.end(job_id, "cancelled")
         return self.status(job_id)
 
     @reaching_redis()

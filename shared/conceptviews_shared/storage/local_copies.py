@@ -16,6 +16,8 @@ from tempfile import TemporaryDirectory
 
 # A folder is made first and locked second, so a young one may be unlocked and yet alive.
 _TIME_TO_LOCK_SECONDS = 60
+# Listing many small copies costs more than a small step, so a process may add this much unchecked.
+_UNCHECKED_SHARE = 0.001
 
 
 class LocalCopies:
@@ -23,11 +25,15 @@ class LocalCopies:
         self._copies = root.absolute() / "copies"
         self._processes = root.absolute() / "processes"
         self._max_bytes = max_bytes
+        self._unchecked_bytes = max_bytes
         self._own: TemporaryDirectory[str] | None = None
         self._making_own = threading.Lock()
 
     def scratch(self) -> TemporaryDirectory[str]:
-        return TemporaryDirectory(dir=self._own_folder())
+        own = self._own_folder()
+        for folder in self._processes.iterdir():
+            _remove_if_abandoned(folder)
+        return TemporaryDirectory(dir=own)
 
     def path(self, digest: str, size: int, download: Callable[[Path], None]) -> Path:
         """The copy of an artifact, which stays until `release`."""
@@ -37,7 +43,7 @@ class LocalCopies:
             with suppress(FileExistsError):
                 in_use.hardlink_to(self._copies / digest)
         except FileNotFoundError:
-            self._evict(down_to=self._max_bytes - size)
+            self._make_room(size)
             with self.scratch() as folder:
                 download(draft := Path(folder, digest))
                 with suppress(FileExistsError):  # Another process was quicker.
@@ -49,27 +55,30 @@ class LocalCopies:
     def release(self) -> None:
         """Let go of every path handed out so far."""
         shutil.rmtree(self._own_folder() / "in-use", ignore_errors=True)
-        self._evict(down_to=self._max_bytes)
+        self._make_room(0)
 
-    def _evict(self, down_to: int) -> None:
+    def _make_room(self, size: int) -> None:
         """Remove copies that nobody uses, the least recently used first."""
+        self._unchecked_bytes += size
+        if self._unchecked_bytes < self._max_bytes * _UNCHECKED_SHARE:
+            return
         copies = []
         for copy in os.scandir(self._copies):
             with suppress(FileNotFoundError):
                 copies.append((copy.stat(), copy.path))
-        total = sum(stat.st_size for stat, _ in copies)
+        total = size + sum(stat.st_size for stat, _ in copies)
         for stat, path in sorted(copies, key=lambda copy: copy[0].st_mtime_ns):
-            if total > down_to and stat.st_nlink == 1:
+            if total > self._max_bytes and stat.st_nlink == 1:
                 Path(path).unlink(missing_ok=True)
                 total -= stat.st_size
+        if total <= self._max_bytes:
+            self._unchecked_bytes = 0
 
     def _own_folder(self) -> Path:
         with self._making_own:
             if self._own is None:
                 self._copies.mkdir(parents=True, exist_ok=True)
                 self._processes.mkdir(exist_ok=True)
-                for folder in self._processes.iterdir():
-                    _remove_if_abandoned(folder)
                 self._own = TemporaryDirectory(dir=self._processes)
                 fcntl.flock(os.open(self._own.name, os.O_RDONLY), fcntl.LOCK_EX)
             return Path(self._own.name)

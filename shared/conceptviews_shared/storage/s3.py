@@ -33,9 +33,9 @@ _BAD_NAME = ("XMinioInvalidObjectName", "XMinioInvalidResourceName", "KeyTooLong
 
 
 class S3Store(Store):
-    """Raises `Unavailable` once a request has failed `retries` more times, about a second apart."""
+    """Raises `Unavailable` when S3 is away: after about a minute if `patient`, else at once."""
 
-    def __init__(self, settings: Settings, retries: int) -> None:
+    def __init__(self, settings: Settings, patient: bool) -> None:
         url = _ENDPOINT.fullmatch(settings.s3_endpoint or "")
         if not url:
             raise BadInput("CONCEPTVIEWS_S3_ENDPOINT: give a URL such as http://localhost:9000")
@@ -44,13 +44,13 @@ class S3Store(Store):
         if not settings.s3_access_key or not settings.s3_secret_key:
             raise BadInput("set CONCEPTVIEWS_S3_ACCESS_KEY and CONCEPTVIEWS_S3_SECRET_KEY too")
         retry = urllib3.Retry(
-            total=retries,
+            total=60 if patient else 1,
             backoff_factor=0.2,
             backoff_max=1,
             status_forcelist=[500, 502, 503, 504],
             allowed_methods=None,
         )
-        timeout = urllib3.Timeout(connect=3, read=60 if retries else 10)
+        timeout = urllib3.Timeout(connect=3, read=60 if patient else 10)
         self._client = Minio(
             endpoint=url["address"],
             access_key=settings.s3_access_key,

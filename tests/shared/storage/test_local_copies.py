@@ -47,6 +47,6 @@ def test_what_a_killed_process_left_is_removed_and_a_live_ones_is_not(tmp_path):
     (abandoned / "half-a-download").touch()
     for folder in (tmp_path / "processes").iterdir():
         os.utime(folder, (0, 0))
-    LocalCopies(tmp_path, 100).release()
+    LocalCopies(tmp_path, 100).scratch().cleanup()
     assert in_use.exists()
     assert not abandoned.exists()
