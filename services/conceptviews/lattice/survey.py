@@ -17,6 +17,7 @@ from conceptviews_shared.views.symbolic import SymbolicView
 ICEBERG_SHARES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
 WHOLE_UP_TO = 80
 STABLE_NODES = 36
+RANKED_ICEBERG = 20_000
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,11 @@ def icebergs(twins: Twins, effort: Effort) -> list[IcebergLevel]:
 
 
 def overview(context: FormalContext, levels: Sequence[IcebergLevel], effort: Effort) -> Diagram:
-    """The whole lattice if it can be ranked, and otherwise the largest iceberg that can."""
+    """The whole lattice if it can be ranked, and otherwise a large iceberg."""
     count, min_support = tally(context, side_effort(effort)), 0
     if not count.complete:
         counted = [level for level in levels if level.concepts.view.complete]
-        count, min_support = counted[-1].concepts.view, counted[-1].min_support
+        small = [level for level in counted if level.concepts.view.value <= RANKED_ICEBERG]
+        count, min_support = small[-1].concepts.view, small[-1].min_support
     max_nodes = WHOLE_UP_TO if count.value <= WHOLE_UP_TO else STABLE_NODES
     return diagram_of_counted(context, min_support, max_nodes, count.value, effort)

@@ -19,7 +19,7 @@ from conceptviews_shared.messages.lattice import Zoom
 
 SUBCONTEXT_CLASSES = 16
 WHOLE_UP_TO = 60
-STABLE_NODES = 40
+STABLE_NODES = 36
 
 
 def zoom(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from conceptviews_shared.fca.bitsets import Flags, Indices, first_of_each, pack
+from conceptviews_shared.fca.bitsets import Flags, Indices, first_of_each, pack, sizes
 from conceptviews_shared.fca.concepts import count_concepts, stream_concepts
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.effort import DEFAULT_EFFORT, Effort
@@ -15,6 +15,7 @@ from conceptviews_shared.messages.diagram import Diagram, Node, Side
 
 DEFAULT_MAX_NODES = 80
 _MAX_NAMES = 150
+_FEW = 2
 _PADDING = 12
 
 
@@ -35,7 +36,9 @@ def diagram_of_counted(
     """`line_diagram`, where the number of `concepts` is known."""
     extents = np.ones((min(1, concepts), len(context.objects)), np.bool_)
     if concepts:
-        stable = stable_extents(context, min_support, max_nodes, concepts, effort)
+        stable = stable_extents(context, min_support, max_nodes + 1, concepts, effort)
+        if concepts > max_nodes:  # An empty bottom would add only edges.
+            stable = stable[stable.any(axis=1)]
         extents = distinct(np.vstack([extents, stable]))[:max_nodes]
     return draw(context, extents, concepts=concepts, min_support=min_support)
 
@@ -63,14 +66,16 @@ def draw(
     """Lay out the concepts with these distinct `extents`, chosen from among `concepts`."""
     extents = extents[np.lexsort([*pack(extents).T, -extents.sum(axis=1)])]
     edges = _covers(extents)
-    max_lines = 5 if len(extents) <= 40 else 3
+    lines = 5 if len(extents) <= 40 else 3
     objects, attributes = [], []
     intents = np.array([context.intent_of(extent) for extent in extents])
-    for node, extent in enumerate(extents):
+    row_sizes, column_sizes = sizes(context.rows), sizes(context.columns)
+    for node, (extent, intent) in enumerate(zip(extents, intents, strict=True)):
         from_below = extents[edges[edges[:, 0] == node, 1]].any(axis=0)
         from_above = intents[edges[edges[:, 1] == node, 0]].any(axis=0)
-        objects.append(_side(context.objects, extent, from_below, highlight, max_lines))
-        attributes.append(_side(context.attributes, intents[node], from_above, (), max_lines))
+        own_objects, own_attributes = row_sizes == intent.sum(), column_sizes == extent.sum()
+        objects.append(_side(context.objects, extent, from_below, own_objects, highlight, lines))
+        attributes.append(_side(context.attributes, intent, from_above, own_attributes, (), lines))
     nodes, width, height = [], 0.0, 0.0
     if len(extents):
         boxes = _boxes(objects, attributes)
@@ -101,13 +106,21 @@ def _covers(extents: Flags) -> Indices:
 
 
 def _side(
-    names: Sequence[str], members: Flags, inherited: Flags, first: Sequence[int], max_lines: int
+    names: Sequence[str],
+    members: Flags,
+    inherited: Flags,
+    own: Flags,
+    first: Sequence[int],
+    max_lines: int,
 ) -> Side:
+    """`own` members generate the concept. The others enter here only because concepts between are
+    not drawn, and unless they are few, their number says more than the first of them would."""
     held = np.flatnonzero(members)
-    held = held[np.lexsort([~np.isin(held, first), inherited[held]])]
+    held = held[np.lexsort([~np.isin(held, first), ~own[held], inherited[held]])]
     listed = [names[at][:200] for at in held[:_MAX_NAMES]]
     introduced = int(np.count_nonzero(members & ~inherited))
-    label = label_lines(listed, introduced, max_lines)
+    named = introduced if introduced <= _FEW else np.count_nonzero(members & own)
+    label = label_lines(listed[:named], introduced, max_lines)
     return Side(size=len(held), names=listed, introduced=introduced, label=label)
 
 

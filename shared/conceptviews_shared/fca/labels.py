@@ -26,14 +26,14 @@ def text_width(line: str) -> float:
 
 
 def label_lines(names: Sequence[str], count: int, max_lines: int) -> list[str]:
-    """As many of the `count` names as fit, and how many more there are.
+    """As many of `names` as fit, and how many of all `count` that leaves.
 
     >>> label_lines(["n1", "n2", "lives in fresh water", "flies"], 4, 3)
-    ['n1, n2', '+2 more']
+    ['n1, n2', '+2']
     """
     lines: list[str] = []
     shown, packed = 0, False
-    for name in names[:count]:
+    for name in names:
         room = max(1, max_lines - (shown + 1 < count))
         short = len(name) <= LINE_LENGTH // 2
         if packed and short and len(lines) <= room and len(lines[-1]) + len(name) < LINE_LENGTH - 1:
@@ -45,4 +45,4 @@ def label_lines(names: Sequence[str], count: int, max_lines: int) -> list[str]:
                 break
             lines += wrapped or ["?"]
         shown, packed = shown + 1, short
-    return [*lines, f"+{count - shown:,} more"] if shown < count else lines
+    return [*lines, f"+{count - shown:,}"] if shown < count else lines

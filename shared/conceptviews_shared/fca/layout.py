@@ -16,11 +16,11 @@ Coordinates = NDArray[np.float64]
 
 RADIUS = 7
 MARGIN = 12
-_LAYER_GAP = 34
+_LAYER_GAP = 30
 _CLEARANCE = RADIUS + 4
 _GRAZE_COST = 4.0
 _SLANT_COST = 0.002
-_MAX_LAYER_WIDTH = 1300
+_MAX_LAYER_WIDTH = 1050
 # In pairs of edges compared, so that the same drawing comes out on any machine.
 _WORK = 10_000_000
 
@@ -66,7 +66,7 @@ def _layers(edges: Indices, widths: Coordinates) -> list[Indices]:
 def _heights(layers: list[Indices], boxes: Boxes) -> Coordinates:
     # A broad diagram needs taller gaps, or its edges run nearly flat.
     breadth = max(boxes.width[layer].sum() for layer in layers)
-    gap = max(_LAYER_GAP, min(90, 0.4 * breadth / len(layers)))
+    gap = max(_LAYER_GAP, min(80, 0.4 * breadth / len(layers)))
     y, floor = np.zeros(len(boxes.width)), float(MARGIN)
     for layer in layers:
         y[layer] = floor + boxes.above[layer].max()

@@ -2,12 +2,20 @@
 
 import numpy as np
 
-from conceptviews_shared.fca.bitsets import Bitsets, Flags, Indices, first_of_each, full_set, sizes
+from conceptviews_shared.fca.bitsets import (
+    Bitsets,
+    Flags,
+    Indices,
+    first_of_each,
+    pack,
+    sizes,
+    unpack,
+)
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.effort import DEFAULT_EFFORT, Effort, in_order
-from conceptviews_shared.fca.kernels.derive import mark_irreducible
+from conceptviews_shared.fca.table import derive
 
-_SETS_PER_RUN = 512
+_SETS_PER_RUN = 256
 
 
 def irreducible_attributes(context: FormalContext, effort: Effort = DEFAULT_EFFORT) -> Indices:
@@ -27,16 +35,21 @@ def reduced(context: FormalContext, effort: Effort = DEFAULT_EFFORT) -> FormalCo
 
 
 def _irreducible(all_sets: Bitsets, elements: int, effort: Effort) -> Indices:
+    """The first of each set that is smaller than the intersection of its proper supersets."""
     kept = first_of_each(all_sets)
     kept = kept[np.argsort(-sizes(all_sets[kept]), kind="stable")]
-    sets, everything = all_sets[kept], full_set(elements)
-    marks: Flags = np.empty(len(sets), np.bool_)
+    sets = all_sets[kept]
+    holders = pack(unpack(sets, elements).T)
 
-    def mark(start: int) -> int:
-        run = marks[start : start + _SETS_PER_RUN]
-        mark_irreducible(sets, everything, everything.copy(), start, run)
-        return start + len(run)
+    def mark(start: int) -> Flags:
+        run = sets[start : start + _SETS_PER_RUN]
+        own = np.arange(start, start + len(run))
+        supersets = derive(run, holders, start + len(run))  # Larger sets come earlier.
+        supersets[own - start, own >> 6] ^= 1 << (own & 63)
+        return np.asarray((derive(supersets, sets, elements) != run).any(axis=1))
 
-    for done in in_order(mark, range(0, len(sets), _SETS_PER_RUN), effort.threads):
-        effort.progress(done, len(sets))
-    return np.sort(kept[marks])
+    marks = [np.empty(0, np.bool_)]
+    for run_marks in in_order(mark, range(0, len(sets), _SETS_PER_RUN), effort.threads):
+        effort.progress(len(marks) * _SETS_PER_RUN, len(sets))
+        marks.append(run_marks)
+    return np.sort(kept[np.concatenate(marks)])

@@ -14,6 +14,7 @@ import numpy as np
 
 from conceptviews_shared.fca.bitsets import Bitsets, full_set, pack, unpack
 from conceptviews_shared.fca.effort import READS_PER_UNIT, Effort
+from conceptviews_shared.fca.kernels.lanes import LANES
 from conceptviews_shared.fca.kernels.narrow import UNTRIED, search_narrow
 from conceptviews_shared.fca.kernels.wide import search_wide
 from conceptviews_shared.fca.table import SearchTable
@@ -30,7 +31,7 @@ _DEPTH_PER_TURN = 64
 class Turn:
     count: int
     keys: Bitsets
-    """Empty where concepts are only counted."""
+    """Not filled where concepts are only counted."""
     read: int
     left: Bitsets
     """The frames that are not finished."""
@@ -42,7 +43,7 @@ class Search:
     def __init__(self, table: SearchTable, effort: Effort, *, keep_keys: bool) -> None:
         self.complete = False
         self._table, self._effort = table, effort
-        self._room = max(1, TURN_WORDS // table.words) if keep_keys else 0
+        self._keep_keys = keep_keys
         self._rows = _merged(table.rows)
 
     def __iter__(self) -> Iterator[Turn]:
@@ -84,18 +85,18 @@ class Search:
         frames = np.empty((len(branch) + _DEPTH_PER_TURN + 1, 3, words), np.int64)
         frames[: len(branch)] = branch
         ends = np.zeros(len(frames) + 1, np.int64)
-        found = np.empty((self._room, words), np.int64)
+        found = np.empty((TURN_WORDS // words * self._keep_keys + 128, words), np.int64)
         # A kernel first lists each frame's rows again, which must stay a small part of its turn.
         quota = max(quota, 8 * len(branch) * rows.size)
-        state = ends, frames, len(branch) - 1, quota, found
+        state = ends, frames, len(branch) - 1, quota, found, self._keep_keys
         if words == 1 and min_support <= 1:
-            stack = np.empty(len(frames) * len(rows) + 1, np.int64)
+            stack = np.empty(len(frames) * len(rows) + LANES, np.int64)
             depth, count, read = search_narrow(rows, stack, *state)
         else:
             stack = np.empty(((len(branch) + 4) * len(rows) + 1024, words + 1), np.int64)
             picked = np.empty(len(rows) + 1, np.int64)
             depth, count, read = search_wide(rows, stack, *state, picked, min_support)
-        return Turn(count, found[:count].copy(), read, frames[: depth + 1])
+        return Turn(count, found[: count * self._keep_keys].copy(), read, frames[: depth + 1])
 
 
 def _merged(rows: Bitsets) -> Bitsets:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews_shared.fca.bitsets import Bitsets, first_of_each, pack
+from conceptviews_shared.fca.bitsets import Bitsets, Flags, first_of_each, pack, sizes
 from conceptviews_shared.fca.concepts import Concepts, find_concepts
 from conceptviews_shared.fca.covers import Neighbors, short_runs
 from conceptviews_shared.fca.effort import (
@@ -46,16 +46,16 @@ def stability(concepts: Concepts, effort: Effort = DEFAULT_EFFORT) -> NDArray[np
 
     intents = intents_of(whole)
     index = SetIndex(intents)
-    sigma, sizes = np.zeros(len(whole)), np.zeros(len(whole), np.int32)
+    sigma, seen = np.zeros(len(whole)), np.zeros(len(whole), np.int32)
     sigma[-1] = 1.0  # The empty set generates the bottom.
     for done, (row, count) in enumerate(zip(rows, copies, strict=True)):
         generated = np.flatnonzero(sigma)
         joins = index.positions(intents.take(generated, axis=0) & row)
-        gains = np.ldexp(sigma[generated], sizes[generated] - sizes[joins])
+        gains = np.ldexp(sigma[generated], seen[generated] - seen[joins])
         holders = np.flatnonzero(~(intents & ~row).any(axis=1))
         gained = np.bincount(joins, gains, len(whole))[holders]
         sigma[holders] = sigma[holders] * 0.5**count + gained * (1 - 0.5**count)
-        sizes[holders] += count
+        seen[holders] += count
         effort.progress(done + 1, len(rows))
     return sigma if whole is concepts else sigma[index.positions(intents_of(concepts))]
 
@@ -69,27 +69,37 @@ def log_stability_bound(concepts: Concepts) -> NDArray[np.float64]:
     """
     neighbors = Neighbors.of(concepts)
     owners = neighbors.owners
-    terms = np.log1p(-np.exp2(neighbors.rows - neighbors.own_rows[owners]))
+    terms = _log_any_kept(neighbors.own_rows[owners] - neighbors.rows)
     return np.bincount(owners, terms, len(concepts)).astype(np.float64)
+
+
+def _log_any_kept(objects: NDArray[np.int64]) -> NDArray[np.float64]:
+    with np.errstate(divide="ignore"):
+        return np.log1p(-np.exp2(-objects))
 
 
 def most_stable(
     batches: Iterable[Concepts], limit: int, total: int, effort: Effort = DEFAULT_EFFORT
-) -> NDArray[np.bool_]:
+) -> Flags:
     """The extents of the `limit` most stable among `total` streamed concepts, the best first.
 
-    Exact stability is #P-hard, so concepts are ranked by its lower bound.
+    Exact stability is #P-hard, so concepts are ranked by its lower bound. The bottom, with σ = 1
+    by definition, ranks by the chance that any of its objects is kept.
     """
     best, scores, done = None, np.empty(0), 0
-    rated = in_order(
-        lambda run: (run, log_stability_bound(run)), short_runs(batches), effort.threads
-    )
-    for run, bounds in rated:
-        effort.progress(done := done + len(run), total)
-        contends = bounds > scores[-1] if len(scores) == limit else slice(None)
-        keys = np.concatenate([run.keys[:0] if best is None else best.keys, run.keys[contends]])
-        scores = np.concatenate([scores, bounds[contends]])
-        order = np.argsort(-scores, kind="stable")[:limit]
-        best, scores = Concepts(run.table, keys[order]), scores[order]
+
+    def rate(run: Concepts) -> tuple[int, Concepts, NDArray[np.float64]]:
+        """Most concepts have too few objects to beat the last of the best so far."""
+        ceilings, known = _log_any_kept(sizes(run.table.rows_with(run.keys))), scores
+        contends = ceilings > known[-1] if len(known) == limit else slice(None)
+        bounds = np.minimum(log_stability_bound(run[contends]), ceilings[contends])
+        return len(run), run[contends], bounds
+
+    for rated, run, bounds in in_order(rate, short_runs(batches), effort.threads):
+        keys = np.concatenate([run.keys[:0] if best is None else best.keys, run.keys])
+        both = np.concatenate([scores, bounds])
+        order = np.argsort(-both, kind="stable")[:limit]
+        best, scores = Concepts(run.table, keys[order]), both[order]
+        effort.progress(done := done + rated, total)
     assert best is not None, "there is a concept to rank"
     return best.extents()

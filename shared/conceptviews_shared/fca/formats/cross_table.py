@@ -7,8 +7,8 @@ from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.formats.source import Source, quoted
 from conceptviews_shared.files.tables import read_table, spreadsheet_csv
 
-_YES = {"x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "wahr", "oui", "vrai"}
-_NO = {"", ".", "-", "–", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
+YES = {"1", "x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "wahr", "oui", "vrai"}
+NO = {"0", "-", "–", ".", "✗", "✘", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
 
 
 def cross(cell: str) -> bool | None:
@@ -17,10 +17,8 @@ def cross(cell: str) -> bool | None:
     >>> [cross(cell) for cell in ("X", "1,0", "", "FALSE", "2")]
     [True, True, False, False, None]
     """
-    word = cell.casefold()
-    if number := re.fullmatch(r"([01])([.,]0*)?", word):
-        return number[1] == "1"
-    return True if word in _YES else False if word in _NO else None
+    word = re.sub(r"^([01])[.,]0*$", r"\1", cell.casefold()) or "0"
+    return True if word in YES else False if word in NO else None
 
 
 def read(source: Source) -> FormalContext:

@@ -20,6 +20,7 @@ def search_wide(
     depth: int,
     quota: int,
     found: Bitsets,
+    keep: bool,
     picked: Bitsets,
     min_support: int,
 ) -> tuple[int, int, int]:
@@ -37,8 +38,7 @@ def search_wide(
                 top += 1
         ends[level + 1] = top
     count, read = 0, 0
-    room = len(found) if len(found) else -1
-    while depth >= 0 and read < quota and count != room:
+    while depth >= 0 and read < quota and count * keep < len(found):
         home = words - 1
         while home >= 0 and frames[depth, UNTRIED, home] == 0:
             home -= 1
@@ -79,7 +79,7 @@ def search_wide(
             frames[depth, OPEN, home] &= ~(1 << new)
         if ruled_out or failed:
             continue
-        for word in range(words if room > 0 else 0):
+        for word in range(words * keep):
             found[count, word] = frames[depth + 1, INTENT, word]
         count += 1
         if follows == 0:

@@ -1,0 +1,55 @@
+"""Checking what a caller hands to a `Context`."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.fca.bitsets import Flags, Indices
+from conceptviews_shared.fca.formats.cross_table import cross
+
+Names = str | Iterable[str]
+
+
+def as_incidence(table: ArrayLike, objects: Sequence[str], attributes: Sequence[str]) -> Flags:
+    """A copy in Booleans. A cell such as 2 or 0.5 is refused, since it would pass for yes."""
+    shape = len(objects), len(attributes)
+    try:
+        cells = np.asarray(table)
+    except ValueError as error:
+        raise BadInput("the rows of the incidence differ in length") from error
+    if cells.shape != shape and (cells.size or all(shape)):
+        raise BadInput(f"the incidence has the shape {cells.shape}, but the names give {shape}")
+    if cells.dtype.kind in "biuf":
+        yes, no = cells == 1, cells == 0
+    else:
+        said = np.frompyfunc(lambda cell: cross(str(cell).strip()), 1, 1)(cells)
+        yes, no = np.equal(said, True), np.equal(said, False)
+    if not (yes | no).all():
+        row, column = np.unravel_index(np.argmin(yes | no), shape)
+        raise BadInput(
+            f"{objects[row]!r} has {str(cells[row, column])!r} under {attributes[column]!r}, "
+            "which is neither yes nor no"
+        )
+    return np.asarray(yes, np.bool_).reshape(shape)
+
+
+def positions(names: Names, among: Sequence[str], kind: str) -> Indices:
+    """One name stands for a set of one, and not for its letters."""
+    found = []
+    for name in [names] if isinstance(names, str) else map(str, names):
+        if name not in among:
+            nearest = difflib.get_close_matches(name, among, n=1, cutoff=0)
+            hint = f"; the nearest is {nearest[0]!r}" if nearest else ""
+            raise BadInput(f"no {kind} is named {name!r}{hint}")
+        found.append(among.index(name))
+    return np.array(found, np.intp)
+
+
+def as_support(min_support: object) -> int:
+    if not isinstance(min_support, Integral) or not 0 <= int(min_support) <= 10**12:
+        raise BadInput(f"min_support is a number of objects, not {min_support!r}")
+    return int(min_support)

@@ -1,0 +1,147 @@
+"""Formal concept analysis in Python: a context, and all that follows from it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from conceptviews.api.concepts import Concept
+from conceptviews.api.context_arguments import Names, as_incidence, as_support, positions
+from conceptviews.api.lattices import Lattice, each_concept, watched
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.fca import concepts, implications, reduction
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.effort import DEFAULT_BUDGET, DEFAULT_EFFORT
+from conceptviews_shared.fca.formats import registry
+from conceptviews_shared.fca.implications import Implication
+from conceptviews_shared.messages.lattice import format_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["Concept", "Context", "Implication", "Lattice"]
+
+
+class Context:
+    """Objects, attributes, and which object has which. A repeated name gets a number.
+
+    Past its `budget` a method raises BadInput. `min_support` keeps what that many objects support.
+
+    >>> animals = Context(["duck", "owl", "pike"], ["flies", "swims"], [[1, 1], [1, 0], [0, 1]])
+    >>> animals.extent("flies")
+    ('duck', 'owl')
+    >>> animals.concept(objects="owl") & animals.concept(attributes="swims")
+    Concept(extent=('duck',), intent=('flies', 'swims'))
+    """
+
+    def __init__(
+        self, objects: Iterable[object], attributes: Iterable[object], incidence: ArrayLike
+    ) -> None:
+        rows, columns = list(map(str, objects)), list(map(str, attributes))
+        self._formal = FormalContext(rows, columns, as_incidence(incidence, rows, columns))
+        self._formal.incidence.flags.writeable = False
+
+    @classmethod
+    def _of(cls, formal: FormalContext) -> "Context":
+        return cls(formal.objects, formal.attributes, formal.incidence)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Context":
+        """From `.cxt`, `.ctx`, `.csv`, `.tsv`, `.txt`, `.xlsx`, `.dat`, `.cex` or `.json`."""
+        if not Path(path).is_file():
+            raise BadInput(f"{os.fspath(path)}: there is no such file")
+        return cls._of(registry.read_context(Path(path), os.fspath(path)))
+
+    @classmethod
+    def from_pandas(cls, table: "pd.DataFrame") -> "Context":
+        """The index names the objects, and the columns the attributes. A missing value is no."""
+        cells = table.to_numpy()
+        if cells.dtype != np.bool_:
+            cells = np.where(table.isna(), 0, cells)
+        return cls(table.index, table.columns, cells)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.incidence.copy(), list(self.objects), list(self.attributes))
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """As `.cxt`, `.csv` or `.json`."""
+        writer = registry.WRITERS[format_of(Path(path), registry.WRITERS)]
+        Path(path).write_bytes(writer(self._formal))
+
+    @property
+    def objects(self) -> tuple[str, ...]:
+        return self._formal.objects
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        return self._formal.attributes
+
+    @property
+    def incidence(self) -> NDArray[np.bool_]:
+        """objects × attributes."""
+        return self._formal.incidence
+
+    def intent(self, objects: Names) -> tuple[str, ...]:
+        """A′: the attributes that all these objects have."""
+        return self.concept(objects=objects).intent
+
+    def extent(self, attributes: Names) -> tuple[str, ...]:
+        """B′: the objects that have all these attributes."""
+        return self.concept(attributes=attributes).extent
+
+    def concept(self, *, objects: Names | None = None, attributes: Names | None = None) -> Concept:
+        """The least concept with these objects, or the greatest with these attributes."""
+        if objects is not None and attributes is None:
+            shared = self._formal.intent_of(positions(objects, self.objects, "object"))
+            return Concept(self._formal, self._formal.extent_of(shared))
+        if attributes is not None and objects is None:
+            wanted = positions(attributes, self.attributes, "attribute")
+            return Concept(self._formal, self._formal.extent_of(wanted))
+        raise BadInput("give either objects or attributes")
+
+    def clarified(self) -> "Context":
+        """Without repeated rows and columns."""
+        return self._of(self._formal.clarified())
+
+    def reduced(self) -> "Context":
+        """Only the irreducible objects and attributes, which give the same lattice."""
+        with watched("reducing", DEFAULT_BUDGET) as effort:
+            return self._of(reduction.reduced(self._formal, effort))
+
+    def count_concepts(self, *, min_support: int = 0, budget: int = DEFAULT_BUDGET) -> int:
+        """In constant memory."""
+        with watched("counting concepts", budget) as effort:
+            return concepts.count_concepts(self._formal, as_support(min_support), effort).exactly()
+
+    def concepts(self, *, min_support: int = 0, budget: int = DEFAULT_BUDGET) -> Iterator[Concept]:
+        """Each concept as it is found, in bounded memory."""
+        with watched("finding concepts", budget) as effort:
+            quiet = replace(effort, progress=DEFAULT_EFFORT.progress)  # The caller sets the pace.
+            for batch in concepts.stream_concepts(self._formal, as_support(min_support), quiet):
+                yield from each_concept(batch)
+
+    def lattice(self, *, min_support: int = 0, budget: int = DEFAULT_BUDGET) -> Lattice:
+        """All concepts, or with `min_support` the iceberg."""
+        with watched("finding concepts", budget) as effort:
+            found = concepts.find_concepts(self._formal, as_support(min_support), effort)
+        return Lattice(found, budget)
+
+    def canonical_basis(
+        self, *, min_support: int = 0, budget: int = DEFAULT_BUDGET
+    ) -> list[Implication]:
+        """The fewest implications from which all valid ones follow."""
+        with watched("finding the canonical basis", budget) as effort:
+            return list(implications.canonical_basis(self._formal, as_support(min_support), effort))
+
+    def _repr_html_(self) -> str:
+        corner = self.to_pandas().iloc[:60, :60].map(lambda cross: "×" if cross else "")
+        return f"{corner.to_html()}<p>{repr(self)[1:-1]}</p>"
+
+    def __repr__(self) -> str:
+        return f"<Context of {len(self.objects):,} objects × {len(self.attributes):,} attributes>"
