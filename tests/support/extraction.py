@@ -3,6 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+import onnx
+from PIL import Image
+
 from conceptviews import wiring
 from conceptviews.api.staging import stage
 from conceptviews.coordinator.plan import Replayer
@@ -67,3 +71,41 @@ def extract(model, data, *, layer=None, trust=False, classes=None, **preprocessi
 def import_view(file):
     job = stage(AnalyzeJob(views=[file]))
     return _extraction(lambda plan: plans.import_view(plan, job.views[0], Path(file).stem))
+
+
+def write_images(folder, colours_by_class, count=3, side=12):
+    """Class folders of slightly noisy one-colour PNG files."""
+    noise = np.random.default_rng(0)
+    for name, colour in colours_by_class.items():
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for index in range(count):
+            pixels = np.clip(colour + noise.integers(-9, 10, (side, side, 3)), 0, 255)
+            Image.fromarray(pixels.astype(np.uint8)).save(folder / name / f"{index}.png")
+    return folder
+
+
+def write_onnx(path, nodes, input_shape, constants, outputs=("y",)):
+    """A model from (operation, inputs, output, attributes), whose input is called x."""
+    graph = onnx.helper.make_graph(
+        [onnx.helper.make_node(op, ins, [out], out, **more) for op, ins, out, more in nodes],
+        "model",
+        [onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, input_shape)],
+        [onnx.ValueInfoProto(name=name) for name in outputs],
+        [onnx.numpy_helper.from_array(np.float32(v), name) for name, v in constants.items()],
+    )
+    opsets = [onnx.helper.make_opsetid("", 17)]
+    onnx.save(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
+    return path
+
+
+def colour_model(path, side=8):
+    """Its neurons are an image's mean red, green and blue, and its classes are those colours."""
+    nodes = [
+        ("GlobalAveragePool", ["x"], "pooled", {}),
+        ("Flatten", ["pooled"], "colour", {}),
+        ("Gemm", ["colour", "weights"], "y", {"transB": 1}),
+    ]
+    return write_onnx(path, nodes, ["batch", 3, side, side], {"weights": np.eye(3)})
+
+
+RED, GREEN, BLUE = (200, 30, 30), (30, 200, 30), (30, 30, 200)

@@ -39,7 +39,9 @@ def read_class_names(path: Path, name: str) -> ClassNames:
         if keys[0].isdigit():
             return ClassNames(names=_in_order(keys, names, name))
         return ClassNames(names=[each.partition(",")[0] for each in names], ids=keys)
-    return ClassNames(names=lines)
+    if len(lines) == 1:
+        return ClassNames(names=re.split(r"\s*[,;\t]\s*", lines[0]))
+    return ClassNames(names=lines[1:] if _column(lines[0]) == "name" else lines)
 
 
 def _column(title: str) -> str | None:

@@ -51,23 +51,20 @@ class _Reading:
 def match_labels(data: LabelledObjects, known: ClassNames | None, view: View) -> Matched:
     """`known` names the outputs of the model whose predictions `view` holds."""
     names = tuple(known.names if known else map(str, range(len(view.weights))))
-    if not data.classes:
-        return Matched(None, names, LabelMatching(method="none", explanation="The data has none."))
-    if known and (matched := _by_name(data, known)):
+    if known and data.classes and (matched := _by_name(data, known)):
         return matched
+    # A lone folder that is not one of the model's classes only wraps the images.
+    if len(data.classes) < (1 if data.numbered else 2):
+        how = LabelMatching(method="none", explanation="The data has no labels.")
+        return Matched(None, names, how)
     readings = _readings(data, len(names))
     # An order is taken on faith only where convention leaves one and no name speaks against it.
     conventional = len(data.classes) == len(names) or data.numbered
-    if len(readings) == 1 and conventional and (not known or _numbers(data)):
-        reading = readings[0]
-    elif not (fitting := _clear_fit(readings, data, view.predictions)):
+    on_faith = len(readings) == 1 and conventional and (not known or _numbers(data))
+    if not (reading := readings[0] if on_faith else _clear_fit(readings, data, view.predictions)):
         return _unmatched(data, names, readings)
-    else:
-        reading = fitting
-    if not known:
-        called = dict(zip(reading.outputs, data.classes, strict=True))
-        if len(called) == len(names):
-            names = tuple(called.get(output, name) for output, name in enumerate(names))
+    if not known and sorted(reading.outputs) == list(range(len(names))):
+        names = tuple(data.classes[place] for place in np.argsort(reading.outputs))
     how = LabelMatching(method=reading.method, explanation=reading.explanation)
     return Matched(data.through(reading.outputs), names, how)
 
@@ -82,7 +79,7 @@ def _by_name(data: LabelledObjects, known: ClassNames) -> Matched | None:
     places = by_id if use_ids else by_name
     found = sum(map(bool, places))
     # Numbers that merely overlap the model's own numeric names are no match.
-    if 2 * found < len(places) or (found < len(places) and _numbers(data)):
+    if 2 * found < min(len(places), len(known.names)) or (found < len(places) and _numbers(data)):
         return None
     labels = data.through([each[0] if len(each) == 1 else UNLABELLED for each in places])
     pairs = list(zip(data.classes, places, strict=True))
@@ -107,6 +104,8 @@ def _by_name(data: LabelledObjects, known: ClassNames) -> Matched | None:
 
 def _places(classes: Sequence[str], names: Sequence[str]) -> list[list[int]]:
     """Where each class is among `names`: as it is spelled, or else in any case and spacing."""
+    if list(classes) == list(names):  # Then even two classes with one name are told apart.
+        return [[place] for place in range(len(names))]
     exact, plain = defaultdict(list), defaultdict(list)
     for place, name in enumerate(names):
         exact[name].append(place)
@@ -128,21 +127,21 @@ def _readings(data: LabelledObjects, outputs: int) -> list[_Reading]:
     numbers = _numbers(data)
     if numbers and all(UNLABELLED * data.numbered <= number < outputs for number in numbers):
         explanation = "Each class's number is the model's output, counted from 0."
-        if data.numbered and not (min(numbers) == UNLABELLED and len(numbers) == outputs == 2):
+        if data.numbered and not (min(numbers) == UNLABELLED and len(numbers) == outputs):
             return [_Reading("index", explanation, tuple(numbers))]
         readings.append(_Reading("index", explanation, tuple(numbers)))
     if len(data.classes) == outputs:
+        if not data.numbered:
+            explanation = "The classes sorted as text, as Keras sorts, are the model's outputs."
+            readings.append(_Reading("sorted order", explanation, tuple(range(outputs))))
         if numbers:
             ranks = tuple(np.argsort(np.argsort(numbers)).tolist())
             explanation = "The classes in numeric order (1, 2, 10) are the model's outputs."
             readings.append(_Reading("numeric order", explanation, ranks))
-        if not data.numbered:
-            explanation = "The classes sorted as text, as Keras sorts, are the model's outputs."
-            readings.append(_Reading("sorted order", explanation, tuple(range(outputs))))
     elif numbers and all(1 <= number <= outputs for number in numbers):
         explanation = "Each class's number is the model's output, counted from 1."
         readings.append(_Reading("index", explanation, tuple(number - 1 for number in numbers)))
-    return list({reading.outputs: reading for reading in reversed(readings)}.values())[::-1]
+    return list({reading.outputs: reading for reading in reversed(readings)}.values())
 
 
 def _clear_fit(
@@ -163,7 +162,7 @@ def _clear_fit(
         *labels[:best],
         *labels[best + 1 :],
     ]
-    for rival in rivals[len(data.classes) == 1 :]:
+    for rival in rivals:
         wins, losses = (
             np.sum(right & (rival != predictions)),
             np.sum(~right & (rival == predictions)),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from conceptviews.extraction.labels import LabelledObjects, Matched, match_labels
+from conceptviews.extraction.labels import LabelledObjects, match_labels
 from conceptviews.extraction.npz import Npz, read_labels
 from conceptviews.extraction.soundness import two_classes
 from conceptviews_shared.errors import BadInput
@@ -17,7 +17,8 @@ from conceptviews_shared.views.view_file import FORMAT
 
 def stored_name(file: Npz) -> str | None:
     _check_format(file)
-    return " ".join(file.texts("name")).strip()[:200] or None if "name" in file else None
+    name = " ".join(file.texts("name")) if "name" in file else ""
+    return name.strip()[:200] or None
 
 
 def read_view(file: Npz, name: str, scratch: Path) -> tuple[View, list[Notice]]:
@@ -41,11 +42,8 @@ def read_view(file: Npz, name: str, scratch: Path) -> tuple[View, list[Notice]]:
     )
     if "labels" not in file:
         return view, notices
-    labels = read_labels(file, "labels", objects)
-    if labels.dtype.kind == "i" and _are_indices(labels, view, file.name):
-        return replace(view, labels=labels), notices
-    matched = _match(labels, view, names)
-    return replace(view, labels=matched.labels, classes=matched.classes), notices + matched.notices
+    view, matching = _labelled(view, read_labels(file, "labels", objects), names, file.name)
+    return view, notices + matching + _doubt_square_weights(view)
 
 
 def _check_format(file: Npz) -> None:
@@ -89,18 +87,36 @@ def _names(file: Npz, key: str, count: int) -> tuple[str, ...] | None:
     return tuple(names)
 
 
-def _are_indices(labels: np.ndarray, view: View, name: str) -> bool:
-    """Numbers are rows of the weights, unless `classes` lists those very numbers."""
-    if set(map(str, np.unique(labels).tolist())) <= set(view.classes):
-        return view.classes == tuple(map(str, range(len(view.classes))))
-    if labels.min() < UNLABELLED or labels.max() >= len(view.classes):
-        raise BadInput(
-            f"{name}: 'labels' run from {labels.min()} to {labels.max()}, but must count the "
-            f"{len(view.classes)} classes from 0 (-1 marks no label)"
-        )
-    return True
-
-
-def _match(labels: np.ndarray, view: View, names: tuple[str, ...] | None) -> Matched:
+def _labelled(
+    view: View, labels: np.ndarray, names: tuple[str, ...] | None, file: str
+) -> tuple[View, list[Notice]]:
+    """Numbers are rows of the weights wherever they can be. All else goes by name."""
+    if labels.dtype.kind == "i":
+        if labels.min() >= UNLABELLED and labels.max() < len(view.classes):
+            return replace(view, labels=labels), []
+        if not set(labels.astype(str)) <= set(view.classes):
+            raise BadInput(
+                f"{file}: 'labels' run from {labels.min()} to {labels.max()}, but must count the "
+                f"{len(view.classes)} classes from 0 (-1 marks no label)"
+            )
     known = ClassNames(names=list(names)) if names else None
-    return match_labels(LabelledObjects.of(labels), known, view)
+    matched = match_labels(LabelledObjects.of(labels), known, view)
+    notices = matched.notices
+    if matched.how.method not in ("name", "none"):
+        notices = [Notice(code="labels", message=matched.how.explanation)]
+    return replace(view, labels=matched.labels, classes=matched.classes), notices
+
+
+def _doubt_square_weights(view: View) -> list[Notice]:
+    """With as many classes as neurons, only the labels can show that weights are transposed."""
+    if len(view.weights) != view.neurons:
+        return []
+    as_given = view.accuracy_of(view.predictions)
+    turned = view.accuracy_of(replace(view, weights=view.weights.T).predictions)
+    if as_given is None or turned is None or turned < as_given + 0.25:
+        return []
+    message = (
+        f"'weights' may be neurons × classes: accuracy is {as_given:.0%} as given, and "
+        f"{turned:.0%} if they are transposed. They are analysed as given."
+    )
+    return [Notice(code="transposed", message=message)]

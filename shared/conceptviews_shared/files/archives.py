@@ -19,6 +19,7 @@ from conceptviews_shared.runtime.settings import Settings
 # Real data shrinks far less than this. A small archive may do as it likes.
 MAX_RATIO = 200
 RATIO_APPLIES_FROM_BYTES = 256 * 2**20
+MAX_PATH_LENGTH = 1024
 
 # zipfile raises RuntimeError for a password and NotImplementedError for an unknown compression.
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
@@ -114,6 +115,10 @@ class _Listing:
     def add(self, raw: str, size: int, member: Any | None) -> bool:
         """Note a file, or with no `member` a folder. False if it is clutter."""
         self.count(size)
+        if len(raw) > MAX_PATH_LENGTH:
+            raise BadInput(
+                f"{self.name}: {raw[:50]}... is over {MAX_PATH_LENGTH:,} characters long"
+            )
         parts = [part for part in raw.replace("\\", "/").split("/") if part not in ("", ".")]
         if ".." in parts or raw.startswith(("/", "\\")) or _has_drive(raw):
             raise BadInput(f"{self.name}: the entry {raw!r} would lie outside the archive's folder")

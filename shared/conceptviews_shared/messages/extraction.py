@@ -4,7 +4,14 @@ import os
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer, SerializationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    SerializationInfo,
+    model_validator,
+)
 
 from conceptviews_shared.messages.base import FOR_KEY, Artifact, Message, Notice, Step
 from conceptviews_shared.messages.sources import BucketPrefix, File, ModelSource, Upload
@@ -34,6 +41,8 @@ _Side = Annotated[int, Field(ge=1, le=4096)]
 _Value = Annotated[float, Field(ge=-1e6, le=1e6)]
 _Deviation = Annotated[float, Field(ge=1e-6, le=1e6)]
 _PerChannel = Field(min_length=1, max_length=3)
+# NumPy pads every name in an array to the longest.
+_ClassName = Annotated[str, AfterValidator(lambda name: name[:500])]
 ForErrors = Annotated[str, PlainSerializer(_not_in_key)]
 
 
@@ -237,8 +246,8 @@ class ExtractShard(Step[ExtractedShard]):
 
 
 class ClassNames(Message):
-    names: list[str]
-    ids: list[str] | None = None
+    names: list[_ClassName]
+    ids: list[_ClassName] | None = None
 
 
 class ReadClassNames(Step[ClassNames]):

@@ -47,7 +47,9 @@ def find_classes(files: Iterable[str], folders: Iterable[str], name: str) -> Ima
     empty = [each for each in classes if each not in held]
     loose = [path for path, each in zip(objects, of_object, strict=True) if held and not each]
     notices = [
-        *listing("splits", "These folders are analysed together", tops if in_splits else []),
+        *listing(
+            "splits", "These folders are analysed together", tops if in_splits and tops[1:] else []
+        ),
         *listing("labels", "Left unlabelled, as they lie in no class folder", loose),
         *listing("empty_classes", "Class folders with no images", empty),
         *listing("ignored_files", "Ignored, as they are not named like images", others),

@@ -37,10 +37,12 @@ def architecture(name: str) -> Any:
 def published_network(name: str, model: Any, request: Request) -> Network:
     size = tuple(side or _USUAL_SIDE for side in model.input_shape[1:3])
     preprocessing = Preprocessing(size=size, crop=_CROP, interpolation="bicubic")
-    return replace(keras_network(model, request), preprocessing=_values(name).over(preprocessing))
+    return replace(
+        keras_network(model, request), preprocessing=pixel_values(name).over(preprocessing)
+    )
 
 
-def _values(name: str) -> Preprocessing:
+def pixel_values(name: str) -> Preprocessing:
     """Measure the family's own `preprocess_input` on black, white and red."""
     family: Any = inspect.getmodule(architecture(name))
     colours = np.array([[[[0, 0, 0], [255, 255, 255], [255, 0, 0]]]], dtype=np.float64)

@@ -1,9 +1,10 @@
 """The table of model sources, and the one model that a worker keeps loaded."""
 
-import shutil
+import gc
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from conceptviews.extraction.models import (
     hugging_face,
@@ -30,24 +31,22 @@ _loaded: dict[tuple[str, str | None, bool], Network] = {}
 
 
 def kept_network(model: NetworkInput, context: StepContext) -> Network:
-    """The model, loaded unless this process used it last. A head never evicts its backbone."""
+    """The model, loaded unless it is the one that this process used last."""
     source = model.source
     if isinstance(source, Published):
         name = identity = source.model
     else:
         name, identity = uploaded(source).name, uploaded(source).artifact.digest
     if (key := (identity, model.layer, model.trust)) not in _loaded:
-        scratch = context.scratch / f"model{len(list(context.scratch.iterdir()))}"
-        scratch.mkdir()
-        request = Request(name, scratch, context.settings, model.layer, model.trust)
-        while len(_loaded) >= 2:
-            del _loaded[next(iter(_loaded))]
-        if isinstance(source, Published):
-            _loaded[key] = load_published(request)
-        else:
-            _loaded[key] = load_file(context.store.path(uploaded(source).artifact), request)
-        shutil.rmtree(scratch)
-    _loaded[key] = _loaded.pop(key)
+        if _loaded:
+            _loaded.clear()
+            gc.collect()  # TensorFlow's graphs are cycles, and two models may not fit.
+        with TemporaryDirectory(dir=context.scratch) as scratch:
+            request = Request(name, Path(scratch), context.settings, model.layer, model.trust)
+            if isinstance(source, Published):
+                _loaded[key] = load_published(request)
+            else:
+                _loaded[key] = load_file(context.store.path(uploaded(source).artifact), request)
     return replace(_loaded[key], name=name)
 
 
