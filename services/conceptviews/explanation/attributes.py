@@ -8,8 +8,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-YES = {"1", "x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "wahr", "oui", "vrai"}
-NO = {"0", "-", "–", ".", "✗", "✘", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
+from conceptviews_shared.fca.formats.cross_table import NO, YES
+
 UNKNOWN = {"?", "na", "n/a", "#n/a", "nan", "null", "unknown"}
 MAX_CATEGORIES = 200
 _FEW_CATEGORIES = 5

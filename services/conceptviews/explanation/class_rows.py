@@ -39,17 +39,18 @@ def class_rows(table: Table, classes: Sequence[str]) -> ClassRows:
         exact[name].append(index)
         loose[loosely(name)].append(index)
 
-    def matches(names: Sequence[str]) -> int:
-        distinct = set(names)
-        # A column of 0 and 1 does not name classes, even where classes are called 0, 1, 2...
-        is_key = 2 * len(distinct) > len(names) or len(distinct) >= len(loose) > 2
-        return len(set(map(loosely, distinct)) & loose.keys()) if is_key else 0
+    def matches(names: Sequence[str], first: bool) -> int:
+        """Values that repeat, or that say yes and no, are no names even of classes 0, 1, 2..."""
+        distinct = {loosely(name) for name in set(names)}
+        repeating = 2 * len(distinct) <= len(names) and not distinct >= loose.keys()
+        answers = not first and distinct <= {"", "0", "1"}
+        return 0 if repeating or answers else len(distinct & loose.keys())
 
     grid: list[Sequence[str]] = [table.header.cells, *(row.cells for row in table.rows)]
     columns = list(zip(*grid, strict=True))
-    scores = [matches(column[1:]) for column in columns]
+    scores = [matches(column[1:], at == 0) for at, column in enumerate(columns)]
     key = scores.index(max(scores))
-    if matches(grid[0][1:]) > max(scores[key], 1):
+    if matches(grid[0][1:], True) > max(scores[key], 1):
         grid, key = list(columns), 0
 
     def without_key(cells: Sequence[str]) -> list[str]:

@@ -41,6 +41,7 @@ def local_context(
     classes = [*pair, *nearest][: LOCAL_ROWS - len(confused)]
     typical = [mean_row(dichotomic.objects, gap.objects) > 0.5 for gap in confused]
     names = [view.classes[at] for at in classes]
-    names += [f"confused {view.classes[gap.mistake.own]}" for gap in confused]
+    names += [f"[mistakes on {view.classes[gap.mistake.own]}]" for gap in confused]
     rows = np.vstack([dichotomic.classes[classes], *typical])
-    return FormalContext(names, dichotomic.attribute_names(), dichotomic.incidence(rows))
+    context = FormalContext(names, dichotomic.attribute_names(), dichotomic.incidence(rows))
+    return context.subcontext(attributes=np.flatnonzero(context.incidence.any(axis=0)))

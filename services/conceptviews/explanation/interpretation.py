@@ -17,7 +17,7 @@ from conceptviews_shared.fca.effort import Effort, TooLarge
 from conceptviews_shared.messages.rules import Interpretation, Similarity
 from conceptviews_shared.views.view import neuron_name
 
-DRAWN_CONCEPTS = 30
+DRAWN_CONCEPTS = 40
 _BUDGET = 2_000_000
 
 

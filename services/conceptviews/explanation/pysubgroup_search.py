@@ -61,7 +61,8 @@ def pysubgroup_task(search: Search, target: Bitsets) -> ps.SubgroupDiscoveryTask
 
 def beam_search_subgroups(search: Search, target: Bitsets) -> Subgroups:
     """`Search.subgroups`, by pysubgroup's own beam search."""
-    result = ps.BeamSearch(search.width).execute(pysubgroup_task(search, target))
+    with np.errstate(invalid="ignore"):  # It divides by the size of empty subgroups.
+        result = ps.BeamSearch(search.width).execute(pysubgroup_task(search, target))
     found = [subgroup.selectors for _, subgroup in result.to_descriptions() if subgroup.selectors]
     literals = np.full((len(found), search.depth), NO_LITERAL)
     for row, selectors in zip(literals, found, strict=True):

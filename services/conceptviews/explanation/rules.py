@@ -10,7 +10,7 @@ from conceptviews.explanation.attributes import Attribute
 from conceptviews.explanation.significance import Claim, judge
 from conceptviews.explanation.subgroups import NO_LITERAL, Literals, Search, Subgroups
 from conceptviews_shared.fca.bitsets import Bitsets, sizes
-from conceptviews_shared.fca.effort import Effort
+from conceptviews_shared.fca.effort import DEFAULT_EFFORT, Effort
 from conceptviews_shared.messages.explanation import RuleOptions
 from conceptviews_shared.messages.rules import Direction
 
@@ -108,7 +108,7 @@ def find_rules(
     attributes: Sequence[Attribute],
     options: RuleOptions,
     seed: int,
-    effort: Effort = Effort(),
+    effort: Effort = DEFAULT_EFFORT,
 ) -> list[FoundRule]:
     """For each target its significant rules, or else the one that came nearest."""
     targets = list(targets_of(class_view, attributes, options)) if attributes else []

@@ -84,9 +84,7 @@ class _Tally:
         self.p_values[rules] = LOSSES / (seen + LOSSES - self.losses[rules])
 
 
-def judge(
-    claims: Sequence[Claim], classes: int, seed: int, effort: Effort = Effort()
-) -> list[Judgement]:
+def judge(claims: Sequence[Claim], classes: int, seed: int, effort: Effort) -> list[Judgement]:
     """A target's p-value is its best rule's, and its other rules must meet the same limit."""
     owners = np.repeat(np.arange(len(claims)), [len(claim.qualities) for claim in claims])
     rules_of = np.split(np.arange(len(owners)), np.searchsorted(owners, range(1, len(claims))))

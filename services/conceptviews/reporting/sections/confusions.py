@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 
-from markupsafe import Markup
-
+from conceptviews.reporting.charts import line_diagram
 from conceptviews.reporting.html import counted, listing, render
 from conceptviews.reporting.page import Finding, Section
 from conceptviews.reporting.subject import Subject
-from conceptviews_shared.fca.svg import to_svg
 from conceptviews_shared.messages.explanation import ConfusionStudy
 from conceptviews_shared.messages.neurons import Confusion, Mistake, Verdict
 from conceptviews_shared.views.view import neuron_name
 
-ASSETS = ("explanation.css", "explanation.js")
+ASSETS = ("explanation.css", "explanation.js", *line_diagram.ASSETS)
 IN_SHORT: dict[Verdict, str] = {
     "same_symbols": "same symbols",
     "lacks_parting_neurons": "parting neurons lacking",
@@ -55,7 +53,7 @@ def confusions_section(
         what=what,
         why=why,
         in_short=IN_SHORT,
-        svg=lambda diagram: Markup(to_svg(diagram)),
+        draw=line_diagram.line_diagram,
     )
     return Section(subject.anchor("confusions"), "Confusions", body, findings, ASSETS)
 
@@ -64,7 +62,8 @@ def why(confusion: Confusion, mistake: Mistake, classes: Sequence[str]) -> str:
     """The verdict in plain words."""
     own = classes[mistake.own]
     parting = len(confusion.only_first) + len(confusion.only_second)
-    neurons = counted(parting, "neuron that parts", "neurons that part") + " the two classes"
+    neurons = "one neuron that parts" if parting == 1 else f"{parting:,} neurons that part"
+    neurons += " the two classes"
     if not parting:
         return (
             "The two classes have the same symbols: no neuron parts them, "
@@ -74,8 +73,10 @@ def why(confusion: Confusion, mistake: Mistake, classes: Sequence[str]) -> str:
         return f"There {'is' if parting == 1 else 'are'} {neurons}."
     if mistake.verdict == "outweighed":
         rest = "biases" if mistake.bias_share > mistake.shared_share else "shared neurons"
-        return f"The {neurons} {'favours' if parting == 1 else 'favour'} {own}, but the {rest} work against it."
-    lacking = listing([neuron_name(neuron) for neuron in mistake.lacking])
-    which = f", {lacking}" if parting == len(mistake.lacking) else f", above all {lacking}"
-    subject = "This object lacks" if mistake.count == 1 else "These objects lack"
-    return f"{subject} the pattern of {own} on the {neurons}{which if lacking else ''}."
+        favour = "favours" if parting == 1 else "favour"
+        return f"The {neurons} {favour} {own}, but the {rest} work against it."
+    lack = "This object lacks" if mistake.count == 1 else "These objects lack"
+    text = f"{lack} what {own} shows on the {neurons}"
+    if not (lacking := listing([neuron_name(neuron) for neuron in mistake.lacking])):
+        return f"{text}."
+    return f"{text} ({'' if parting == len(mistake.lacking) else 'above all '}{lacking})."

@@ -10,7 +10,7 @@ from conceptviews_shared.messages.neurons import Confusion, NeuronProfile
 from conceptviews_shared.messages.rules import Rule
 from conceptviews_shared.views.view import neuron_name
 
-# The models of a report share these, which keeps it at a few megabytes. The CSV files hold the rest.
+# A report's models share these, which keeps it at a few megabytes. The CSV files hold the rest.
 REPORT_NEURONS = 4096
 REPORT_RULES = 9000
 REPORT_CONFUSIONS = 100

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from markupsafe import Markup
-
-from conceptviews.reporting.html import counted, percent, render
+from conceptviews.reporting.charts import line_diagram
+from conceptviews.reporting.html import counted, listing, percent, render
 from conceptviews.reporting.page import Finding, Section
 from conceptviews.reporting.subject import Subject
-from conceptviews_shared.fca.svg import to_svg
 from conceptviews_shared.messages.explanation import RuleStudy
 from conceptviews_shared.messages.rules import Direction, Rule
 
@@ -71,10 +69,11 @@ def _findings(
         f"attributes, and attributes predict {neurons} neurons."
     )
     for rule in filter(None, clearest):
+        premise = listing([f"“{literal}”" for literal in rule.premise], most=len(rule.premise))
+        correct = "all" if rule.correct == rule.covered else f"{rule.correct:,}"
         yield (
-            f"If {' and '.join(rule.premise)}, then {rule.then}: true for {rule.correct:,} of "
-            f"{counted(rule.covered, 'such class', 'such classes')}, against "
-            f"{percent(rule.confidence / rule.lift)} of all classes."
+            f"Of the {rule.covered:,} classes with {premise}, {correct} have “{rule.then}”, "
+            f"against {percent(rule.confidence / rule.lift)} of all classes."
         )
 
 
@@ -84,6 +83,7 @@ def interpretation_section(subject: Subject, study: RuleStudy) -> Section:
         subject=subject,
         study=study,
         drawn=subject.among <= _MODELS_WITH_INTERPRETATIONS,
-        svg=lambda diagram: Markup(to_svg(diagram)),
+        draw=line_diagram.line_diagram,
     )
-    return Section(subject.anchor("interpretation"), "Symbolic interpretation", body, (), ASSETS)
+    assets = ("explanation.css", *line_diagram.ASSETS)
+    return Section(subject.anchor("interpretation"), "Symbolic interpretation", body, (), assets)

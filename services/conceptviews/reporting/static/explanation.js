@@ -38,7 +38,7 @@ const explanation = (() => {
   }
 
   const premise = (of, rule) => rule.premise.flatMap((text) => [" and ", literal(of, text, !rule.toNeuron)]).slice(1);
-  const pValue = (rule) => `${rule.significant ? "≤ " : ""}${rule.p.toPrecision(2)}`;
+  const pValue = (rule) => (rule.significant ? `≤ ${rule.p.toLocaleString("en", { maximumSignificantDigits: 1, roundingMode: "ceil" })}` : rule.p.toPrecision(2));
   const figure = (text, value) => element("td", { class: "num", "data-sort": value ?? "" }, text);
 
   // A heading that starts with # is that of a column of numbers.
@@ -55,6 +55,7 @@ const explanation = (() => {
   function ruleCells(of, rule) {
     const onObjects = rule.objectsCovered ? rule.objectsCorrect / rule.objectsCovered : null;
     const unlisted = rule.covered - rule.correct - rule.counterexamples.length;
+    const counterexamples = rule.counterexamples.join(", ") + (unlisted ? ` and ${count(unlisted)} more` : "");
     return [
       element("td", {}, premise(of, rule)),
       element("td", {}, literal(of, rule.then, rule.toNeuron)),
@@ -64,11 +65,11 @@ const explanation = (() => {
       figure(rule.timesChance?.toFixed(1) ?? "–", rule.timesChance),
       figure(pValue(rule), rule.p),
       figure(`${rule.holds ? "" : "✗ "}${onObjects === null ? "none covered" : percent(onObjects)}`, onObjects),
-      element("td", { class: "counterexamples" }, rule.counterexamples.join(", ") + (unlisted ? ` and ${count(unlisted)} more` : "")),
+      element("td", { title: counterexamples }, element("div", { class: "counterexamples" }, counterexamples)),
     ];
   }
 
-  const RULE_HEADINGS = ["If", "Then", "#Right", "#Confidence", "#Lift", "#× chance", "#p", "#On objects", "Counterexamples"];
+  const RULE_HEADINGS = ["If", "Then", "#Right", "#Confidence", "#Lift", "#×\u00a0chance", "#p", "#On objects", "Counterexamples"];
   const showRules = (place, of, rules) => showTable(place, RULE_HEADINGS, rules.map((rule) => ruleCells(of, rule)));
 
   // Pictures where the report has them, and otherwise names.

@@ -5,9 +5,12 @@
   const points = (change) => `${change > 0 ? "+" : ""}${(100 * change).toFixed(2)}`;
   const block = (title, ...children) => element("div", {}, element("h4", {}, title), ...children);
 
+  // Rules about this neuron alone say most about it.
+  const telling = (neuron) => neuron.rules.toSorted((a, b) => a.neurons.length - b.neurons.length);
+
   function indexRow(model, neuron) {
     const leaning = neuron.weights.filter(([, weight]) => weight > 0).slice(0, 3).map(([name]) => name);
-    const rule = neuron.rules.find((each) => each.toNeuron) ?? neuron.rules[0];
+    const [rule] = telling(neuron);
     const quoted = rule ? `${rule.premise.join(" and ")} → ${rule.then}` : neuron.ruleCount ? "in rules.csv" : "nothing beyond chance";
     return [
       element("th", {}, literal(model, neuron.id, true)),
@@ -50,7 +53,7 @@
     if (!neuron.ruleCount) return block("Rules", element("p", {}, "Nothing beyond chance."));
     const unlisted = neuron.ruleCount - neuron.rules.length;
     return block("Rules that beat chance",
-      neuron.rules.length ? showRules(element("div"), model, neuron.rules) : "",
+      neuron.rules.length ? showRules(element("div"), model, telling(neuron)) : "",
       unlisted ? element("p", { class: "muted" }, `${count(unlisted)} more in rules.csv.`) : "");
   }
 

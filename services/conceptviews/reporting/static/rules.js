@@ -16,7 +16,8 @@
         bar("rest", 1 - rule.support, rest),
         element("hr", { style: `bottom:${100 * overall}%` })),
       element("div", {}, premise(model, rule)),
-      element("div", { class: "muted" }, `${count(rule.correct)} of ${count(rule.covered)} right, p ${rule.significant ? "" : "= "}${pValue(rule)}`));
+      element("div", { class: "muted" }, `${count(rule.correct)} of ${count(rule.covered)} right`),
+      element("div", { class: "muted" }, `p ${rule.significant ? "" : "= "}${pValue(rule)}`));
   }
 
   function offerCharts(figure, model, rules) {
