@@ -20,7 +20,7 @@ CHECKPOINT_FORMAT = 1
 # weight at the same pace.
 CLASS_WEIGHT_PACE = 10.0
 LABEL_SMOOTHING = 0.0
-INPUT_DROPOUT = 0.0
+LAST_DROPOUT = 0.0
 
 
 class Diverged(ArithmeticError):
@@ -93,7 +93,7 @@ class Trainer:
             if coded:
                 losses = faithful.faithful_loss(network, values, labels, done)
             else:
-                logits = network.activation(values) @ class_weights
+                logits = tf.nn.dropout(network.activation(values), LAST_DROPOUT) @ class_weights
                 losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
                 losses += LABEL_SMOOTHING * (
                     tf.gather(logits, labels, batch_dims=1) - tf.reduce_mean(logits, 1)

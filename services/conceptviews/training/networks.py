@@ -10,6 +10,8 @@ from conceptviews_shared.messages.training import Design
 
 CONVOLUTIONS = (16, 32, 64, 128)
 DROPOUT = 0.2
+LAST_GAMMA = 1.0
+LAST_DROPOUT = 0.0
 _SAMPLE_ROWS = 4096
 
 
@@ -59,6 +61,8 @@ def build_network(
         for last_hidden in stack:
             values = last_hidden(values)
         activation = layers.Activation(design.activation)
+    if normalise:
+        last_hidden.gamma.assign(last_hidden.gamma * LAST_GAMMA)
     output = layers.Dense(classes, activation="softmax", use_bias=False, name="classes")
     model = keras.Model(inputs, output(activation(values)), name=design.architecture)
     return Network(model, keras.Model(inputs, values), last_hidden, activation, output.kernel)

@@ -30,8 +30,9 @@ def selected_rows(file: Path, selection: Selection) -> LabelledRows:
     with np.load(file) as arrays:
         rows = map_array(file, "x" if "x" in arrays else "activations")
         labels = np.array(selection.labels, dtype=np.int64)
-        if selection.objects is None:
-            return LabelledRows(rows, np.array(selection.places), labels)
+        if selection.objects is None or "objects" not in arrays:
+            names = tuple(selection.objects) if selection.objects else None
+            return LabelledRows(rows, np.array(selection.places), labels, names)
         row_of = {name: row for row, name in enumerate(arrays["objects"].tolist())}
     readable = np.array([name in row_of for name in selection.objects])
     objects = tuple(name for name in selection.objects if name in row_of)

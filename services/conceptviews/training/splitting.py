@@ -1,5 +1,6 @@
 """Which examples a network learns from, and which are held out to measure it."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,7 +15,8 @@ from conceptviews_shared.messages.training import Selection
 MAX_CLASSES = 25_000
 _TRAINING = ("training", "train")
 # In order of preference.
-_HELD_OUT = ("test", "testing", "validation", "valid", "val")
+_HELD_OUT = ("test", "testing", "validation", "valid", "val", "eval", "dev")
+_SET_SUFFIX = re.compile(r"[ _-]?(set|data)$")
 
 Places = NDArray[np.int64]
 
@@ -30,9 +32,8 @@ class Data:
         places = np.flatnonzero(np.array(self.index.labels) >= 0)
         if not folders:
             return places
-        # One folder deep, "train" is a class, as beside "boat" and "car".
-        paths = [self.index.objects[p].split("/") for p in places] if self.index.objects else []
-        tops = np.array([path[0].casefold() if len(path) > 2 else "" for path in paths], dtype=str)
+        objects = self.index.objects
+        tops = np.array([_top_folder(objects[place]) if objects else "" for place in places], str)
         return next((places[tops == top] for top in folders if top in tops), places[:0])
 
     def class_names(self, places: Places) -> list[str]:
@@ -83,13 +84,19 @@ def divide(data: Data, test: Data | None, holdout: float, seed: int) -> Division
             if test or len(tested)
             else f"{data.name}: each class has one example, so none can be held out"
         )
-    notices = []
+    notices = [each for each in data.dataset.notices if each.code in ("labels", "ignored_files")]
     if unknown := sorted(set(source.class_names(tested)) - set(classes)):
         message = (
             f"Test examples of classes with no training example are left out: {_some(unknown)}."
         )
         notices.append(Notice(code="unknown_classes", message=message))
     return Division(classes, data.select(training, classes), selection, held_out, notices)
+
+
+def _top_folder(path: str) -> str:
+    """A folder that holds images itself is a class, as "train" is beside "boat" and "car"."""
+    top, *below = path.split("/")
+    return _SET_SUFFIX.sub("", top.casefold()) if len(below) > 1 else ""
 
 
 def _learnable_classes(data: Data, training: Places) -> list[str]:

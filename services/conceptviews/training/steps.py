@@ -34,7 +34,9 @@ if TYPE_CHECKING:
 
     from conceptviews.training.fitting import Trainer
 
-CHECKPOINT_SECONDS = 15.0
+# The wait doubles after each checkpoint: a short run keeps most of its work, and a long one
+# does not spend its time writing weights.
+FIRST_CHECKPOINT_SECONDS, LONGEST_CHECKPOINT_SECONDS = 2.0, 60.0
 
 
 def split_examples(step: SplitExamples, context: StepContext) -> Split:
@@ -132,12 +134,12 @@ def _check(
 def _train_resumably(trainer: "Trainer", context: StepContext) -> None:
     if checkpoint := context.checkpoint():
         trainer.resume(checkpoint)
-    saved_at = time.monotonic()
+    saved_at, wait = time.monotonic(), FIRST_CHECKPOINT_SECONDS
     for _ in trainer.run():
         context.progress(trainer.updates, trainer.total_updates)
-        if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+        if time.monotonic() - saved_at >= wait:
             context.save_checkpoint(trainer.checkpoint())
-            saved_at = time.monotonic()
+            saved_at, wait = time.monotonic(), min(2 * wait, LONGEST_CHECKPOINT_SECONDS)
 
 
 def _store_model(

@@ -33,7 +33,7 @@ class TrainingJob(Message):
     holdout: float = Field(0.2, gt=0, le=0.5)
     """The share of each class to test on, where there is neither `test` nor a `Test` folder."""
     backbone: ModelInput | None = None
-    image_size: int = Field(100, ge=16, le=256)
+    image_size: int = Field(100, ge=32, le=256)
     """The side of the square that the baseline network sees."""
     schedule: Schedule = Schedule()
     seed: Seed = 0

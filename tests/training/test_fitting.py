@@ -1,0 +1,95 @@
+import colorsys
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from conceptviews.training.rows import LabelledRows
+from conceptviews_shared.messages.training import Design, Schedule
+
+pytestmark = pytest.mark.xdist_group("training")
+
+
+def trainer(design, shape, **schedule):
+    from conceptviews.training.fitting import Trainer
+
+    rows = np.random.default_rng(0).integers(0, 256, (24, *shape), dtype=np.uint8)
+    examples = LabelledRows(rows, np.arange(24), np.arange(24) % 3)
+    return Trainer(design, Schedule(**schedule), examples, classes=3, seed=1)
+
+
+@pytest.mark.parametrize("stop", [2, 7])
+def test_a_resumed_run_ends_with_the_same_weights(stop):
+    """Stopped within an epoch, before and after the class codes are fixed."""
+    design = Design(architecture="small", neurons=8, activation="tanh", faithful=True)
+    whole, resumed = (trainer(design, (5,), epochs=4, batch_size=8) for _ in range(2))
+    batches = whole.run()
+    list(islice(batches, stop))
+    resumed.resume(whole.checkpoint())
+    assert len(list(batches)) == len(list(resumed.run())) == 12 - stop
+    np.testing.assert_array_equal(whole.losses, resumed.losses)
+    for first, second in zip(
+        whole.network.model.weights, resumed.network.model.weights, strict=True
+    ):
+        np.testing.assert_array_equal(first.numpy(), second.numpy())
+
+
+def test_the_papers_recipe_builds_the_papers_baseline():
+    import keras
+
+    design = Design(architecture="baseline", neurons=16, activation="tanh")
+    model = trainer(design, (100, 100, 3), recipe="paper").network.model
+    shapes = [tuple(weight.shape) for weight in model.weights]
+    assert shapes == [
+        *[
+            (5, 5, 4, 16),
+            (16,),
+            (5, 5, 16, 32),
+            (32,),
+            (5, 5, 32, 64),
+            (64,),
+            (5, 5, 64, 128),
+            (128,),
+        ],
+        *[(6 * 6 * 128, 1024), (1024,), (1024, 128), (128,), (128, 16), (16,), (16, 3)],
+    ]
+    convolution = next(each for each in model.layers if isinstance(each, keras.layers.Conv2D))
+    channels = keras.Model(model.input, convolution.input)(
+        np.full((1, 100, 100, 3), [204, 102, 51])
+    )
+    expected = [*colorsys.rgb_to_hsv(0.8, 0.4, 0.2), 0.299 * 0.8 + 0.587 * 0.4 + 0.114 * 0.2]
+    np.testing.assert_allclose(channels[0, 0, 0], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "neurons", "widths"),
+    [
+        ("head", 32, [1024, 256, 32]),
+        ("head", 16, [1024, 256, 32, 16]),
+        ("baseline-head", 32, [1024, 128, 32]),
+        ("baseline-head", 512, [1024, 512, 512]),
+    ],
+)
+def test_dense_layers_have_the_papers_widths(architecture, neurons, widths):
+    from conceptviews.training.networks import dense_layers
+
+    assert (
+        dense_layers(Design(architecture=architecture, neurons=neurons, activation="tanh"))
+        == widths
+    )
+
+
+@pytest.mark.parametrize("name", ["Adam", "Adadelta"])
+def test_the_fused_optimizers_move_weights_as_those_of_keras_do(name):
+    import keras
+    import tensorflow as tf
+
+    from conceptviews.training import optimizers
+
+    ours, theirs = tf.Variable([1.0, -2.0]), keras.Variable([1.0, -2.0])
+    optimizer, peer = getattr(optimizers, name)([ours]), getattr(keras.optimizers, name)(0.1)
+    for update, gradient in enumerate(np.random.default_rng(0).normal(size=(9, 2)), 1):
+        gradient = tf.constant(gradient, tf.float32)
+        optimizer.update(ours, gradient, tf.constant(0.1), tf.constant(float(update)))
+        peer.apply([gradient], [theirs])
+    np.testing.assert_allclose(ours.numpy() - [1, -2], theirs.numpy() - [1, -2], rtol=1e-2)
