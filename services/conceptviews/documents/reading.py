@@ -116,7 +116,7 @@ def _subfolders(archive: Archive, prefix: str) -> list[str]:
 def _corpus(
     found: Sequence[Document], labels: Sequence[str], source: Upload
 ) -> tuple[Corpus, list[Notice]]:
-    # "Sport" and "sport " are one class, under its most usual spelling.
+    # "Sport" and "sport." are one class, under its most usual spelling.
     usual: dict[str, str] = {}
     for label, _ in Counter(labels).most_common():
         usual.setdefault(_class_key(label), label)
@@ -148,4 +148,4 @@ def _corpus(
 
 
 def _class_key(label: str) -> str:
-    return " ".join(plain(label).split())
+    return " ".join(plain(label).split()).rstrip(".")

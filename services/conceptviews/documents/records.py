@@ -1,5 +1,6 @@
 """Documents as the rows of a table or the objects of a JSON Lines file."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,7 +59,7 @@ def _json_objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
     if text.lstrip().startswith("["):
         values = list(enumerate(_parse(text, name), 1))
     else:
-        lines = enumerate(text.split("\n"), 1)
+        lines = enumerate(re.split(r"\r\n?|\n", text), 1)
         values = [(at, _parse(line, f"{name}, line {at}")) for at, line in lines if line.strip()]
     for line, value in values:
         if not isinstance(value, dict):

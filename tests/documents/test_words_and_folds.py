@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from conceptviews.documents.folds import assign_folds
+from conceptviews.documents.words import count_words, mark
+from tests.support.documents import corpus_of, topical
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("The CAT's cat-flap, a 3D cat", {"the": 1, "cat": 3, "flap": 1, "3d": 1}),
+        ("Caf\u00e9 cafe\u0301 ﬁne", {"café": 2, "fine": 1}),
+        ("हिन्दी भाषा", {"हिन्दी": 1, "भाषा": 1}),
+        ("用GPU学习", {"用": 1, "gpu": 1, "学": 1, "习": 1}),
+        ("", {}),
+    ],
+)
+def test_words_are_counted_in_any_case_and_script(text, expected):
+    counted = count_words([text])
+    assert dict(zip(counted.columns, counted.counts.toarray()[0], strict=True)) == expected
+
+
+@given(st.text())
+def test_marks_stand_exactly_where_words_were_counted(text):
+    counted = count_words([text])
+    marks = mark(text, counted.columns)
+    assert len(marks) == counted.counts.sum()
+    for each in marks:
+        assert list(count_words([text[each.start : each.end]]).columns) == [each.keyword]
+
+
+def test_folds_are_stratified():
+    corpus = corpus_of(*topical(per_class=12))
+    folds = assign_folds(corpus, 4, seed=0)
+    assert np.bincount(corpus.labels * 4 + folds).tolist() == [3] * 12
+    assert not np.array_equal(folds, assign_folds(corpus, 4, seed=1))
+
+
+@given(st.integers(2, 10), st.integers(0, 99))
+def test_duplicates_share_a_fold_even_under_another_label(count, seed):
+    texts, labels = topical()
+    copies = [f" {text.upper()}\r\n" for text in texts[:15]]
+    folds = assign_folds(corpus_of(texts + copies, labels + ["space"] * 15), count, seed)
+    assert np.array_equal(folds[:15], folds[-15:])
+    assert len(set(folds)) == count
+
+
+def test_folds_do_not_depend_on_the_order_of_the_documents():
+    texts, labels = topical()
+    forwards = assign_folds(corpus_of(texts, labels), 5, 0)
+    backwards = assign_folds(corpus_of(texts[::-1], labels[::-1]), 5, 0)
+    assert np.array_equal(forwards, backwards[::-1])
