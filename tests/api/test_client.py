@@ -1,3 +1,4 @@
+# ruff: noqa: F811
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ from conceptviews.api import connection
 from conceptviews.api.remote import Remote
 from conceptviews_shared.messages.jobs import parse_job
 from conceptviews_shared.runtime.coordinator import Unavailable
+from tests.support.gateway import gate, gateway, start_gateway  # noqa: F401
 
 
 @pytest.fixture

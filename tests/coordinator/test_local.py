@@ -1,10 +1,12 @@
+# ruff: noqa: F811
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from conceptviews.coordinator.plans.jobs import PLANS
 from conceptviews_shared.runtime.coordinator import Conflict
-from tests.support.gateway import eventually
+from tests.support.gateway import gate, gateway, start_gateway  # noqa: F401
+from tests.support.stack import eventually
 
 
 def test_cancel_kills_the_running_step_and_the_next_job_runs(gateway, gate):

@@ -3,11 +3,13 @@
 import random
 import re
 import zipfile
+from typing import get_args
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from conceptviews_shared.messages.scaling import ScaleName
 from conceptviews_shared.storage.job_records import JobRecords
 
 pytestmark = pytest.mark.xdist_group("web page")
@@ -60,6 +62,9 @@ def test_a_view_and_knowledge_become_a_report(real_gateway, visit, tmp_path):
     choose(page, "views", "Choose files", tmp_path / "net.npz")
     choose(page, "knowledge", "Choose files", tmp_path / "colours.csv")
     page.get_by_text("Options").click()
+    expect(page.get_by_label("Scale").locator("option")).to_have_text(
+        ["auto", *get_args(ScaleName)]
+    )
     page.get_by_label("Scale").select_option("dichotomic")
     page.get_by_label("Classes to zoom in on").fill("lime\n")
     click(page, "Analyse")

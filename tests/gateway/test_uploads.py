@@ -6,7 +6,7 @@ import tracemalloc
 
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.storage.store import ROOT
-from tests.support.gateway import eventually
+from tests.support.stack import eventually
 
 
 def begin_upload(gateway, length):

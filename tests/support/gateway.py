@@ -1,7 +1,6 @@
 """A real gateway on a free port of this machine, served from a thread of the test's process."""
 
 import threading
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,15 +16,7 @@ from conceptviews.gateway.app import create_app
 from conceptviews.gateway.listening import listen, server_of, url_of
 from conceptviews_shared.runtime.settings import Settings
 from tests.support import obedient_steps
-
-
-def eventually(condition, seconds=120):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
-    return value
+from tests.support.stack import eventually
 
 
 class Gate:

@@ -33,9 +33,8 @@ class Remote:
         return self.wait(self.submit(job, watch, base), watch)
 
     def submit(self, job: Job, watch: Watcher, base: Path = Path()) -> str:
-        body = stage(
-            job, lambda file: upload(self._connection, file, watch), base
-        ).model_dump_json()
+        staged = stage(job, lambda file: upload(self._connection, file, watch), base)
+        body = staged.model_dump_json()
         # The key makes it safe to ask again when the answer was lost.
         headers = {"Content-Type": "application/json", "Idempotency-Key": secrets.token_hex(16)}
         answer = self._connection.fetch("POST", "/jobs", content=body, headers=headers)

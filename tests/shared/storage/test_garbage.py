@@ -6,12 +6,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from conceptviews import wiring
 from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.messages.jobs import parse_job
+from conceptviews_shared.storage import garbage
 from conceptviews_shared.storage.folder import FolderStore
 from conceptviews_shared.storage.garbage import collect_garbage, in_use
 from conceptviews_shared.storage.job_records import JobRecord, JobRecords
 from conceptviews_shared.storage.store import ROOT, artifact_key, step_key
+from tests.support.stack import servers, settings_of  # noqa: F401
 
 WEEK, NONE = timedelta(days=7), timedelta(0)
 KEY = "a" * 64
@@ -146,3 +149,25 @@ def test_stale_scratch_and_checkpoints_go_and_nothing_outside_the_root(store):
     assert collect_garbage(store, NONE).files == 2
     assert (dead.exists(), live.exists(), (own / "cat.png").exists()) == (False, True, True)
     assert list(store.entries(f"{ROOT}/checkpoints")) == []
+
+
+def test_a_bucket_is_collected_as_a_folder_is(servers, tmp_path):  # noqa: F811
+    store = wiring.store(settings_of(servers, home=tmp_path))
+    used, unused = (store.put_bytes(content) for content in (b"used", b"unused"))
+    store.record_step(KEY, output := store.put_message(Outputs(files={"file": used})))
+    store.record_step("b" * 64, unused)
+    store.write_bytes("images/cat.png", b"a user's file")
+    time.sleep(1.1)  # S3 may round times to a second.
+    store.step_output(KEY)
+    last_used = next(store.entries(f"{ROOT}/steps")).modified
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(garbage, "_SILENCE", NONE)
+        save_job(store, used, created=last_used)
+        assert collect_garbage(store, NONE).files == 2
+    assert store.step_output(KEY) == output
+    assert [store.touch(artifact_key(each)) for each in (output, used, unused)] == [
+        True,
+        True,
+        False,
+    ]
+    assert store.touch("images/cat.png")
