@@ -32,5 +32,6 @@ class Axis:
         rough = (self.high - self.low) / TICKS
         unit = 10 ** math.floor(math.log10(rough))
         step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
-        first, last = math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9)
+        # A little slack gives tanh, which never quite reaches them, its ticks at ±1.
+        first, last = math.ceil(self.low / step - 0.01), math.floor(self.high / step + 0.01)
         return [index * step for index in range(first, last + 1)]

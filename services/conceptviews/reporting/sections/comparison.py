@@ -1,7 +1,11 @@
 """Which models differ (the paper's Figures 2 and 6), and where."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
+
+from markupsafe import Markup
 
 from conceptviews.reporting.charts.heat_map import heat_map
 from conceptviews.reporting.html import listing, percent, render, share
@@ -19,79 +23,78 @@ class MeasureKind:
 
 
 MEASURES = (
-    MeasureKind(
-        "agreement", "Agreement", "similarity", True, "The share of objects with one prediction."
-    ),
-    MeasureKind(
-        "cka",
-        "Linear CKA",
-        "similarity",
-        False,
-        "1 when the activations differ only by a rotation and a factor.",
-    ),
-    MeasureKind(
-        "gw_classes",
-        "Gromov-Wasserstein, classes",
-        "distance",
-        True,
-        "0 when the classes lie in the same shape, whichever class is which.",
-    ),
-    MeasureKind(
-        "gw_objects",
-        "Gromov-Wasserstein, objects",
-        "distance",
-        True,
-        "The same for the objects. Distances are divided by the largest, which an outlier sways.",
-    ),
-    MeasureKind(
-        "gw_classes_mean_scaled",
-        "Mean-scaled Gromov-Wasserstein, classes",
-        "distance",
-        False,
-        "Distances are divided by their mean, which an outlier hardly moves.",
-    ),
-    MeasureKind(
-        "gw_objects_mean_scaled",
-        "Mean-scaled Gromov-Wasserstein, objects",
-        "distance",
-        False,
-        "The same for the objects.",
-    ),
+    MeasureKind("agreement", "Agreement", "similarity", True, "The share of equal predictions."),
+    MeasureKind("cka", "Linear CKA", "similarity", False, "1 for activations of the same shape."),
     MeasureKind(
         "neighbour_overlap",
         "Neighbour overlap",
         "similarity",
         False,
-        "The share of an object's nearest objects that both models have.",
+        "The share of an object's nearest objects that both have.",
+    ),
+    MeasureKind(
+        "gw_classes",
+        "GW, classes",
+        "distance",
+        True,
+        "0 when the classes lie in the same shape, whichever class is which.",
+    ),
+    MeasureKind("gw_objects", "GW, objects", "distance", True, "The same for the objects."),
+    MeasureKind(
+        "gw_classes_mean_scaled",
+        "Mean-scaled GW, classes",
+        "distance",
+        False,
+        "Scaled by the mean distance, not the largest, so no outlier decides.",
+    ),
+    MeasureKind(
+        "gw_objects_mean_scaled",
+        "Mean-scaled GW, objects",
+        "distance",
+        False,
+        "The same for the objects.",
     ),
 )
 
 
+@dataclass(frozen=True)
+class ShownMeasure:
+    kind: MeasureKind
+    between: list[float]
+    unrelated: list[float]
+    heat_map: Markup
+
+
 def comparison_sections(comparison: Comparison) -> list[Section]:
-    return [_measures_section(comparison), _differences_section(comparison)]
-
-
-def _measures_section(comparison: Comparison) -> Section:
-    maps = [
-        (kind, _heat_map(comparison, kind), [b for b in measure.unrelated if b is not None])
-        for kind in MEASURES
-        if (measure := getattr(comparison, kind.field))
-        and any(getattr(named.pair.figures, kind.field) is not None for named in comparison.pairs)
+    measures = [shown for kind in MEASURES if (shown := _shown(comparison, kind))]
+    body = render("comparison.html", comparison=comparison, measures=measures)
+    return [
+        Section("comparison", "Which models differ", body, _likeness(comparison)),
+        _differences_section(comparison),
     ]
-    body = render("comparison.html", comparison=comparison, maps=maps)
-    return Section("comparison", "Which models differ", body, _likeness(comparison))
 
 
-def _heat_map(comparison: Comparison, kind: MeasureKind) -> str:
+def _shown(comparison: Comparison, kind: MeasureKind) -> ShownMeasure | None:
+    """None where the measure makes sense for no pair."""
     measure = getattr(comparison, kind.field)
-    known = [value for row in measure.values for value in row if value is not None]
-    # Between two models a scale of their own would always run from palest to strongest.
-    if len(comparison.names) == 2:
-        known += [value for value in measure.unrelated if value is not None]
-    span = min(known), max(known)
-    return heat_map(
-        measure.values, comparison.names, title=kind.title, values=kind.values, span=span
+    between = _known(getattr(named.pair.figures, kind.field) for named in comparison.pairs)
+    if not between:
+        return None
+    unrelated = _known(measure.unrelated)
+    # Between two models, a scale of their own would always run from palest to strongest.
+    ends = _known(chain(*measure.values)) + (unrelated if len(comparison.names) == 2 else [])
+    chart = heat_map(
+        measure.values,
+        comparison.names,
+        title=kind.title,
+        values=kind.values,
+        span=(min(ends), max(ends)),
     )
+    return ShownMeasure(kind, between, unrelated, chart)
+
+
+def _known(values: Iterable[float | None]) -> list[float]:
+    return [value for value in values if value is not None]
 
 
 def _likeness(comparison: Comparison) -> list[Finding]:
