@@ -9,6 +9,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from conceptviews.api.analysis import Analysis as Analysis
     from conceptviews.api.analysis import analyze as analyze
+    from conceptviews.api.client import Client as Client
+    from conceptviews.api.contexts import Concept as Concept
+    from conceptviews.api.contexts import Context as Context
+    from conceptviews.api.contexts import Implication as Implication
+    from conceptviews.api.contexts import Lattice as Lattice
+    from conceptviews.api.documents import DocumentClassifier as DocumentClassifier
+    from conceptviews.explanation.pysubgroup_search import BitsetSearch as BitsetSearch
     from conceptviews_shared.errors import BadInput as BadInput
     from conceptviews_shared.errors import JobFailed as JobFailed
 
@@ -20,6 +27,7 @@ _HOMES = {
     "Concept": "conceptviews.api.contexts",
     "Context": "conceptviews.api.contexts",
     "DocumentClassifier": "conceptviews.api.documents",
+    "Implication": "conceptviews.api.contexts",
     "JobFailed": "conceptviews_shared.errors",
     "Lattice": "conceptviews.api.contexts",
     "analyze": "conceptviews.api.analysis",

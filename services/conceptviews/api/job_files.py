@@ -38,19 +38,36 @@ class JobFiles:
             drafts = {}
             for name, target in targets.items():
                 check_writable(target)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                scratch = cleanup.enter_context(TemporaryDirectory(prefix=".", dir=target.parent))
+                beside = None if _is_stream(target) else _followed(target).parent
+                if beside:
+                    beside.mkdir(parents=True, exist_ok=True)
+                scratch = cleanup.enter_context(TemporaryDirectory(prefix=".", dir=beside))
                 drafts[target] = Path(scratch, "draft")
                 with self.open(name) as content, drafts[target].open("wb") as draft:
                     shutil.copyfileobj(content, draft)
             for target, path in drafts.items():
-                path.replace(target)
+                if _is_stream(target):
+                    with path.open("rb") as content, target.open("wb") as stream:
+                        shutil.copyfileobj(content, stream)
+                else:
+                    path.replace(_followed(target))
+
+
+def _is_stream(path: Path) -> bool:
+    """Such as /dev/stdout or a pipe, which is written to and never replaced."""
+    return path.exists() and not path.is_file()
+
+
+def _followed(path: Path) -> Path:
+    return Path(os.path.realpath(path))
 
 
 def check_writable(file: Path) -> None:
     """Refuse an output path before the job, not after it."""
     if file.is_dir():
         raise BadInput(f"{file}: cannot write this file, since it is a folder")
+    if _is_stream(file):
+        return
     nearest = next(parent for parent in file.absolute().parents if parent.exists())
     if not nearest.is_dir():
         raise BadInput(f"{nearest}: cannot write into this, since it is a file")

@@ -1,7 +1,9 @@
 """Local paths in a job become uploads, so that every step sees content and never a path."""
 
+import os
+import shutil
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,26 +22,39 @@ def stage(job: M, put_file: Callable[[Path], Artifact] | None = None, base: Path
     settings = Settings()
     store = FolderStore(settings.home)
 
-    def put_folder(folder: Path) -> Artifact:
+    def put_written(write: Callable[[Path], object], label: str) -> Artifact:
         if put_file is None:
-            return store.put(lambda packed: pack_folder(folder, packed, settings.max_entries))
+            return store.put(write)
         with store.scratch() as scratch:
-            pack_folder(folder, Path(scratch, "folder.zip"), settings.max_entries)
-            return put_file(Path(scratch, "folder.zip"))
+            write(Path(scratch, label))
+            return put_file(Path(scratch, label))
+
+    def put(path: Path, label: str) -> Artifact:
+        if path.is_dir():
+            return put_written(partial(pack_folder, path, max_entries=settings.max_entries), label)
+        if path.is_file():
+            return (put_file or store.put_file)(path)
+        return put_written(partial(_drain, path), label)
 
     @cache
     def upload(source: LocalPath) -> Upload:
-        path = base / Path(source.path).expanduser()
+        path = base / os.path.expanduser(source.path)  # noqa: PTH111, pathlib's fails on "~$a.xlsx"
         # "." and ".." say nothing in a message and cannot name a model.
-        name = (path if path.name not in ("", "..") else path.resolve()).as_posix()
+        named = path if path.name not in ("", "..") else path.resolve()
         try:
-            if path.is_dir():
-                return Upload(name=name, artifact=put_folder(path), folder=True)
-            return Upload(name=name, artifact=(put_file or store.put_file)(path))
-        except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+            artifact = put(path, named.name or "folder")
+        except OSError as error:
+            if not error.filename or not Path(error.filename).is_relative_to(path):
+                raise
             raise BadInput(f"{error.filename}: {error.strerror}") from error
+        return Upload(name=named.as_posix(), artifact=artifact, folder=path.is_dir())
 
     return _replace_paths(job, upload)
+
+
+def _drain(pipe: Path, copy: Path) -> None:
+    with pipe.open("rb") as content, copy.open("wb") as file:
+        shutil.copyfileobj(content, file)
 
 
 def _replace_paths(value: Any, upload: Callable[[LocalPath], Upload]) -> Any:

@@ -60,7 +60,7 @@ def analyze(
     mean: Annotated[str | None, _option(IMAGES, "A,B,C", "Taken from each channel.")] = None,
     std: Annotated[str | None, _option(IMAGES, "A,B,C", "Divides each channel.")] = None,
     scale: Annotated[
-        str | None, _option(SYMBOLS, "NAME", "auto (the default), dichotomic, top-k or graded.")
+        str | None, _option(SYMBOLS, "NAME", "auto (default), dichotomic, top-k, relative, graded.")
     ] = None,
     object_threshold: Annotated[
         str | None,
@@ -72,6 +72,9 @@ def analyze(
     levels: Annotated[int | None, _option(SYMBOLS, "N", "Of the graded scale.")] = None,
     zoom: Annotated[
         list[str] | None, _option(SYMBOLS, "CLASS", "Draw this class's concepts. Repeatable.")
+    ] = None,
+    lattice_budget: Annotated[
+        int | None, _option(SYMBOLS, "N", "The work that one count of concepts may take.")
     ] = None,
     gw_solver: Annotated[
         str | None, _option(COMPARING, "NAME", "For Gromov-Wasserstein: auto or pot.")
@@ -131,7 +134,7 @@ def analyze(
             levels=levels,
         ),
         comparison=_given(solver=gw_solver, sample=sample),
-        lattice=_given(zoom=zoom),
+        lattice=_given(zoom=zoom, budget=lattice_budget),
         explanation=_given(
             pairs=pair,
             confusions=confusions,

@@ -42,8 +42,13 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if is_clutter(entry.name):
             continue
-        if entry.is_dir() and Path(entry).resolve() not in above:
+        if entry.is_dir() and Path(entry).resolve() not in above and not _is_report(Path(entry)):
             yield Path(entry)
             yield from _walk(Path(entry), above)
         elif entry.is_file():
             yield Path(entry)
+
+
+def _is_report(folder: Path) -> bool:
+    """Outputs saved among the data must not become a class of it the next time."""
+    return (folder / "report.html").is_file() and (folder / "result.json").is_file()

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, SerializationInfo, field_serializer
+from pydantic.json_schema import SkipJsonSchema
 
 from conceptviews_shared.messages.base import FOR_KEY, Artifact, Message
 
@@ -62,9 +63,10 @@ def _spelled_out(source: Any) -> Any:
     return {"path": source}
 
 
-File = Annotated[Upload | LocalPath, BeforeValidator(_spelled_out)]
-ModelSource = Annotated[Upload | Published | LocalPath, BeforeValidator(_spelled_out)]
-DataSource = Annotated[Upload | BucketPrefix | LocalPath, BeforeValidator(_spelled_out)]
+_Local = SkipJsonSchema[LocalPath]  # The schema is the server's, which refuses paths.
+File = Annotated[Upload | _Local, BeforeValidator(_spelled_out)]
+ModelSource = Annotated[Upload | Published | _Local, BeforeValidator(_spelled_out)]
+DataSource = Annotated[Upload | BucketPrefix | _Local, BeforeValidator(_spelled_out)]
 
 
 def uploaded(source: Message) -> Upload:

@@ -39,7 +39,7 @@ class StepProcess:
     """The parent's end of a process that runs `module`, which calls `answer_calls`."""
 
     def __init__(self, module: str, environment: dict[str, str]) -> None:
-        self.environment = environment
+        self.setup = module, _settings_of(environment)
         # TensorFlow's chatter would tear the progress bars. It is shown if the process dies.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -90,7 +90,7 @@ def step_process(module: str, environment: dict[str, str]) -> Iterator[StepProce
     with suppress(queue.Empty):
         while process is None:
             idle = _idle.get_nowait()
-            if idle.alive and _settings_of(idle.environment) == _settings_of(environment):
+            if idle.alive and idle.setup == (module, _settings_of(environment)):
                 process = idle
             else:
                 idle.close()

@@ -25,8 +25,13 @@ class FolderStore(Store):
     def scratch(self) -> TemporaryDirectory[str]:
         # On the store's own file system, so that adopting a file is one atomic rename.
         parent = self.root / ROOT / "scratch"
-        parent.mkdir(parents=True, exist_ok=True)
-        return TemporaryDirectory(dir=parent)
+        try:
+            parent.mkdir(parents=True, exist_ok=True)
+            return TemporaryDirectory(dir=parent)
+        except (NotADirectoryError, PermissionError) as error:
+            raise BadInput(
+                f"{self.root}: cannot keep the cache here ({error.strerror}); set CONCEPTVIEWS_HOME"
+            ) from error
 
     def adopt(self, key: str, file: Path) -> None:
         target = self._file(key)
@@ -49,7 +54,7 @@ class FolderStore(Store):
     def touch(self, key: str) -> bool:
         try:
             os.utime(self._file(key))
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return False
         return True
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -10,6 +11,8 @@ from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, TypeVar
+
+from pydantic import ValidationError
 
 from conceptviews_shared.messages.base import Artifact, Message
 from conceptviews_shared.messages.calls import StepRecord
@@ -85,11 +88,10 @@ class Store(ABC):
         return artifact
 
     def put_file(self, file: Path) -> Artifact:
-        artifact = describe(file)
-        if not self.touch(artifact_key(artifact)):
-            with file.open("rb") as content:
-                self.write(artifact_key(artifact), content, artifact.size)
-        return artifact
+        if self.touch(artifact_key(artifact := describe(file))):
+            return artifact
+        # The copy is hashed again, since a checkpoint may be rewritten while we read it.
+        return self.put(lambda copy: shutil.copyfile(file, copy))
 
     def put_bytes(self, content: bytes) -> Artifact:
         artifact = Artifact(digest=hashlib.sha256(content).hexdigest(), size=len(content))
@@ -117,10 +119,17 @@ class Store(ABC):
         self.write_bytes(step_key(key), StepRecord(output=output).model_dump_json().encode())
 
     def step_output(self, key: str) -> Artifact | None:
-        """The stored output of the step with this key, if it has ever succeeded."""
+        """The stored output of the step with this key, if it has ever succeeded.
+
+        A record that a power cut or a cleaner has damaged counts as none, so the step runs again.
+        """
         if not self.touch(step_key(key)):
             return None
-        return StepRecord.model_validate_json(self.read_bytes(step_key(key))).output
+        try:
+            output = StepRecord.model_validate_json(self.read_bytes(step_key(key))).output
+        except (FileNotFoundError, ValidationError):
+            return None
+        return output if self.touch(artifact_key(output)) else None
 
 
 def describe(file: Path) -> Artifact:

@@ -9,14 +9,20 @@ from conceptviews_shared.files.folders import pack_folder
 
 @pytest.fixture
 def folder(tmp_path):
-    for name in ("cats/a.png", "cats/.DS_Store", "__MACOSX/a.png"):
+    for name in (
+        "cats/a.png",
+        "cats/.DS_Store",
+        "__MACOSX/a.png",
+        "o/report.html",
+        "o/result.json",
+    ):
         (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "data" / name).write_text(name)
     (tmp_path / "data" / "dogs").mkdir()
     return tmp_path / "data"
 
 
-def test_packing_keeps_empty_folders_and_drops_clutter_and_circles(folder, tmp_path):
+def test_packing_keeps_empty_folders_and_drops_clutter_reports_and_circles(folder, tmp_path):
     (folder / "cats" / "back").symlink_to(folder)
     pack_folder(folder, tmp_path / "packed", 10)
     assert zipfile.ZipFile(tmp_path / "packed").namelist() == ["cats/", "cats/a.png", "dogs/"]
