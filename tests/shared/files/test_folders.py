@@ -9,13 +9,8 @@ from conceptviews_shared.files.folders import pack_folder
 
 @pytest.fixture
 def folder(tmp_path):
-    for name in (
-        "cats/a.png",
-        "cats/.DS_Store",
-        "__MACOSX/a.png",
-        "o/report.html",
-        "o/result.json",
-    ):
+    clutter = ["cats/.DS_Store", "__MACOSX/a.png", "out/report.html", "out/result.json"]
+    for name in ["cats/a.png", *clutter]:
         (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "data" / name).write_text(name)
     (tmp_path / "data" / "dogs").mkdir()
