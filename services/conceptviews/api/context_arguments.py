@@ -39,13 +39,13 @@ def as_incidence(table: ArrayLike, objects: Sequence[str], attributes: Sequence[
 
 def positions(names: Names, among: Sequence[str], kind: str) -> Indices:
     """One name stands for a set of one, and not for its letters."""
-    found = []
+    found, places = [], {name: at for at, name in enumerate(among)}
     for name in [names] if isinstance(names, str) else map(str, names):
-        if name not in among:
+        if name not in places:
             nearest = difflib.get_close_matches(name, among, n=1, cutoff=0)
             hint = f"; the nearest is {nearest[0]!r}" if nearest else ""
             raise BadInput(f"no {kind} is named {name!r}{hint}")
-        found.append(among.index(name))
+        found.append(places[name])
     return np.array(found, np.intp)
 
 

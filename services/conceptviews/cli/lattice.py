@@ -1,6 +1,7 @@
 """`conceptviews lattice`."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -76,12 +77,12 @@ def lattice(
         if path:
             fields[f"write_{what}"] = suffix = messages.format_of(path, get_args(formats))
             targets[f"{what}.{suffix}"] = path
-    taken = {context.resolve()}
+    taken = {os.path.realpath(context)}
     for path in targets.values():
         check_writable(path)
-        if path.resolve() in taken:
+        if os.path.realpath(path) in taken:
             raise BadInput(f"{path}: this would overwrite the context or another output")
-        taken.add(path.resolve())
+        taken.add(os.path.realpath(path))
     job = messages.LatticeJob(
         context=context,
         simplify="reduce" if reduce else "clarify" if clarify else None,

@@ -55,8 +55,7 @@ def _on_context(
             effort = Effort(step.budget, run.settings.threads, run.progress)
             return work(step, context, effort, run.store)
         except TooLarge as error:
-            objects = len(stored.objects)
-            higher = max(objects // 2, (step.min_support + objects + 1) // 2)
+            higher = (step.min_support + len(stored.objects) + 1) // 2
             advice = f"Keep the concepts with many objects, as with --min-support {higher}"
             if error.by_budget:
                 advice += ", or raise --budget"

@@ -103,5 +103,5 @@ def find_concepts(
             raise out_of_memory(f"over {count:,} concepts")
     keys = np.concatenate(batches)
     batches.clear()
-    order = np.argsort(sizes(keys).astype(np.uint16), kind="stable")
+    order = np.argsort(sizes(keys).astype(np.min_scalar_type(64 * keys.shape[1])), kind="stable")
     return Concepts(batch.table, keys[order[::-1] if batch.table.transposed else order])

@@ -35,7 +35,7 @@ class Neighbors:
         table, keys = concepts.table, np.ascontiguousarray(concepts.keys)
         extents = table.rows_with(keys)
         columns = np.ascontiguousarray(table.columns.T)
-        scratch = np.empty((4, max(columns.shape) + 1), np.int64)
+        scratch = np.empty((5, max(columns.shape) + 1), np.int64)
         degrees = np.empty(len(keys), np.int64)
         room = 8 * len(keys) + 4 * len(table.columns)
         found, rows, done = [keys[:0]], [degrees[:0]], 0

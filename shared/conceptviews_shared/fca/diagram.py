@@ -66,7 +66,7 @@ def draw(
     """Lay out the concepts with these distinct `extents`, chosen from among `concepts`."""
     extents = extents[np.lexsort([*pack(extents).T, -extents.sum(axis=1)])]
     edges = _covers(extents)
-    lines = 5 if len(extents) <= 40 else 3
+    lines = 5 if concepts == len(extents) <= 40 else 3
     objects, attributes = [], []
     intents = np.array([context.intent_of(extent) for extent in extents])
     row_sizes, column_sizes = sizes(context.rows), sizes(context.columns)

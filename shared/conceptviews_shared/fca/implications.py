@@ -77,9 +77,9 @@ def canonical_basis(
             raise TooLarge(f"the budget was spent after {used[0]:,} implications", by_budget=True)
         if 2 * (basis.nbytes + trie.nbytes) > MAX_STORED_BYTES:
             raise out_of_memory(f"over {used[0]:,} implications")
-        pending = np.empty(len(trie), np.int64)
+        scratch = np.empty(len(trie), np.int64), np.zeros(attributes, np.int64)
         finished, taken = extend_basis(
-            rows, columns, min_support, sets, extent, basis, trie, used, pending, _STEPS_PER_TURN
+            rows, columns, min_support, sets, extent, basis, trie, used, *scratch, _STEPS_PER_TURN
         )
         steps += taken
         effort.progress(steps // READS_PER_UNIT, effort.budget)

@@ -20,7 +20,7 @@ _LAYER_GAP = 30
 _CLEARANCE = RADIUS + 4
 _GRAZE_COST = 4.0
 _SLANT_COST = 0.002
-_MAX_LAYER_WIDTH = 1050
+_COMFORTABLE_WIDTH, _MAX_LAYER_WIDTH = 800, 1050
 # In pairs of edges compared, so that the same drawing comes out on any machine.
 _WORK = 10_000_000
 
@@ -44,6 +44,7 @@ def lay_out(edges: Indices, boxes: Boxes) -> tuple[Coordinates, Coordinates]:
         (drawing.sweep(random.random(len(boxes.width))) for _ in range(starts)), key=drawing.cost
     )
     x = drawing.improve(x)
+    x *= np.clip(_COMFORTABLE_WIDTH / (np.ptp(x) + 1), 1, 1.4)  # Stretching adds no crossing.
     return x - (x - boxes.width / 2).min() + MARGIN, drawing.y
 
 

@@ -19,9 +19,9 @@ from conceptviews_shared.fca.kernels.narrow import UNTRIED, search_narrow
 from conceptviews_shared.fca.kernels.wide import search_wide
 from conceptviews_shared.fca.table import SearchTable
 
-MAX_BRANCHES = 64
+MAX_BRANCHES = 32
 # In words read. Turns start short, to occupy every thread early, and grow to about 10 ms.
-SHORTEST_TURN, LONGEST_TURN = 2**20, 2**23
+SHORTEST_TURN, LONGEST_TURN = 2**21, 2**23
 TURN_WORDS = 2**17
 """The room for one turn's keys."""
 _DEPTH_PER_TURN = 64
@@ -59,7 +59,7 @@ class Search:
                 work = count * self._table.words + read // READS_PER_UNIT
                 self._effort.progress(work, self._effort.budget)
                 yield turn
-                quota = min(max(read // 32, SHORTEST_TURN), LONGEST_TURN)
+                quota = min(max(read // 16, SHORTEST_TURN), LONGEST_TURN)
                 for branch in _branches(turn.left, split=len(queue) + 1 < MAX_BRANCHES):
                     queue.append(pool.submit(self._turn, branch, quota))
                 if queue and work > self._effort.budget:

@@ -56,7 +56,8 @@ def _closest_pair(zoom: Zoom) -> list[Finding]:
     a, b = max(combinations(range(len(zoom.classes)), 2), key=overlap)
     pair = f"{zoom.classes[a]} and {zoom.classes[b]}"
     if zoom.differences[a][b] == 0:
-        return [Finding(f"{pair} have the same attributes, so no concept tells them apart.")]
+        twins = Finding(f"{pair} have the same attributes, so no concept tells them apart.")
+        return [twins] if zoom.requested else []  # The section on fidelity names all such pairs.
     among = "the chosen classes" if zoom.requested else "the classes that are separated worst"
     return [
         Finding(

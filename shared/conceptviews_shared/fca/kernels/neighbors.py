@@ -27,8 +27,7 @@ def lower_neighbors(
     `columns` is words × attributes. Returns how many concepts were done before the room ran out.
     """
     attributes, words = columns.shape[1], intents.shape[1]
-    live, size, outside = scratch[0], scratch[1], scratch[2]
-    used = scratch[3]
+    live, size, used, lost, lost_at = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     filled = 0
     for at in range(len(intents)):
         if filled + attributes > len(neighbors):
@@ -53,18 +52,21 @@ def lower_neighbors(
             best = max(best, entry & -lacks)
         while left:
             largest, support = np.uint32(best), best >> 32
-            for other in range(left):
-                outside[other] = 0
+            differing = 0
             for each in range(nonzero):
                 word = np.uint64(used[each])
-                lost = extents[at, word] & ~columns[word, largest]
-                for other in range(left):
-                    outside[other] |= lost & columns[word, np.uint32(live[other])]
+                lost[np.uint64(differing)] = extents[at, word] & ~columns[word, largest]
+                lost_at[np.uint64(differing)] = word
+                differing += lost[np.uint64(differing)] != 0
             for word in range(words):
                 neighbors[filled, word] = intents[at, word]
             kept, best = 0, 0
             for other in range(left):
-                entry, stays = live[other], np.int64(outside[other] != 0)
+                entry, outside, each = live[other], 0, 0
+                while each < differing and (each < 3 or outside == 0):
+                    outside |= lost[each] & columns[np.uint64(lost_at[each]), np.uint32(entry)]
+                    each += 1
+                stays = np.int64(outside != 0)
                 live[np.uint64(kept)] = entry
                 kept += stays
                 best = max(best, entry & -stays)

@@ -49,9 +49,19 @@ def _insert(premise: Bitsets, trie: Bitsets, used: Bitsets) -> None:
 
 @inlined
 def _close(
-    candidate: Bitsets, new: int, basis: Bitsets, trie: Bitsets, pending: Bitsets
+    candidate: Bitsets, new: int, basis: Bitsets, trie: Bitsets, pending: Bitsets, blamed: Bitsets
 ) -> tuple[bool, int]:
-    """Apply implications. Returns whether none added an attribute before `new`, and the steps."""
+    """Apply implications. Returns whether none added an attribute before `new`, and the steps.
+
+    Neighbouring sets tend to fail alike, so the implication `blamed` for `new` last is tried first.
+    """
+    lacking, early = 0, 0
+    for word in range(len(candidate)):
+        lacking |= basis[blamed[new], 0, word] & ~candidate[word]
+        gained = basis[blamed[new], 1, word] & ~candidate[word]
+        early |= gained != 0 and 64 * word + lowest_bit(gained) < new
+    if early and not lacking:
+        return False, 4
     steps, grew = 0, 1
     while grew:
         pending[0], waiting, grew = 0, 1, 0
@@ -62,6 +72,7 @@ def _close(
             for word in range(len(candidate) if implication else 0):
                 gained = basis[implication, 1, word] & ~candidate[word]
                 if gained and 64 * word + lowest_bit(gained) < new:
+                    blamed[new] = implication
                     return False, steps
                 candidate[word] |= gained
                 grew |= gained
@@ -86,6 +97,7 @@ def extend_basis(
     trie: Bitsets,
     used: Bitsets,
     pending: Bitsets,
+    blamed: Bitsets,
     quota: int,
 ) -> tuple[bool, int]:
     """Carry on from `sets[0]`. Returns whether that was all, and the steps taken.
@@ -121,7 +133,7 @@ def extend_basis(
                 for word in range(len(current)):
                     candidate[word] = current[word]
                 candidate[new >> 6] |= 1 << (new & 63)
-                fits, taken = _close(candidate, new, basis, trie, pending)
+                fits, taken = _close(candidate, new, basis, trie, pending, blamed)
                 steps += taken
         for word in range(len(current)):
             current[word] = candidate[word]

@@ -1,0 +1,111 @@
+import json
+from itertools import islice, pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+
+from conceptviews import BadInput, Context
+from tests.support.plain_fca import contexts, dichotomic
+
+
+@pytest.fixture
+def animals():
+    crosses = [[1, 1, 1], [1, 0, 1], [0, 1, 0], [0, 1, 0]]
+    return Context(["duck", "owl", "pike", "carp"], ["flies", "swims", "feathers"], crosses)
+
+
+def public(formal):
+    return Context(formal.objects, formal.attributes, formal.incidence)
+
+
+def test_derivation_takes_a_name_or_several(animals):
+    assert animals.intent(["duck", "owl"]) == ("flies", "feathers")
+    assert animals.extent("swims") == ("duck", "pike", "carp")
+    assert animals.extent([]) == animals.objects
+    with pytest.raises(BadInput, match="no attribute is named 'swim'; the nearest is 'swims'"):
+        animals.extent("swim")
+
+
+@settings(max_examples=25)
+@given(contexts(short=4, long=range(6)))
+def test_neighbours_meets_and_joins_agree_with_the_order(formal):
+    lattice = public(formal).lattice()
+    concepts = list(lattice)
+    covers = {(concepts[upper], concepts[lower]) for upper, lower in lattice.covers}
+    assert covers == {(each, below) for each in concepts for below in each.lower_neighbors}
+    assert covers == {(above, each) for each in concepts for above in each.upper_neighbors}
+    assert (lattice[0], lattice[-1]) == (lattice.top, lattice.bottom)
+    for a, b in pairwise(concepts):
+        assert a & b == next(each for each in concepts if each <= a and each <= b)
+        assert a | b == next(each for each in concepts[::-1] if each >= a and each >= b)
+
+
+def test_concepts_of_two_contexts_do_not_mix(animals):
+    with pytest.raises(BadInput, match="one context"):
+        animals.lattice().top & animals.clarified().lattice().top
+
+
+def test_a_context_goes_to_pandas_and_comes_back(animals):
+    back = Context.from_pandas(animals.to_pandas())
+    assert back.to_pandas().equals(animals.to_pandas())
+    assert animals.lattice(min_support=3).to_pandas().to_dict("list") == {
+        "extent": [animals.objects, ("duck", "pike", "carp")],
+        "intent": [(), ("swims",)],
+        "support": [4, 3],
+    }
+
+
+def test_a_frame_may_hold_marks_numbers_and_gaps():
+    columns = {"a": ["X", None], "b": [np.nan, 1.0], "c": pd.array([pd.NA, True]), "d": ["no", ""]}
+    context = Context.from_pandas(pd.DataFrame(columns))
+    assert (context.intent("0"), context.intent("1")) == (("a",), ("b", "c"))
+
+
+@pytest.mark.parametrize(
+    ("incidence", "message"),
+    [([[1, 0.5]], "'g' has '0.5' under 'b'"), ([[1], [0]], "shape"), ([[1], [0, 1]], "length")],
+)
+def test_what_is_no_cross_table_is_refused(incidence, message):
+    with pytest.raises(BadInput, match=message):
+        Context(["g"], ["a", "b"], incidence)
+
+
+def test_reducing_implications_and_stability(animals):
+    assert animals.clarified().objects == ("duck", "owl", "pike")
+    assert (animals.reduced().objects, animals.reduced().attributes) == (
+        ("owl", "pike"),
+        ("flies", "swims"),
+    )
+    rules = {(each.premise, each.conclusion, each.support) for each in animals.canonical_basis()}
+    assert rules == {(("flies",), ("feathers",), 2), (("feathers",), ("flies",), 2)}
+    lattice = animals.lattice()
+    assert (
+        dict(zip(lattice, lattice.stability, strict=True))[animals.concept(objects="pike")] == 0.75
+    )
+
+
+def test_a_lattice_past_its_budget_can_still_be_streamed_or_cut_to_an_iceberg():
+    context = public(dichotomic(200))
+    with pytest.raises(BadInput, match="Raise min_support or budget"):
+        context.count_concepts(budget=1000)
+    assert context.lattice(min_support=131).top in islice(context.concepts(), 2)
+    supported = int((context.incidence.sum(axis=0) >= 75).sum())
+    assert context.count_concepts(min_support=75, budget=10_000) == supported + 1
+    with pytest.raises(BadInput, match="a number of objects"):
+        context.lattice(min_support=0.5)
+
+
+def test_files_are_written_by_their_suffix(animals, tmp_path):
+    animals.write(tmp_path / "a.cxt")
+    Context.read(tmp_path / "a.cxt").lattice().write(tmp_path / "a.json")
+    assert len(json.loads((tmp_path / "a.json").read_text())["concepts"]) == 4
+    with pytest.raises(BadInput, match="must end in"):
+        animals.write(tmp_path / "a.pdf")
+
+
+def test_a_notebook_shows_a_cross_table_and_a_diagram():
+    context = Context(["<b>"], ["a"], [[True]])
+    assert "<th>&lt;b&gt;</th>" in context._repr_html_()
+    assert ">&lt;b&gt;</text>" in context.lattice()._repr_svg_()

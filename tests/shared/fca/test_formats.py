@@ -1,0 +1,161 @@
+import csv
+import io
+import json
+import re
+
+import numpy as np
+import pytest
+
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.fca.concepts import find_concepts
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.covers import covering_pairs
+from conceptviews_shared.fca.formats.listings import BASIS_WRITERS, LATTICE_WRITERS, Listing
+from conceptviews_shared.fca.formats.registry import WRITERS, read_context
+from conceptviews_shared.fca.implications import canonical_basis
+
+CXT = "B\n\n3\n2\n\nduck\nowl\nworm\nflies\nswims\nXX\nX.\n..\n"
+CEX = """<?xml version="1.0" encoding="UTF-8"?>
+<ConceptualSystem><Contexts><Context><Attributes>
+<Attribute Identifier="7"><Name>flies</Name></Attribute>
+<Attribute Identifier="3"><Name>swims</Name></Attribute></Attributes><Objects>
+<Object><Name>duck</Name><Intent><HasAttribute AttributeIdentifier="3"/>
+<HasAttribute AttributeIdentifier="7"/></Intent></Object>
+<Object><Name>owl</Name><Intent><HasAttribute AttributeIdentifier="7"/></Intent></Object>
+<Object><Name>worm</Name><Intent/></Object></Objects></Context></Contexts></ConceptualSystem>"""
+JSON = """{"attributes": ["flies", "swims"], "adjacency-list": [
+{"object": "duck", "attributes": ["swims", "flies"]},
+{"object": "owl", "attributes": ["flies"]}, {"object": "worm", "attributes": []}]}"""
+CROSSES = [[True, True], [True, False], [False, False]]
+ODD = FormalContext(
+    ["=1+1", 'a "b", c', "</svg>&amp;", "5"],
+    ["+high", "é|{x}", "back\\", "5"],
+    np.eye(4, dtype=bool),
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_saved(name, content):
+        (tmp_path / "file").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_context(tmp_path / "file", name)
+
+    return read_saved
+
+
+def test_every_reference_context_has_its_counts(reference):
+    with (reference / "contexts" / "counts.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) > 30
+    for row in rows:
+        context = read_context(reference / "contexts" / row["file"], row["file"])
+        found = find_concepts(context)
+        expected = [int(row[column]) for column in ("objects", "attributes", "concepts")]
+        assert [*context.shape, len(found)] == expected, row["file"]
+        if row["covers"]:
+            assert len(covering_pairs(found)) == int(row["covers"]), row["file"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.cxt", CXT),
+        ("A.CTX", CXT.replace("X", "x").replace("\n", " \r\n")),
+        ("a.cxt", CXT.replace("\n\n", "\n").rstrip()),
+        ("a.cxt", CXT.replace("B\n", "B\nanimals")),
+        ("a.cxt", CXT.replace("B\n", "B\n2024")),
+        ("a.cxt", CXT.encode("utf-16")),
+        ("a.csv", ",flies,swims\nduck,X,x\nowl,X,\nworm,,\n"),
+        ("a.csv", "Animals\n\nname;flies;swims\nduck;1,0;yes\n;;\nowl;TRUE;0\nworm;no;False\n"),
+        ("a.tsv", "\tflies\tswims\nduck\t×\t×\nowl\t×\t.\nworm\t-\t-\n"),
+        ("a.cex", CEX),
+        ("a.json", JSON),
+    ],
+)
+def test_a_context_is_the_same_however_it_is_saved(read, name, content):
+    context = read(name, content)
+    assert (context.objects, context.attributes) == (("duck", "owl", "worm"), ("flies", "swims"))
+    assert context.incidence.tolist() == CROSSES
+
+
+def test_a_table_saved_without_its_index_keeps_its_first_attribute(read):
+    context = read("a.csv", "flies,swims\n1,1\n1,0\n0,0\n")
+    assert (context.attributes, context.incidence.tolist()) == (("flies", "swims"), CROSSES)
+
+
+def test_transactions_number_their_objects_and_sort_their_items(read):
+    context = read("a.dat", "# shop\n10 2 2\n\n2\t\n")
+    assert (context.objects, context.attributes) == (("1", "2"), ("2", "10"))
+    assert context.incidence.tolist() == CROSSES[:2]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.cxt", " \n", "a.cxt: the file is empty"),
+        ("a.cxt", CXT[2:], "line 2: expected 'B'"),
+        ("a.cxt", "B\n", "line 1: expected the numbers of objects"),
+        ("a.cxt", CXT.replace("3", "three"), "line 3: expected the numbers.*'three'"),
+        ("a.cxt", CXT.replace("2", "-2"), "line 4: expected the numbers.*'-2'"),
+        ("a.cxt", CXT.replace("X.", "X?"), r"line 12: the row of 'owl' has '\?'"),
+        ("a.cxt", CXT.replace("X.", "X.."), "line 12: the row of 'owl' has 3 cells"),
+        ("a.cxt", CXT[:-3], "line 12: the file ends here"),
+        ("a.cxt", CXT + "XX\n", "line 14: the file goes on here"),
+        ("a.cxt", "B\n\n999999999\n999999999\n", "line 4: the file ends here"),
+        ("a.csv", ",a,b\ng,1,0\nh,0,2\n", "line 3: '2' under 'b' is neither"),
+        ("a.csv", ",a,b\ng,1,0,1\n", "line 2: 4 cells"),
+        ("a.csv", "1,0,0\n0,1,1\n", "line 1: expected the attributes' names"),
+        ("a.csv", ",a,b\n", "line 1: expected a header"),
+        ("a.dat", "1 2\n3 milk\n", "line 2: an item is a whole number, but found 'milk'"),
+        ("a.dat", "\n".join(map(str, range(17_000))), "more than the 268,435,456 cells"),
+        ("a.cex", CEX[:-30], "line 8: this is not XML"),
+        ("a.cex", CEX.replace('teIdentifier="3', 'teIdentifier="4'), "line 5: 'duck' has the unk"),
+        ("a.cex", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "line 1: .* no DOCTYPE"),
+        ("a.cex", "<html/>", "expected one <Context>"),
+        ("a.json", JSON[:-3], "line 3"),
+        ("a.json", '{"attributes": []}', "adjacency-list"),
+        ("a.json", JSON.replace('["flies"]', '["sings"]'), "'owl' has 'sings'"),
+        ("a.png", CXT, "ends in one of .cxt"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_malformed_context_gets_its_line_and_the_cause(read, name, content, message):
+    with pytest.raises(BadInput, match=message) as refusal:
+        read(name, content)
+    assert str(refusal.value).startswith(name)
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_a_written_context_reads_back_the_same(read, suffix):
+    context = read(f"a.{suffix}", WRITERS[suffix](ODD))
+    assert (context.objects, context.attributes) == (ODD.objects, ODD.attributes)
+    assert np.array_equal(context.incidence, ODD.incidence)
+
+
+def listed(suffix):
+    found = find_concepts(ODD)
+    return b"".join(LATTICE_WRITERS[suffix](Listing(found, covering_pairs(found))))
+
+
+def test_json_lists_each_concept_with_its_upper_neighbours():
+    written = json.loads(listed("json"))
+    top, *atoms, bottom = written["concepts"]
+    assert (written["format"], top["extent"], bottom["extent"]) == (1, list(ODD.objects), [])
+    pairs = {(*atom["extent"], *atom["intent"], *atom["upper_neighbors"]) for atom in atoms}
+    assert pairs == {(g, m, 0) for g, m in zip(ODD.objects, ODD.attributes, strict=True)}
+    assert bottom["upper_neighbors"] == [1, 2, 3, 4]
+
+
+def test_no_cell_of_any_csv_is_a_formula():
+    basis = b"".join(BASIS_WRITERS["csv"](canonical_basis(ODD)))
+    for written in (listed("csv"), WRITERS["csv"](ODD), basis):
+        cells = [cell for row in csv.reader(io.StringIO(written.decode())) for cell in row]
+        assert any(cell.startswith("'+high") for cell in cells)
+        assert not any(cell.startswith(("=", "+")) for cell in cells)
+
+
+def test_names_stay_text_in_dot():
+    dot = listed("dot").decode()
+    labels = re.findall(r'^  c\d \[label="((?:[^"\\]|\\.)*)"\]$', dot, re.MULTILINE)
+    assert (len(labels), dot.count("->")) == (6, 8)
+    assert {r"{é\|\{x\}|a \"b\", c}", r"{back\\|\</svg\>&amp;amp;}"} < set(labels)
