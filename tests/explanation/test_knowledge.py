@@ -6,7 +6,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from conceptviews.explanation.class_rows import class_rows
+from conceptviews.explanation.class_names import ClassNames
 from conceptviews.explanation.knowledge import MAX_ATTRIBUTES, Knowledge
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.tables import parse_table, read_table
@@ -16,9 +16,9 @@ CLASSES = ["Red Apple", "Banana", "Cherry", "Date"]
 
 
 def read(*texts, classes=CLASSES):
-    knowledge = Knowledge(classes)
+    knowledge = Knowledge(ClassNames(classes))
     for at, text in enumerate(texts):
-        knowledge.add(class_rows(parse_table(text, "t.csv"), classes), f"folder/t{at}.csv")
+        knowledge.add(parse_table(text, "t.csv"), f"folder/t{at}.csv")
     return knowledge
 
 
@@ -36,7 +36,7 @@ def marks(knowledge):
         ";red\nRed Apple;x\nBanana;\nCherry;X\nDate;",
         "class\tred\nDATE\tFALSE\nred_apple\tTRUE\ncherry\tTrue\nbanana\tfalse",
         "Fruit\n\nclass,red\nRed  Apple,yes\n\nBanana,No\nCherry,ja\nDate,-",
-        "class;red\nRed Apple;1,0\nBanana;0,0\nCherry;1.00\nDate;0",
+        "class;red\nRed Apple;1,0\nBanana;0,0\nCherry;1.00e+00\nDate;０",
         "red,class\n1,Red Apple\n0,Banana\n1,Cherry\n0,Date",
         "attribute,Red Apple,Banana,Cherry,Date\nred,x,,x,",
     ],
@@ -47,7 +47,7 @@ def test_a_table_means_the_same_however_it_is_kept(text):
 
 
 def test_a_categorical_column_gives_an_attribute_for_each_value():
-    found = marks(read("class,colour\nRed Apple,Red\nBanana,yellow\nCherry,red\nDate,"))
+    found = marks(read("class,colour\nRed Apple,Red\nBanana,yellow\nCherry,red.\nDate,#REF!"))
     assert found == {"colour=red": "101?", "colour=yellow": "010?"}
 
 
@@ -88,6 +88,14 @@ def test_rows_that_disagree_are_unknown_and_namesakes_share_a_row():
     knowledge = read(text, classes=["crane", "owl", "dog", "bat", "crane"])
     assert marks(knowledge) == {"flies": "110?1"}
     assert "disagree about “bat”" in knowledge.notices[0].message
+
+
+def test_a_class_also_goes_by_the_folder_of_its_images():
+    objects, classes = ["n02/a.jpg", "n01/b.jpg", "n03/c.jpg"], ["crane", "crane", "dog"]
+    view = view_of(np.eye(3), np.eye(3), labels=[1, 0, 2], classes=classes, objects=objects)
+    knowledge = Knowledge(ClassNames.of(view))
+    knowledge.add(parse_table("wnid,bird\nn01,1\nn02,0\nn03,0", "t.csv"), "t.csv")
+    assert marks(knowledge) == {"bird": "100"}
 
 
 def test_two_tables_may_use_one_heading():
@@ -145,14 +153,15 @@ def test_the_fruit_tables_give_the_same_rules_however_they_are_saved(reference, 
 
     def understood(content):
         (tmp_path / name).write_bytes(content)
-        knowledge = Knowledge(view.classes)
-        knowledge.add(class_rows(read_table(tmp_path / name, name), view.classes), name)
+        knowledge = Knowledge(ClassNames.of(view))
+        knowledge.add(read_table(tmp_path / name, name), name)
         return list(marks(knowledge).items())
 
     for way in ("marks", "words", "booleans", "xlsx"):
         assert understood(resaved(rows, way)) == understood(clean), way
     first, second = (
-        explain(view, [each]).summary.rules for each in (clean, resaved(rows, "marks"))
+        explain(view, [each], rules={"beam_width": 5}).summary.rules
+        for each in (clean, resaved(rows, "marks"))
     )
     assert first == second
     assert any(rule.significant for rule in first)

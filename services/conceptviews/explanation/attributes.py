@@ -1,6 +1,7 @@
 """One column of a knowledge table as attributes: a yes/no column is one, a category is one each."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -37,8 +38,10 @@ class Column:
 
 @lru_cache(maxsize=1024)
 def _plain(cell: str) -> str:
-    value = re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(cell.casefold().split()))
-    return "?" if value in UNKNOWN else value
+    value = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    value = re.sub(r"^(\d+)([.,]0+)?(e\+0+)?$", r"\1", value.removesuffix(".") or value)
+    spreadsheet_error = re.fullmatch(r"#.+[!?]", value)
+    return "?" if value in UNKNOWN or spreadsheet_error else value
 
 
 def read_column(
@@ -60,11 +63,9 @@ def read_column(
         stated = (values != "") & (values != "?")
         if len(distinct) > min(MAX_CATEGORIES, max(_FEW_CATEGORIES, stated.sum() // 2)):
             return Column(left_out="too many different values")
-        # Numbers and single letters are categories as often as they are answers.
-        answers = {value for value in distinct & (YES | NO) if not value.isdigit()}
-        answers |= distinct & {"0", "1"} if not all(map(str.isdigit, distinct)) else set()
-        if answers and np.isin(values, list(answers)).sum() > 0.8 * stated.sum():
-            strays = sorted(distinct - answers)
+        mostly_answers = np.isin(values, list(YES | NO)).sum() > 0.8 * stated.sum()
+        if mostly_answers and not all(map(str.isdigit, distinct)):
+            strays = sorted(distinct - YES - NO)
         sides = [
             (f"{heading}={value}", values == value, stated & (values != value))
             for value in sorted(distinct)

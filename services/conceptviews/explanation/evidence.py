@@ -76,7 +76,7 @@ def object_view_notices(rules: Sequence[Rule]) -> list[Notice]:
     """Rules are found on the weights, and a neuron's values need not follow its weights' signs."""
     significant = [rule for rule in rules if rule.significant]
     failing = sum(not rule.holds_on_objects for rule in significant)
-    if failing <= len(significant) / 4:
+    if failing <= len(significant) / 10:
         return []
     message = (
         f"{failing:,} of the {len(significant):,} rules that beat chance do not hold on the "

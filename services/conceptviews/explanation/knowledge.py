@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from conceptviews.explanation.attributes import Attribute, read_column
-from conceptviews.explanation.class_rows import ClassRows, class_rows, nearest
+from conceptviews.explanation.class_names import ClassNames, nearest
+from conceptviews.explanation.class_rows import class_rows
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.tables import Table
 from conceptviews_shared.messages.base import Notice
@@ -23,7 +24,7 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(f"“{name[:60]}”" for name in names[:3]) + more
 
 
-def check_table(table: Table, name: str, models: Sequence[Sequence[str]]) -> None:
+def check_table(table: Table, name: str, models: Sequence[ClassNames]) -> None:
     """Refuse a table that can say nothing, or that fits the classes of none of the `models`."""
     if len(table.header.cells) < 2 or not table.rows:
         raise BadInput(
@@ -35,29 +36,28 @@ def check_table(table: Table, name: str, models: Sequence[Sequence[str]]) -> Non
     matched = [class_rows(table, classes) for classes in models]
     if matched and not any(each.rows for each in matched):
         names = matched[0].unmatched
-        close = ((each, nearest(each, models[0])) for each in names[:3])
+        close = ((each, nearest(each, models[0].names)) for each in names[:3])
         hint = next((f" The nearest class to “{a}” is “{b}”." for a, b in close if b), "")
         raise BadInput(
-            f"{name}: no row matches a class. The table starts with {_some(names)}, "
-            f"and the classes are {_some(models[0])}.{hint}"
+            f"{name}: no row matches a class. Its names are {_some(names) or 'empty'}, "
+            f"and the classes are {_some(models[0].names)}.{hint}"
         )
-    for each, classes in zip(matched, models, strict=True):
-        Knowledge(classes).add(each, name)
 
 
 @dataclass
 class Knowledge:
     """The distinct attributes of the tables that have been added."""
 
-    classes: Sequence[str]
+    classes: ClassNames
     attributes: list[Attribute] = field(default_factory=list)
     tables: list[KnowledgeTable] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     _name_of: dict[bytes, str] = field(default_factory=dict)
     _names: set[str] = field(default_factory=set)
 
-    def add(self, table: ClassRows, path: str) -> None:
+    def add(self, content: Table, path: str) -> None:
         """`path` is for errors. Results hold only its last part."""
+        table, classes = class_rows(content, self.classes), self.classes.names
         name, before = PurePosixPath(path).name, len(self.attributes)
         owners = np.array([owner for named, _ in table.rows for owner in named], np.int64)
         columns = zip(*(cells for named, cells in table.rows for _ in named), strict=True)
@@ -65,7 +65,7 @@ class Knowledge:
         conflicts: set[int] = set()
         strays: list[str] = []
         for heading, cells in zip(table.headings, columns, strict=False):
-            column = read_column(heading, cells, owners, len(self.classes))
+            column = read_column(heading, cells, owners, len(classes))
             conflicts.update(column.conflicts)
             strays += [f"{heading}: {value}" for value in column.strays]
             if column.left_out:
@@ -76,14 +76,14 @@ class Knowledge:
             if len(self.attributes) > MAX_ATTRIBUTES:
                 raise BadInput(f"{path}: the tables give more than {MAX_ATTRIBUTES:,} attributes")
 
-        missing = [self.classes[at] for at in np.setdiff1d(range(len(self.classes)), owners)]
+        missing = [classes[at] for at in np.setdiff1d(range(len(classes)), owners)]
         unmatched = [
             UnmatchedName(name=each, nearest=nearest(each, missing))
             for each in table.unmatched[:LISTED_NAMES]
         ]
         summary = KnowledgeTable(
             name=name,
-            classes=len(self.classes) - len(missing),
+            classes=len(classes) - len(missing),
             attributes=len(self.attributes) - before,
             unmatched_rows=len(table.unmatched),
             unmatched=unmatched,
@@ -94,7 +94,7 @@ class Knowledge:
         self.tables.append(summary)
         self._note_gaps(summary, missing)
         if conflicts:
-            named = _some([self.classes[at] for at in sorted(conflicts)])
+            named = _some([classes[at] for at in sorted(conflicts)])
             text = f"has rows that disagree about {named}. Those cells count as unknown."
             self._note("knowledge_conflict", name, text)
         if strays:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from conceptviews.explanation import exports
-from conceptviews.explanation.class_rows import class_rows
+from conceptviews.explanation.class_names import ClassNames
 from conceptviews.explanation.confusion_page import confusion_of
 from conceptviews.explanation.confusions import Outcomes, gaps_of
 from conceptviews.explanation.evidence import describe_rules, object_view_notices
@@ -40,7 +40,7 @@ from conceptviews_shared.views.view_file import open_view
 
 
 def _check(step: CheckKnowledge, context: StepContext) -> Checked:
-    models = list(dict.fromkeys(open_view(context.store.path(view)).classes for view in step.views))
+    models = [ClassNames.of(open_view(context.store.path(view))) for view in step.views]
     for upload in step.knowledge:
         check_table(_table(upload, context.store), upload.name, models)
     for pair in step.pairs:
@@ -51,9 +51,9 @@ def _check(step: CheckKnowledge, context: StepContext) -> Checked:
 def _find_rules(step: FindRules, context: StepContext) -> Part:
     store, options = context.store, step.options
     view, dichotomic = open_view(store.path(step.view)), open_symbolic(store.path(step.dichotomic))
-    knowledge = Knowledge(view.classes)
+    knowledge = Knowledge(ClassNames.of(view))
     for upload in step.knowledge:
-        knowledge.add(class_rows(_table(upload, store), view.classes), upload.name)
+        knowledge.add(_table(upload, store), upload.name)
     attributes = knowledge.attributes
     effort = Effort(threads=context.settings.threads, progress=context.progress)
     found = find_rules(dichotomic.classes, attributes, options, step.seed, effort)
@@ -83,7 +83,8 @@ def _explain_confusions(step: ExplainConfusions, context: StepContext) -> Part:
     view, dichotomic = open_view(store.path(step.view)), open_symbolic(store.path(step.dichotomic))
     outcomes = Outcomes.of(view)
     confused, counts = outcomes.confused_pairs()
-    asked = {names: find_pairs(names, view.classes) for names in step.pairs}
+    classes = ClassNames.of(view)
+    asked = {names: find_pairs(names, classes) for names in step.pairs}
     wanted = [pair for found in asked.values() for pair in found]
     pairs = wanted + confused[: step.count]
     gaps = {pair: gaps_of(view, dichotomic.classes, outcomes, pair) for pair in pairs}

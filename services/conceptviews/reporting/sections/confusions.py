@@ -30,10 +30,12 @@ def confusions_section(
 
     def what(mistake: Mistake) -> str:
         own, rival = classes[mistake.own], classes[mistake.rival]
-        share = f"{mistake.count:,} of {counted(mistake.members, 'object')}"
-        if study.labelled:
-            return f"{own} is taken for {rival} in {share}"
-        return f"{own} only narrowly beats {rival} in {share}"
+        if not mistake.count:
+            verb = "is never taken for" if study.labelled else "always clearly beats"
+            return f"{own} {verb} {rival} in its {counted(mistake.members, 'object')}"
+        verb = "is taken for" if study.labelled else "only narrowly beats"
+        share = f"{mistake.count:,} of {mistake.members:,} objects"
+        return f"{own} {verb} {rival} in {share if mistake.members > 1 else 'its only object'}"
 
     findings = [
         Finding(f"{what(each.mistakes[0])}. {why(each, each.mistakes[0], classes)}", anchor(each))

@@ -78,6 +78,7 @@ def browser_data(
             [name(each) for each in rule.counterexamples],
             rule.objects_covered,
             rule.objects_correct,
+            _short(rule.objects_lift),
             int(rule.holds_on_objects),
         ]
 

@@ -65,8 +65,8 @@ def _findings(
             )
         return
     yield (
-        f"{counted(count, 'rule beats', 'rules beat')} chance: neurons predict {attributes} "
-        f"attributes, and attributes predict {neurons} neurons."
+        f"{counted(count, 'rule beats', 'rules beat')} chance. They tie {attributes} "
+        f"attributes to neurons, and describe {neurons} neurons by attributes."
     )
     for rule in filter(None, clearest):
         premise = listing([f"“{literal}”" for literal in rule.premise], most=len(rule.premise))

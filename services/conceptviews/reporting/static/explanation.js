@@ -10,8 +10,8 @@ const explanation = (() => {
   function load(prefix) {
     const data = report.data(`${prefix}explanation`);
     const name = (at) => data.names[at];
-    const rules = data.rules.map(([toNeuron, premise, then, covered, correct, support, lift, p, significant, timesChance, counterexamples, objectsCovered, objectsCorrect, holds]) => ({
-      toNeuron, covered, correct, support, lift, p, significant, timesChance, objectsCovered, objectsCorrect, holds,
+    const rules = data.rules.map(([toNeuron, premise, then, covered, correct, support, lift, p, significant, timesChance, counterexamples, objectsCovered, objectsCorrect, objectsLift, holds]) => ({
+      toNeuron, covered, correct, support, lift, p, significant, timesChance, objectsCovered, objectsCorrect, objectsLift, holds,
       premise: premise.map(name),
       then: name(then),
       counterexamples: counterexamples.map(name),
@@ -54,6 +54,7 @@ const explanation = (() => {
 
   function ruleCells(of, rule) {
     const onObjects = rule.objectsCovered ? rule.objectsCorrect / rule.objectsCovered : null;
+    const objectsLift = element("div", { class: "muted" }, onObjects === null ? "covered" : `lift ${rule.objectsLift.toFixed(2)}`);
     const unlisted = rule.covered - rule.correct - rule.counterexamples.length;
     const counterexamples = rule.counterexamples.join(", ") + (unlisted ? ` and ${count(unlisted)} more` : "");
     return [
@@ -64,13 +65,16 @@ const explanation = (() => {
       figure(number(rule.lift), rule.lift),
       figure(rule.timesChance?.toFixed(1) ?? "–", rule.timesChance),
       figure(pValue(rule), rule.p),
-      figure(`${rule.holds ? "" : "✗ "}${onObjects === null ? "none covered" : percent(onObjects)}`, onObjects),
+      figure([`${rule.holds ? "" : "✗ "}${onObjects === null ? "none" : percent(onObjects)}`, objectsLift], rule.objectsLift),
       element("td", { title: counterexamples }, element("div", { class: "counterexamples" }, counterexamples)),
     ];
   }
 
-  const RULE_HEADINGS = ["If", "Then", "#Right", "#Confidence", "#Lift", "#×\u00a0chance", "#p", "#On objects", "Counterexamples"];
-  const showRules = (place, of, rules) => showTable(place, RULE_HEADINGS, rules.map((rule) => ruleCells(of, rule)));
+  const RULE_HEADINGS = ["If", "Then", "#Right", "#Confidence", "#Lift", "#× chance", "#p", "#On objects", "Counterexamples"];
+  const showRules = (place, of, rules) => {
+    place.className = "rules";
+    return showTable(place, RULE_HEADINGS, rules.map((rule) => ruleCells(of, rule)));
+  };
 
   // Pictures where the report has them, and otherwise names.
   function objects(of, rows) {

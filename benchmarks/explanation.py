@@ -1,0 +1,83 @@
+"""Our rule search against pysubgroup's beam search, on ResNet-18 with WordNet's hypernyms.
+
+pysubgroup would take most of an hour for all targets. So it searches a seeded sample from each
+direction, and its total is each sample's mean times the direction's number of targets.
+"""
+
+import os
+import random
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pysubgroup as ps
+
+from benchmarks.measure import Table, quick, seconds
+from conceptviews.explanation.class_names import ClassNames
+from conceptviews.explanation.knowledge import Knowledge
+from conceptviews.explanation.pysubgroup_search import BitsetSearch, pysubgroup_task
+from conceptviews.explanation.rules import SIZE_WEIGHT, Target, targets_of
+from conceptviews_shared.files.tables import read_table
+from conceptviews_shared.messages.explanation import RuleOptions
+from tests.support.explanation import dichotomic, explain, view_of
+from tests.support.reference_data import REFERENCE
+
+SAMPLE = 1 if quick() else 5
+
+
+def compare(target: Target) -> tuple[float, float, float, bool]:
+    """Seconds of pysubgroup, of ours on its task, and of ours alone; whether ours is as good."""
+    task = pysubgroup_task(target.search, target.positives)
+    task.result_set_size = 20
+    best = {}
+
+    def run(algorithm: ps.BeamSearch | BitsetSearch) -> None:
+        best[type(algorithm)] = algorithm.execute(task).to_descriptions()[0][0]
+
+    with np.errstate(invalid="ignore"):
+        theirs = seconds(lambda: run(ps.BeamSearch(target.search.width)))
+    plugged = seconds(lambda: run(BitsetSearch(target.search.width)), runs=3)
+    alone = seconds(lambda: target.search.subgroups(target.positives), runs=9)
+    return theirs, plugged, alone, best[BitsetSearch] >= best[ps.BeamSearch] - 1e-12
+
+
+def main() -> None:
+    name, table_name = (
+        ("fruits16", "fruit_visual_scale") if quick() else ("resnet18", "imagenet_wordnet")
+    )
+    view = view_of(**np.load(REFERENCE / "views" / f"{name}.npz"))
+    path = REFERENCE / "knowledge" / f"{table_name}.csv"
+    knowledge = Knowledge(ClassNames.of(view))
+    knowledge.add(read_table(path, path.name), path.name)
+    targets = list(targets_of(dichotomic(view).classes, knowledge.attributes, RuleOptions()))
+    table = Table(f"Rules on {name}")
+
+    their_total, as_good = 0.0, []
+    for direction in SIZE_WEIGHT:
+        these = [target for target in targets if target.direction == direction]
+        runs = np.array([compare(target) for target in random.Random(0).sample(these, SAMPLE)])
+        theirs, plugged, alone, _ = runs.mean(axis=0)
+        their_total += theirs * len(these)
+        as_good += runs[:, 3].tolist()
+        for how, ours in (("as a pysubgroup algorithm", plugged), ("as `analyze` runs it", alone)):
+            measure = f"One search, {direction.replace('_', ' ')}, {how}"
+            measured = f"{1000 * ours:.2f} ms against {theirs:.2f} s"
+            table.row(measure, measured, theirs / ours, at_least=100)
+    measured = f"{sum(as_good):.0f} of {len(as_good)} targets"
+    table.row("Best rule at least as good", measured, 100 * np.mean(as_good), "%", at_least=100)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["CONCEPTVIEWS_HOME"] = str(Path(scratch, "warm"))
+        explain(view)  # Loads the kernels that draw lattices.
+        os.environ["CONCEPTVIEWS_HOME"] = str(Path(scratch, "timed"))
+        whole = seconds(lambda: explain(view, [path.read_bytes()]))
+    table.row(
+        "The whole explanation with shuffles, against pysubgroup's search without",
+        f"{whole:.1f} s against {their_total:,.0f} s for {len(targets):,} targets",
+        their_total / whole,
+        at_least=1,
+    )
+
+
+if __name__ == "__main__":
+    main()
