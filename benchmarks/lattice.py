@@ -18,9 +18,7 @@ from conceptviews_shared.fca.implications import canonical_basis
 from tests.support.plain_fca import context_of, dichotomic
 from tests.support.reference_data import REFERENCE
 
-# Each of pyfim's algorithms for closed sets. Those too slow on a table are left out there.
-PYFIM_ON_RANDOM = ("ista", "fpgrowth", "eclat")
-PYFIM_ON_MUSHROOM = ("ista", "fpgrowth", "eclat")
+PYFIM_ALGORITHMS = ("ista", "fpgrowth", "eclat")
 
 
 @contextmanager
@@ -37,9 +35,7 @@ def count(context: FormalContext, threads: int = 1) -> int:
     return count_concepts(fresh, effort=Effort(threads=threads)).exactly()
 
 
-def against_pyfim(
-    table: Table, name: str, context: FormalContext, algorithms: tuple[str, ...], target: int
-) -> None:
+def against_pyfim(table: Table, name: str, context: FormalContext, target: int) -> None:
     import fim
 
     rows, concepts = [np.flatnonzero(row).tolist() for row in context.incidence], count(context)
@@ -48,7 +44,7 @@ def against_pyfim(
         sizes = getattr(fim, algorithm)(rows, target="c", supp=-1, zmin=0, report="#")
         assert 1 <= concepts - sum(sizes.values()) <= 2  # It leaves out the lattice's ends.
 
-    times = {algorithm: seconds(partial(mine, algorithm)) for algorithm in algorithms}
+    times = {algorithm: seconds(partial(mine, algorithm)) for algorithm in PYFIM_ALGORITHMS}
     best, ours = min(times, key=times.__getitem__), seconds(lambda: count(context), runs=7)
     measured = f"{concepts:,} concepts: {ours:.3f} s, pyfim's `{best}` {times[best]:.2f} s"
     table.row(f"Counting {name}, one core", measured, times[best] / ours, at_least=target)
@@ -84,8 +80,8 @@ def main() -> None:
     table, name, context = Table("Lattices"), f"d{large}", dichotomic(large)
     mushroom = read_context(REFERENCE / "contexts" / "mushroom.dat", "mushroom.dat")
     with one_core():
-        against_pyfim(table, name, context, PYFIM_ON_RANDOM, 30)
-        against_pyfim(table, "mushroom", mushroom, PYFIM_ON_MUSHROOM, 5)
+        against_pyfim(table, name, context, 30)
+        against_pyfim(table, "mushroom", mushroom, 5)
         against_caspailleur(table, f"d{small}", dichotomic(small))
         implications = len(canonical_basis(dichotomic(small)))
         basis = seconds(lambda: canonical_basis(dichotomic(small)))

@@ -29,7 +29,7 @@ def as_incidence(table: ArrayLike, objects: Sequence[str], attributes: Sequence[
         said = np.frompyfunc(lambda cell: cross(str(cell).strip()), 1, 1)(cells)
         yes, no = np.equal(said, True), np.equal(said, False)
     if not (yes | no).all():
-        row, column = np.unravel_index(np.argmin(yes | no), shape)
+        row, column = divmod(int(np.argmin(yes | no)), len(attributes))
         raise BadInput(
             f"{objects[row]!r} has {str(cells[row, column])!r} under {attributes[column]!r}, "
             "which is neither yes nor no"

@@ -18,9 +18,9 @@ from conceptviews_shared.fca.implications import canonical_basis
 from conceptviews_shared.fca.reduction import reduced
 from conceptviews_shared.fca.stability import stability
 from conceptviews_shared.fca.svg import to_svg
-from conceptviews_shared.messages import lattice as messages
+from conceptviews_shared.messages import lattice_steps as messages
 from conceptviews_shared.messages.base import Artifact, Outputs
-from conceptviews_shared.messages.lattice import Found, StoredContext
+from conceptviews_shared.messages.lattice_steps import Found, StoredContext
 from conceptviews_shared.runtime.steps import StepContext
 from conceptviews_shared.storage.store import Store
 

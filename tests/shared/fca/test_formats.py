@@ -104,6 +104,7 @@ def test_transactions_number_their_objects_and_sort_their_items(read):
         ("a.cxt", "B\n\n999999999\n999999999\n", "line 4: the file ends here"),
         ("a.csv", ",a,b\ng,1,0\nh,0,2\n", "line 3: '2' under 'b' is neither"),
         ("a.csv", ",a,b\ng,1,0,1\n", "line 2: 4 cells"),
+        ("a.csv", ",a,b\ng,1,0\nh,0\n", "line 3: the row ends before 'b'"),
         ("a.csv", "1,0,0\n0,1,1\n", "line 1: expected the attributes' names"),
         ("a.csv", ",a,b\n", "line 1: expected a header"),
         ("a.dat", "1 2\n3 milk\n", "line 2: an item is a whole number, but found 'milk'"),

@@ -4,9 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from conceptviews.coordinator.plan import Plan, each
-from conceptviews_shared.messages import lattice as steps
+from conceptviews_shared.messages import lattice_steps as steps
 from conceptviews_shared.messages.base import Artifact, Outputs, Part
-from conceptviews_shared.messages.lattice import LatticeJob, LatticeOptions
+from conceptviews_shared.messages.lattice import (
+    CheckZoom,
+    LatticeJob,
+    LatticeOptions,
+    SurveyLattice,
+    ViewStep,
+    ZoomIn,
+)
 from conceptviews_shared.messages.scaling import Scaled
 from conceptviews_shared.messages.sources import uploaded
 
@@ -14,22 +21,22 @@ from conceptviews_shared.messages.sources import uploaded
 async def check_zoom(plan: Plan, views: Sequence[Artifact], options: LatticeOptions) -> None:
     """Refuse a name that is no class of any of the views."""
     if options.zoom:
-        await plan.stored(steps.CheckZoom(views=list(views), zoom=options.zoom))
+        await plan.stored(CheckZoom(views=list(views), zoom=options.zoom))
 
 
 async def study_lattice(
     plan: Plan, view: Artifact, scaled: Scaled, options: LatticeOptions, seed: int
 ) -> Part:
     """The part's summary is a ViewLattice. A name that this view lacks gets a notice."""
-    on_view = steps.ViewStep(
+    on_view = ViewStep(
         view=view,
         symbolic=scaled.symbolic,
         dichotomic=scaled.dichotomic,
         budget=options.budget,
         seed=seed,
     )
-    survey = await plan.stored(steps.SurveyLattice(**dict(on_view)))
-    return await plan.run(steps.ZoomIn(**dict(on_view), survey=survey, zoom=options.zoom))
+    survey = await plan.stored(SurveyLattice(**dict(on_view)))
+    return await plan.run(ZoomIn(**dict(on_view), survey=survey, zoom=options.zoom))
 
 
 async def lattice_job(job: LatticeJob, plan: Plan) -> Outputs:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.formats.source import Source, quoted
-from conceptviews_shared.files.tables import read_table, spreadsheet_csv
+from conceptviews_shared.files.tables import Table, read_table, spreadsheet_csv
 
 YES = {"1", "x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "wahr", "oui", "vrai"}
 NO = {"0", "-", "–", ".", "✗", "✘", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
@@ -46,7 +46,20 @@ def read(source: Source) -> FormalContext:
                 row.line,
             )
         incidence[at] = crosses
+    if "" in meanings and any(cell and not meaning for cell, meaning in meanings.items()):
+        _refuse_short_rows(source, table)
     return FormalContext(map(_unguarded, objects), map(_unguarded, header[start:]), incidence)
+
+
+def _refuse_short_rows(source: Source, table: Table) -> None:
+    """If a table spells out its blanks and only some rows' ends are empty, those were cut off."""
+    used = [at for at in range(len(table.header.cells)) if any(r.cells[at] for r in table.rows)]
+    filled = [[bool(row.cells[at]) for at in used] for row in table.rows]
+    if all(flags == sorted(flags, reverse=True) for flags in filled):
+        for row, flags in zip(table.rows, filled, strict=True):
+            if not all(flags):
+                heading = table.header.cells[used[flags.index(False)]]
+                raise source.error(f"the row ends before {quoted(heading)}", row.line)
 
 
 def _are_crosses(cells: Sequence[str]) -> bool:

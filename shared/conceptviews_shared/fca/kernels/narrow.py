@@ -91,11 +91,11 @@ def search_narrow(
                 bit = 1 << highest_bit(rest)
                 rest ^= bit
                 intent, follows = meet_and_join(stack, stop, bit)
-                source = stop + np.uint64(LANES)
-                while source < end:
-                    more = meet_and_join(stack, source, bit)
+                block = stop + np.uint64(LANES)
+                while block < end:
+                    more = meet_and_join(stack, block, bit)
                     intent, follows = intent & more[0], follows | more[1]
-                    source += np.uint64(LANES)
+                    block += np.uint64(LANES)
                 gained = intent & ~meet
                 still_open &= ~(bit & -np.int64(gained & ~still_open != 0))
                 counts = np.int64(gained & (bit - 1) == 0)
@@ -103,7 +103,7 @@ def search_narrow(
                 found[np.uint64(count * keep), 0] = intent
                 count += is_leaf
                 untried |= bit & (is_leaf - counts)
-                read += np.int64(end - stop)
+                read += int(np.int64(end - stop))
             if untried == 0:
                 continue
         depth += 1

@@ -39,7 +39,7 @@ def lower_neighbors(
         for attribute in range(attributes):
             size[attribute] = 0
         for each in range(nonzero):
-            word = np.uint64(used[each])
+            word = used[each]
             extent = extents[at, word]
             for attribute in range(attributes):
                 size[attribute] += popcount(extent & columns[word, attribute])
@@ -54,7 +54,7 @@ def lower_neighbors(
             largest, support = np.uint32(best), best >> 32
             differing = 0
             for each in range(nonzero):
-                word = np.uint64(used[each])
+                word = used[each]
                 lost[np.uint64(differing)] = extents[at, word] & ~columns[word, largest]
                 lost_at[np.uint64(differing)] = word
                 differing += lost[np.uint64(differing)] != 0
@@ -68,7 +68,7 @@ def lower_neighbors(
                     each += 1
                 stays = np.int64(outside != 0)
                 live[np.uint64(kept)] = entry
-                kept += stays
+                kept += outside != 0
                 best = max(best, entry & -stays)
                 if (entry >> 32 ^ support) | stays == 0:
                     neighbors[filled, np.uint32(entry) >> 6] |= 1 << (entry & 63)

@@ -86,15 +86,15 @@ def search_wide(
             continue
         last = stop - 1
         for at in range(rows):
-            source = np.uint64(picked[at])
-            differs = (stack[source, home] ^ stack[last, home]) >> new | (at == 0)
+            taken = np.uint64(picked[at])
+            differs = (stack[taken, home] ^ stack[last, home]) >> new | (at == 0)
             for word in range(home + 1, words):
-                differs |= stack[source, word] ^ stack[last, word]
+                differs |= stack[taken, word] ^ stack[last, word]
             kept = -np.int64(differs == 0)
             last += 1 + kept
             for word in range(words):
-                stack[last, word] = stack[source, word] & (stack[last, word] | ~kept)
-            stack[last, words] = stack[source, words] + (stack[last, words] & kept)
+                stack[last, word] = stack[taken, word] & (stack[last, word] | ~kept)
+            stack[last, words] = stack[taken, words] + (stack[last, words] & kept)
         read += 2 * rows * words
         depth += 1
         ends[depth + 1] = last + 1
