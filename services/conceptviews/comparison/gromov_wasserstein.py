@@ -9,6 +9,7 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from conceptviews.comparison.distances import Space
 from conceptviews.comparison.frank_wolfe import best_partners
@@ -52,7 +53,9 @@ def _by_permutation(first: Space, second: Space) -> tuple[float, bool]:
         return max(products), True
     if products[1] > products[0]:
         guesses.reverse()
-    ascent = best_partners(sketch_of(first), sketch_of(second), guesses)
+    # BLAS rounds differently on more threads, and the last bit can lead to another optimum.
+    with threadpool_limits(1, "blas"):
+        ascent = best_partners(sketch_of(first), sketch_of(second), guesses)
     return max(*products, first.mean_product(second, ascent.partners)), ascent.converged
 
 

@@ -15,14 +15,14 @@ from conceptviews_shared.views.view import View, row_blocks
 NEAREST_CLASSES = 5
 
 
-def _reach(view: View) -> NDArray[np.float64]:
-    return np.square(view.weights, dtype=np.float64).sum(axis=1) + 2 * view.bias
+def _squared_lifts(view: View) -> NDArray[np.float64]:
+    reach = np.square(view.weights, dtype=np.float64).sum(axis=1) + 2 * view.bias
+    return reach.max() - reach
 
 
 def lifted_classes(view: View) -> NDArray[np.float64]:
     """Classes × (neurons + 1)."""
-    reach = _reach(view)
-    return np.column_stack([view.weights, np.sqrt(reach.max() - reach)])
+    return np.column_stack([view.weights, np.sqrt(_squared_lifts(view))])
 
 
 def nearest_classes(view: View) -> Neighbours:
@@ -40,15 +40,15 @@ class Margins:
 
 
 def margins_of(view: View) -> Margins:
-    count, largest = len(view.activations), _reach(view).max()
+    count, lifts = len(view.activations), _squared_lifts(view)
     margins = Margins(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
     for block in row_blocks(count, max(view.weights.shape)):
         logits, rows = view.logits(block), np.arange(block.stop - block.start)
-        squares = np.square(view.activations[block], dtype=np.float64).sum(axis=1) + largest
-        distances = []
+        objects, distances = view.activations[block].astype(np.float64), []
         for place in (margins.predicted, margins.runner_up):
-            place[block] = logits.argmax(axis=1)
-            distances.append(np.sqrt(np.maximum(squares - 2 * logits[rows, place[block]], 0)))
-            logits[rows, place[block]] = -np.inf
-        margins.margin[block] = distances[1] - distances[0]
+            place[block] = classes = logits.argmax(axis=1)
+            logits[rows, classes] = -np.inf
+            offsets = objects - view.weights[classes]
+            distances.append(np.sqrt(np.vecdot(offsets, offsets) + lifts[classes]))
+        margins.margin[block] = np.maximum(distances[1] - distances[0], 0)
     return margins

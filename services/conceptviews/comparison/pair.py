@@ -34,7 +34,7 @@ def compare(first: Sample, second: Sample, solver: Solver) -> Pair:
     our_space, their_space = space_of(first.activations), space_of(second.activations)
     if (count := min(NEIGHBOURS, len(ours) - 1)) > 0:
         nearest = our_space.neighbours(ours, count), their_space.neighbours(theirs, count)
-        overlap = float(kept_neighbours(*nearest).mean())
+        overlap = round(float(kept_neighbours(*nearest).mean()), 6)
     objects = _loss(our_space, their_space, "objects", solver, notices)
     return Pair(
         figures=Figures(
@@ -60,7 +60,7 @@ def _sampled_by_both(
     partners = np.full(len(first.predictions), -1)
     partners[shared.first_objects] = shared.second_objects
     _, ours, theirs = np.intersect1d(partners[first.sampled], second.sampled, return_indices=True)
-    return ours, theirs
+    return np.sort(ours), theirs[np.argsort(ours)]
 
 
 def _loss(first: Space, second: Space, rows: str, solver: Solver, notices: list[Notice]) -> Loss:

@@ -1,0 +1,167 @@
+"""Gromov-Wasserstein against POT, nearest class against scikit-learn, and the paper's sweep."""
+
+import json
+import math
+import os
+import sys
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.measure import Table, paired, quick, run_measured, seconds
+from conceptviews.comparison.distances import space_of
+from conceptviews.comparison.gromov_wasserstein import gromov_wasserstein
+from conceptviews.comparison.sample import sample_of, write_sample
+from conceptviews_shared.views.hamming import nearest_hamming
+from conceptviews_shared.views.nearest import nearest_euclidean
+from conceptviews_shared.views.view import View, row_blocks
+from conceptviews_shared.views.view_file import open_view, write_view
+from tests.support.views import reference_view
+
+MODELS, OBJECTS, SAMPLE, NEURONS, CLASSES = 24, 100_000, 10_000, 2048, 1000
+SHRINK = 50 if quick() else 1
+
+# A process of its own, so that the benchmark's arrays do not count as the job's memory.
+_ANALYSE = """
+import json, sys
+from conceptviews import wiring
+from conceptviews.api.staging import stage
+from conceptviews_shared.messages.analysis import AnalyzeJob
+from conceptviews_shared.runtime.settings import Settings
+
+steps = {}
+def watch(seen):
+    steps.update({step.key: [step.label.split(": ")[-1], step.seconds] for step in seen})
+
+wiring.run_embedded(stage(AnalyzeJob(views=sys.argv[2:])), Settings(), watch)
+with open(sys.argv[1], "w") as file:
+    json.dump(list(steps.values()), file)
+"""
+
+
+def against_pot(table: Table) -> None:
+    os.environ["POT_BACKEND_DISABLE_TENSORFLOW"] = "1"
+    import ot
+
+    first, second = (reference_view(n).activations[::SHRINK] for n in ("fruits16", "fruits32"))
+    losses = {}
+
+    def ours(count: int | None = None) -> None:
+        spaces = space_of(first[:count]), space_of(second[:count])
+        losses["ours"] = gromov_wasserstein(*spaces).max_scaled
+
+    def pot() -> None:
+        distances = (space_of(points).distances.astype(np.float64) for points in (first, second))
+        losses["pot"] = ot.gromov.gromov_wasserstein2(*distances)
+
+    ours(50)
+    our_time, pot_time = seconds(ours, runs=3), seconds(pot)
+    measure = f"Gromov-Wasserstein, {len(first):,} fruit objects"
+    table.row(measure, f"{our_time:.2f} s, POT {pot_time:.1f} s", pot_time / our_time, at_least=15)
+    measured = f"{losses['ours']:.6f}, POT {losses['pot']:.6f}"
+    table.row("Its loss, over POT's", measured, losses["ours"] / losses["pot"], at_most=1)
+
+
+def against_scikit_learn(table: Table) -> None:
+    """The peer is its quickest way, on float32 that is converted beforehand."""
+    from sklearn.metrics import pairwise_distances_argmin
+
+    random = np.random.default_rng(0)
+    objects = random.standard_normal((OBJECTS // SHRINK, NEURONS), np.float32)
+    classes = random.standard_normal((CLASSES, NEURONS), np.float32)
+    bits = [(rows > 0).view(np.uint8) for rows in (objects, classes)]
+    nearest_hamming(bits[0][:10], bits[1])
+
+    def race(measure: str, ours: partial, peer_rows: list, target: int, runs: int = 3) -> None:
+        peer = partial(pairwise_distances_argmin, *peer_rows)
+        our_time, peer_time = paired(ours, peer, runs=runs)
+        measured = f"{our_time:.2f} s, scikit-learn {peer_time:.1f} s"
+        table.row(measure, measured, peer_time / our_time, at_least=target)
+
+    size = f"{len(objects):,} × {NEURONS:,} × {CLASSES:,}"
+    rows = [objects, classes]
+    race(f"Nearest class, {size}", partial(nearest_euclidean, *rows), rows, 2)
+    hamming = partial(nearest_hamming, *bits)
+    race("Symbolic, one attribute a neuron", hamming, [b.astype(np.float32) for b in bits], 20)
+    both = [np.hstack([b, 1 - b]).astype(np.float32) for b in bits]
+    race("Symbolic, with the paper's negations", hamming, both, 20, runs=1)
+
+
+def stand_in(name: str, objects: int, path: Path) -> Path:
+    """A view of the paper's size: noisy blends of a ResNet's real rows, repeated to full width."""
+    real, random = reference_view(name), np.random.default_rng(0)
+    copies = NEURONS // real.neurons
+    rows, weights = np.tile(real.activations, copies), np.tile(real.weights, copies) / copies
+    main, other = random.integers(len(rows), size=(2, objects))
+    activations = np.empty((objects, NEURONS), np.float32)
+    for block in row_blocks(objects, NEURONS):
+        blend = rows[main[block]] + 0.4 * rows[other[block]]
+        activations[block] = blend * (0.5 + random.random(blend.shape, np.float32))
+    write_view(View(name, activations, weights, real.bias, real.classes, real.labels[main]), path)
+    return path
+
+
+def analysed(table: Table, measure: str, views: list[Path], gigabytes: float) -> Counter:
+    """Runs `analyze` whole, and gives the seconds that each kind of step took in all."""
+    record = views[0].with_suffix(".json")
+    usage = run_measured(
+        [sys.executable, "-c", _ANALYSE, record, *views],
+        {"CONCEPTVIEWS_HOME": str(views[0].with_suffix(".home")), "CONCEPTVIEWS_PROCESSES": "1"},
+    )
+    table.row(measure, f"{usage.seconds:.0f} s", usage.peak_bytes / 1e9, " GB", at_most=gigabytes)
+    steps: Counter = Counter()
+    for title, taken in json.loads(record.read_text()):
+        steps[title] += taken or 0
+    return steps
+
+
+def forward_pass_seconds() -> float:
+    """Of one image through ResNet-50, which takes as long with random weights."""
+    import keras
+
+    model = keras.applications.ResNet50(weights=None)
+    images = np.zeros((max(32 // SHRINK, 1), 224, 224, 3), np.float32)
+    model.predict_on_batch(images)
+    return seconds(lambda: model.predict_on_batch(images)) / len(images)
+
+
+def sweep(table: Table, folder: Path) -> None:
+    objects, sample = OBJECTS // SHRINK, SAMPLE // SHRINK
+    whole = stand_in("resnet50", objects, folder / "whole.npz")
+    model = analysed(table, f"Memory, a view of {objects:,} × {NEURONS:,}", [whole], 2.5)
+    two = [stand_in(name, sample, folder / f"{name}.npz") for name in ("resnet18", "resnet50")]
+    pair = analysed(table, f"Memory, a pair at {sample:,} points", two, 3)
+    sampling = seconds(lambda: write_sample(sample_of(open_view(whole), sample, 0), folder / "s"))
+    unrelated = pair["comparing with an unrelated view"] / 2
+    stages = [
+        (f"Extracting {OBJECTS:,} images", MODELS, OBJECTS * forward_pass_seconds(), True),
+        ("Analysing a view", MODELS, model.total(), False),
+        ("Sampling it, and its unrelated baseline", MODELS, sampling + unrelated, False),
+        ("Comparing a pair", math.comb(MODELS, 2), pair["comparing"], False),
+    ]
+    print("\n| Stage | Times | Each | 1 worker | 10 workers | 100 workers |\n" + "|---" * 6 + "|")
+    totals = np.zeros(3)
+    for stage, times, each, sharded in stages:
+        # Whole rounds, since a model or a pair is counted as one piece of work for one worker.
+        costs = [each * (times / n if sharded else math.ceil(times / n)) for n in (1, 10, 100)]
+        totals += costs
+        print(f"| {stage} | {times} | {' | '.join(map(_duration, [each, *costs]))} |")
+    print(f"| The paper's sweep | | | {' | '.join(map(_duration, totals))} |")
+    print("\nOne view's steps:", ", ".join(f"{t} {s:.1f} s" for t, s in model.most_common()))
+
+
+def _duration(taken: float) -> str:
+    if taken < 120:
+        return f"{taken:.0f} s"
+    return f"{taken / 60:.0f} min" if taken < 7200 else f"{taken / 3600:.1f} h"
+
+
+if __name__ == "__main__":
+    table = Table("Comparison")
+    against_pot(table)
+    against_scikit_learn(table)
+    with TemporaryDirectory() as scratch:
+        sweep(table, Path(scratch))
