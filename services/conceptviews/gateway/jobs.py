@@ -1,6 +1,7 @@
 """Starting, following and ending jobs."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterable
 from contextlib import suppress
 from datetime import datetime
@@ -21,8 +22,6 @@ from conceptviews_shared.runtime.coordinator import Unavailable, UnknownJob
 from conceptviews_shared.storage.job_records import JOB_ID
 
 MAX_JOB_BYTES = 16 * 2**20
-# A cached job ends within milliseconds, and a long one needs no more than four looks a second.
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.25
 
 routes = APIRouter(prefix="/jobs", tags=["jobs"])
 JobId = Annotated[str, Path(alias="id", examples=[examples.JOB_ID])]
@@ -112,16 +111,26 @@ async def events(job: TheJob, request: Request, backend: TheBackend) -> AsyncIte
     `key`. If the stream closes before the job has ended, open it again.
     """
     yield job
-    pause = _FIRST_PAUSE_SECONDS
+    began, took = time.monotonic(), 0.0
     with suppress(UnknownJob, Unavailable):
         while not job.ended and not request.app.state.stopping():
-            await asyncio.sleep(pause)
-            pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+            await asyncio.sleep(_pause(time.monotonic() - began, took))
+            asked = time.monotonic()
             before, job = job, await run_in_threadpool(backend.coordinator.status, job.id)
             known = {step.key: step for step in before.steps}
             changed = [step for step in job.steps if step != known.get(step.key)]
+            took = time.monotonic() - asked
             if changed or job.state != before.state:
                 yield job.model_copy(update={"steps": changed})
+
+
+def _pause(followed: float, last_look: float) -> float:
+    """Seconds until the next look at a job.
+
+    A cached job ends within milliseconds, a long one needs four looks a second at most, and a
+    sweep's thousands of steps should take no more than a tenth of a core.
+    """
+    return max(min(0.02 + followed / 2, 0.25), min(10 * last_look, 3))
 
 
 @routes.post("/{id}/cancel", summary="Stop a job", responses=documented(404, 409, 422))
