@@ -1,12 +1,12 @@
 """What services cost and gain on an ablation sweep, and a gateway's memory during an upload.
 
-Every run starts cold: an empty store, and processes that have not yet imported TensorFlow.
+Each way of running has an empty store and one thread a step. A small sweep with another seed
+comes first, so that the timed one finds TensorFlow imported, as it would on a standing worker.
 """
 
 import os
-import subprocess
-import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,30 +15,42 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 from benchmarks.measure import Table, quick, seconds
+from conceptviews.api.running import run_job
+from conceptviews_shared.messages.jobs import parse_job
 from deploy.local_stack import LocalStack
 
 MIB = 2**20
-RUNS = 1
-ONE_THREAD = {"CONCEPTVIEWS_THREADS": "1", "CONCEPTVIEWS_PROCESSES": "1"}
-COMMAND = Path(sys.executable).with_name("conceptviews")
+WARM_UP = {"widths": [16], "runs": 1, "seed": 1000, "schedule": {"epochs": 1}}
+SWEEP = {"widths": [16, 32, 64, 128], "runs": 2}  # With four activations, 32 networks.
+QUICK_SWEEP = WARM_UP | {"seed": 0}
 
 
-def sweep(folder: Path, arguments: Sequence[object]) -> float:
-    """The seconds of `ablate`, from starting the command to its files being written."""
-    command = [COMMAND, "ablate", *arguments, "--out", folder / "out"]
-    environment = os.environ | ONE_THREAD | {"CONCEPTVIEWS_HOME": str(folder / "client")}
-    options = {"env": environment, "check": True, "capture_output": True}
-    return seconds(lambda: subprocess.run(list(map(str, command)), **options))
+@dataclass(frozen=True)
+class Timed:
+    seconds: float
+    result: bytes
 
 
-def sweep_on_workers(folder: Path, arguments: Sequence[object], workers: int) -> float:
-    with LocalStack(folder, settings=ONE_THREAD) as stack:
+def sweep(data: Path, server: str | None = None) -> Timed:
+    """From submitting the job to holding its result."""
+    results = []
+
+    def run(grid: dict[str, object]) -> None:
+        job = parse_job({"kind": "ablate", "data": data, **grid})
+        results.append(run_job(job, server=server, progress=False).read("result.json"))
+
+    run(WARM_UP)
+    return Timed(seconds(lambda: run(QUICK_SWEEP if quick() else SWEEP)), results[-1])
+
+
+def sweep_on_workers(data: Path, workers: int) -> Timed:
+    with LocalStack(data.with_name(f"stack-of-{workers}")) as stack:
         stack.start_servers()
         stack.start_gateway()
         for number in range(workers):
             stack.start_worker(f"worker-{number}", [])
         stack.wait_until_ready()
-        return sweep(folder, [*arguments, "--server", stack.url])
+        return sweep(data, stack.url)
 
 
 def gateway_peaks(folder: Path, mebibytes: Sequence[int]) -> Iterator[float]:
@@ -58,27 +70,34 @@ def gateway_peaks(folder: Path, mebibytes: Sequence[int]) -> Iterator[float]:
 
 def main() -> None:
     table = Table("Services")
-    with TemporaryDirectory() as scratch:
-        folder, digits = Path(scratch), load_digits()
-        np.savez(folder / "digits.npz", x=digits.data / 16, y=digits.target)
-        data = ["--data", folder / "digits.npz"]
-        smallest = [*data, "--activations", "tanh", "--widths", "16", "--runs", "1"]
-        sweep(folder / "warm-up", smallest)  # Numba compiles once for all processes.
-        arguments = smallest if quick() else [*data, "--runs", RUNS]
-
-        embedded = sweep(folder / "embedded", arguments)
-        one, two = (sweep_on_workers(folder / str(count), arguments, count) for count in (1, 2))
-        results = {(folder / run / "out/result.json").read_text() for run in ("embedded", "1", "2")}
-        assert len(results) == 1, "the three runs disagree"
-        measured = f"{one:.0f} s against {embedded:.0f} s"
-        table.row("A sweep on one worker, against embedded", measured, one / embedded, at_most=1.15)
-        measured = f"{one:.0f} s against {two:.0f} s"
-        table.row("One one-thread worker, against two", measured, one / two, at_least=1.7)
-
+    with TemporaryDirectory() as folder:
+        os.environ.update(
+            CONCEPTVIEWS_HOME=folder, CONCEPTVIEWS_THREADS="1", CONCEPTVIEWS_PROCESSES="1"
+        )
+        data, digits = Path(folder, "digits.npz"), load_digits()
+        np.savez(data, x=digits.data / 16, y=digits.target)
+        embedded, one, two = sweep(data), sweep_on_workers(data, 1), sweep_on_workers(data, 2)
+        assert embedded.result == one.result == two.result
+        table.row(
+            "A sweep on one worker, against embedded",
+            f"{one.seconds:.0f} s against {embedded.seconds:.0f} s",
+            one.seconds / embedded.seconds,
+            at_most=1.15,
+        )
+        table.row(
+            "The sweep on one worker, against two",
+            f"{one.seconds:.0f} s against {two.seconds:.0f} s",
+            one.seconds / two.seconds,
+            at_least=1.7,
+        )
         large = 256 if quick() else 2048
-        before, after = gateway_peaks(folder / "upload", [64, large])
-        measure = f"A gateway's peak memory after a {large:,} MiB upload, against 64 MiB"
-        table.row(measure, f"{after:.0f} MiB against {before:.0f} MiB", after / before, at_most=1.2)
+        before, after = gateway_peaks(Path(folder, "upload"), [64, large])
+        table.row(
+            f"A gateway's peak memory after an upload of {large:,} MiB, against 64 MiB",
+            f"{after:.0f} MiB against {before:.0f} MiB",
+            after / before,
+            at_most=1.2,
+        )
 
 
 if __name__ == "__main__":
