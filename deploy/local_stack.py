@@ -9,66 +9,17 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import httpx
 import redis
 
+from deploy.member import Member, StackError
 from deploy.programs import SERVERS, install
 
 LOOPBACK = "127.0.0.1"
-_START_SECONDS = 180
 _STOP_SECONDS = 30
-
-
-class StackError(RuntimeError):
-    pass
-
-
-@dataclass
-class Member:
-    """One process of the stack, with all that it takes to start it again."""
-
-    command: list[str]
-    environment: dict[str, str]
-    log: Path
-    ready: Callable[[], object]
-    process: subprocess.Popen[bytes] | None = None
-
-    def start(self) -> None:
-        with self.log.open("ab") as log:
-            self.process = subprocess.Popen(
-                self.command,
-                env=self.environment,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,  # Ctrl-C is for the stack, which stops them in order.
-            )
-
-    def check_alive(self) -> None:
-        if self.process and self.process.poll() is not None:
-            tail = self.log.read_text(errors="replace")[-2000:]
-            raise StackError(f"{self.log.stem} ended with {self.process.returncode}:\n{tail}")
-
-    def wait_until_ready(self) -> None:
-        deadline = time.monotonic() + _START_SECONDS
-        while self.process:
-            self.check_alive()
-            with suppress(httpx.TransportError, redis.RedisError):
-                if self.ready():
-                    return
-            if time.monotonic() > deadline:
-                raise StackError(f"{self.log.stem} did not start; see {self.log}")
-            time.sleep(0.1)
-
-    def kill(self) -> None:
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-        self.process = None
 
 
 class LocalStack:

@@ -11,7 +11,8 @@ from typing import Annotated
 import typer
 
 from conceptviews_shared.messages.base import SERVICES
-from deploy.local_stack import LocalStack, StackError
+from deploy.local_stack import LocalStack
+from deploy.member import StackError
 
 WORKERS = ("coordinator", *SERVICES)
 

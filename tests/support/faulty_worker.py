@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from conceptviews import wiring
-from conceptviews_shared.messages.lattice import CountConcepts
+from conceptviews_shared.messages.lattice_steps import CountConcepts
 from conceptviews_shared.runtime.processes import answer_calls
 from conceptviews_shared.runtime.settings import Settings
 

@@ -1,4 +1,4 @@
-"""Real Redis, MinIO, gateways and workers for tests."""
+"""Real Redis and MinIO for tests."""
 
 import time
 
@@ -28,12 +28,3 @@ def servers(tmp_path_factory):
     with LocalStack(tmp_path_factory.mktemp("stack")) as stack:
         stack.start_servers()
         yield stack
-
-
-@pytest.fixture(scope="module")
-def stack(servers):
-    """With a gateway at `stack.url`, and one worker for everything."""
-    servers.start_gateway()
-    servers.start_worker("worker", [])
-    servers.wait_until_ready()
-    return servers
