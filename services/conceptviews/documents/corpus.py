@@ -41,7 +41,7 @@ class Corpus:
         return cls(names, texts, numbers, classes, count_words(texts), np.frombuffer(hashes, "<u8"))
 
     def subset(self, chosen: NDArray[np.bool_]) -> "Corpus":
-        rows = np.flatnonzero(chosen)
+        rows = np.flatnonzero(chosen).tolist()
         return Corpus(
             [self.names[row] for row in rows],
             [self.texts[row] for row in rows],

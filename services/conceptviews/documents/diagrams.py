@@ -8,7 +8,7 @@ from conceptviews_shared.fca.diagram import line_diagram
 from conceptviews_shared.messages.diagram import Diagram, Node
 from conceptviews_shared.messages.document_results import ClassifierResult
 
-DRAWN_KEYWORDS = 5
+DRAWN_KEYWORDS = 4
 DRAWN_CLASSES = 30
 
 
@@ -17,7 +17,7 @@ def class_diagrams(corpus: Corpus, result: ClassifierResult) -> dict[str, Diagra
     for label, of_class in enumerate(result.classes[:DRAWN_CLASSES]):
         ranked = (keyword for concept in of_class.top_concepts for keyword in concept.keywords)
         if keywords := list(dict.fromkeys(ranked))[:DRAWN_KEYWORDS]:
-            rows = np.flatnonzero(corpus.labels == label)
+            rows = np.flatnonzero(corpus.labels == label).tolist()
             incidence = corpus.words.of(keywords)[rows].toarray()
             context = FormalContext([corpus.names[row] for row in rows], keywords, incidence)
             diagram = line_diagram(context, min_support=1)

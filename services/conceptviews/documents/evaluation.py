@@ -1,7 +1,9 @@
 """Cross-validation: one fold, and what the folds add up to."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
+from heapq import nlargest
+from operator import itemgetter
 from statistics import fmean
 
 import numpy as np
@@ -17,11 +19,14 @@ from conceptviews_shared.messages.document_results import (
     Contribution,
     FoldResult,
     LatticeSize,
+    Match,
     TopConcept,
     Training,
 )
 
 TOP_CONCEPTS = 10
+
+Identity = tuple[tuple[str, ...], Match]
 
 
 def try_model(model: Model, corpus: Corpus, held_out: NDArray[np.bool_]) -> FoldResult:
@@ -42,7 +47,7 @@ def try_model(model: Model, corpus: Corpus, held_out: NDArray[np.bool_]) -> Fold
                 match="all" if concepts.needed[concept] == sizes[concept] else "any",
                 contribution=totals[concept],
             )
-            for concept in np.flatnonzero(totals * sizes)
+            for concept in np.flatnonzero(totals * sizes).tolist()
         ],
     )
 
@@ -51,7 +56,8 @@ def add_up(corpus: Corpus, folds: Sequence[FoldResult]) -> ClassifierResult:
     confusion = np.zeros((len(corpus.classes), len(corpus.classes) + 1), int)
     for fold in folds:
         # "No evidence" is -1, which is the last column.
-        np.add.at(confusion, (corpus.labels[fold.documents], fold.predicted), 1)
+        for label, guess in zip(corpus.labels[fold.documents], fold.predicted, strict=True):
+            confusion[label, guess] += 1
     actual, predicted, right = confusion.sum(axis=1), confusion.sum(axis=0), confusion.diagonal()
     trainings = [fold.training for fold in folds if fold.training]
     on_edges = [a for each in trainings if (a := each.held_out_edge_accuracy) is not None]
@@ -82,14 +88,14 @@ def accuracy_of(result: ClassifierResult) -> float:
 
 def top_concepts(corpus: Corpus, folds: Sequence[FoldResult]) -> list[list[TopConcept]]:
     """Each class's concepts of the highest contribution. Across folds, keywords identify them."""
-    totals: list[Counter] = [Counter() for _ in corpus.classes]
+    totals: list[dict[Identity, float]] = [defaultdict(float) for _ in corpus.classes]
     for fold in folds:
         for each in fold.contributions:
             totals[each.class_][tuple(each.keywords), each.match] += each.contribution
     best = [
         (label, words, match, total)
         for label, of_class in enumerate(totals)
-        for (words, match), total in of_class.most_common(TOP_CONCEPTS)
+        for (words, match), total in nlargest(TOP_CONCEPTS, of_class.items(), key=itemgetter(1))
     ]
     keywords = combined([words for _, words, _, _ in best])
     column = {keyword: index for index, keyword in enumerate(keywords)}

@@ -106,4 +106,4 @@ class _Explainer:
         return self.described[concept]
 
     def _named(self, documents: NDArray[np.intp]) -> list[str]:
-        return [self.model.documents[document] for document in documents[:NAMED_DOCUMENTS]]
+        return [self.model.documents[row] for row in documents[:NAMED_DOCUMENTS].tolist()]

@@ -32,7 +32,8 @@ def class_lattices(
 ) -> ClassLattices:
     """A lattice that has too many concepts keeps those of the lowest support that will fit."""
     limit = min(MAX_CONCEPTS_OF_CLASS, MAX_CONCEPTS // classes)
-    intents, covers, sizes = [], [], []
+    intents, covers = [], []
+    sizes: list[LatticeSize] = []
     for label in range(classes):
         context = _context(incidence[labels == label])
         # A class that a training fold lacks gets no concept, not even the empty one.

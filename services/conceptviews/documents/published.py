@@ -18,7 +18,8 @@ from conceptviews_shared.messages.document_results import Training
 from conceptviews_shared.messages.documents import Recipe
 
 MAX_KEYWORDS = 2000
-ROUNDS, BATCHES_IN_ROUND, BATCH_SIZE = 12, 100, 128
+# A small graph is learned sooner: it gets the fewest rounds, and one more for each 1,000 edges.
+FEWEST_ROUNDS, MOST_ROUNDS, BATCHES_IN_ROUND, BATCH_SIZE = 4, 12, 100, 128
 HELD_OUT_SHARE = 0.1
 # A small graph cannot spare any edge.
 HOLD_OUT_FROM_COVERS = 100
@@ -87,14 +88,15 @@ def _train_network(
     covers = rng.permutation(lattices.covers)
     spared = int(HELD_OUT_SHARE * len(covers)) if len(covers) >= HOLD_OUT_FROM_COVERS else 0
     sampler = PairSampler(lattices.concepts.cues, incidence, covers[spared:], rng)
-    samples = (sampler.sample(BATCHES_IN_ROUND * BATCH_SIZE) for _ in range(ROUNDS))
+    rounds = min(FEWEST_ROUNDS + len(covers) // 1000, MOST_ROUNDS)
+    samples = (sampler.sample(BATCHES_IN_ROUND * BATCH_SIZE) for _ in range(rounds))
     batches = (
         batch
         for sample in samples
         for batch in zip(*(np.split(part, BATCHES_IN_ROUND) for part in sample), strict=True)
     )
     learner = edge_fitting.build(2 * incidence.shape[1], seed)
-    edge_fitting.fit(learner, batches, ROUNDS * BATCHES_IN_ROUND)
+    edge_fitting.fit(learner, batches, rounds * BATCHES_IN_ROUND)
     network = edge_fitting.export(learner)
     if not spared:
         return network, None

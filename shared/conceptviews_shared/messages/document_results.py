@@ -9,6 +9,8 @@ from conceptviews_shared.messages.base import Message, Notice
 Classifier = Literal["default", "lazy", "edge", "containment"]
 Contender = Literal["default", "lazy", "edge", "containment", "tfidf"]
 KeywordSource = Literal["yake", "chi2"]
+Match = Literal["all", "any"]
+"""How many of a concept's keywords a document needs."""
 
 NO_EVIDENCE = "no evidence"
 
@@ -113,7 +115,7 @@ class Contribution(_OfClass):
 
     class_: int = Field(alias="class")
     keywords: list[str]
-    match: Literal["all", "any"]
+    match: Match
     contribution: float
 
 
@@ -127,7 +129,7 @@ class FoldResult(Message):
 
 class TopConcept(Message):
     keywords: list[str]
-    match: Literal["all", "any"]
+    match: Match
     contribution: float
     support: int
     counterexample_count: int

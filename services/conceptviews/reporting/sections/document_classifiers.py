@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from markupsafe import Markup
-
+from conceptviews.reporting.charts import line_diagram
 from conceptviews.reporting.html import counted, listing, percent, render
 from conceptviews.reporting.page import Finding, Section
-from conceptviews_shared.fca.svg import to_svg
 from conceptviews_shared.messages.diagram import Diagram
 from conceptviews_shared.messages.document_results import ClassifierResult, Contender, Evaluation
 
@@ -56,10 +54,13 @@ def classifier_sections(
     )
     sections = [Section(f"{name}-classes", "Classes", body, _findings(result, confusions), ASSETS)]
     if result.training:
-        # `to_svg` escapes every name that it writes.
-        drawn = {label: Markup(to_svg(each, captioned=False)) for label, each in diagrams.items()}
+        drawn = {
+            label: line_diagram.line_diagram(diagram, objects="Documents", attributes="Keywords")
+            for label, diagram in diagrams.items()
+        }
+        assets = ASSETS + line_diagram.ASSETS
         body = render("documents/concepts.html", result=result, diagrams=drawn)
-        sections.append(Section(f"{name}-concepts", "Top concepts", body, (), ASSETS))
+        sections.append(Section(f"{name}-concepts", "Top concepts", body, (), assets))
     return sections
 
 
