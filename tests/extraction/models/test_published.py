@@ -21,8 +21,8 @@ pytestmark = pytest.mark.xdist_group("extraction")
 
 SWEEP = parse_job(yaml.safe_load((PROJECT / "jobs" / "imagenet-sweep.yaml").read_text()))
 PAPER = [model.source.model.removeprefix("keras:") for model in SWEEP.models]
-# A 1 × 1 convolution after ReLU6, a dense layer after ReLU, and dropout after swish.
-DIFFERENT_HEADS = ["MobileNet", "ResNet50", "EfficientNetB0"]
+# A 1 × 1 convolution, a dense layer straight after pooling, and one after dropout and swish.
+DIFFERENT_HEADS = ["MobileNet", "MobileNetV2", "EfficientNetB0"]
 
 
 def test_the_job_file_holds_the_papers_24_models():

@@ -60,7 +60,11 @@ def test_a_pickle_is_not_run(tmp_path, data):
         ("keras.utils", "function", "get_file"),
         ("keras.config", "function", "enable_unsafe_deserialization"),
         ("keras", "utils.get_file", {}),
-        ("keras.utils", "get_file", {}),
+        ("keras.models", "load_model", {}),
+        ("keras.applications", "VGG16", {}),
+        ("builtins", "function", "open"),
+        ("keras.layers", "TFOpLambda", {"function": "io.read_file"}),
+        ("keras.layers", "TensorFlowOpLayer", {"node_def": {"op": "ReadFile"}}),
         ("keras.layers", "TFSMLayer", {"filepath": "other"}),
         ("keras.layers", "StringLookup", {"vocabulary": "words.txt"}),
         ("keras.layers", "TorchModuleWrapper", {}),
@@ -116,10 +120,14 @@ def test_a_saved_model_may_only_compute(tmp_path, data, operation):
         "PrintV2": lambda x: tf.print(x, output_stream=f"file://{marker}"),
     }
 
+    @tf.function(autograph=False)
+    def inner(x):
+        effects[operation](x)
+        return x
+
     @tf.function(input_signature=[tf.TensorSpec((None, 2))], autograph=False)
     def serve(x):
-        tf.function(effects[operation], autograph=False)(x)
-        return x @ tf.eye(2)
+        return inner(x) @ np.eye(2, dtype=np.float32)
 
     tf.saved_model.save(tf.Module(), str(tmp_path / "model"), serve)
     with pytest.raises(BadInput, match=r"uses the operation (\w+File|SaveV2|PrintV2|StringFormat)"):

@@ -9,8 +9,8 @@ from typing import Any
 import keras
 import numpy as np
 
+from conceptviews.extraction.models.keras_model import keras_network
 from conceptviews.extraction.models.network import Network, Request, blamed_on
-from conceptviews.extraction.models.tensorflow_graph import keras_network
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.extraction import ClassNames, Preprocessing
 

@@ -51,7 +51,7 @@ def load(folder: Path, request: Request) -> Network:
 
     import keras_hub
 
-    from conceptviews.extraction.models.tensorflow_graph import keras_network
+    from conceptviews.extraction.models.keras_model import keras_network
 
     with blamed_on(request.name, "keras-hub cannot convert it; export it to ONNX instead"):
         model = keras_hub.models.ImageClassifier.from_preset(str(preset), preprocessor=None)

@@ -1,4 +1,4 @@
-"""Keras 3's `.keras` file, unpacked."""
+"""A `.keras` file, unpacked."""
 
 import json
 from pathlib import Path
@@ -21,12 +21,10 @@ def load(folder: Path, request: Request) -> Network:
         request.refuse_untrusted(f"its weights are not in {_WEIGHTS} and may be pickled")
     # The loss and the optimiser are never loaded, so they may be the author's own.
     check_config(json.loads(config) | {"compile_config": None}, request)
+    version = str(json.loads((folder / "metadata.json").read_bytes()).get("keras_version"))
 
-    import keras
-
-    from conceptviews.extraction.models.tensorflow_graph import keras_network
+    from conceptviews.extraction.models.keras_model import load_keras
 
     if "keras_hub" in config:
         import keras_hub  # noqa: F401  It registers its layers.
-    model = keras.saving.load_model(folder, compile=False, safe_mode=not request.trust)
-    return keras_network(model, request)
+    return load_keras(folder, version, request)

@@ -3,6 +3,7 @@
 Keras's own safe mode still builds any of its classes, and some of those open a path.
 """
 
+import builtins
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,44 +12,65 @@ from typing import Any
 import h5py
 
 from conceptviews.extraction.models.network import Request
+from conceptviews.extraction.models.tensorflow_operations import only_computes
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import MAX_RATIO, RATIO_APPLIES_FROM_BYTES
 
-_NUMERIC_MODULES = re.compile(
-    r"keras|keras\.(src\.)?(activations|applications|backend|constraints|dtype_policies|engine"
-    r"|initializers|layers|legacy\.layers|losses|metrics|models|ops|optimizers|regularizers)(\.\w+)*"
+_CLASS_MODULES = re.compile(
+    r"keras|(tf_)?keras\.(src\.)?(backend|constraints|dtype_policies|engine|initializers|layers"
+    r"|legacy\.layers|losses|metrics|mixed_precision|models|ops|optimizers|regularizers)(\.\w+)*"
     r"|keras_hub\.src\.(layers\.modeling|models)\.[\w.]+"
 )
-# Classes in those modules that hold code, or take the path of a vocabulary or of another model.
-_UNSAFE_CLASSES = re.compile(
-    r"lambda|TFSM|Torch|Jax|Flax|SKLearn|Lookup|Vectorization|FeatureSpace|Tokenizer|Preprocessor"
-    r"|__typespec__|\.",
-    re.IGNORECASE,
+_APPLICATION_LAYERS = re.compile(
+    r"(tf_)?keras\.src\.applications\.\w+\.(CustomScaleLayer|LayerScale|StochasticDepth)"
 )
-_FUNCTION_MODULES = re.compile(r"builtins|keras\.(src\.)?(activations|losses|metrics)(\.\w+)*")
+_CLASS_NAME = re.compile(r"[A-Z]\w*|__(bytes|ellipsis|keras_tensor|numpy|slice|tensor|tuple)__")
+# These hold code, call methods by name, or take the path of a vocabulary or of another model.
+_UNSAFE_CLASSES = re.compile(
+    r"Lambda|TFSM|Torch|Jax|Flax|SKLearn|Method|Property|TypeSpec|CompositeTensor"
+    r"|Lookup|Vectorization|Tokenizer|Preprocessor|Column|Features$|FeatureSpace"
+)
+_FUNCTION_MODULES = re.compile(
+    r"builtins|(tf_)?keras\.(src\.)?(activations|losses|metrics)(\.\w+)*"
+)
+# What Keras 2 may apply as a layer of its own, as `preprocess_input` makes it do.
+_TENSORFLOW_FUNCTIONS = re.compile(
+    r"(compat\.v1\.)?((math|nn|linalg|__operators__)\.\w+|image\.resize|cast|clip_by_value|concat"
+    r"|expand_dims|identity|pad|reshape|reverse|shape|split|squeeze|stack|tile|transpose|where)"
+)
 
 
 def check_config(config: Any, request: Request) -> None:
     for entry in _entries(config):
-        kind, module = str(entry["class_name"]), entry.get("module")
+        kind, module = str(entry["class_name"]), entry.get("module", "keras")
+        options: Any = entry.get("config")
+        name = str(options) if kind == "function" else kind
+        # Keras also looks an object up by its registered name, `Name` or `package>Name`.
+        if str(entry.get("registered_name") or name).rpartition(">")[2] not in (kind, name):
+            request.refuse_untrusted(f"its {name} is registered under another name")
         if kind == "function":
-            function = str(entry.get("config"))
-            if not (_FUNCTION_MODULES.fullmatch(str(module)) and function.isidentifier()):
-                request.refuse_untrusted(f"it calls the function {module}.{function}")
-        elif _UNSAFE_CLASSES.search(f"{kind} {entry.get('registered_name')}"):
+            stock = _FUNCTION_MODULES.fullmatch(str(module)) and name.isidentifier()
+            if not stock or hasattr(builtins, name):
+                request.refuse_untrusted(f"it calls the function {module}.{name}")
+        elif kind in ("TFOpLambda", "SlicingOpLambda"):
+            if not _TENSORFLOW_FUNCTIONS.fullmatch(function := str(options["function"])):
+                request.refuse_untrusted(f"it calls the function tf.{function}")
+        elif kind == "TensorFlowOpLayer":
+            if not only_computes(operation := options["node_def"]["op"]):
+                request.refuse_untrusted(f"it uses the operation {operation}")
+        elif _UNSAFE_CLASSES.search(kind) or not _CLASS_NAME.fullmatch(kind):
             request.refuse_untrusted(f"it has a {kind} layer")
-        elif module is not None and not _NUMERIC_MODULES.fullmatch(str(module)):
-            _refuse_custom(f"{module}.{kind}", request)
-        elif module is None and "module" in entry:
-            _refuse_custom(kind, request)
+        if kind != "function" and not (request.trust or _is_stock(module, kind)):
+            raise BadInput(
+                f"{request.name}: it needs the code of {kind}, which is no stock Keras layer. "
+                "Write a SavedModel with model.export(FOLDER), and analyse that"
+            )
 
 
-def _refuse_custom(kind: str, request: Request) -> None:
-    if not request.trust:
-        raise BadInput(
-            f"{request.name}: it needs the code of {kind}, which is no stock Keras layer. "
-            "Write a SavedModel with model.export(FOLDER), and analyse that"
-        )
+def _is_stock(module: Any, kind: str) -> bool:
+    return bool(
+        _CLASS_MODULES.fullmatch(str(module)) or _APPLICATION_LAYERS.fullmatch(f"{module}.{kind}")
+    )
 
 
 def _entries(config: Any) -> Iterator[dict[str, Any]]:

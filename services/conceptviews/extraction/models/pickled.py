@@ -27,7 +27,7 @@ def load(path: Path, request: Request) -> Network:
 
     import keras
 
-    from conceptviews.extraction.models.tensorflow_graph import keras_network
+    from conceptviews.extraction.models.keras_model import keras_network
 
     with path.open("rb") as file:
         model = pickle.load(file)
