@@ -79,6 +79,7 @@ def test_a_view_and_knowledge_become_a_report(real_gateway, visit, tmp_path):
 
 def test_a_model_and_a_folder_of_images_arrive_whole(gateway, visit, tmp_path):
     images = {"äpfel/1.png": random.Random(0).randbytes(5_000_000), "b/c/2.png": b"2", "b/0": b""}
+    images |= {f"many/{n}.png": b"%d" % n for n in range(40)}
     for name, content in {**images, ".git/config": b"private"}.items():
         (tmp_path / "images" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "images" / name).write_bytes(content)
@@ -91,7 +92,7 @@ def test_a_model_and_a_folder_of_images_arrive_whole(gateway, visit, tmp_path):
     click(page, "Analyse")
     expect(page.get_by_role("alert")).to_have_text("A model needs data to run on.")
     choose(page, "data", "Choose a folder", tmp_path / "images")
-    expect(page.get_by_text("3 files, 5.0 MB")).to_be_visible()
+    expect(page.get_by_text("43 files, 5.0 MB")).to_be_visible()
     page.get_by_text("Options").click()
     page.get_by_label("Pixel range").fill("0..1")
     click(page, "Analyse")

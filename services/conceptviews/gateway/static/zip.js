@@ -1,64 +1,76 @@
-// A folder as one uncompressed ZIP64 file (PKWARE's APPNOTE, 4.3). The result refers to the files
-// on disk, so a folder of any size takes little memory.
+// A folder as one uncompressed ZIP64 file (PKWARE's APPNOTE, 4.3).
 const VERSION = 45;
 const UTF8_NAMES = 0x0800;
 const FIRST_OF_1980 = 0x00210000;
 const IN_EXTRA_FIELD = 0xffffffff;
-const READ_AT_ONCE = 32;
+const FILES_AT_ONCE = 32;
+const BLOCK_BYTES = 2 ** 22;
 
 const CRC_TABLE = Int32Array.from({ length: 256 }, (_, value) => {
   for (let bit = 0; bit < 8; bit++) value = (value >>> 1) ^ (value & 1 ? 0xedb88320 : 0);
   return value;
 });
 
-async function crc32(file, signal) {
-  let crc = -1;
-  for (let start = 0; start < file.size; start += 2 ** 22) {
-    signal.throwIfAborted();
-    const block = new Uint8Array(await file.slice(start, start + 2 ** 22).arrayBuffer());
-    for (let i = 0; i < block.length; i++) crc = (crc >>> 8) ^ CRC_TABLE[(crc ^ block[i]) & 255];
-  }
+function crc32(bytes, before) {
+  let crc = ~before;
+  for (let i = 0; i < bytes.length; i++) crc = (crc >>> 8) ^ CRC_TABLE[(crc ^ bytes[i]) & 255];
   return ~crc >>> 0;
+}
+
+// A browser is slow to send a blob that refers to thousands of files, so small ones are copied in.
+// It moves large blobs to disk by itself.
+async function read({ path, file }, signal) {
+  const small = file.size <= BLOCK_BYTES;
+  let crc = 0, block = file;
+  for (let start = 0; start < file.size; start += BLOCK_BYTES) {
+    signal.throwIfAborted();
+    block = new Uint8Array(await (small ? file : file.slice(start, start + BLOCK_BYTES)).arrayBuffer());
+    crc = crc32(block, crc);
+  }
+  return { name: new TextEncoder().encode(path), size: file.size, content: small ? block : file, crc };
 }
 
 // Little-endian bytes of [width, value] pairs.
 function record(...fields) {
-  const byte = (value, place) => Math.floor(value / 256 ** place) % 256;
-  return Uint8Array.from(fields.flatMap(([width, value]) => Array.from({ length: width }, (_, place) => byte(value, place))));
+  const bytes = [];
+  for (let [width, value] of fields) {
+    for (; width > 0; width--, value = Math.floor(value / 256)) bytes.push(value % 256);
+  }
+  return Uint8Array.from(bytes);
 }
+
+// What goes before a file's content, and into the directory at the end.
+function headers({ name, size, crc }, offset) {
+  const common = [[2, VERSION], [2, UTF8_NAMES], [2, 0], [4, FIRST_OF_1980], [4, crc], [4, IN_EXTRA_FIELD], [4, IN_EXTRA_FIELD], [2, name.length]];
+  const sizes = [[8, size], [8, size]];
+  return {
+    local: [record([4, 0x04034b50], ...common, [2, 20]), name, record([2, 1], [2, 16], ...sizes)],
+    central: [record([4, 0x02014b50], [2, VERSION], ...common, [2, 28], [10, 0], [4, IN_EXTRA_FIELD]), name, record([2, 1], [2, 24], ...sizes, [8, offset])],
+  };
+}
+
+const ending = (count, size, offset) => record(
+  [4, 0x06064b50], [8, 44], [2, VERSION], [2, VERSION], [8, 0], [8, count], [8, count], [8, size], [8, offset],
+  [4, 0x07064b50], [4, 0], [8, offset + size], [4, 1],
+  [4, 0x06054b50], [4, 0], [2, 0xffff], [2, 0xffff], [4, IN_EXTRA_FIELD], [4, IN_EXTRA_FIELD], [2, 0],
+);
+
+const length = (parts) => parts.reduce((sum, part) => sum + part.length, 0);
 
 // `members` are {path, file}.
 export async function zip(members, report, signal) {
-  const crcs = [];
-  while (crcs.length < members.length) {
-    const some = members.slice(crcs.length, crcs.length + READ_AT_ONCE);
-    crcs.push(...(await Promise.all(some.map(({ file }) => crc32(file, signal)))));
-    report(crcs.length / members.length);
-  }
-
-  const content = [], directory = [];
+  const blobs = [], directory = [];
   let offset = 0;
-  for (const [index, { path, file }] of members.entries()) {
-    const name = new TextEncoder().encode(path);
-    const common = [[2, VERSION], [2, UTF8_NAMES], [2, 0], [4, FIRST_OF_1980], [4, crcs[index]], [4, IN_EXTRA_FIELD], [4, IN_EXTRA_FIELD], [2, name.length]];
-    const sizes = [[8, file.size], [8, file.size]];
-    const local = [record([4, 0x04034b50], ...common, [2, 20]), name, record([2, 1], [2, 16], ...sizes)];
-    content.push(...local, file);
-    directory.push(
-      record([4, 0x02014b50], [2, VERSION], ...common, [2, 28], [10, 0], [4, IN_EXTRA_FIELD]),
-      name,
-      record([2, 1], [2, 24], ...sizes, [8, offset]),
-    );
-    offset += length(local) + file.size;
+  for (let start = 0; start < members.length; start += FILES_AT_ONCE) {
+    report(start / members.length);
+    const parts = [];
+    for (const file of await Promise.all(members.slice(start, start + FILES_AT_ONCE).map((member) => read(member, signal)))) {
+      const { local, central } = headers(file, offset);
+      parts.push(...local, file.content);
+      directory.push(...central);
+      offset += length(local) + file.size;
+    }
+    blobs.push(new Blob(parts));
   }
-
-  const size = length(directory), count = [8, members.length];
-  const end = record(
-    [4, 0x06064b50], [8, 44], [2, VERSION], [2, VERSION], [8, 0], count, count, [8, size], [8, offset],
-    [4, 0x07064b50], [4, 0], [8, offset + size], [4, 1],
-    [4, 0x06054b50], [4, 0], [2, 0xffff], [2, 0xffff], [4, IN_EXTRA_FIELD], [4, IN_EXTRA_FIELD], [2, 0],
-  );
-  return new Blob([...content, ...directory, end]);
+  return new Blob([...blobs, ...directory, ending(members.length, length(directory), offset)]);
 }
-
-const length = (parts) => parts.reduce((sum, part) => sum + part.length, 0);
