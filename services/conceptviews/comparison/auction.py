@@ -33,7 +33,7 @@ def auction(gains: NDArray, prices: NDArray, increment: float) -> NDArray[np.int
 
 
 @numba.njit(inline="always")
-def _best_column(gains: NDArray, prices: NDArray, lanes: NDArray) -> tuple[int, float]:
+def _best_column(gains: NDArray, prices: NDArray, lanes: NDArray) -> tuple[int, np.float32]:
     """Maxima of every 64th column vectorise, and then only the best lane needs a closer look."""
     lowest = np.float32(-1e30)
     lanes[:] = lowest

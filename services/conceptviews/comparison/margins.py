@@ -49,7 +49,7 @@ def margin_table(view: View, margins: Margins) -> Iterator[list[object]]:
 def neighbour_table(view: View, neighbours: Neighbours) -> Iterator[list[object]]:
     yield ["class", "rank", "neighbour", "distance"]
     for (index, rank), other in np.ndenumerate(neighbours.indices):
-        distance = _short(neighbours.distances[index, rank])
+        distance = _short(neighbours.distances.item(index, rank))
         yield [view.classes[index], rank + 1, view.classes[other], distance]
 
 

@@ -38,7 +38,7 @@ class Scale(ABC):
 
     def apply(self, view: View) -> SymbolicView:
         objects = np.empty(view.activations.shape, np.uint8)
-        for block in row_blocks(*objects.shape):
+        for block in row_blocks(len(objects), view.neurons):
             objects[block] = self.object_levels(view.activations[block])
         return SymbolicView(self.name, objects, self.class_levels(view.weights), self.levels)
 
