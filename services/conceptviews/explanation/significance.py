@@ -89,7 +89,7 @@ def judge(claims: Sequence[Claim], classes: int, seed: int, effort: Effort) -> l
     owners = np.repeat(np.arange(len(claims)), [len(claim.qualities) for claim in claims])
     rules_of = np.split(np.arange(len(owners)), np.searchsorted(owners, range(1, len(claims))))
     families = np.unique([claim.family for claim in claims], return_inverse=True)[1]
-    sharing = defaultdict(list)
+    sharing: dict[tuple[Search, int], list[int]] = defaultdict(list)
     for claim, rules in zip(claims, rules_of, strict=True):
         sharing[claim.search, claim.target_size].extend(rules)
     groups = [_Group(*key, np.array(rules, np.int64)) for key, rules in sharing.items()]
