@@ -76,9 +76,11 @@ def peak_megabytes(statement: str) -> float:
 
 
 def main() -> None:
-    small, large, objects = (10, 18, 131) if quick() else (16, 32, 420)
+    small, large, objects = (10, 14, 131) if quick() else (16, 32, 420)
     table, name, context = Table("Lattices"), f"d{large}", dichotomic(large)
     mushroom = read_context(REFERENCE / "contexts" / "mushroom.dat", "mushroom.dat")
+    if quick():
+        mushroom = mushroom.subcontext(np.arange(500))
     with one_core():
         against_pyfim(table, name, context, 30)
         against_pyfim(table, "mushroom", mushroom, 5)

@@ -120,7 +120,8 @@ def write_context(
 
 
 def gather_findings(step: messages.GatherFindings, run: StepContext) -> Outputs:
-    result, files = {"format": RESULT_FORMAT}, {}
+    result = {"format": RESULT_FORMAT}
+    files: dict[str, Artifact] = {}
     for found in step.findings:
         result |= found.counts
         files |= found.files

@@ -51,7 +51,7 @@ def side_effort(effort: Effort) -> Effort:
 
 def icebergs(twins: Twins, effort: Effort) -> list[IcebergLevel]:
     """Lower the minimum support until the budget stops a count. Levels of one concept are dull."""
-    levels = []
+    levels: list[IcebergLevel] = []
     supports = {math.ceil(share * len(twins.view.objects)) for share in ICEBERG_SHARES}
     for min_support in sorted(supports, reverse=True):
         concepts = twins.concepts(side_effort(effort), min_support)

@@ -5,7 +5,7 @@ attributes, so the rest of the lattice is never touched.
 """
 
 from collections.abc import Sequence
-from itertools import chain, combinations, islice, zip_longest
+from itertools import chain, combinations, combinations_with_replacement, islice, zip_longest
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def zoom(
     # Fewer classes or attributes never give more concepts, so from here on each count ends.
     unbounded = effort.unbounded()
     shared = np.zeros((len(chosen), len(chosen)), np.int64)
-    for a, b in zip(*np.triu_indices(len(chosen)), strict=True):
+    for a, b in combinations_with_replacement(range(len(chosen)), 2):
         shared[a, b] = shared[b, a] = tally(
             _holding(context, [chosen[a], chosen[b]]), unbounded
         ).value

@@ -34,7 +34,7 @@ class Neighbors:
     def of(cls, concepts: Concepts) -> "Neighbors":
         table, keys = concepts.table, np.ascontiguousarray(concepts.keys)
         extents = table.rows_with(keys)
-        columns = np.ascontiguousarray(table.columns.T)
+        columns = table.columns_by_word
         scratch = np.empty((5, max(columns.shape) + 1), np.int64)
         degrees = np.empty(len(keys), np.int64)
         room = 8 * len(keys) + 4 * len(table.columns)
@@ -58,7 +58,7 @@ class Neighbors:
 def short_runs(batches: Iterable[Concepts]) -> Iterator[Concepts]:
     """Runs of concepts whose neighbours take a few megabytes and milliseconds."""
     for batch in batches:
-        step = max(1, min(8192, 2**22 // (batch.table.columns.size * batch.table.words + 1)))
+        step = max(16, min(8192, 2**22 // (batch.table.columns.size * batch.table.words + 1)))
         yield from (batch[start : start + step] for start in range(0, len(batch), step))
 
 

@@ -48,6 +48,10 @@ class SearchTable:
     def rows(self) -> Bitsets:
         return pack(self.incidence)
 
+    @cached_property
+    def columns_by_word(self) -> Bitsets:
+        return np.ascontiguousarray(self.columns.T)
+
     @property
     def words(self) -> int:
         return self.rows.shape[1]

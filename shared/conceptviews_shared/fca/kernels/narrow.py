@@ -101,7 +101,7 @@ def search_narrow(
                 counts = np.int64(gained & (bit - 1) == 0)
                 is_leaf = counts & np.int64(follows & ~intent & -bit & still_open == 0)
                 found[np.uint64(count * keep), 0] = intent
-                count += is_leaf
+                count += is_leaf != 0
                 untried |= bit & (is_leaf - counts)
                 read += int(np.int64(end - stop))
             if untried == 0:
