@@ -20,6 +20,7 @@ def read(tmp_path, text, encoding="utf-8"):
         "2,sea lion\n1,hen\n3,crème",
         "n01514859 hen, biddy\nn02077923 sea lion\nn07614500 crème",
         "hen, sea lion, crème",
+        "index,name\n2.0,crème\n0.0,hen\n1.0,sea lion",
         "name\nhen\nsea lion\ncrème",
         '["hen", "sea lion", "crème"]',
         '{"2": "crème", "0": "hen", "1": "sea lion"}',
@@ -38,7 +39,9 @@ def test_a_table_gives_ids_too(reference):
     assert (len(known.names), known.ids[1], known.names[1]) == (1000, "n01443537", "goldfish")
 
 
-@pytest.mark.parametrize("text", ["", "[1,", "{}", '{"0": "a", "2": "b"}', "[[1]]"])
+@pytest.mark.parametrize(
+    "text", ["", "[1,", "{}", '{"0": "a", "2": "b"}', "[[1]]", "index,wnid\n0,a", "index,name\n0,"]
+)
 def test_a_file_that_names_nothing_in_order_is_refused(tmp_path, text):
     with pytest.raises(BadInput, match=r"^names: "):
         read(tmp_path, text)

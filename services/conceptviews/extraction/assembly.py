@@ -87,7 +87,8 @@ def store_view(
 
 
 def _skipped(dataset: Dataset, fed: list[ExtractedShard]) -> dict[int, str]:
-    causes, start = {}, 0
+    causes: dict[int, str] = {}
+    start = 0
     for shard, result in zip(dataset.shards, fed, strict=True):
         causes |= {start + place: cause for place, cause in result.skipped.items()}
         start += shard.count

@@ -51,7 +51,7 @@ def _column(title: str) -> str | None:
 
 def _is_header(line: str) -> bool:
     roles = [_column(cell) for cell in re.split(r"[,;\t|]", line)]
-    return "name" in roles and len(roles) > 1
+    return len(roles) > 1 and ("name" in roles or {"index", "id"} <= set(roles))
 
 
 def _from_table(path: Path, name: str) -> ClassNames:
@@ -60,8 +60,8 @@ def _from_table(path: Path, name: str) -> ClassNames:
         _column(title): [row.cells[place] for row in table.rows]
         for place, title in reversed(list(enumerate(table.header.cells)))
     }
-    if not columns.get("name"):
-        raise BadInput(f"{name}: the table needs a column 'name', with a row for each class")
+    if not all(columns.get("name") or [""]):
+        raise BadInput(f"{name}: the table needs a column 'name', filled in for each class")
     if "index" not in columns and all(map(str.isdecimal, columns.get("id", [""]))):
         columns["index"] = columns.pop("id")
     order = columns.get("index", range(len(table.rows)))
@@ -88,11 +88,11 @@ def _from_json(text: str, name: str) -> ClassNames:
 
 
 def _in_order(numbers: Any, values: list[Any], name: str) -> list[Any]:
-    by_number = {str(number).lstrip("0"): v for number, v in zip(numbers, values, strict=True)}
-    first = 0 if "" in by_number else 1
-    wanted = [str(number).lstrip("0") for number in range(first, first + len(values))]
+    """Sort values by their numbers, which count from 0 or 1 and may be written 007 or 7.0."""
+    plain = (re.sub(r"^0+(?=\d)|\.0+$", "", str(number)) for number in numbers)
+    by_number = dict(zip(plain, values, strict=True))
+    first = 0 if "0" in by_number else 1
+    wanted = [str(number) for number in range(first, first + len(values))]
     if missing := [number for number in wanted if number not in by_number]:
-        raise BadInput(
-            f"{name}: the classes' numbers must leave no gap, but {missing[0]} is absent"
-        )
+        raise BadInput(f"{name}: its numbers must leave no gap, but {missing[0]} is absent")
     return [by_number[number] for number in wanted]

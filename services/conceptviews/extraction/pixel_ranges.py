@@ -17,9 +17,9 @@ from conceptviews_shared.messages.extraction import (
     DataIndex,
     Dataset,
     ExtractionSummary,
-    Preprocessing,
     SuggestPixelRange,
 )
+from conceptviews_shared.messages.preprocessing import Preprocessing
 from conceptviews_shared.runtime.steps import StepContext
 from conceptviews_shared.views.view_file import open_view
 

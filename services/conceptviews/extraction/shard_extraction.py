@@ -14,7 +14,8 @@ from conceptviews.extraction.models.network import Network
 from conceptviews.extraction.models.sources import kept_network
 from conceptviews.extraction.soundness import two_classes
 from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.extraction import ExtractedShard, ExtractShard, Preprocessing
+from conceptviews_shared.messages.extraction import ExtractedShard, ExtractShard
+from conceptviews_shared.messages.preprocessing import Preprocessing
 from conceptviews_shared.runtime.steps import StepContext
 from conceptviews_shared.views.npz import write_npz
 
@@ -24,7 +25,8 @@ def extract_shard(step: ExtractShard, context: StepContext) -> ExtractedShard:
 
     def run(batches: Iterable[Batch], preprocessing: Preprocessing | None) -> ExtractedShard:
         activations = np.empty((step.shard.count, network.head.weights.shape[1]), np.float32)
-        filled, worst, skipped = 0, 0.0, {}
+        skipped: dict[int, str] = {}
+        filled, worst = 0, 0.0
         for batch in batches:
             skipped |= batch.skipped
             if batch.values is not None:

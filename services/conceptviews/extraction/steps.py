@@ -23,6 +23,7 @@ from conceptviews.extraction.thumbnails import draw_thumbnails
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import is_archive, open_archive
 from conceptviews_shared.messages import extraction as messages
+from conceptviews_shared.messages.preprocessing import Preprocessing
 from conceptviews_shared.messages.sources import Published, Upload
 from conceptviews_shared.model_card import BACKBONE_MEMBER, read_card
 from conceptviews_shared.runtime.steps import StepContext, StepTable
@@ -88,7 +89,7 @@ def decode_images(step: messages.DecodeImages, context: StepContext) -> messages
     names = context.store.get_message(dataset.index, messages.DataIndex).objects
     if dataset.shards[0].kind == "array" or names is None:
         raise BadInput(f"{step.data_name}: it holds arrays, not images")
-    feed = ImageFeed(messages.Preprocessing(size=(step.size, step.size)).over(DEFAULTS), 3, 2)
+    feed = ImageFeed(Preprocessing(size=(step.size, step.size)).over(DEFAULTS), 3, 2)
     shape = (len(names), step.size, step.size, 3)
     x = np.memmap(context.scratch / "x", np.uint8, "w+", shape=shape)
     filled, start, skipped = 0, 0, set()

@@ -6,7 +6,7 @@ from PIL import Image
 
 from conceptviews.extraction.data.images import Unreadable, decode
 from conceptviews.extraction.data.preprocessing import resized
-from conceptviews_shared.messages.extraction import Preprocessing
+from conceptviews_shared.messages.preprocessing import Preprocessing
 from tests.support.extraction import colour_model, extract
 
 ORANGE = Image.new("RGB", (16, 8), (255, 102, 0))

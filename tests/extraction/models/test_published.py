@@ -85,7 +85,11 @@ def test_a_timm_resnet_gives_pytorchs_view_of_some_of_imagenet(reference, tmp_pa
         for image in expected["objects"][::every]:
             some.writestr(image, whole.read(f"imagenet-1000/{image}"))
     result = extract(f"hf:timm/{name}.a1_in1k", tmp_path / "some.zip")
-    np.testing.assert_allclose(result.view.activations, expected["activations"][::every], atol=0.02)
+    activations = expected["activations"][::every]
+    logits = activations @ expected["weights"].T + expected["bias"]
+    np.testing.assert_array_equal(result.view.predictions, logits.argmax(axis=1))
+    # The reference differs slightly for the rare side that floating point rounds down to 234.
+    assert np.mean(np.abs(result.view.activations - activations).max(axis=1) < 1e-3) >= 0.9
     np.testing.assert_array_equal(result.view.weights, expected["weights"])
     np.testing.assert_array_equal(result.view.labels, expected["labels"][::every])
     assert result.view.classes == tuple(expected["classes"])

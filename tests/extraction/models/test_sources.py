@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.extraction import Preprocessing
+from conceptviews_shared.messages.preprocessing import Preprocessing
 from conceptviews_shared.model_card import (
     BACKBONE_MEMBER,
     CARD_MEMBER,

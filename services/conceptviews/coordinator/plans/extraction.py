@@ -87,7 +87,9 @@ async def _networks(plan: Plan, model: ModelInput) -> list[NetworkInput]:
 
 
 async def _class_names(plan: Plan, model: ModelInput) -> Artifact | None:
-    return model.classes and await plan.stored(ReadClassNames(file=uploaded(model.classes)))
+    if model.classes is None:
+        return None
+    return await plan.stored(ReadClassNames(file=uploaded(model.classes)))
 
 
 async def _extract(

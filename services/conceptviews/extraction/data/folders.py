@@ -27,7 +27,8 @@ class ImageFolders:
 
 
 def find_classes(files: Iterable[str], folders: Iterable[str], name: str) -> ImageFolders:
-    images, others = [], []
+    images: list[str] = []
+    others: list[str] = []
     for file in sorted(files):
         (images if f".{file.rpartition('.')[2].lower()}" in SUFFIXES else others).append(file)
     if not images:

@@ -12,7 +12,8 @@ import numpy as np
 from conceptviews.extraction.models.keras_model import keras_network
 from conceptviews.extraction.models.network import Network, Request, blamed_on
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.extraction import ClassNames, Preprocessing
+from conceptviews_shared.messages.extraction import ClassNames
+from conceptviews_shared.messages.preprocessing import Preprocessing
 
 # Keras publishes no resizing. This is the single centre crop of ImageNet's usual evaluation.
 _CROP = 0.875

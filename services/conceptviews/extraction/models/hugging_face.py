@@ -10,7 +10,8 @@ from typing import Any
 
 from conceptviews.extraction.models.network import Network, Request, blamed_on
 from conceptviews_shared.errors import BadInput, require_extra
-from conceptviews_shared.messages.extraction import ClassNames, Preprocessing
+from conceptviews_shared.messages.extraction import ClassNames
+from conceptviews_shared.messages.preprocessing import Preprocessing
 
 _CONFIG, _PROCESSOR, _WEIGHTS = "config.json", "preprocessor_config.json", "model.safetensors"
 _PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}

@@ -19,8 +19,9 @@ def load_keras(path: Path, version: str, request: Request) -> Network:
     """
     library = keras
     if not version.startswith("3"):
-        import tf_keras as library
+        import tf_keras
 
+        library = tf_keras
         if path.is_dir():
             packed = shutil.make_archive(str(request.scratch / "model"), "zip", path)
             path = Path(packed).rename(request.scratch / "model.keras")

@@ -9,7 +9,8 @@ import numpy as np
 
 from conceptviews.extraction.models.last_map import Head
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.extraction import ClassNames, Preprocessing
+from conceptviews_shared.messages.extraction import ClassNames
+from conceptviews_shared.messages.preprocessing import Preprocessing
 from conceptviews_shared.runtime.settings import Settings
 
 
