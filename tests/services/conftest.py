@@ -4,8 +4,14 @@ from tests.support.fault_rig import fault_rig
 
 
 @pytest.fixture(scope="module")
-def _rig(tmp_path_factory):
-    with fault_rig(tmp_path_factory.mktemp("rig")) as rig:
+def lease_seconds():
+    """Long, so that a busy machine is not taken for a dead worker."""
+    return 60
+
+
+@pytest.fixture(scope="module")
+def _rig(tmp_path_factory, lease_seconds):
+    with fault_rig(tmp_path_factory.mktemp("rig"), lease_seconds) as rig:
         yield rig
 
 

@@ -10,11 +10,17 @@ import pytest
 from conceptviews_shared.errors import JobFailed
 from conceptviews_shared.runtime.celery_app import queue_of
 from conceptviews_shared.runtime.redis_state import QUEUED_STEPS
-from tests.support.fault_rig import LEASE_SECONDS, WORKERS
+from tests.support.fault_rig import WORKERS
 from tests.support.stack import eventually
 
 pytestmark = pytest.mark.xdist_group("services")
 QUEUE = queue_of("lattice")
+LEASE_SECONDS = 4
+
+
+@pytest.fixture(scope="module")
+def lease_seconds():
+    return LEASE_SECONDS
 
 
 def has_ended(pid):

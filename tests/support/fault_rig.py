@@ -16,7 +16,6 @@ from deploy.local_stack import LocalStack
 from tests.support.stack import eventually
 
 WORKERS = ("worker-1", "worker-2")
-LEASE_SECONDS = 4
 _ATTRIBUTES = 7
 
 
@@ -76,10 +75,10 @@ class Rig:
 
 
 @contextmanager
-def fault_rig(folder):
+def fault_rig(folder, lease_seconds):
     (folder / "runs").touch()
     settings = {
-        "CONCEPTVIEWS_LEASE_SECONDS": str(LEASE_SECONDS),
+        "CONCEPTVIEWS_LEASE_SECONDS": str(lease_seconds),
         "CONCEPTVIEWS_STOP_SECONDS": "0.5",
         "CONCEPTVIEWS_PROCESSES": "1",
         "FAULTS": str(folder),
