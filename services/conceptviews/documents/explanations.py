@@ -97,7 +97,7 @@ class _Explainer:
             self.described[concept] = Reason(
                 keywords=[],
                 contribution=0,
-                intent=[model.keywords[keyword] for keyword in intent],
+                intent=[model.keywords[keyword] for keyword in intent.tolist()],
                 support=len(extent),
                 documents=self._named(extent),
                 counterexample_count=len(others),
