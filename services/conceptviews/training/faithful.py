@@ -13,10 +13,11 @@ from conceptviews.training.class_codes import class_codes
 from conceptviews.training.networks import Network
 
 PLAIN_SHARE = 0.3
-BIT_LOSS = 1.0
-TRAINED_STEEPNESS = 1.0
-FINAL_STEEPNESS = 16.0
-LARGEST_LOGIT = 16.0
+# The weight of the bits' loss, against 1 for the class's.
+BIT_LOSS = 4.0
+# How steep the tanh gets in training, while gradients must still pass it, and then for good.
+TRAINED_STEEPNESS, FINAL_STEEPNESS = 4.0, 16.0
+LARGEST_LOGIT = 8.0
 
 
 def fix_class_codes(network: Network) -> None:
@@ -27,12 +28,16 @@ def fix_class_codes(network: Network) -> None:
 def faithful_loss(
     network: Network, values: tf.Tensor, labels: tf.Tensor, done: tf.Tensor
 ) -> tf.Tensor:
-    """Each example's loss, from the last hidden layer's `values` before their tanh."""
+    """Each example's loss, from the last hidden layer's `values` before their tanh.
+
+    With h = tanh(steepness · values) and c the class's code, it is the cross-entropy of
+    softmax(h W) + BIT_LOSS · mean(-log((1 + c h) / 2)). `done` is the share of training so far.
+    """
     weights = network.class_weights.value
     values *= TRAINED_STEEPNESS ** ((done - PLAIN_SHARE) / (1 - PLAIN_SHARE))
     wrong_class = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, tf.tanh(values) @ weights)
     bits = tf.gather(tf.sign(tf.transpose(weights)), labels)
-    # (1 + tanh v) / 2 is sigmoid(2v), so this is each bit's cross-entropy.
+    # (1 + tanh v) / 2 is sigmoid(2v), and softplus takes its logarithm without overflow.
     wrong_bits = tf.reduce_mean(tf.nn.softplus(-2 * values * bits), axis=1)
     return wrong_class + BIT_LOSS * wrong_bits
 

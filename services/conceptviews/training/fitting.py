@@ -19,8 +19,6 @@ CHECKPOINT_FORMAT = 1
 # Behind a few bounded neurons, confident logits need large class weights, and Adam moves every
 # weight at the same pace.
 CLASS_WEIGHT_PACE = 10.0
-LABEL_SMOOTHING = 0.0
-LAST_DROPOUT = 0.0
 
 
 class Diverged(ArithmeticError):
@@ -93,11 +91,8 @@ class Trainer:
             if coded:
                 losses = faithful.faithful_loss(network, values, labels, done)
             else:
-                logits = tf.nn.dropout(network.activation(values), LAST_DROPOUT) @ class_weights
+                logits = network.activation(values) @ class_weights
                 losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
-                losses += LABEL_SMOOTHING * (
-                    tf.gather(logits, labels, batch_dims=1) - tf.reduce_mean(logits, 1)
-                )
             loss = tf.reduce_mean(losses)
         paces = [(weight.value, 1.0) for weight in network.body.trainable_variables]
         if not coded:

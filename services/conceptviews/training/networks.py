@@ -10,8 +10,6 @@ from conceptviews_shared.messages.training import Design
 
 CONVOLUTIONS = (16, 32, 64, 128)
 DROPOUT = 0.2
-LAST_GAMMA = 1.0
-LAST_DROPOUT = 0.0
 _SAMPLE_ROWS = 4096
 
 
@@ -53,16 +51,13 @@ def build_network(
     else:
         values = _standardised(inputs, rows[indices[:: 1 + len(indices) // _SAMPLE_ROWS]])
         normalise = False
-    activation = None
-    for width in dense_layers(design):
-        if activation:
-            values = layers.Dropout(DROPOUT)(activation(values))
+    for depth, width in enumerate(dense_layers(design)):
+        if depth:
+            values = layers.Dropout(DROPOUT)(layers.Activation(design.activation)(values))
         stack = [layers.Dense(width), *([_batch_normalisation()] if normalise else [])]
         for last_hidden in stack:
             values = last_hidden(values)
-        activation = layers.Activation(design.activation)
-    if normalise:
-        last_hidden.gamma.assign(last_hidden.gamma * LAST_GAMMA)
+    activation = layers.Activation(design.activation)
     output = layers.Dense(classes, activation="softmax", use_bias=False, name="classes")
     model = keras.Model(inputs, output(activation(values)), name=design.architecture)
     return Network(model, keras.Model(inputs, values), last_hidden, activation, output.kernel)

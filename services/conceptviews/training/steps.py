@@ -46,7 +46,8 @@ def split_examples(step: SplitExamples, context: StepContext) -> Split:
         dataset = store.get_message(listed.dataset, Dataset)
         return Data(listed.name, dataset, store.get_message(dataset.index, DataIndex))
 
-    division = divide(opened(step.data), step.test and opened(step.test), step.holdout, step.seed)
+    test = opened(step.test) if step.test else None
+    division = divide(opened(step.data), test, step.holdout, step.seed)
     return Split(
         classes=division.classes,
         training=store.put_message(division.training),
