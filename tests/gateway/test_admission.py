@@ -71,7 +71,7 @@ def test_a_faulty_job_is_told_its_fault(gateway):
     job = gateway.job("content")
     assert refusal(gateway, {"kind": "analyze"}).endswith("its data, or a view file")
     assert "seed: Input should be a finite" in refusal(gateway, {**job, "seed": float("nan")})
-    assert "colour: Extra inputs" in refusal(gateway, {**job, "colour": 1})
+    assert refusal(gateway, {**job, "colour": 1}) == "colour: there is no such field"
     assert refusal(gateway, {**job, "\ud800": 1})
     assert refusal(gateway, {**job, "lattice": {"zoom": ["\ud800"]}})
     assert "not JSON" in gateway.http.post("/v1/jobs", content="{", headers=JSON).text

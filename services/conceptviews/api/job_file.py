@@ -1,7 +1,10 @@
 """Jobs written as JSON or YAML."""
 
 import json
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -14,15 +17,41 @@ MAX_JOB_BYTES = 2**20
 
 def read_job(path: Path) -> Job:
     try:
-        if path.stat().st_size > MAX_JOB_BYTES:
-            raise BadInput(f"{path}: a job file may have at most {MAX_JOB_BYTES >> 20} MB")
-        text = decode(path.read_bytes(), str(path))
-        # YAML would refuse JSON that is indented with tabs.
-        fields = json.loads(text) if path.suffix.lower() == ".json" else yaml.safe_load(text)
+        with path.open("rb") as file:
+            content = file.read(MAX_JOB_BYTES + 1)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from error
-    except (json.JSONDecodeError, yaml.YAMLError) as error:
+    if len(content) > MAX_JOB_BYTES:
+        raise BadInput(f"{path}: a job file may have at most {MAX_JOB_BYTES >> 20} MB")
+    text = decode(content, str(path))
+    try:
+        if path.suffix.lower() == ".json":  # YAML would refuse JSON that is indented with tabs.
+            fields = json.loads(text, object_pairs_hook=_json_object)
+        else:
+            fields = yaml.load(text, _SafeLoader)
+        if not isinstance(fields, dict):
+            raise BadInput("a job file holds fields such as `kind: analyze`")
+        return parse_job({"kind": "analyze"} | fields)
+    except (ValueError, yaml.YAMLError) as error:
         raise BadInput(f"{path}: {' '.join(str(error).split())}") from error
-    if not isinstance(fields, dict):
-        raise BadInput(f"{path}: a job file holds fields such as `kind: analyze`")
-    return parse_job({"kind": "analyze"} | fields, str(path))
+    except RecursionError as error:
+        raise BadInput(f"{path}: its fields are nested too deeply") from error
+
+
+class _SafeLoader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node = super().compose_mapping_node(anchor)
+        _refuse_repeats(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        return node
+
+
+def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    _refuse_repeats(name for name, _ in pairs)
+    return dict(pairs)
+
+
+def _refuse_repeats(names: Iterable[str]) -> None:
+    """Both parsers would keep the last, and so drop a model or a table without a word."""
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise BadInput(f"`{name}` is given twice; for several values, write a list")

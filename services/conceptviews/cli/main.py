@@ -18,27 +18,26 @@ class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
-        except BadInput as error:
-            message, status = str(error), EXIT_BAD_INPUT
         except (JobFailed, OSError) as error:
             message, status = str(error), EXIT_FAILED
         except KeyboardInterrupt:
             message, status = "stopped; run the same command again to resume", EXIT_FAILED
         except ValueError as error:
-            message, status = _invalid_option(error), EXIT_BAD_INPUT
+            message, status = self._explain(error, ctx), EXIT_BAD_INPUT
         typer.echo(f"conceptviews: {message}", err=True)
         raise typer.Exit(status)
 
+    def _explain(self, error: ValueError, ctx: Any) -> str:
+        from pydantic import ValidationError
 
-def _invalid_option(error: ValueError) -> str:
-    """Options and settings are checked by the messages that they become."""
-    from pydantic import ValidationError
+        from conceptviews.cli.invalid_options import explain_options
 
-    from conceptviews_shared.messages.jobs import explain_invalid
-
-    if not isinstance(error, ValidationError):
+        cause = error.__cause__ if isinstance(error, BadInput) else error
+        if isinstance(cause, ValidationError):
+            return explain_options(cause, self.commands[ctx.invoked_subcommand])
+        if isinstance(error, BadInput):
+            return str(error)
         raise error
-    return explain_invalid(error)
 
 
 app = typer.Typer(

@@ -1,15 +1,15 @@
 """Every refusal is a status and `{"detail": "the cause"}`."""
 
 import json
-from typing import Any, cast
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.jobs import explain_invalid
+from conceptviews_shared.messages.findings import findings
+from conceptviews_shared.messages.jobs import KINDS
 from conceptviews_shared.runtime.coordinator import Conflict, QueueFull, Unavailable, UnknownJob
 
 _MEANINGS = {
@@ -18,7 +18,7 @@ _MEANINGS = {
     403: "The request came from another site's page.",
     404: "There is no such thing.",
     409: "This does not fit the job's state, or its Idempotency-Key.",
-    413: "The body is larger than the limit.",
+    413: "The body, or the zip file in it, is past a limit.",
     415: "The body is a form. Send the file's bytes alone.",
     422: "The request is not valid.",
     429: "The queue is full. Try again later.",
@@ -49,7 +49,6 @@ _PROBLEM = {
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """A route's refusals, for OpenAPI."""
-
     content = {"application/json": {"schema": _PROBLEM}}
     return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
 
@@ -75,5 +74,7 @@ def _cause(error: Exception) -> str:
             return "send the job as JSON, with Content-Type: application/json"
         if (first := error.errors()[0])["type"] == "json_invalid":
             return f"the body is not JSON: {first['ctx']['error']} at character {first['loc'][-1]}"
-        return explain_invalid(cast(ValidationError, error)).replace("body.", "")
+        # Each location starts with the part of the request: body, query, path or header.
+        errors = (each | {"loc": each["loc"][1:]} for each in error.errors())
+        return "; ".join(map(str, findings(errors, KINDS)))
     return "there is no job with this id" if isinstance(error, UnknownJob) else str(error)

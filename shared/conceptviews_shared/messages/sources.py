@@ -1,7 +1,9 @@
 """Where a job's inputs come from."""
 
 import os
+import re
 import time
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 
@@ -9,6 +11,8 @@ from pydantic import BeforeValidator, Field, SerializationInfo, field_serializer
 from pydantic.json_schema import SkipJsonSchema
 
 from conceptviews_shared.messages.base import FOR_KEY, Artifact, Message
+
+_PUBLISHED = r"^(keras:\w+|hf:\w[\w.-]*/\w[\w.-]*)$"
 
 
 class Upload(Message):
@@ -47,26 +51,34 @@ class BucketPrefix(Message):
 class Published(Message):
     """A model that workers download by name."""
 
-    model: str = Field(pattern=r"^(keras:\w+|hf:\w[\w.-]*/\w[\w.-]*)$", max_length=200)
+    model: str = Field(pattern=_PUBLISHED, max_length=200)
 
 
-def _spelled_out(source: Any) -> Any:
+def _spelled_out(source: Any, *, published: bool = False, bucket: bool = False) -> Any:
     """Let people write a source as they do on the command line."""
-    if isinstance(source, os.PathLike):
-        return {"path": os.fspath(source)}
-    if not isinstance(source, str):
+    if isinstance(source, dict | Message):
         return source
-    if source.startswith(("keras:", "hf:")):
-        return {"model": source}
-    if source.startswith("bucket:"):
-        return {"prefix": source.removeprefix("bucket:")}
-    return {"path": source}
+    if isinstance(source, str):
+        if published and source.startswith(("keras:", "hf:")):
+            if not re.fullmatch(_PUBLISHED, source):
+                raise ValueError(f"{source!r} should be keras:NAME or hf:OWNER/NAME")
+            return {"model": source}
+        if bucket and source.startswith("bucket:"):
+            return {"prefix": source.removeprefix("bucket:")}
+    path = os.fspath(source) if isinstance(source, os.PathLike) else source
+    if not isinstance(path, str) or not path or "\0" in path:
+        raise ValueError("give the path of a file or folder")
+    return {"path": path}
 
 
 _Local = SkipJsonSchema[LocalPath]  # The schema is the server's, which refuses paths.
 File = Annotated[Upload | _Local, BeforeValidator(_spelled_out)]
-ModelSource = Annotated[Upload | Published | _Local, BeforeValidator(_spelled_out)]
-DataSource = Annotated[Upload | BucketPrefix | _Local, BeforeValidator(_spelled_out)]
+ModelSource = Annotated[
+    Upload | Published | _Local, BeforeValidator(partial(_spelled_out, published=True))
+]
+DataSource = Annotated[
+    Upload | BucketPrefix | _Local, BeforeValidator(partial(_spelled_out, bucket=True))
+]
 
 
 def uploaded(source: Message) -> Upload:
