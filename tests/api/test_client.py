@@ -60,6 +60,14 @@ def test_failures_are_raised_as_the_embedded_runner_raises_them(start_gateway, j
         client.wait("0" * 24)
 
 
+def test_a_refused_upload_is_named(start_gateway, tmp_path):
+    for name in "ab":
+        (tmp_path / "data" / name).mkdir(parents=True)
+    client = Client(start_gateway(max_entries=1).url)
+    with pytest.raises(BadInput, match=r"^data: .* more than 1 entries"):
+        client.submit({"kind": "analyze", "views": [tmp_path / "data"]})
+
+
 def test_the_token_comes_from_the_argument_or_the_environment(start_gateway, monkeypatch):
     url = start_gateway(api_token="s3cret").url
     with pytest.raises(BadInput, match="set CONCEPTVIEWS_API_TOKEN"):

@@ -1,8 +1,10 @@
 import errno
 import hashlib
+import io
 import random
 import socket
 import tracemalloc
+import zipfile
 
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.storage.store import ROOT
@@ -48,6 +50,27 @@ def test_an_upload_past_the_limit_is_413_announced_or_not(start_gateway):
     assert list(gateway.store.entries(ROOT)) == []
     assert gateway.http.post("/v1/artifacts", content=bytes(1000)).status_code == 201
     assert gateway.http.get("/v1/limits").json()["max_upload_bytes"] == 1000
+
+
+def test_a_zip_past_a_limit_is_413_and_not_stored(start_gateway):
+    gateway = start_gateway(max_entries=3, max_unpacked_bytes=2**30)
+
+    def post(*sizes):
+        with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+            for index, size in enumerate(sizes):
+                archive.writestr(str(index), b"")
+                archive.filelist[-1].file_size = size
+        return gateway.http.post("/v1/artifacts", content=file.getvalue())
+
+    for sizes, cause in (
+        ([1] * 4, "more than 3 entries"),
+        ([1, 2**30], "more than 1,073,741,824 bytes"),
+        ([2**29], "200 times its size"),
+    ):
+        answer = post(*sizes)
+        assert (answer.status_code, cause in answer.json()["detail"]) == (413, True)
+    assert list(gateway.store.entries(ROOT)) == []
+    assert post(1, 1, 1).status_code == 201
 
 
 def test_a_broken_upload_leaves_nothing_behind(gateway, caplog):

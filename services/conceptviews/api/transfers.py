@@ -49,7 +49,10 @@ def upload(connection: Connection, file: Path, watch: Watcher) -> Artifact:
         with request as response:
             return Artifact.model_validate_json(response.read(), extra="ignore")
 
-    artifact = connection.persist(send)
+    try:
+        artifact = connection.persist(send)
+    except BadInput as error:  # The server does not know the file's name.
+        raise BadInput(f"{file.name}: {error}") from error
     watch([step.model_copy(update={"state": "succeeded", "seconds": time.monotonic() - began})])
     return artifact
 

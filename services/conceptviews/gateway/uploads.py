@@ -3,6 +3,7 @@
 import errno
 import hashlib
 from collections.abc import AsyncIterator
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +12,13 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from conceptviews.gateway import examples
-from conceptviews.gateway.backend import TheBackend
+from conceptviews.gateway.backend import Backend, TheBackend
 from conceptviews.gateway.problems import documented
+from conceptviews.gateway.zip_directory import unpacked_sizes
+from conceptviews_shared.files.archive_limits import past_limits
 from conceptviews_shared.messages.base import Artifact, Message
-from conceptviews_shared.storage.store import Store, artifact_key
+from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.storage.store import artifact_key
 
 _BLOCK_BYTES = 2**20
 _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -45,8 +49,8 @@ async def upload(request: Request, backend: TheBackend) -> Artifact:
     try:
         # An artifact's key is its hash, so it waits on disk until its last byte is known.
         with backend.store.scratch() as folder:
-            artifact = await _receive(blocks, Path(folder, "upload"))
-            await run_in_threadpool(_keep, backend.store, artifact, Path(folder, "upload"))
+            artifact = await _receive(blocks, file := Path(folder, "upload"))
+            await run_in_threadpool(_keep, backend, artifact, file)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -103,7 +107,20 @@ async def _receive(blocks: AsyncIterator[bytearray], file: Path) -> Artifact:
         return Artifact(digest=digest.hexdigest(), size=content.tell())
 
 
-def _keep(store: Store, artifact: Artifact, file: Path) -> None:
-    if not store.touch(artifact_key(artifact)):
-        store.adopt(artifact_key(artifact), file)
-    file.unlink(missing_ok=True)  # Here, since removing a large file would stall the event loop.
+def _keep(backend: Backend, artifact: Artifact, file: Path) -> None:
+    try:
+        _check_zip(file, artifact.size, backend.settings)
+        if not backend.store.touch(artifact_key(artifact)):
+            backend.store.adopt(artifact_key(artifact), file)
+    finally:
+        file.unlink(missing_ok=True)  # Here, as removing a large file would stall the event loop.
+
+
+def _check_zip(file: Path, size: int, settings: Settings) -> None:
+    """A tar has no directory, and is held to the same limits by the step that unpacks it."""
+    with file.open("rb") as content:
+        for entries, unpacked in enumerate(accumulate(unpacked_sizes(content)), 1):
+            if cause := past_limits(
+                settings, entries=entries, unpacked_bytes=unpacked, packed_bytes=size
+            ):
+                raise HTTPException(413, f"the zip file is too large: {cause}")

@@ -41,7 +41,9 @@ async function sent(choice) {
   if (choice.artifact) await ask("HEAD", `v1/artifacts/${choice.artifact.digest}`).catch(() => (choice.artifact = null));
   if (!choice.artifact) {
     const blob = file ?? (await zip(members, reporter(`Packing ${name}`), stop.signal));
-    choice.artifact = await upload(blob, reporter(`Uploading ${name}`), stop.signal);
+    choice.artifact = await upload(blob, reporter(`Uploading ${name}`), stop.signal).catch((error) => {
+      throw error.status === 413 ? new Error(`${name}: ${error.message}`) : error;
+    });
   }
   return { name, artifact: choice.artifact, folder: Boolean(members) };
 }
