@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from conceptviews.gateway import jobs
 from conceptviews_shared.runtime.coordinator import Unavailable
 from conceptviews_shared.storage.store import artifact_key
 
@@ -47,7 +48,7 @@ def test_events_give_every_step_first_and_then_only_changes(gateway, gate):
     assert {**later[-1], "steps": list(merged.values())} == gateway.ended(job_id)
 
 
-def test_the_list_pages_through_every_job_newest_first_without_steps(gateway):
+def test_the_list_pages_through_every_job_newest_first(gateway):
     ids = [gateway.submit("same") for _ in range(5)]
     gateway.ended(ids[-1])
     pages = [gateway.http.get("/v1/jobs", params={"limit": 2}).json()]
@@ -55,7 +56,15 @@ def test_the_list_pages_through_every_job_newest_first_without_steps(gateway):
         pages.append(gateway.http.get("/v1/jobs", params={"limit": 2, "cursor": cursor}).json())
     assert [job["id"] for page in pages for job in page["jobs"]] == ids[::-1]
     assert len(pages) == 3
-    assert set(pages[0]["jobs"][0]) == {"id", "kind", "title", "created", "state", "error"}
+    assert pages[0]["jobs"][0] == gateway.ended(ids[-1])
+
+
+def test_a_page_ends_early_after_many_steps_unless_it_is_brief(gateway, monkeypatch):
+    monkeypatch.setattr(jobs, "STEPS_A_PAGE", 2)
+    older, newer = (gateway.ended(gateway.submit("same")) for _ in range(2))
+    assert gateway.http.get("/v1/jobs").json() == {"jobs": [newer], "next": newer["id"]}
+    brief = [{**job, "steps": [], "files": {}} for job in (newer, older)]
+    assert gateway.http.get("/v1/jobs?brief=true").json() == {"jobs": brief, "next": None}
 
 
 def test_an_idempotency_key_makes_one_job_however_often_it_is_sent(gateway):

@@ -57,5 +57,5 @@ class Client:
         return self._remote.cancel(job_id)
 
     def jobs(self) -> Iterator[JobStatus]:
-        """Every job on the server, newest first, without its `steps` and `files`."""
+        """The status of every job on the server, newest first."""
         return self._remote.jobs()

@@ -40,14 +40,6 @@ JOBS = {
     ),
 }
 
-_SUMMARY = {
-    "id": JOB_ID,
-    "kind": "analyze",
-    "title": "net.keras, images",
-    "created": "2026-11-02T09:30:00Z",
-    "state": "running",
-    "error": None,
-}
 _STEP = {
     "key": "9be2" * 16,
     "service": "extraction",
@@ -58,8 +50,18 @@ _STEP = {
     "attempts": 1,
     "seconds": None,
 }
-JOB_LIST = {"jobs": [_SUMMARY], "next": None}
-STATUS: dict[str, Any] = {**_SUMMARY, "bad_input": False, "steps": [_STEP], "files": {}}
+STATUS: dict[str, Any] = {
+    "id": JOB_ID,
+    "kind": "analyze",
+    "title": "net.keras, images",
+    "created": "2026-11-02T09:30:00Z",
+    "state": "running",
+    "error": None,
+    "bad_input": False,
+    "steps": [_STEP],
+    "files": {},
+}
+JOB_LIST = {"jobs": [STATUS], "next": None}
 
 
 def answer(status: int, example: object) -> dict[int | str, dict[str, Any]]:

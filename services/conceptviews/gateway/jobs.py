@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterable
 from contextlib import suppress
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Depends, Header, Path, Query, Request, Response
@@ -17,11 +16,13 @@ from conceptviews.gateway.backend import TheBackend
 from conceptviews.gateway.problems import documented
 from conceptviews_shared.messages.base import Message
 from conceptviews_shared.messages.jobs import Job
-from conceptviews_shared.messages.status import JobStatus, State
+from conceptviews_shared.messages.status import JobPage, JobStatus
 from conceptviews_shared.runtime.coordinator import Unavailable, UnknownJob
 from conceptviews_shared.storage.job_records import JOB_ID
 
 MAX_JOB_BYTES = 16 * 2**20
+# A sweep has thousands of steps. This keeps a page of the list to a few megabytes.
+STEPS_A_PAGE = 10_000
 
 routes = APIRouter(prefix="/jobs", tags=["jobs"])
 JobId = Annotated[str, Path(alias="id", examples=[examples.JOB_ID])]
@@ -29,20 +30,6 @@ JobId = Annotated[str, Path(alias="id", examples=[examples.JOB_ID])]
 
 class Submitted(Message):
     id: str
-
-
-class JobSummary(Message):
-    id: str
-    kind: str
-    title: str
-    created: datetime
-    state: State
-    error: str | None
-
-
-class JobList(Message):
-    jobs: list[JobSummary]
-    next: str | None
 
 
 @routes.post(
@@ -77,12 +64,24 @@ def list_jobs(
     backend: TheBackend,
     cursor: Annotated[str | None, Query(pattern=JOB_ID)] = None,
     limit: Annotated[int, Query(ge=1, le=500)] = 50,
-) -> JobList:
-    """For the following page, pass `next` as `cursor`. It is null on the last."""
+    brief: Annotated[bool, Query(description="Leave `steps` and `files` empty.")] = False,
+) -> JobPage:
+    """For the following page, pass `next` as `cursor`. It is null on the last.
+
+    A page of jobs with very many steps ends before `limit`.
+    """
     page = backend.coordinator.jobs(cursor, limit)
-    fields = set(JobSummary.model_fields)
-    summaries = [JobSummary(**job.model_dump(include=fields)) for job in page.jobs]
-    return JobList(jobs=summaries, next=page.next)
+    if brief:
+        jobs = [job.model_copy(update={"files": {}}) for job in page.jobs]
+        return JobPage(jobs=jobs, next=page.next)
+    jobs, steps = [], 0
+    for listed in page.jobs:
+        if steps >= STEPS_A_PAGE:
+            return JobPage(jobs=jobs, next=jobs[-1].id)
+        with suppress(UnknownJob):  # Deleted since the listing.
+            jobs.append(backend.coordinator.status(listed.id))
+            steps += len(jobs[-1].steps)
+    return JobPage(jobs=jobs, next=page.next)
 
 
 @routes.get(

@@ -11,7 +11,7 @@ export async function refreshJobs() {
   const turn = ++asked, jobs = [];
   let next = null;
   do {
-    const page = await ask("GET", `v1/jobs?limit=${PAGE}${next ? `&cursor=${next}` : ""}`);
+    const page = await ask("GET", `v1/jobs?brief=true&limit=${PAGE}${next ? `&cursor=${next}` : ""}`);
     jobs.push(...page.jobs);
     next = page.next;
   } while (next && jobs.length < pages * PAGE);
