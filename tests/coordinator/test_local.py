@@ -5,6 +5,7 @@ import pytest
 
 from conceptviews.coordinator.plans.jobs import PLANS
 from conceptviews_shared.runtime.coordinator import Conflict
+from conceptviews_shared.storage.store import ROOT
 from tests.support.gateway import gate, gateway, start_gateway  # noqa: F401
 from tests.support.stack import eventually
 
@@ -31,6 +32,13 @@ def test_unfinished_jobs_resume_after_a_restart_and_ended_ones_stay(gateway, gat
     assert gateway.ended(past["id"]) == past
     assert [step["cached"] for step in gateway.ended(held)["steps"]] == [True, False, False]
     assert [gateway.ended(job)["state"] for job in (held, waiting)] == ["succeeded"] * 2
+
+
+def test_a_damaged_record_or_a_stray_file_does_not_stop_a_server(start_gateway, gateway):
+    job = gateway.ended(gateway.submit("whole"))
+    for name in ("0" * 24, ".DS_Store"):
+        gateway.store.write_bytes(f"{ROOT}/jobs/{name}", b"")
+    assert start_gateway().http.get("/v1/jobs").json() == {"jobs": [job], "next": None}
 
 
 def test_a_failed_job_has_its_cause_and_stops_no_other(gateway, monkeypatch):

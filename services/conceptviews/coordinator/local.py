@@ -45,7 +45,8 @@ class LocalCoordinator:
         self._id_by_key: dict[str, str] = {}
         self._past = _Tally()
         for job_id in reversed(self._records.ids()):
-            self._remember(self._records.load(job_id, steps=False))
+            with suppress(UnknownJob):
+                self._remember(self._records.load(job_id, steps=False))
         self._thread = threading.Thread(target=self._run_jobs, daemon=True)
         self._thread.start()
 

@@ -15,6 +15,7 @@ from conceptviews_shared.messages.nesting import nested
 from conceptviews_shared.messages.sources import BucketPrefix, Published, Upload
 from conceptviews_shared.messages.status import JobStatus, StepStatus
 from conceptviews_shared.runtime.coordinator import UnknownJob
+from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.storage.store import ROOT, Store
 
 FORMAT = 1
@@ -84,7 +85,8 @@ class JobRecords:
 
     def ids(self) -> list[str]:
         """Newest first."""
-        return [entry.key.rpartition("/")[2] for entry in self.store.entries(_JOBS)][::-1]
+        names = [entry.key.rpartition("/")[2] for entry in self.store.entries(_JOBS)]
+        return [name for name in reversed(names) if re.fullmatch(JOB_ID, name)]
 
     def delete(self, job_id: str) -> None:
         self.store.delete(f"{_STEPS}/{job_id}")
@@ -97,6 +99,9 @@ class JobRecords:
         try:
             fields = json.loads(self.store.read_bytes(key))
         except FileNotFoundError:
+            return None
+        except ValueError:  # A power cut can leave it empty, which must not stop the other jobs.
+            log.warning("%s is damaged, and is passed over", key)
             return None
         if fields["format"] > FORMAT:
             raise BadInput(f"{key}: a newer release of conceptviews wrote this job; upgrade")
