@@ -8,6 +8,9 @@ from pathlib import Path
 
 from conceptviews_shared.errors import BadInput
 
+# For the bytes of a name that are not UTF-8. One mark for them all would merge different names.
+_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+
 
 def is_clutter(name: str) -> bool:
     """Whether a file or folder name is one that systems and tools leave behind."""
@@ -26,9 +29,12 @@ def pack_folder(folder: Path, target: Path, max_entries: int) -> None:
             raise BadInput(f"{folder}: more than {max_entries:,} files and folders")
     with zipfile.ZipFile(target, "w") as archive:
         for path in paths:
-            name = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace")
+            name = path.relative_to(folder).as_posix().translate(_AS_LATIN_1)
             if path.is_dir():
                 archive.writestr(zipfile.ZipInfo(f"{name}/"), b"")
+                continue
+            if not path.exists():  # A dangling link, which is then listed as an unreadable file.
+                archive.writestr(zipfile.ZipInfo(name), b"")
                 continue
             member = zipfile.ZipInfo(name)
             member.file_size = path.stat().st_size
@@ -45,7 +51,7 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         if entry.is_dir() and Path(entry).resolve() not in above and not _is_report(Path(entry)):
             yield Path(entry)
             yield from _walk(Path(entry), above)
-        elif entry.is_file():
+        elif entry.is_file() or not Path(entry).exists():
             yield Path(entry)
 
 

@@ -17,6 +17,8 @@ SEPARATORS = ",;\t|"
 MAX_TABLE_BYTES = 512 * 2**20
 MAX_SHEET_CELLS = 20_000_000
 _SAMPLE_ROWS = 200
+# A last line of our own, which an unclosed quote swallows along with every row before it.
+_END_MARK = "\0end"
 
 csv.field_size_limit(MAX_TABLE_BYTES)  # A cell may be a whole document.
 
@@ -51,9 +53,13 @@ def parse_table(text: str, name: str) -> Table:
     """`read_table`, for CSV that is text already."""
     try:
         separator = max(SEPARATORS, key=lambda each: _regularity(_csv_rows(text, each)))
-        return _table(_csv_rows(text, separator), name)
+        *rows, last = _csv_rows(f"{text}\n{_END_MARK}", separator)
     except csv.Error as error:
         raise BadInput(f"{name}: this is not a CSV table ({error})") from error
+    if last.cells != [_END_MARK]:
+        line = rows[-1].line + 1 if rows else 1
+        raise BadInput(f"{name}, line {line}: a quotation mark opens a cell and is never closed")
+    return _table(rows, name)
 
 
 def _csv_rows(text: str, separator: str) -> Iterable[Row]:
@@ -105,6 +111,8 @@ def _table(all_rows: Iterable[Row], name: str) -> Table:
                 f"but the header on line {header.line} has {len(header.cells)}"
             )
         width = max(width, _last_filled(row))
+    if width * len(body) > MAX_SHEET_CELLS + 2 * sum(len(row.cells) for row in body):
+        raise BadInput(f"{name}: most rows are far shorter than the header on line {header.line}")
     padded = [Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in [header, *body]]
     used = [column for column in range(width) if any(row.cells[column] for row in padded)]
     header, *body = (Row(row.line, [row.cells[column] for column in used]) for row in padded)

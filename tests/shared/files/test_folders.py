@@ -30,6 +30,15 @@ def test_a_folder_packs_to_the_same_bytes_whenever_it_was_written(folder, tmp_pa
     assert (tmp_path / "before").read_bytes() == (tmp_path / "after").read_bytes()
 
 
+def test_no_file_is_lost_for_a_dangling_link_or_a_name_that_is_not_utf8(folder, tmp_path):
+    (folder / "dogs" / "gone.png").symlink_to("nowhere")
+    for name in ("ä.png", "ö.png"):
+        (folder / "dogs" / os.fsdecode(name.encode("latin-1"))).touch()
+    pack_folder(folder, tmp_path / "packed", 10)
+    dogs = zipfile.ZipFile(tmp_path / "packed").namelist()[3:]
+    assert dogs == ["dogs/gone.png", "dogs/ä.png", "dogs/ö.png"]
+
+
 def test_too_many_files_are_refused(folder, tmp_path):
     with pytest.raises(BadInput, match="more than 2 files"):
         pack_folder(folder, tmp_path / "packed", 2)

@@ -57,6 +57,18 @@ def test_a_row_longer_than_the_header_is_named(tmp_path):
         cells_of(path)
 
 
+def test_an_unclosed_quote_does_not_swallow_the_rows_after_it(tmp_path):
+    (path := tmp_path / "table.csv").write_text(CLEAN + '"pear,1,0\nfig,1,0\n', "utf-8")
+    with pytest.raises(BadInput, match=r"table\.csv, line 4: a quotation mark"):
+        cells_of(path)
+
+
+def test_short_rows_under_a_vast_header_are_not_padded_beyond_memory(tmp_path):
+    (path := tmp_path / "table.csv").write_text("a," * 10_000 + "\nb" * 3000)
+    with pytest.raises(BadInput, match="far shorter than the header"):
+        cells_of(path)
+
+
 @pytest.mark.parametrize("content", [b"", b"\n,,\n", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81"])
 def test_what_is_no_table_is_refused_by_name(tmp_path, content):
     (path := tmp_path / "table.csv").write_bytes(content)
