@@ -67,6 +67,7 @@ def test_a_model_object_may_have_layers_of_its_own(tmp_path):
         ({"view": X}, "a view is a path, or a dict"),
         ({"view": {"activations": [[1], [1, 2]]}}, "activations: this is not an array"),
         ({"view": {"activations": X}}, "weights"),
+        ({"view": "net.npz", "classes": ["a"]}, "apply to a model"),
     ],
 )
 def test_bad_arguments_raise_bad_input(arguments, cause):

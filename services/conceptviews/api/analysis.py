@@ -8,9 +8,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from conceptviews.api.in_memory import Spill
+import numpy as np
+
+from conceptviews.api.in_memory import Spill, is_keras
 from conceptviews.api.job_files import JobFiles, check_writable
 from conceptviews.api.running import run_job
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.jobs import parse_job
 
 
@@ -61,7 +64,7 @@ def analyze(
         data: The path of images or of an `.npz`, an array `x`, or a pair `(x, y)`.
         view: A view file's path, or a dict of its arrays: `activations`, `weights` and so on.
         out: A folder to save the report and the other files in.
-        classes: The names of the models' outputs, or a file of them.
+        classes: The names of the models' outputs: a list, a dict such as `id2label`, or a file.
         preprocessing: For images, any of `size`, `crop`, `interpolation`, `channels`,
             `pixel_range`, `mean` and `std`.
         knowledge: A table of what is known about the classes: a path or a pandas DataFrame.
@@ -76,6 +79,8 @@ def analyze(
         BadInput: with the file and the cause.
         JobFailed: for anything else that stops the job.
     """
+    if not _listed(model) and (classes is not None or preprocessing):
+        raise BadInput("`classes` and `preprocessing` apply to a model; a view holds its `classes`")
     if out is not None:
         check_writable(Path(out, "result.json"))
     with TemporaryDirectory(prefix="conceptviews-") as folder:
@@ -91,7 +96,10 @@ def analyze(
                 "views": [spill.view(each) for each in _listed(view)],
                 "knowledge": [spill.table(each) for each in _listed(knowledge)],
                 "scaling": {"scale": scale, **fields.get("scaling", {})},
-                "lattice": {"zoom": list(map(str, _listed(zoom))), **fields.get("lattice", {})},
+                "lattice": {
+                    "zoom": list(map(str, np.ravel(_listed(zoom)))),
+                    **fields.get("lattice", {}),
+                },
                 "seed": seed,
             }
         )
@@ -111,6 +119,6 @@ def _listed(value: Any) -> list[Any]:
 def _model_fields(model: Any, shared: dict[str, Any], spill: Spill) -> dict[str, Any]:
     fields = shared | (dict(model) if isinstance(model, Mapping) else {"source": model})
     source = fields.get("source")
-    if hasattr(source, "layers"):
+    if is_keras(source):
         fields.setdefault("name", source.name)
     return fields | {"source": spill.model(source), "classes": spill.names(fields["classes"])}

@@ -31,11 +31,13 @@ class Spill:
     def model(self, model: Any) -> Any:
         if _is_path(model):
             return model
-        if not hasattr(model, "layers") or not hasattr(model, "export"):
+        if not is_keras(model):
             raise BadInput(
                 f"{type(model).__name__}: this is not a Keras model; for other frameworks, "
                 "pass its activations and weights as a view"
             )
+        if not model.built:
+            raise BadInput(f"{model.name}: the model has no weights yet; train or load it first")
         if _has_own_code(model):  # Which a step's process could not import.
             model.export(str(path := self._file("model")), verbose=False)
         else:
@@ -62,13 +64,17 @@ class Spill:
             return table
         if not hasattr(table, "to_csv"):
             raise BadInput("knowledge is a path, or a pandas DataFrame indexed by class")
-        table.to_csv(path := self._file("knowledge.csv"), index=not _plain(table))
+        table.to_csv(path := self._file("knowledge.csv"), index=not _names_in_first_column(table))
         return path
 
     def names(self, names: Sequence[object] | Any) -> Any:
         if names is None or _is_path(names):
             return names
-        (path := self._file("classes.json")).write_text(json.dumps(list(map(str, names))))
+        if isinstance(names, Mapping):  # From outputs to names, or back.
+            entries: object = {str(key): np.asarray(value).tolist() for key, value in names.items()}
+        else:
+            entries = list(map(str, names))
+        (path := self._file("classes.json")).write_text(json.dumps(entries))
         return path
 
     def _arrays(self, name: str, arrays: Mapping[str, Any]) -> Path:
@@ -81,9 +87,14 @@ def _is_path(value: Any) -> bool:
     return isinstance(value, str | PathLike)
 
 
-def _plain(table: Any) -> bool:
-    """Whether the index only counts rows, and the first column holds the classes' names."""
-    return type(table.index).__name__ == "RangeIndex" and isinstance(table.iat[0, 0], str)
+def is_keras(model: Any) -> bool:
+    return hasattr(model, "layers") and hasattr(model, "export")
+
+
+def _names_in_first_column(table: Any) -> bool:
+    """The index then only numbers the rows, as they were before any sorting or filtering."""
+    numbers_rows = table.index.name is None and table.index.dtype.kind in "iu"
+    return numbers_rows and table.ndim == 2 and not table.empty and isinstance(table.iat[0, 0], str)
 
 
 def _array(name: str, value: Any) -> np.ndarray:
@@ -103,9 +114,13 @@ def _has_own_code(layer: Any) -> bool:
     functions = [getattr(layer, "activation", None) or kind, kind]
     return (
         kind.__name__ == "Lambda"
-        or any(not function.__module__.startswith("keras.") for function in functions)
+        or any(not _is_stock(function) for function in functions)
         or any(map(_has_own_code, getattr(layer, "layers", ())))
     )
+
+
+def _is_stock(function: Any) -> bool:
+    return isinstance(function, str) or getattr(function, "__module__", "").startswith("keras.")
 
 
 def _forget_the_time(path: Path) -> None:
