@@ -38,11 +38,12 @@ def rescaled(pixels: np.ndarray, how: Preprocessing) -> np.ndarray:
     black, white = how.pixel_range or (0, 255)
     std = np.array(how.std or 1)
     scale, shift = (white - black) / 255 / std, (black - np.array(how.mean or 0)) / std
-    values = (pixels[..., ::-1] if how.channels == "bgr" else pixels).astype(np.float32)
+    values = pixels[..., ::-1] if how.channels == "bgr" else pixels
     # NumPy is slow along an axis of three, so work on whole rows of pixels.
     rows = values.reshape(-1, np.prod(values.shape[-2:])) if values.ndim > 2 else values
-    rows *= np.resize(scale, rows.shape[-1]).astype(np.float32)
-    rows += np.resize(shift, rows.shape[-1]).astype(np.float32)
+    scale, shift = (np.tile(v, rows.shape[-1] // v.size).astype(np.float32) for v in (scale, shift))
+    rows = np.multiply(rows, scale, dtype=np.float32)
+    rows += shift
     return rows.reshape(values.shape)
 
 
