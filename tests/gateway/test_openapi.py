@@ -7,9 +7,8 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from conceptviews.gateway import examples
-from conceptviews.gateway.jobs import JobList
 from conceptviews_shared.messages.jobs import parse_job
-from conceptviews_shared.messages.status import JobStatus
+from conceptviews_shared.messages.status import JobPage, JobStatus
 
 CHECKS = [
     schemathesis.checks.not_a_server_error,
@@ -22,7 +21,7 @@ CHECKS = [
 def test_the_examples_are_valid():
     assert [parse_job(job["value"]).kind for job in examples.JOBS.values()] == ["analyze"] * 3
     assert JobStatus(**examples.STATUS).model_dump(mode="json") == examples.STATUS
-    assert JobList(**examples.JOB_LIST).model_dump(mode="json") == examples.JOB_LIST
+    assert JobPage(**examples.JOB_LIST).model_dump(mode="json") == examples.JOB_LIST
 
 
 def test_the_reference_shows_every_route_and_message(gateway):

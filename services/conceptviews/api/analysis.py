@@ -118,7 +118,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _model_fields(model: Any, shared: dict[str, Any], spill: Spill) -> dict[str, Any]:
     fields = shared | (dict(model) if isinstance(model, Mapping) else {"source": model})
-    source = fields.get("source")
+    source: Any = fields.get("source")
     if is_keras(source):
         fields.setdefault("name", source.name)
     return fields | {"source": spill.model(source), "classes": spill.names(fields["classes"])}
