@@ -115,11 +115,24 @@ def test_a_bad_table_gets_its_name_and_the_cause(read, tmp_path, name, content, 
         read(tmp_path / name)
 
 
-def test_train_and_test_folders_are_not_taken_for_classes(read, tmp_path):
-    for split in ("Train", "Test"):
+@pytest.mark.parametrize("splits", [("Test", "Train"), ("news-bydate-test", "news-bydate-train")])
+def test_train_and_test_folders_are_not_taken_for_classes(read, tmp_path, splits):
+    for split in splits:
         write_folders(tmp_path / "docs" / split, *zip(*ROWS, strict=True))
-    with pytest.raises(BadInput, match="Test, Train are splits"):
+    with pytest.raises(BadInput, match=f"{', '.join(splits)} are splits"):
         read(tmp_path / "docs")
+
+
+def test_a_file_in_a_wrapping_folder_is_in_no_class(read, folder, tmp_path):
+    (folder.parent / "README.txt").write_text("About this data")
+    archive = shutil.make_archive(tmp_path / "docs", "zip", tmp_path, "wrapper")
+    assert read(archive) == (ROWS, {"unlabelled": "Left out, as in no class: wrapper/README.txt."})
+
+
+def test_the_folders_inside_an_office_file_are_not_taken_for_classes(read, folder, tmp_path):
+    shutil.move(shutil.make_archive(tmp_path / "docs", "zip", folder), tmp_path / "docs.ods")
+    with pytest.raises(BadInput, match=r"docs\.ods: this is an office file"):
+        read(tmp_path / "docs.ods")
 
 
 def test_text_past_the_limit_is_refused(read, folder, monkeypatch):

@@ -1,7 +1,9 @@
 """Documents from class folders, archives, tables and single files."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -19,7 +21,7 @@ from conceptviews_shared.runtime.steps import StepContext
 MAX_TEXT_BYTES = 512 * 2**20
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev"}
 # Inside they are zip files, whose members would otherwise pass for documents.
-OFFICE_SUFFIXES = (".docx", ".odt", ".pptx", ".ods", ".epub", ".pages")
+OFFICE_SUFFIXES = (".docx", ".pptx", ".xlsm", ".odt", ".odp", ".ods", ".epub", ".pages", ".numbers")
 UNDECODABLE = "Left out, as not text in UTF-8, UTF-16 or Windows-1252"
 
 
@@ -39,13 +41,14 @@ def read_training(source: Upload, context: StepContext) -> tuple[Corpus, list[No
         records = read_records(path, source.name, labelled=True)
         found = [Document(f"{source.filename}:{r.line}", r.text, r.label) for r in records]
         return _corpus(found, [record.label for record in records if record.label], source)
-    with open_archive(path, source.name, context.settings, context.scratch) as archive:
+    with _open(source, context) as archive:
         _check_size(sum(archive.files.values()), source)
         root = _root(archive)
         found = []
         for file, text in _texts(archive, context):
             name = file.removeprefix(root)
-            found.append(Document(name, text, name.split("/")[0] if "/" in name else ""))
+            in_class = file.startswith(root) and "/" in name
+            found.append(Document(name, text, name.split("/")[0] if in_class else ""))
         return _corpus(found, _subfolders(archive, root), source)
 
 
@@ -64,9 +67,7 @@ def read_unlabelled(
             else:
                 found.append(Document(name, decode(path.read_bytes(), source.name)))
             continue
-        if name.lower().endswith(OFFICE_SUFFIXES):
-            raise BadInput(f"{source.name}: this is not a text file; save it as plain text")
-        with open_archive(path, source.name, context.settings, context.scratch) as archive:
+        with _open(source, context) as archive:
             _check_size(size := size + sum(archive.files.values()), source)
             found += [Document(f"{name}/{file}", text) for file, text in _texts(archive, context)]
     return found
@@ -74,6 +75,13 @@ def read_unlabelled(
 
 def _is_table(source: Upload) -> bool:
     return not source.folder and PurePosixPath(source.name).suffix.lower() in RECORD_SUFFIXES
+
+
+def _open(source: Upload, context: StepContext) -> AbstractContextManager[Archive]:
+    if not source.folder and source.name.lower().endswith(OFFICE_SUFFIXES):
+        raise BadInput(f"{source.name}: this is an office file; save it as plain text or CSV")
+    path = context.store.path(source.artifact)
+    return open_archive(path, source.name, context.settings, context.scratch)
 
 
 def _check_size(size: int, source: Upload) -> None:
@@ -99,7 +107,7 @@ def _root(archive: Archive) -> str:
         archive, inner := f"{root}{folders[0]}/"
     ):
         root = inner
-    splits = [name for name in folders if plain(name) in SPLITS]
+    splits = [name for name in folders if re.split(r"[\W_]", plain(name))[-1] in SPLITS]
     if splits == folders and any(_subfolders(archive, f"{root}{name}/") for name in splits):
         raise BadInput(
             f"{archive.name}: {listed(splits)} are splits, not classes; "
