@@ -16,9 +16,6 @@ from conceptviews_shared.messages.training import Design, Schedule
 from conceptviews_shared.views.view import row_blocks
 
 CHECKPOINT_FORMAT = 1
-# Behind a few bounded neurons, confident logits need large class weights, and Adam moves every
-# weight at the same pace.
-CLASS_WEIGHT_PACE = 10.0
 
 
 class Diverged(ArithmeticError):
@@ -96,7 +93,8 @@ class Trainer:
             loss = tf.reduce_mean(losses)
         paces = [(weight.value, 1.0) for weight in network.body.trainable_variables]
         if not coded:
-            paces.append((class_weights, CLASS_WEIGHT_PACE if self._fast else 1.0))
+            pace = recipes.class_weight_pace(self.schedule, self._design)
+            paces.append((class_weights, pace))
         gradients = tape.gradient(loss, [weight for weight, _ in paces])
         for (weight, pace), gradient in zip(paces, gradients, strict=True):
             self._optimizer.update(weight, gradient, pace * rate, updates)
