@@ -13,12 +13,12 @@ import numpy as np
 import pysubgroup as ps
 
 from benchmarks.measure import Table, quick, seconds
-from conceptviews.explanation.class_names import ClassNames
 from conceptviews.explanation.knowledge import Knowledge
 from conceptviews.explanation.pysubgroup_search import BitsetSearch, pysubgroup_task
 from conceptviews.explanation.rules import SIZE_WEIGHT, Target, targets_of
 from conceptviews_shared.files.tables import read_table
 from conceptviews_shared.messages.explanation import RuleOptions
+from conceptviews_shared.views.class_names import ClassNames
 from tests.support.explanation import dichotomic, explain, view_of
 from tests.support.reference_data import REFERENCE
 

@@ -6,10 +6,10 @@ import numpy as np
 import openpyxl
 import pytest
 
-from conceptviews.explanation.class_names import ClassNames
 from conceptviews.explanation.knowledge import MAX_ATTRIBUTES, Knowledge
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.tables import parse_table, read_table
+from conceptviews_shared.views.class_names import ClassNames
 from tests.support.explanation import explain, noisy_view, table_of, view_of
 
 CLASSES = ["Red Apple", "Banana", "Cherry", "Date"]
@@ -37,6 +37,8 @@ def marks(knowledge):
         "class\tred\nDATE\tFALSE\nred_apple\tTRUE\ncherry\tTrue\nbanana\tfalse",
         "Fruit\n\nclass,red\nRed  Apple,yes\n\nBanana,No\nCherry,ja\nDate,-",
         "class;red\nRed Apple;1,0\nBanana;0,0\nCherry;1.00e+00\nDate;０",
+        "class,red\nRed Apple,✔\ufe0f\nBanana,\nCherry,✔\nDate,",
+        "class,red\nRed Apple,●\nBanana,\nCherry,●\nDate,",
         "red,class\n1,Red Apple\n0,Banana\n1,Cherry\n0,Date",
         "attribute,Red Apple,Banana,Cherry,Date\nred,x,,x,",
     ],
@@ -58,9 +60,9 @@ def test_what_a_table_does_not_say_is_unknown_and_not_false():
 
 
 def test_unmatched_names_are_listed_with_the_nearest_class():
-    knowledge = read("class,red\nRed Apple,1\nBananna,0\nCherry,1\nDate,0\nKiwi,0")
+    knowledge = read("class,red\nRed Apple,1\nBananna,0\nCherry,1\nDate,0\nKiwi,0\nDates,0")
     unmatched = [(each.name, each.nearest) for each in knowledge.tables[0].unmatched]
-    assert unmatched == [("Bananna", "Banana"), ("Kiwi", None)]
+    assert unmatched == [("Bananna", "Banana"), ("Kiwi", None), ("Dates", "Date")]
     assert "“Bananna” meant to be “Banana”" in knowledge.notices[0].message
 
 
@@ -108,11 +110,12 @@ def test_two_tables_may_use_one_heading():
     [
         ("class,a\nk1,1\nk2,0", r"tables/t0.csv: no row matches a class.*“k1”.*“0”"),
         ("just\nnames", "needs a header, a column of class names"),
+        ("0,1,0\n7,0,1\n8,1,1", "line 1: expected a header that names the attributes"),
         ("class,a", "needs a header, a column of class names"),
         ("a," * (MAX_ATTRIBUTES + 1) + "a\n" + "1," * (MAX_ATTRIBUTES + 1) + "1", "at most 5,000"),
         (table_of("vwxyz", a=[0, 1, 0, 1, 1]), "no row matches a class"),
     ],
-    ids=["strangers", "one column", "no rows", "too wide", "answers that look like classes"],
+    ids=["strangers", "one column", "no header", "no rows", "too wide", "answers like classes"],
 )
 def test_a_table_that_cannot_help_is_bad_input(text, cause):
     with pytest.raises(BadInput, match=cause):

@@ -102,6 +102,9 @@ def test_the_interpretation_by_jaccard_follows_definition_3(explained):
                 expected[name].append(neuron)
     assert expected["=odd"] == [7]
     assert explained.summary.knowledge.interpretations[1].neurons == expected
+    odd = COLUMNS["=odd"]
+    largest = (ON[:, 7] & odd).sum() / (ON[:, 7] | odd).sum()
+    assert explained.summary.knowledge.largest_overlap == pytest.approx(largest)
 
 
 def test_the_interpretation_by_rules_links_what_goes_together(explained):

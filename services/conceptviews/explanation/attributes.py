@@ -39,9 +39,15 @@ class Column:
 @lru_cache(maxsize=1024)
 def _plain(cell: str) -> str:
     value = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    value = value.removesuffix("\N{VARIATION SELECTOR-16}")  # Keyboards add it to ✔ and its like.
     value = re.sub(r"^(\d+)([.,]0+)?(e\+0+)?$", r"\1", value.removesuffix(".") or value)
     spreadsheet_error = re.fullmatch(r"#.+[!?]", value)
     return "?" if value in UNKNOWN or spreadsheet_error else value
+
+
+def _is_one_sign(values: set[str]) -> bool:
+    text = "".join(values)
+    return len(text) == 1 and not text.isalnum()
 
 
 def read_column(
@@ -49,15 +55,16 @@ def read_column(
 ) -> Column:
     """`owners` gives the class of each cell.
 
-    An empty cell means no in a column of marks, and unknown in one that spells no out.
+    An empty cell means no in a column of marks, and unknown in one that spells no out. Any sign
+    is a mark in a column that has nothing else.
     """
     values = np.array([_plain(cell) for cell in cells], object)
     distinct = set(values) - {"", "?"}
     strays: list[str] = []
     if distinct <= NO:
         return Column(left_out="empty")
-    if distinct <= YES | NO:
-        yes, no = np.isin(values, list(YES)), np.isin(values, list(NO))
+    if distinct <= YES | NO or _is_one_sign(distinct):
+        yes, no = np.isin(values, list(distinct - NO)), np.isin(values, list(NO))
         sides = [(heading, yes, no if distinct & NO else values == "")]
     else:
         stated = (values != "") & (values != "?")

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from conceptviews.explanation.class_names import ClassNames, loosely
+from conceptviews_shared.fca.formats.cross_table import cross
 from conceptviews_shared.files.tables import Table
+from conceptviews_shared.views.class_names import ClassNames, loosely
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,8 @@ class ClassRows:
     rows: list[tuple[list[int], list[str]]]
     """The classes that a row names, and its cells. Classes that share a name share the row."""
     unmatched: list[str]
+    headless: bool
+    """Whether the header is really the row of a class."""
 
 
 def class_rows(table: Table, classes: ClassNames) -> ClassRows:
@@ -45,4 +48,6 @@ def class_rows(table: Table, classes: ClassNames) -> ClassRows:
         elif cells[key]:
             unmatched.append(cells[key])
     headings = [" ".join(name.split()) or f"column {at}" for at, name in enumerate(grid[0], 1)]
-    return ClassRows(without_key(headings), rows, unmatched)
+    on_top = set(classes.find(grid[0][key])).difference(*(named for named, _ in rows))
+    headless = bool(on_top) and all(cross(cell) is not None for cell in without_key(grid[0]))
+    return ClassRows(without_key(headings), rows, unmatched, headless)

@@ -33,9 +33,7 @@ def interpretations(
     names = [attribute.name for attribute in attributes]
     return {
         "rule": FormalContext(neurons, names, linked_by_rule(rules, len(neurons), len(names))),
-        "jaccard": FormalContext(
-            neurons, names, similar_by_jaccard(class_view, attributes, jaccard)
-        ),
+        "jaccard": FormalContext(neurons, names, overlaps(class_view, attributes) > jaccard),
     }
 
 
@@ -54,14 +52,12 @@ def summarize(similarity: Similarity, context: FormalContext) -> Interpretation:
     )
 
 
-def similar_by_jaccard(
-    class_view: NDArray[np.uint8], attributes: Sequence[Attribute], threshold: float
-) -> NDArray[np.bool_]:
-    """Neurons × attributes: |N ∩ A| / |N ∪ A| > threshold, among the classes where A is known."""
+def overlaps(class_view: NDArray[np.uint8], attributes: Sequence[Attribute]) -> NDArray[np.float64]:
+    """Neurons × attributes: Jaccard's |N ∩ A| / |N ∪ A|, among the classes where A is known."""
     neurons = (class_view.T > 0).astype(np.float64)
     has = np.array([attribute.has for attribute in attributes]).T
     lacks = np.array([attribute.lacks for attribute in attributes]).T
-    return (neurons @ has) / (neurons @ lacks + has.sum(axis=0)) > threshold
+    return (neurons @ has) / (neurons @ lacks + has.sum(axis=0))
 
 
 def linked_by_rule(rules: Sequence[FoundRule], neurons: int, attributes: int) -> NDArray[np.bool_]:

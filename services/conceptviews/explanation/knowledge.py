@@ -8,12 +8,12 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from conceptviews.explanation.attributes import Attribute, read_column
-from conceptviews.explanation.class_names import ClassNames, nearest
 from conceptviews.explanation.class_rows import class_rows
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.tables import Table
 from conceptviews_shared.messages.base import Notice
 from conceptviews_shared.messages.rules import KnowledgeTable, UnmatchedName
+from conceptviews_shared.views.class_names import ClassNames, nearest
 
 MAX_ATTRIBUTES = 5000
 LISTED_NAMES = 50
@@ -34,6 +34,11 @@ def check_table(table: Table, name: str, models: Sequence[ClassNames]) -> None:
     if len(table.header.cells) > MAX_ATTRIBUTES + 1:
         raise BadInput(f"{name}: a knowledge table may have at most {MAX_ATTRIBUTES:,} attributes")
     matched = [class_rows(table, classes) for classes in models]
+    if any(each.headless for each in matched):
+        raise BadInput(
+            f"{name}, line {table.header.line}: expected a header that names the attributes, "
+            f"but found {_some(table.header.cells)}"
+        )
     if matched and not any(each.rows for each in matched):
         names = matched[0].unmatched
         close = ((each, nearest(each, models[0].names)) for each in names[:3])
@@ -78,7 +83,7 @@ class Knowledge:
 
         missing = [classes[at] for at in np.setdiff1d(range(len(classes)), owners)]
         unmatched = [
-            UnmatchedName(name=each, nearest=nearest(each, missing))
+            UnmatchedName(name=each, nearest=nearest(each, missing) or nearest(each, classes))
             for each in table.unmatched[:LISTED_NAMES]
         ]
         summary = KnowledgeTable(
@@ -124,7 +129,7 @@ class Knowledge:
             self._note("knowledge_unused", table.name, "has no column that tells classes apart.")
         if missing:
             text = f"has no row for {_some(missing)}. Missing classes count as unknown."
-            if guess := next((each for each in table.unmatched if each.nearest), None):
+            if guess := next((each for each in table.unmatched if each.nearest in missing), None):
                 text += f" Is its “{guess.name}” meant to be “{guess.nearest}”?"
             self._note("knowledge_missing_classes", table.name, text)
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import product
 
-from conceptviews.explanation.class_names import ClassNames, nearest
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.views.class_names import ClassNames, nearest
 
 _NAMESAKES = 2
 

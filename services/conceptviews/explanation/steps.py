@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 
 from conceptviews.explanation import exports
-from conceptviews.explanation.class_names import ClassNames
 from conceptviews.explanation.confusion_page import confusion_of
 from conceptviews.explanation.confusions import Outcomes, gaps_of
 from conceptviews.explanation.evidence import describe_rules, object_view_notices
-from conceptviews.explanation.interpretation import interpretations, summarize
+from conceptviews.explanation.interpretation import interpretations, overlaps, summarize
 from conceptviews.explanation.knowledge import Knowledge, check_table
 from conceptviews.explanation.neurons import profile_neurons
 from conceptviews.explanation.pairs import check_pair, find_pairs
@@ -35,6 +34,7 @@ from conceptviews_shared.messages.extraction import ObjectList
 from conceptviews_shared.messages.sources import Upload
 from conceptviews_shared.runtime.steps import StepContext, StepTable
 from conceptviews_shared.storage.store import Store
+from conceptviews_shared.views.class_names import ClassNames
 from conceptviews_shared.views.symbolic import open_symbolic
 from conceptviews_shared.views.view_file import open_view
 
@@ -63,6 +63,7 @@ def _find_rules(step: FindRules, context: StepContext) -> Part:
         rules=rules,
         tables=knowledge.tables,
         interpretations=[summarize(*each) for each in contexts.items()],
+        largest_overlap=overlaps(dichotomic.classes, attributes).max() if attributes else 0,
         options=options,
         notices=knowledge.notices + object_view_notices(rules),
     )

@@ -46,6 +46,8 @@ class RuleStudy(Message):
     """Each target's significant rules, or else its best. Significant and short ones come first."""
     tables: list[KnowledgeTable]
     interpretations: list[Interpretation]
+    largest_overlap: float
+    """Of any neuron and attribute, to choose `options.jaccard` by."""
     options: RuleOptions
     notices: list[Notice]
 

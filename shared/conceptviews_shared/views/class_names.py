@@ -15,7 +15,7 @@ from conceptviews_shared.views.view import UNLABELLED, View
 def loosely(name: str) -> str:
     """A name without what people vary: letter case, spacing, and the form of a whole number."""
     name = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"[\s_-]+", " ", re.sub(r"^0*(\d+)(\.0+)?$", r"\1", name)).strip()
+    return re.sub(r"[\s_-]+", " ", re.sub(r"^0*(0|[1-9]\d*)(\.0+)?$", r"\1", name)).strip()
 
 
 def nearest(name: str, among: Sequence[str]) -> str | None:
@@ -25,16 +25,23 @@ def nearest(name: str, among: Sequence[str]) -> str | None:
 
 
 class ClassNames:
-    """A class goes by its name, and by the folder of its images, which is often an id."""
+    """A class goes by its name, by the folder of its images (often an id), and by its synonyms.
+
+    >>> ClassNames(["tench", "white shark, Great White", "crane"]).find("great_white")
+    [1]
+    """
 
     def __init__(self, names: Sequence[str], folders: Mapping[int, str] | None = None) -> None:
         self.names = names
         self._exact: dict[str, list[int]] = defaultdict(list)
         self._loose: dict[str, list[int]] = defaultdict(list)
         self._folder: dict[str, list[int]] = defaultdict(list)
+        self._synonym: dict[str, list[int]] = defaultdict(list)
         for index, name in enumerate(names):
             self._exact[name].append(index)
             self._loose[loosely(name)].append(index)
+            for synonym in {loosely(each) for each in name.split(",")}:
+                self._synonym[synonym].append(index)
         for index, folder in (folders or {}).items():
             self._folder[loosely(folder)].append(index)
 
@@ -52,6 +59,12 @@ class ClassNames:
         return cls(view.classes, folders if one_each else None)
 
     def find(self, name: str) -> list[int]:
-        """The classes that go by this name. Two may share one."""
-        loose = loosely(name)
-        return self._exact.get(name) or self._loose.get(loose) or self._folder.get(loose, [])
+        """The classes that go by this name. Two may share a name, but not a mere synonym."""
+        if exact := self._exact.get(name):
+            return exact
+        if not (loose := loosely(name)):
+            return []
+        synonymous = self._synonym.get(loose, [])
+        if synonymous and any(self.names[at] != self.names[synonymous[0]] for at in synonymous):
+            synonymous = []
+        return self._loose.get(loose) or self._folder.get(loose) or synonymous
