@@ -40,7 +40,8 @@ class Table:
 def read_table(path: Path, name: str) -> Table:
     """Read CSV with any usual separator, or the first sheet of an `.xlsx` file.
 
-    Titles above the header, comment lines, empty rows and empty unnamed columns are left out.
+    Titles and group names above the header, comment lines, empty rows and empty unnamed columns
+    are left out.
     """
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise BadInput(f"{name}: a table may have at most {MAX_TABLE_BYTES >> 20} MB")
@@ -124,9 +125,9 @@ def _last_filled(row: Row) -> int:
 
 
 def _is_remark(row: Row, usual_width: int) -> bool:
-    """A comment line, or Excel's `sep=;` hint."""
+    """A comment line, a Markdown fence, or Excel's `sep=;` hint."""
     out_of_shape = _last_filled(row) == 1 or len(row.cells) != usual_width
-    return out_of_shape and bool(re.match(r"# |sep=.?$", row.cells[0]))
+    return out_of_shape and bool(re.match(r"# |```|sep=.?$", row.cells[0]))
 
 
 def _header_index(rows: Sequence[Row], usual_width: int) -> int:
@@ -136,9 +137,18 @@ def _header_index(rows: Sequence[Row], usual_width: int) -> int:
     for index, (row, below) in enumerate(pairwise([*rows, rows[-1]])):
         wide = _last_filled(row) > margin + 1 and 2 * sum(map(bool, row.cells)) >= width - margin
         set_apart = len(row.cells) < usual_width and below.line > row.line + 1
-        if wide and not set_apart:
+        groups = _groups_columns(row.cells[margin:], below.cells[margin:])
+        if wide and not set_apart and not groups:
             return index
     return 0
+
+
+def _groups_columns(upper: Sequence[str], lower: Sequence[str]) -> bool:
+    """Merged cells above the header leave gaps, and the row below names every column."""
+    names = lower[1:]
+    gaps = [at for at, cell in enumerate(upper[: len(lower)]) if at and not cell]
+    is_header = len(set(names)) == len(names) and all(re.search(r"[^\W\d]", n) for n in names)
+    return is_header and len(gaps) > 1 and any(upper[gaps[0] :])
 
 
 def spreadsheet_csv(rows: Iterable[Iterable[object]]) -> bytes:

@@ -35,6 +35,7 @@ def cells_of(path):
         f"Fruit, as of May\n\n{CLEAN.replace(',', ';')}".encode(),
         f"Fruit, as of May\n\n{CLEAN}".encode(),
         f"# by looks, mostly\n{CLEAN}# the end\n".encode(),
+        f"```csv\n{CLEAN}```\n".encode(),
         "".join(f",{line}\n" for line in CLEAN.splitlines()).encode(),
     ],
 )
@@ -49,6 +50,18 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
         book.active.append(row)
     book.save(path := tmp_path / "table.xlsx")
     assert cells_of(path) == CELLS
+
+
+@pytest.mark.parametrize(
+    ("text", "header"),
+    [
+        ("Name,,Looks,\nfruit,kind,round,red\nplum,stone,1,1\n", ["fruit", "kind", "round", "red"]),
+        ("fruit,,round,\nplum,stone,1,1\n", ["fruit", "", "round", ""]),
+    ],
+)
+def test_group_names_above_the_header_are_told_from_a_header_with_gaps(tmp_path, text, header):
+    (path := tmp_path / "table.csv").write_text(text)
+    assert cells_of(path)[0] == header
 
 
 def test_a_row_longer_than_the_header_is_named(tmp_path):
