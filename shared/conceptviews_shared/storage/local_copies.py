@@ -76,7 +76,8 @@ class LocalCopies:
 
     def _own_folder(self) -> Path:
         with self._making_own:
-            if self._own is None:
+            # It is a cache, so its owner may clear it at any time.
+            if self._own is None or not Path(self._own.name).exists():
                 self._copies.mkdir(parents=True, exist_ok=True)
                 self._processes.mkdir(exist_ok=True)
                 self._own = TemporaryDirectory(dir=self._processes)

@@ -30,6 +30,7 @@ _RESUMES = 5
 _ENDPOINT = re.compile(r"(?P<scheme>https?)://(?P<address>([\w.-]+|\[[\w:]+\])(:\d{1,5})?)/?")
 _BUCKET = re.compile(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]")
 _BAD_NAME = ("XMinioInvalidObjectName", "XMinioInvalidResourceName", "KeyTooLongError")
+_REFUSED = ("AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch")
 
 
 class S3Store(Store):
@@ -76,9 +77,15 @@ class S3Store(Store):
                 raise FileNotFoundError(key) from error
             if error.code in _BAD_NAME:
                 raise BadInput(f"{key}: S3 allows no such name") from error
-            raise OSError(f"the S3 bucket {self._bucket} answered {error.code}") from error
+            answer = f"the S3 bucket {self._bucket} answered {error.code}"
+            if error.code == "NoSuchBucket":  # It was removed. The next request makes it again.
+                self._bucket_exists = False
+                raise Unavailable(answer) from error
+            if error.code in _REFUSED:
+                answer += "; check CONCEPTVIEWS_S3_ACCESS_KEY and CONCEPTVIEWS_S3_SECRET_KEY"
+            raise OSError(answer) from error
         except (urllib3.exceptions.HTTPError, MinioException) as error:
-            raise Unavailable("the S3 store does not answer") from error
+            raise Unavailable("no S3 store answers at CONCEPTVIEWS_S3_ENDPOINT") from error
 
     def _create_bucket(self) -> None:
         if not self._client.bucket_exists(self._bucket):

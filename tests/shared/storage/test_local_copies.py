@@ -1,4 +1,5 @@
 import os
+import shutil
 
 from conceptviews_shared.storage.local_copies import LocalCopies
 
@@ -37,6 +38,14 @@ def test_copies_in_use_are_shared_and_outlast_any_limit(tmp_path):
     assert {name: path.read_text() for name, path in paths.items()} == {n: n * 10 for n in "ab"}
     one.release()
     assert held_bytes(tmp_path) == 0
+
+
+def test_the_cache_may_be_cleared_while_its_process_runs(tmp_path):
+    copies, downloads = LocalCopies(tmp_path / "cache", 100), []
+    for _ in range(2):
+        assert fetch(copies, "a", downloads).read_text() == "a" * 10
+        shutil.rmtree(tmp_path / "cache")
+    assert downloads == list("aa")
 
 
 def test_what_a_killed_process_left_is_removed_and_a_live_ones_is_not(tmp_path):

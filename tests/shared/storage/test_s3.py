@@ -2,6 +2,7 @@ import random
 import uuid
 
 import pytest
+from minio import Minio
 
 from conceptviews import wiring
 from conceptviews_shared.errors import BadInput
@@ -41,8 +42,20 @@ def test_a_damaged_object_is_never_handed_to_a_step(settings):
             store.path(artifact)
 
 
+def test_a_bucket_that_was_removed_is_made_again(settings):
+    store = wiring.store(settings)
+    assert not store.touch("key")
+    keys = {"access_key": "conceptviews", "secret_key": settings.s3_secret_key.get_secret_value()}
+    client = Minio(endpoint=settings.s3_endpoint.removeprefix("http://"), secure=False, **keys)
+    client.remove_bucket(settings.s3_bucket)
+    with pytest.raises(Unavailable):
+        store.write_bytes("key", b"content")
+    store.write_bytes("key", b"content")
+    assert store.read_bytes("key") == b"content"
+
+
 def test_a_wrong_password_is_named_and_not_waited_out(servers):  # noqa: F811
-    with pytest.raises(OSError, match=r"SignatureDoesNotMatch|AccessDenied"):
+    with pytest.raises(OSError, match=r"check .* CONCEPTVIEWS_S3_SECRET_KEY"):
         wiring.store(settings_of(servers, s3_secret_key="not-the-password")).touch("key")
 
 
