@@ -74,6 +74,10 @@ class LocalStack:
 
     def start_gateway(self, name: str = "gateway", port: int | None = None) -> Member:
         port = port or self._port
+        try:  # Or whatever holds the port might answer for this gateway.
+            socket.create_server((LOOPBACK, port)).close()
+        except OSError as error:
+            raise StackError(f"cannot listen on port {port}: {error.strerror}") from None
         command = [_script("conceptviews"), "serve", "--host", LOOPBACK, "--port", port]
         return self.start(name, command, self._answers(f"http://{LOOPBACK}:{port}/readyz"))
 
@@ -122,9 +126,12 @@ class LocalStack:
         for member in self.members.values():
             member.wait_until_ready()
 
-    def check_alive(self) -> None:
-        for member in self.members.values():
-            member.check_alive()
+    def revive(self) -> list[str]:
+        """Start whatever has died, as a container's supervisor would. Returns their names."""
+        dead = [name for name, member in self.members.items() if not member.alive]
+        for name in dead:
+            self.members[name].start()
+        return dead
 
     def _answers(self, url: str) -> Callable[[], bool]:
         return lambda: self._http.get(url).is_success

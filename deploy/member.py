@@ -38,15 +38,16 @@ class Member:
                 start_new_session=True,  # Ctrl-C is for the stack, which stops them in order.
             )
 
-    def check_alive(self) -> None:
-        if self.process and self.process.poll() is not None:
-            tail = self.log.read_text(errors="replace")[-2000:]
-            raise StackError(f"{self.log.stem} ended with {self.process.returncode}:\n{tail}")
+    @property
+    def alive(self) -> bool:
+        return self.process is not None and self.process.poll() is None
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while self.process:
-            self.check_alive()
+            if not self.alive:
+                tail = self.log.read_text(errors="replace")[-2000:]
+                raise StackError(f"{self.log.stem} ended with {self.process.returncode}:\n{tail}")
             with suppress(httpx.TransportError, redis.RedisError):
                 if self.ready():
                     return

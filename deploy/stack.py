@@ -15,6 +15,7 @@ from deploy.local_stack import LocalStack
 from deploy.member import StackError
 
 WORKERS = ("coordinator", *SERVICES)
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
 def main(
@@ -32,7 +33,9 @@ def main(
     ] = None,
     flower: bool = True,
 ) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop_signal in _STOP_SIGNALS:
+        if signal.getsignal(stop_signal) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(stop_signal, _stop_once)
     workers = [[] if names == "all" else names.split(",") for names in worker or WORKERS]
     if all(services and "coordinator" not in services for services in workers):
         workers.append(["coordinator"])
@@ -48,14 +51,23 @@ def main(
             _announce(stack, flower)
             while True:
                 time.sleep(1)
-                stack.check_alive()
+                for name in stack.revive():
+                    print(f"{name} ended, and is started again; see its log", file=sys.stderr)
     except StackError as error:
         sys.exit(f"stack: {error}")
+
+
+def _stop_once(*_: object) -> None:
+    """`make` repeats a signal to its group. That must not cut the stop short and leave servers."""
+    for stop_signal in _STOP_SIGNALS:
+        signal.signal(stop_signal, lambda *_: None)
+    raise KeyboardInterrupt
 
 
 def _announce(stack: LocalStack, flower: bool) -> None:
     settings = stack.folder / "settings.sh"
     lines = (f"export {name}={shlex.quote(value)}\n" for name, value in stack.settings.items())
+    settings.touch(mode=0o600)
     settings.write_text("".join(lines))
     print(f"conceptviews is at {stack.url}")
     if flower:

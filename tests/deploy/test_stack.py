@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ import psutil
 import pytest
 
 from conceptviews_shared.messages.base import SERVICES
+from deploy.local_stack import LOOPBACK, LocalStack
+from deploy.member import StackError
 from tests.support.commands import conceptviews
 from tests.support.manifests import (
     PROJECT,
@@ -28,10 +31,14 @@ pytestmark = pytest.mark.xdist_group("deploy")
 
 @dataclass(frozen=True)
 class Started:
-    members: list[psutil.Process]
+    process: psutil.Process
     url: str
     flower_url: str
     flower_password: str
+
+    @property
+    def members(self):
+        return self.process.children()
 
 
 @pytest.fixture(scope="module")
@@ -42,10 +49,11 @@ def started(tmp_path_factory):
         try:
             lines = process.stdout.readline() + process.stdout.readline()
             found = re.search(r"at (\S+)\nFlower is at (\S+) .* password (\w+)", lines)
-            yield Started(process.children(), *found.groups())
+            yield Started(process, *found.groups())
             family = process.children(recursive=True)
         finally:
-            process.terminate()
+            for _ in range(2):  # As `make` does, when its whole group is told to stop.
+                process.terminate()
         assert process.wait(120) == 0
     assert not any(each.is_running() and each.status() != "zombie" for each in family)
 
@@ -125,6 +133,21 @@ def test_services_give_the_files_of_an_embedded_run_and_flower_shows_their_steps
     assert {task["args"] for task in counted} == {
         f"{name}: counting concepts (job {job['id']})" for name in ("one", "other")
     }
+
+
+def test_a_killed_member_is_started_again_and_the_others_run_on(started):
+    before = set(started.members)
+    killed = next(member for member in before if member.cmdline()[-1] == "documents")
+    killed.kill()
+    eventually(lambda: set(started.members) - before)
+    assert before - set(started.members) == {killed}
+
+
+def test_a_port_that_is_taken_is_named(tmp_path):
+    with socket.create_server((LOOPBACK, 0)) as other:
+        port = other.getsockname()[1]
+        with LocalStack(tmp_path, port) as stack, pytest.raises(StackError, match=f"port {port}"):
+            stack.start_gateway()
 
 
 def test_a_worker_names_a_wrong_service_or_a_missing_redis():

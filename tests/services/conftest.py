@@ -19,7 +19,7 @@ def _rig(tmp_path_factory, lease_seconds):
 def rig(_rig):
     """Whole and idle at the start of each test, whatever the one before did to it."""
     yield _rig
-    _rig.revive()
+    _rig.stack.revive()
     _rig.stack.wait_until_ready()
     for job in _rig.client.jobs():
         if not job.ended:

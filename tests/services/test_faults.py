@@ -72,7 +72,7 @@ def test_a_new_coordinator_carries_on_where_a_killed_one_stopped(rig):
     meanwhile = rig.submit("meanwhile")
     eventually(lambda: rig.counting_step(job).state == "succeeded")
     assert rig.client.status(meanwhile).state == "queued"
-    rig.revive()
+    rig.stack.revive()
     rig.assert_right(job, "held-coordinator")
     rig.assert_right(meanwhile, "meanwhile")
     assert len(rig.counts("held-coordinator")) == 1
@@ -83,17 +83,18 @@ def test_a_job_outlives_its_gateway(rig):
     job = rig.hold("held-gateway")
     rig.stack.members["gateway"].kill()
     rig.let_go("held-gateway")
-    rig.revive()
+    rig.stack.revive()
     rig.assert_right(job, "held-gateway")
     assert len(rig.counts("held-gateway")) == 1
 
 
 def test_a_step_runs_on_while_redis_is_away_for_longer_than_its_lease(rig):
     job = rig.hold("held-redis")
+    rig.redis.pipeline(transaction=False).incr("last-write").waitaof(1, 0, 0).execute()
     rig.stack.members["redis"].kill()
     assert httpx.get(f"{rig.stack.url}/readyz").status_code == 503
     time.sleep(LEASE_SECONDS + 1)
-    rig.revive()
+    rig.stack.revive()
     rig.assert_right(rig.submit("after-redis"), "after-redis")
     time.sleep(LEASE_SECONDS)  # Time enough for the reconciler to wrongly take the step back.
     rig.let_go("held-redis")
@@ -106,7 +107,7 @@ def test_jobs_come_back_from_the_store_when_redis_loses_everything(rig):
     job = rig.hold("held-loss")
     rig.stack.members["redis"].kill()
     shutil.rmtree(rig.stack.folder / "redis" / "appendonlydir")
-    rig.revive()
+    rig.stack.revive()
     eventually(lambda: len(rig.counts("held-loss")) == 2)
     rig.let_go("held-loss")
     rig.assert_right(job, "held-loss")
@@ -120,7 +121,7 @@ def test_a_step_waits_out_20_seconds_without_minio(rig):
     assert httpx.get(f"{rig.stack.url}/readyz").status_code == 503
     time.sleep(20)
     assert rig.client.status(job).state == "running"
-    rig.revive()
+    rig.stack.revive()
     rig.assert_right(job, "held-minio")
     assert len(rig.counts("held-minio")) == 1
 
@@ -154,7 +155,7 @@ def test_a_deadly_step_fails_its_job_after_three_attempts_while_others_go_on(rig
     deadly, other = rig.submit(name), rig.submit(f"beside-{name}")
 
     def has_failed():
-        rig.revive()
+        rig.stack.revive()
         return rig.client.status(deadly).ended
 
     eventually(has_failed)

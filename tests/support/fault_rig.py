@@ -67,12 +67,6 @@ class Rig:
     def log(self, *members):
         return "".join(self.stack.members[name].log.read_text() for name in members)
 
-    def revive(self):
-        """Start whatever has died, as a container's supervisor would."""
-        for member in self.stack.members.values():
-            if member.process is None or member.process.poll() is not None:
-                member.start()
-
 
 @contextmanager
 def fault_rig(folder, lease_seconds):
