@@ -104,10 +104,16 @@ class JobBoard:
 
     def settle(self, job_id: str) -> None:
         """Finish whatever the one who ended or deleted a job may not have got to."""
+
+        def forget(pipe: Redis) -> None:
+            # A job that Redis has lost is not open either, until somebody restores it.
+            if not pipe.sismember(names.OPEN_JOBS, job_id):
+                pipe.multi()
+                pipe.expire(names.JOB + job_id, _KEPT_SECONDS).srem(names.UNSETTLED_JOBS, job_id)
+
         self.steps.release(job_id)
         self.save(job_id)
-        pipe = self.redis.pipeline().expire(names.JOB + job_id, _KEPT_SECONDS)
-        pipe.srem(names.UNSETTLED_JOBS, job_id).execute()
+        self.redis.transaction(forget, names.JOB + job_id)
 
     def restore(self) -> None:
         """If Redis is new or has lost its data, reopen the store's unfinished jobs."""

@@ -34,7 +34,7 @@ class RedisCoordinator:
                 raise Conflict("this Idempotency-Key was used for another job")
             return job_id
         log.info("job=%s submitted: %s", job_id, job.kind)
-        with suppress(Unavailable):  # The job is safe in Redis, and is saved when it ends.
+        with suppress(Unavailable, OSError):  # It is safe in Redis, and is saved when it ends.
             self._board.save(job_id)
         return job_id
 

@@ -1,12 +1,16 @@
 """Finding steps whose worker or message is gone, and sending them out again."""
 
 import logging
+import math
 import time
 
 from conceptviews_shared.messages.base import SERVICES, Service
 from conceptviews_shared.runtime.celery_app import StepQueues
 from conceptviews_shared.runtime.logs import log_outcome, log_step
 from conceptviews_shared.runtime.step_board import StepBoard
+
+# A Redis that hangs raises no error. It shows as this share of a lease between two rounds.
+_OUTAGE_SHARE = 2 / 3
 
 
 class Reconciler:
@@ -15,13 +19,18 @@ class Reconciler:
     def __init__(self, steps: StepBoard, queues: StepQueues) -> None:
         self._steps = steps
         self._queues = queues
-        # Leases ran out while Redis was away, through no fault of the workers.
-        self._leases_count_from = time.monotonic() + steps.lease_seconds
+        self._last_round = -math.inf
+        self._leases_count_from = math.inf
         self._without_message: dict[Service, set[str]] = {service: set() for service in SERVICES}
 
     def reconcile(self) -> None:
-        if time.monotonic() >= self._leases_count_from:
-            for key in self._steps.running():
+        expired, now = self._steps.running_without_lease(), time.monotonic()
+        if now - self._last_round > _OUTAGE_SHARE * self._steps.lease_seconds:
+            # Leases ran out while Redis was away, through no fault of the workers.
+            self._leases_count_from = now + self._steps.lease_seconds
+        self._last_round = now
+        if now >= self._leases_count_from:
+            for key in expired:
                 self._check_lease(key)
         for service in SERVICES:
             self._check_messages(service)

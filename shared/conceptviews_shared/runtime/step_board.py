@@ -118,8 +118,10 @@ class StepBoard:
     def queued(self, service: Service) -> set[str]:
         return self.redis.smembers(names.QUEUED_STEPS + service)
 
-    def running(self) -> set[str]:
-        return self.redis.sunion([names.RUNNING_STEPS + service for service in SERVICES])
+    def running_without_lease(self) -> list[str]:
+        keys = list(self.redis.sunion([names.RUNNING_STEPS + service for service in SERVICES]))
+        leases = self.redis.mget([names.LEASE + key for key in keys]) if keys else []
+        return [key for key, lease in zip(keys, leases, strict=True) if lease is None]
 
     def load(self, service: Service) -> ServiceLoad:
         pipe = self.redis.pipeline()
