@@ -3,6 +3,7 @@
 Redis, Celery, minio and FastAPI are imported where they are used: an embedded job needs none.
 """
 
+import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import import_module
@@ -85,17 +86,22 @@ def work(names: Sequence[str], settings: Settings, step_module: str = STEP_MODUL
         raise BadInput(f"{unknown[0]}: no such service; choose from {', '.join(known)}")
     from conceptviews.coordinator.loop import CoordinatorLoop
     from conceptviews_shared.runtime.logs import start_logging
-    from conceptviews_shared.runtime.worker import run_worker, wait_for_signal
+    from conceptviews_shared.runtime.worker import exit_when_told, run_worker, wait_for_store
 
     start_logging()
     services = [service for service in SERVICES if service in names]
     heartbeat_file = None if services else settings.heartbeat_file  # Else it is Celery's to touch.
-    loop = CoordinatorLoop(store(settings, patient=False), settings, heartbeat_file)
+    if settings.heartbeat_file and not settings.heartbeat_file.parent.is_dir():
+        raise BadInput("CONCEPTVIEWS_HEARTBEAT_FILE: its folder does not exist")
+    artifacts = store(settings, patient=False)
+    loop = CoordinatorLoop(artifacts, settings, heartbeat_file)
+    exit_when_told()
+    wait_for_store(artifacts)
     with loop.running() if "coordinator" in names else nullcontext():
         if services:
             run_worker(services, settings, step_module)
         else:
-            wait_for_signal()
+            threading.Event().wait()
 
 
 if __name__ == "__main__":  # A step process of the embedded runner.

@@ -44,6 +44,10 @@ class Attempts:
         threads = max(1, settings.threads // settings.processes)
         self._environment = {**os.environ, **thread_limits(threads)}
 
+    @property
+    def stopping(self) -> bool:
+        return self._stop_at < math.inf
+
     def stop_soon(self) -> None:
         self._stop_at = min(self._stop_at, time.monotonic() + self._stop_seconds)
 
@@ -57,7 +61,8 @@ class Attempts:
         started = time.monotonic()
         outcome = self._run(call, holder)
         seconds = time.monotonic() - started
-        if outcome is None:
+        # A supervisor may signal all of a worker's processes, which is not the step's fault.
+        if outcome is None or (self.stopping and _may_be_retried(outcome)):
             after = self._patiently(lambda: self._board.hand_back(key, holder))
         else:
             after = self._patiently(lambda: self._board.finish(key, holder, outcome, seconds))
@@ -108,3 +113,7 @@ class Attempts:
             if self._overdue():
                 return None
             time.sleep(_RENEW_SECONDS)
+
+
+def _may_be_retried(outcome: Artifact | Failure) -> bool:
+    return isinstance(outcome, Failure) and not outcome.bad_input

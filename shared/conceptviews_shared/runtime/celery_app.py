@@ -5,6 +5,7 @@ messages are acknowledged on receipt, and why there is no result backend.
 """
 
 import json
+import ssl
 import uuid
 from dataclasses import dataclass
 
@@ -25,8 +26,14 @@ def queue_of(service: Service) -> str:
 
 
 def celery_app(settings: Settings) -> Celery:
-    app = Celery("conceptviews", broker=redis_url(settings))
+    url = redis_url(settings)
+    app = Celery("conceptviews", broker=url)
     app.conf.update(
+        # Unlike `broker`, these two outrank a CELERY_BROKER_URL that is set for another program.
+        broker_read_url=url,
+        broker_write_url=url,
+        # Left to itself, Celery would accept any certificate.
+        broker_use_ssl=url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,
@@ -56,6 +63,7 @@ class StepQueues:
                 TASK,
                 args=[step.key],
                 queue=queue_of(step.service),
+                ignore_result=True,
                 task_id=f"{step.key}-{uuid.uuid4().hex[:8]}",
                 # Flower shows these two as the task's name and arguments.
                 shadow=f"{step.service}.{step.kind}",

@@ -1,5 +1,6 @@
 """The connection to Redis, and the names of all that is kept there."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,10 @@ from conceptviews_shared.runtime.coordinator import Unavailable
 from conceptviews_shared.runtime.settings import Settings
 
 SOCKET_TIMEOUT_SECONDS = 10
+# What redis-py and Celery both read, and read alike.
+_URL = re.compile(
+    r"rediss?://([^/?#\[\]]*@)?([\w.-]+|\[[\w:]+\])(:(?P<port>\d{1,5}))?(/\d*)?(\?[^@]*)?"
+)
 
 # redis-py types each reply as "a value or an awaitable", which no caller can use.
 Redis = Any
@@ -38,8 +43,11 @@ FINISHED_SECONDS = _PREFIX + "finished-seconds"
 
 def redis_url(settings: Settings) -> str:
     url = settings.redis_url.get_secret_value() if settings.redis_url else ""
-    if not url.startswith(("redis://", "rediss://")):
-        raise BadInput("CONCEPTVIEWS_REDIS_URL: set it to a URL such as redis://localhost:6379/0")
+    if not (parts := _URL.fullmatch(url)) or int(parts["port"] or 0) >= 2**16:
+        hint = ", and percent-encode the password's punctuation" * ("@" in url)
+        raise BadInput(
+            f"CONCEPTVIEWS_REDIS_URL: set it to a URL such as redis://localhost:6379/0{hint}"
+        )
     return url
 
 

@@ -22,7 +22,7 @@ class Settings(BaseSettings):
     processes: PositiveInt = Field(default_factory=lambda: max(1, cores() // 4))
     """How many steps an embedded job or a worker runs at once."""
     threads: PositiveInt = Field(default_factory=cores)
-    """How many threads one step may use."""
+    """How many threads those steps share. In a step's process, it is that step's share."""
 
     redis_url: SecretStr | None = None
     s3_endpoint: str | None = None

@@ -3,7 +3,8 @@
 import os
 import signal
 import socket
-import threading
+import sys
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,10 +15,14 @@ from kombu.asynchronous import get_event_loop
 from conceptviews_shared.messages.base import Service
 from conceptviews_shared.runtime.attempts import Attempts
 from conceptviews_shared.runtime.celery_app import TASK, StepQueues, celery_app, queue_of
+from conceptviews_shared.runtime.coordinator import Unavailable
 from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.runtime.redis_state import connect
 from conceptviews_shared.runtime.settings import Settings
 from conceptviews_shared.runtime.step_board import StepBoard
+from conceptviews_shared.storage.store import ROOT, Store
+
+_OUTAGE_SECONDS = 2
 
 
 class _EagerThreads(TaskPool):
@@ -43,14 +48,14 @@ def run_worker(services: Sequence[Service], settings: Settings, step_module: str
     # A receiver of this signal keeps Celery from replacing our logging with its own.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_shutting_down.connect(lambda **_: attempts.stop_soon(), weak=False)
-    signals.worker_ready.connect(
-        lambda **_: log.info("serving %s", ", ".join(services)), weak=False
-    )
+    bucket = settings.s3_endpoint and f"the bucket {settings.s3_bucket} at {settings.s3_endpoint}"
+    ready = f"serving {', '.join(services)} from {bucket or f'the folder {settings.home}'}"
+    signals.worker_ready.connect(lambda **_: log.info(ready), weak=False)
     if heartbeat := settings.heartbeat_file:
         signals.heartbeat_sent.connect(lambda **_: heartbeat.touch(), weak=False)
 
     name = services[0] if len(services) == 1 else "worker"
-    app.Worker(
+    worker = app.Worker(
         hostname=f"{name}-{os.getpid()}@{socket.gethostname()}",
         queues=[queue_of(service) for service in services],
         pool_cls=_EagerThreads,
@@ -59,12 +64,26 @@ def run_worker(services: Sequence[Service], settings: Settings, step_module: str
         without_gossip=True,
         redirect_stdouts=False,
         quiet=True,
-    ).start()
+    )
+    worker.start()
+    # Celery logs an error that ends it and then returns, which a supervisor would take for a stop.
+    if worker.exitcode and not attempts.stopping:
+        sys.exit(worker.exitcode)
 
 
-def wait_for_signal() -> None:
-    """Do nothing until told to stop."""
-    told = threading.Event()
+def wait_for_store(store: Store) -> None:
+    """A worker that cannot use the store would fail or stall each step that it took."""
+    store.scratch().cleanup()
+    while True:
+        try:
+            store.touch(f"{ROOT}/no-such-key")
+            return
+        except Unavailable as error:
+            log.warning("waiting: %s", error)
+            time.sleep(_OUTAGE_SECONDS)
+
+
+def exit_when_told() -> None:
+    """Until Celery puts its own handlers in place. A container's first process has no default."""
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: told.set())
-    told.wait()
+        signal.signal(number, lambda *_: sys.exit(0))
