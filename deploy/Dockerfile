@@ -1,7 +1,7 @@
 # One image for the gateway, the coordinator, every worker and Flower. From the project's root:
 #   docker build --file deploy/Dockerfile --tag conceptviews:0.1.0 .
 #   docker build --file deploy/Dockerfile --tag conceptviews:0.1.0-gpu --build-arg GPU=1 .
-FROM python:3.11.7-slim-bookworm AS build
+FROM python:3.11.14-slim-bookworm AS build
 ARG GPU=""
 # Adding yake puts AGPL code into the image.
 ARG EXTRAS=hub,onnx
@@ -12,7 +12,7 @@ RUN --mount=type=cache,target=/root/.cache/pip \
     && /opt/venv/bin/pip install --constraint constraints.txt \
         ".[${EXTRAS}]" ${GPU:+"tensorflow[and-cuda]"}
 
-FROM python:3.11.7-slim-bookworm
+FROM python:3.11.14-slim-bookworm
 RUN useradd --uid 10001 --user-group --create-home conceptviews
 COPY --from=build /opt/venv /opt/venv
 # The installed code is read-only, so compiled kernels go under the home, with the other caches.
