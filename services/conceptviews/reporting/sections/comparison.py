@@ -64,6 +64,15 @@ class ShownMeasure:
     unrelated: list[float]
     heat_map: Markup
 
+    @property
+    def says_nothing(self) -> bool:
+        """Whether even the closest pair is no closer than a model to its own shuffled view."""
+        if not self.unrelated:
+            return False
+        if self.kind.values == "distance":
+            return min(self.between) >= min(self.unrelated) > 0
+        return max(self.between) <= max(self.unrelated) < 1
+
 
 def comparison_sections(comparison: Comparison) -> list[Section]:
     measures = [shown for kind in MEASURES if (shown := _shown(comparison, kind))]
