@@ -13,12 +13,10 @@ from pathlib import Path, PureWindowsPath
 from typing import IO, Any
 
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.archive_limits import past_limits
 from conceptviews_shared.files.folders import is_clutter
 from conceptviews_shared.runtime.settings import Settings
 
-# Real data shrinks far less than this. A small archive may do as it likes.
-MAX_RATIO = 200
-RATIO_APPLIES_FROM_BYTES = 256 * 2**20
 MAX_PATH_LENGTH = 1024
 
 # zipfile raises RuntimeError for a password and NotImplementedError for an unknown compression.
@@ -133,21 +131,13 @@ class _Listing:
     def count(self, size: int) -> None:
         self.entries += 1
         self.unpacked_bytes += size
-        if max(self.entries, len(self.folders)) > self.settings.max_entries:
-            raise BadInput(
-                f"{self.name}: more than {self.settings.max_entries:,} entries "
-                "(CONCEPTVIEWS_MAX_ENTRIES)"
-            )
-        if self.unpacked_bytes > self.settings.max_unpacked_bytes:
-            raise BadInput(
-                f"{self.name}: unpacks to more than {self.settings.max_unpacked_bytes:,} bytes "
-                "(CONCEPTVIEWS_MAX_UNPACKED_BYTES)"
-            )
-        if self.unpacked_bytes > max(RATIO_APPLIES_FROM_BYTES, MAX_RATIO * self.packed_bytes):
-            raise BadInput(
-                f"{self.name}: unpacks to more than {MAX_RATIO} times its size; "
-                "if that is meant, store it without compression"
-            )
+        if cause := past_limits(
+            self.settings,
+            entries=max(self.entries, len(self.folders)),
+            unpacked_bytes=self.unpacked_bytes,
+            packed_bytes=self.packed_bytes,
+        ):
+            raise BadInput(f"{self.name}: {cause}")
 
 
 def _has_drive(raw: str) -> bool:

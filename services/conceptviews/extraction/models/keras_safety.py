@@ -14,7 +14,7 @@ import h5py
 from conceptviews.extraction.models.network import Request
 from conceptviews.extraction.models.tensorflow_operations import only_computes
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.archives import MAX_RATIO, RATIO_APPLIES_FROM_BYTES
+from conceptviews_shared.files.archive_limits import MAX_RATIO, RATIO_APPLIES_FROM_BYTES
 
 _CLASS_MODULES = re.compile(
     r"keras|(tf_)?keras\.(src\.)?(backend|constraints|dtype_policies|engine|initializers|layers"
