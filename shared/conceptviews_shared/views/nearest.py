@@ -1,13 +1,18 @@
 """Each object's nearest class, by matrix products over blocks of objects."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from conceptviews_shared.views.view import row_blocks
 
 _TIE = 1e-12
+_SINGLE = np.finfo(np.float32)
+_FEW_BLOCKS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +25,7 @@ class Nearest:
 def nearest_euclidean(objects: NDArray, classes: NDArray) -> Nearest:
     """argmin |o - w| = argmax (o·w - |w|²/2), for objects (n × d) and classes (c × d)."""
     directions = classes.astype(np.float64)
-    return _highest_score(objects, directions, -0.5 * np.square(directions).sum(axis=1))
+    return _highest_score(objects, directions, -0.5 * np.vecdot(directions, directions))
 
 
 def nearest_cosine(objects: NDArray, classes: NDArray) -> Nearest:
@@ -31,32 +36,51 @@ def nearest_cosine(objects: NDArray, classes: NDArray) -> Nearest:
     return _highest_score(objects, directions, np.zeros(len(classes)))
 
 
-@np.errstate(over="ignore", invalid="ignore")
 def _highest_score(objects: NDArray, directions: NDArray, offsets: NDArray) -> Nearest:
     """argmax (o·direction + offset) in single precision, which is twice as fast.
 
     An object whose lead is within rounding error, or overflows, is decided again in double
     precision, so that neither the answer nor the share of ties depends on the BLAS.
     """
-    nearest = Nearest(np.empty(len(objects), np.int64), np.zeros(len(objects), np.bool_))
-    rough_directions, rough_offsets = directions.astype(np.float32), offsets.astype(np.float32)
-    longest, farthest = np.linalg.norm(directions, axis=1).max(), np.abs(offsets).max()
-    rounding = np.finfo(np.float32).eps * (4 + np.sqrt(directions.shape[1]))
-    for block in row_blocks(len(objects), max(directions.shape)):
+    count, neurons = objects.shape
+    nearest = Nearest(np.empty(count, np.int64), np.zeros(count, np.bool_))
+    sure = np.empty(count, np.bool_)
+    with np.errstate(over="ignore"):
+        rough_directions, rough_offsets = directions.astype(np.float32), offsets.astype(np.float32)
+    longest, farthest = np.sqrt(np.vecdot(directions, directions).max()), np.abs(offsets).max()
+    rounding, tiny = _SINGLE.eps * (4 + np.sqrt(neurons)), _SINGLE.tiny
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def decide_roughly(block: slice) -> None:
         rows = objects[block].astype(np.float32, copy=False)
         scores = rows @ rough_directions.T
         scores += rough_offsets
         nearest.classes[block], lead = _winner_and_lead(scores)
-        error = rounding * (np.sqrt(np.vecdot(rows, rows)) * longest + farthest)
-        doubtful = block.start + np.flatnonzero(~(lead > error + np.finfo(np.float32).tiny))
+        lengths = np.sqrt(np.vecdot(rows, rows) + neurons * tiny)  # Squares can underflow.
+        sure[block] = np.isfinite(lead) & (lead > rounding * (lengths * longest + farthest) + tiny)
 
-        close = objects[doubtful].astype(np.float64)
+    _on_all_threads(decide_roughly, list(row_blocks(count, max(directions.shape))))
+    doubtful = np.flatnonzero(~sure)
+    for block in row_blocks(len(doubtful), max(directions.shape)):
+        close = objects[doubtful[block]].astype(np.float64)
         exact = close @ directions.T + offsets
         slack = _TIE * (np.linalg.norm(close, axis=1) * longest + farthest)
         best = exact >= (exact.max(axis=1) - slack)[:, None]
-        nearest.classes[doubtful] = best.argmax(axis=1)
-        nearest.tied[doubtful] = best.sum(axis=1) > 1
+        nearest.classes[doubtful[block]] = best.argmax(axis=1)
+        nearest.tied[doubtful[block]] = best.sum(axis=1) > 1
     return nearest
+
+
+def _on_all_threads(work: Callable[[slice], None], blocks: list[slice]) -> None:
+    """A block for each of the BLAS's threads, which would otherwise idle between the products."""
+    if len(blocks) < _FEW_BLOCKS:
+        for block in blocks:
+            work(block)
+        return
+    blas = ThreadpoolController().select(user_api="blas")
+    count = max((library["num_threads"] for library in blas.info()), default=1)
+    with blas.limit(limits=1), ThreadPoolExecutor(count) as threads:
+        list(threads.map(work, blocks))
 
 
 def _winner_and_lead(scores: NDArray[np.float32]) -> tuple[NDArray[np.int64], NDArray[np.float32]]:

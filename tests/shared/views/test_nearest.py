@@ -25,6 +25,19 @@ def test_popcount_finds_the_class_and_the_ties_of_brute_force(seed, neurons, cou
     assert_matches(nearest_hamming(objects, classes), cdist(objects, classes, "cityblock"))
 
 
+@pytest.mark.parametrize("neurons", [1, 7, 8, 63, 64, 511, 512, 4095, 4096])
+def test_full_and_empty_rows_do_not_overflow_a_count(neurons):
+    rows = np.uint8([np.arange(neurons) < ones for ones in (0, 1, neurons - 1, neurons)])
+    assert_matches(nearest_hamming(rows, rows), cdist(rows, rows, "cityblock"))
+
+
+def test_objects_whose_squares_underflow_keep_their_ties():
+    random = np.random.default_rng(0)
+    objects, classes = (random.integers(-2, 3, (rows, 5)) for rows in (400, 12))
+    cosines = np.nan_to_num(cdist(objects, classes, "cosine"), nan=1)
+    assert_matches(nearest_cosine(np.float32(objects * 2.0**-80), classes), cosines)
+
+
 @given(seeds, st.integers(1, 20), st.integers(1, 12))
 def test_matrix_products_find_the_class_and_the_ties_of_brute_force(seed, neurons, count):
     random = np.random.default_rng(seed)
@@ -46,5 +59,5 @@ def test_values_that_single_precision_cannot_rank_still_get_the_right_class(unit
 def test_streaming_in_blocks_changes_nothing(nearest, monkeypatch):
     monkeypatch.setattr(view, "BLOCK_CELLS", 100)
     random = np.random.default_rng(0)
-    objects, classes = (random.integers(0, 2, (n, 14), np.uint8) for n in (101, 9))
+    objects, classes = (random.integers(0, 2, (n, 14), np.uint8) for n in (1101, 9))
     assert_matches(nearest(np.asfortranarray(objects), classes), cdist(objects, classes))
