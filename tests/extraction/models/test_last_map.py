@@ -110,3 +110,14 @@ def test_a_model_that_gives_nan_is_named_with_the_object(tmp_path):
     np.savez(tmp_path / "x.npz", x=[[1, 1], [1, -1]])
     with pytest.raises(BadInput, match=r"model on .*x.npz: .*object 1 hold NaN at n1"):
         extract(model, tmp_path / "x.npz")
+
+
+def test_the_activation_is_seen_through_joined_branches_as_in_inception(tmp_path):
+    nodes = [
+        ("Relu", ["x"], "branch", {}),
+        ("Concat", ["branch", "branch"], "joined", {"axis": 1}),
+        ("MatMul", ["joined", "w"], "y", {}),
+    ]
+    model = write_onnx(tmp_path / "m.onnx", nodes, ["n", 1], {"w": np.eye(2)})
+    np.savez(tmp_path / "x.npz", x=[[1]])
+    assert extract(model, tmp_path / "x.npz").summary.last_map.activation == "relu"

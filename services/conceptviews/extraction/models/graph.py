@@ -17,6 +17,7 @@ _OPERATIONS = {
     "Dropout StopGradient EnsureShape",
     "average": "Mean ReduceMean GlobalAveragePool AvgPool AveragePool",
     "maximum": "Max ReduceMax GlobalMaxPool MaxPool",
+    "join": "ConcatV2 Concat",
     "softmax": "Softmax",
     "log-softmax": "LogSoftmax",
     "sigmoid": "Sigmoid",

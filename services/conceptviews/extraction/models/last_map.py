@@ -17,7 +17,7 @@ from conceptviews_shared.messages.extraction import LastMap
 
 _LINKS = ("softmax", "log-softmax", "sigmoid")
 _ARITHMETIC = ("add", "subtract", "multiply", "divide")
-_RESHAPING = ("rearrange", "average", "maximum")
+_RESHAPING = ("rearrange", "average", "maximum", "join")
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _operand(graph: Graph, node: Node) -> str | None:
 
 
 def _activation(graph: Graph, layer: Node) -> str | None:
-    """The function that made a layer's input, seen through pooling."""
+    """The function that made a layer's input, seen through pooling and by a first branch."""
     node = graph.nodes.get(layer.inputs[0])
     while node and (node.role in _RESHAPING or (node.role == "add" and _operand(graph, node))):
         node = graph.nodes.get(next(each for each in node.inputs if each in graph.varying))
