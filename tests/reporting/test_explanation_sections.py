@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from conceptviews.reporting.html import percent
 from conceptviews.reporting.page import Chapter, page
 from conceptviews.reporting.sections.explanation import explanation_sections
 from conceptviews.reporting.subject import Subject
@@ -104,6 +105,17 @@ def test_neurons_and_confusions_have_pages_without_knowledge_or_labels(show):
     expect(shown.locator("#m0-rules")).to_have_count(0)
     expect(shown.locator("article")).to_contain_text("--knowledge")
     expect(shown.locator("#m0-confusions h4").first).to_contain_text("only narrowly beats")
+
+
+def test_a_finding_quotes_a_rule_in_words_and_against_the_classes_that_are_known():
+    on = VIEW.weights[:50] > 0
+    both = on[:, 1] & ~on[:, 4]
+    summary = explain(VIEW, [table_of(CLASSES[:50], both=both)], rules={"depth": 2}).summary
+    findings = explanation_sections(Subject(VIEW, 0, 1), summary, None)[0].findings
+    assert findings[1].text == (
+        f"Of the {both.sum()} classes with a high weight for n1 and a low weight for n4, all have "
+        f"“both”, against {percent(both.mean())} of the 50 that the tables describe."
+    )
 
 
 def test_noise_is_reported_as_nothing_beyond_chance():

@@ -78,7 +78,7 @@ def why(confusion: Confusion, mistake: Mistake, classes: Sequence[str]) -> str:
         favour = "favours" if parting == 1 else "favour"
         return f"The {neurons} {favour} {own}, but the {rest} work against it."
     lack = "This object lacks" if mistake.count == 1 else "These objects lack"
-    text = f"{lack} what {own} shows on the {neurons}"
+    text = f"{lack} the values that mark {own} on the {neurons}"
     if not (lacking := listing([neuron_name(neuron) for neuron in mistake.lacking])):
         return f"{text}."
     return f"{text} ({'' if parting == len(mistake.lacking) else 'above all '}{lacking})."

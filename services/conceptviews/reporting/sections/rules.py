@@ -1,6 +1,6 @@
 """Rules between neurons and attributes, and the symbolic interpretation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from conceptviews.reporting.charts import line_diagram
 from conceptviews.reporting.html import counted, listing, percent, render
@@ -18,8 +18,9 @@ def rules_section(subject: Subject, study: RuleStudy, shown: int) -> Section:
     significant = [rule for rule in study.rules if rule.significant]
 
     def targets(rules: Sequence[Rule], direction: Direction) -> int:
+        negation = "not " if direction == "attributes_to_neuron" else ""
         return len(
-            {rule.then.removeprefix("not ") for rule in rules if rule.direction == direction}
+            {rule.then.removeprefix(negation) for rule in rules if rule.direction == direction}
         )
 
     directions: list[Direction] = ["neurons_to_attribute", "attributes_to_neuron"]
@@ -38,8 +39,20 @@ def rules_section(subject: Subject, study: RuleStudy, shown: int) -> Section:
         neurons=neurons,
         charted=[rule.then if rule else "" for rule in clearest],
     )
-    findings = [Finding(text) for text in _findings(study, attributes, neurons, clearest)]
-    return Section(subject.anchor("rules"), "Rules", body, findings, ASSETS)
+    texts = [in_words(rule, len(subject.view.classes)) for rule in clearest if rule]
+    if significant:
+        texts.insert(
+            0,
+            f"{counted(len(significant), 'rule beats', 'rules beat')} chance. Neurons help to "
+            f"predict {attributes} attributes of the knowledge tables, and attributes help to "
+            f"predict {neurons} neurons.",
+        )
+    elif study.rules:
+        texts = [
+            "Nothing beyond chance ties neurons to the knowledge: the search does about as "
+            "well when the classes are shuffled."
+        ]
+    return Section(subject.anchor("rules"), "Rules", body, list(map(Finding, texts)), ASSETS)
 
 
 def _clearest(rules: Sequence[Rule], direction: Direction) -> Rule | None:
@@ -54,27 +67,31 @@ def _clearest(rules: Sequence[Rule], direction: Direction) -> Rule | None:
     )
 
 
-def _findings(
-    study: RuleStudy, attributes: str, neurons: str, clearest: Sequence[Rule | None]
-) -> Iterator[str]:
-    if not (count := sum(rule.significant for rule in study.rules)):
-        if study.rules:
-            yield (
-                "Nothing beyond chance ties neurons to the knowledge: the search does about as "
-                "well when the classes are shuffled."
-            )
-        return
-    yield (
-        f"{counted(count, 'rule beats', 'rules beat')} chance. They tie {attributes} "
-        f"attributes to neurons, and describe {neurons} neurons by attributes."
+def in_words(rule: Rule, classes: int) -> str:
+    """For a reader who has not yet met the notation. Shares are of the classes that are known."""
+    if rule.direction == "neurons_to_attribute":
+        premise, then = _weights(rule.premise), f"“{rule.then}”"
+    else:
+        quoted = [f"“{literal}”" for literal in rule.premise]
+        premise, then = listing(quoted, most=len(quoted)), _weights([rule.then])
+    correct = "all" if rule.correct == rule.covered else f"{rule.correct:,}"
+    searched = round(rule.covered / rule.support)
+    overall = "all classes" if searched == classes else f"the {searched:,} that the tables describe"
+    return (
+        f"Of the {counted(rule.covered, 'class', 'classes')} with {premise}, {correct} "
+        f"{'has' if correct == '1' else 'have'} {then}, "
+        f"against {percent(rule.confidence / rule.lift)} of {overall}."
     )
-    for rule in filter(None, clearest):
-        premise = listing([f"“{literal}”" for literal in rule.premise], most=len(rule.premise))
-        correct = "all" if rule.correct == rule.covered else f"{rule.correct:,}"
-        yield (
-            f"Of the {rule.covered:,} classes with {premise}, {correct} have “{rule.then}”, "
-            f"against {percent(rule.confidence / rule.lift)} of all classes."
-        )
+
+
+def _weights(literals: Sequence[str]) -> str:
+    high = [each for each in literals if not each.startswith("not ")]
+    low = [each.removeprefix("not ") for each in literals if each not in high]
+    return " and ".join(
+        f"a {level} weight for {listing(neurons, most=len(neurons))}"
+        for level, neurons in (("high", high), ("low", low))
+        if neurons
+    )
 
 
 def interpretation_section(subject: Subject, study: RuleStudy) -> Section:

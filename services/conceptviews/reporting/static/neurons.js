@@ -28,7 +28,7 @@
     return block("Values",
       element("div", { class: "values", role: "img", "aria-label": "Histogram of its values" }, neuron.histogram.map(bar)),
       element("div", { class: "range" }, [neuron.low, neuron.high].map((end) => element("span", {}, number(end)))),
-      element("p", {}, `The mean is ${number(neuron.mean)}. It is above the threshold for ${percent(neuron.on)} of the objects.`));
+      element("p", {}, `The mean is ${number(neuron.mean)}. It is above the object threshold (by default 0) for ${percent(neuron.on)} of the objects.`));
   }
 
   function weights(neuron) {
@@ -36,7 +36,7 @@
     const rows = neuron.weights.map(([name, weight]) => [
       element("td", {}, name), figure(number(weight), weight), element("td", { class: "pull", style: `--pull:${weight / largest}` }),
     ]);
-    return block("Classes that lean on it, and away", showTable(element("div"), ["Class", "#Weight", ""], rows, false));
+    return block("Classes that it counts most for, and against", showTable(element("div"), ["Class", "#Weight", ""], rows, false));
   }
 
   function switchedOff(model, neuron) {
@@ -44,7 +44,7 @@
     const accuracy = neuron.accuracyChange === null ? "" : `, and the accuracy by ${points(neuron.accuracyChange)} points`;
     const switches = neuron.switches.map(([before, after, objects]) => element("li", {}, `${count(objects)} from ${before} to ${after}`));
     return block("Switched off",
-      element("p", {}, `It changes ${count(neuron.changed)} of ${count(model.total)} predictions${accuracy}. Most often:`),
+      element("p", {}, `Setting it to 0 changes ${count(neuron.changed)} of ${count(model.total)} predictions${accuracy}. Most often:`),
       element("ul", { class: "object-names" }, switches));
   }
 
@@ -70,7 +70,7 @@
     const model = explanation.model(root.dataset.neurons);
     const article = root.querySelector("article");
     const neurons = [...model.neurons.values()];
-    const headings = ["Neuron", "#Predictions changed when off", "#Accuracy, points", "Counts most for", ...(model.searched ? ["A rule"] : [])];
+    const headings = ["Neuron", "#Predictions changed when off", "#Accuracy change, points", "Counts most for", ...(model.searched ? ["A rule"] : [])];
     showTable(root.querySelector("[data-index]"), headings, neurons.map((neuron) => indexRow(model, neuron)));
     article.append(...page(model, neurons[0].id));
     explanation.follow((id) => {
