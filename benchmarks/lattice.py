@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 
 from benchmarks.measure import Table, paired, quick, run_measured, seconds
-from conceptviews_shared.fca.concepts import count_concepts, find_concepts
+from conceptviews_shared.fca.concepts import count_concepts, find_concepts, stream_concepts
 from conceptviews_shared.fca.context import FormalContext
-from conceptviews_shared.fca.covers import covering_pairs
+from conceptviews_shared.fca.covers import count_covers, covering_pairs
 from conceptviews_shared.fca.effort import Effort
 from conceptviews_shared.fca.formats.registry import read_context
 from conceptviews_shared.fca.implications import canonical_basis
@@ -88,6 +88,13 @@ def main() -> None:
         implications = len(canonical_basis(dichotomic(small)))
         basis = seconds(lambda: canonical_basis(dichotomic(small)))
         table.row(f"Canonical basis of d{small}", f"{implications:,} implications", basis, " s")
+        edges = count_covers(stream_concepts(context), 0)
+        for task, work in {
+            "Counting": lambda: count_covers(stream_concepts(context), 0),
+            "Listing": lambda: covering_pairs(find_concepts(context)),
+        }.items():
+            title = f"{task} the covers of {name}, one core"
+            table.row(title, f"{edges:,} covers, with the search", seconds(work, runs=3), " s")
 
     one, two = paired(lambda: count(context), lambda: count(context, 2), runs=15)
     measured = f"{one:.3f} s and {two:.3f} s"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews_shared.fca.bitsets import Bitsets, sizes
+from conceptviews_shared.fca.bitsets import Bitsets
 from conceptviews_shared.fca.concepts import Concepts
 from conceptviews_shared.fca.effort import (
     DEFAULT_EFFORT,
@@ -16,7 +16,7 @@ from conceptviews_shared.fca.effort import (
     out_of_memory,
 )
 from conceptviews_shared.fca.kernels.index import SetIndex
-from conceptviews_shared.fca.kernels.neighbors import lower_neighbors
+from conceptviews_shared.fca.kernels.neighbors import FEW_ROWS, lower_neighbors
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,26 +28,27 @@ class Neighbors:
     keys: Bitsets
     rows: NDArray[np.int64]
     """How many rows of the table each neighbour has."""
-    own_rows: NDArray[np.int64]
+    extents: Bitsets
+    """The concepts' own rows of the table."""
 
     @classmethod
     def of(cls, concepts: Concepts) -> "Neighbors":
         table, keys = concepts.table, np.ascontiguousarray(concepts.keys)
         extents = table.rows_with(keys)
         columns = table.columns_by_word
-        scratch = np.empty((5, max(columns.shape) + 1), np.int64)
+        scratch = np.empty((5, max(*columns.shape, FEW_ROWS) + 1), np.int64)
         degrees = np.empty(len(keys), np.int64)
         room = 8 * len(keys) + 4 * len(table.columns)
         found, rows, done = [keys[:0]], [degrees[:0]], 0
         while done < len(keys):
             more = np.empty((room, table.words), np.int64), np.empty(room, np.int64)
-            rest = degrees[done:]
-            step = lower_neighbors(keys[done:], extents[done:], columns, scratch, rest, *more)
+            todo, rest = (keys[done:], extents[done:]), degrees[done:]
+            step = lower_neighbors(*todo, table.rows, columns, scratch, rest, *more)
             filled = rest[:step].sum()
             found.append(more[0][:filled])
             rows.append(more[1][:filled])
             done += step
-        return cls(degrees, np.concatenate(found), np.concatenate(rows), sizes(extents))
+        return cls(degrees, np.concatenate(found), np.concatenate(rows), extents)
 
     @property
     def owners(self) -> NDArray[np.intp]:

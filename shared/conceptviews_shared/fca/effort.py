@@ -19,9 +19,15 @@ MAX_STORED_BYTES = 2 * 2**30
 class TooLarge(BadInput):
     """The budget does not reach, or a limit that no budget moves."""
 
-    def __init__(self, message: str, *, by_budget: bool = False) -> None:
+    def __init__(self, message: str, *, by_budget: bool = False, by_support: bool = True) -> None:
+        """The flags say whether a larger budget, or a higher minimum support, could help."""
         super().__init__(message)
-        self.by_budget = by_budget
+        self.by_budget, self.by_support = by_budget, by_support
+
+    def advice(self, for_support: str, for_budget: str) -> str:
+        """The message, and those of these remedies that could help."""
+        remedies = ", or ".join([for_support] * self.by_support + [for_budget] * self.by_budget)
+        return f"{self}. {remedies[0].upper()}{remedies[1:]}" if remedies else str(self)
 
 
 def out_of_memory(what: str) -> TooLarge:

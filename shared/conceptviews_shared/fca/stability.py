@@ -31,6 +31,14 @@ def stability(concepts: Concepts, effort: Effort = DEFAULT_EFFORT) -> NDArray[np
     d ∨ g, whose intent is one AND away. σ depends on all that lies below a concept, so even an
     iceberg needs the whole lattice.
     """
+    try:
+        return _exact_stability(concepts, effort)
+    except TooLarge as error:
+        message = f"exact stability needs the whole lattice, and {error}"
+        raise TooLarge(message, by_budget=error.by_budget, by_support=False) from error
+
+
+def _exact_stability(concepts: Concepts, effort: Effort) -> NDArray[np.float64]:
     context = concepts.table.context
     whole = find_concepts(context, 0, effort) if concepts.table.min_support else concepts
     attributes = first_of_each(context.columns)
@@ -69,7 +77,7 @@ def log_stability_bound(concepts: Concepts) -> NDArray[np.float64]:
     """
     neighbors = Neighbors.of(concepts)
     owners = neighbors.owners
-    terms = _log_any_kept(neighbors.own_rows[owners] - neighbors.rows)
+    terms = _log_any_kept(sizes(neighbors.extents)[owners] - neighbors.rows)
     return np.bincount(owners, terms, len(concepts)).astype(np.float64)
 
 

@@ -99,6 +99,22 @@ def test_counting_holds_no_concepts():
     assert peak < 2**20
 
 
+def test_counting_covers_holds_neither_concepts_nor_covers():
+    count_covers(stream_concepts(dichotomic(4)), 0)
+    tracemalloc.start()
+    covers = count_covers(stream_concepts(dichotomic(32)), 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert covers == 25_829_878
+    assert peak < 3_944_567 * 8  # Less than the concepts alone would take.
+
+
+@pytest.mark.parametrize("min_support", [0, 30])
+def test_small_and_large_extents_over_several_words_have_their_covers(min_support):
+    incidence = np.random.default_rng(2).random((300, 7)) < np.linspace(0.05, 0.9, 7)
+    assert_is_the_lattice(context_of(incidence), min_support)
+
+
 def test_storing_stops_at_the_budget_and_at_the_limit_on_memory(monkeypatch):
     with pytest.raises(TooLarge, match="budget was spent"):
         find_concepts(dichotomic(32), 0, Effort(1000))

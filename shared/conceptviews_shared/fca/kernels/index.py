@@ -1,13 +1,17 @@
-"""A hash table from sets to their positions: open addressing, with -1 in an empty slot."""
+"""A hash table from sets to their positions: open addressing, with -1 in an empty slot.
+
+A large table's time goes to waiting for memory, so each slot and its set are asked for early.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews_shared.fca.bitsets import Bitsets
-from conceptviews_shared.fca.kernels.words import kernel
+from conceptviews_shared.fca.kernels.words import kernel, prefetch
 
 Slots = NDArray[np.int32]
 _GOLDEN_RATIO = -7046029254386353131  # 2**64 / phi, as a signed word
+_AHEAD = 24
 
 
 @kernel
@@ -21,14 +25,18 @@ def locate(sets: Bitsets, slots: Slots, wanted: Bitsets, positions: Slots, inser
             mixed = (mixed ^ (mixed >> 32 & 0xFFFFFFFF)) * _GOLDEN_RATIO
         positions[at] = mixed >> 33 & mask
     for at in range(len(wanted)):
-        slot = positions[at]
+        if at + 2 * _AHEAD < len(wanted):
+            prefetch(slots, positions[np.uint64(at + 2 * _AHEAD)])
+            prefetch(sets, slots[np.uint64(positions[np.uint64(at + _AHEAD)])] * words)
+        slot = np.uint64(positions[at])
         while slots[slot] >= 0:
-            differs = 0
+            held = np.uint64(slots[slot])
             for word in range(words):
-                differs |= sets[slots[slot], word] ^ wanted[at, word]
-            if differs == 0:
+                if sets[held, word] != wanted[at, word]:
+                    break
+            else:
                 break
-            slot = (slot + 1) & mask
+            slot = np.uint64((np.int64(slot) + 1) & mask)
         if insert:
             slots[slot] = at
         positions[at] = slots[slot]
@@ -39,7 +47,7 @@ class SetIndex:
 
     def __init__(self, sets: Bitsets) -> None:
         self._sets = sets
-        self._slots = np.full(1 << (2 * len(sets)).bit_length(), -1, np.int32)
+        self._slots = np.full(1 << (3 * len(sets)).bit_length(), -1, np.int32)
         locate(sets, self._slots, sets, np.empty(len(sets), np.int32), True)
 
     def positions(self, wanted: Bitsets) -> Slots:

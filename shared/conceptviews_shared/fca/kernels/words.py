@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 kernel: Callable[[Callable[..., Any]], Any] = njit(nogil=True, cache=True, error_model="numpy")
@@ -37,3 +39,19 @@ def highest_bit(_typing: Any, word: Any) -> Any:
         return builder.xor(zeros, context.get_constant(types.int64, 63))
 
     return types.int64(types.int64), emit
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, index: Any) -> Any:
+    """Start loading `array.flat[index]` into the cache. An index out of range does no harm."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, to_keep, is_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [address, to_read, to_keep, is_data])
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), emit
