@@ -31,6 +31,8 @@ def test_the_zoom_on_cherry_and_plum_has_its_reference_counts(reference, tmp_pat
     lattice = study(fruits(reference, "fruits16"), tmp_path, zoom=["cherry_1", "Plum"])
     assert lattice.zoom.classes == ["Cherry 1", "Plum"]
     assert lattice.zoom.shared == [[523, 16], [16, 32]]
+    (cherry, both), (_, plum) = ([each.value for each in row] for row in lattice.zoom.random)
+    assert both <= min(cherry, plum) <= 32 < cherry != 523
     assert 130_000 < lattice.survey.concepts.random.value < 150_000
 
 

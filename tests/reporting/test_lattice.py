@@ -33,7 +33,7 @@ def test_a_click_shows_a_concept_and_lights_its_filter_and_ideal(report_of):
         expect(cube.locator(f".{part}")).to_have_count(count)
     node.press("Escape")
     expect(cube.locator(".ideal")).to_have_count(0)
-    expect(report.locator(".shared-concepts tbody tr")).to_have_text([f"{HOSTILE} 4 4"])
+    expect(report.locator(".shared-concepts tbody tr")).to_have_text([f"{HOSTILE} 4 (4)"])
     expect(report.locator("img")).to_have_count(0)
 
 

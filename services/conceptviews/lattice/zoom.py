@@ -15,7 +15,7 @@ from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import distinct, draw, stable_extents
 from conceptviews_shared.fca.effort import Effort
 from conceptviews_shared.messages.diagram import Diagram
-from conceptviews_shared.messages.lattice import Zoom
+from conceptviews_shared.messages.lattice import Tally, Zoom
 
 SUBCONTEXT_CLASSES = 16
 WHOLE_UP_TO = 60
@@ -34,11 +34,7 @@ def zoom(
         chosen, neighbors = range(len(chosen)), list(context.objects[len(chosen) :])
     # Fewer classes or attributes never give more concepts, so from here on each count ends.
     unbounded = effort.unbounded()
-    shared = np.zeros((len(chosen), len(chosen)), np.int64)
-    for a, b in combinations_with_replacement(range(len(chosen)), 2):
-        shared[a, b] = shared[b, a] = tally(
-            _holding(context, [chosen[a], chosen[b]]), unbounded
-        ).value
+    shared = np.array([[each.value for each in row] for row in _shared(context, chosen, unbounded)])
     twin = FormalContext(
         context.objects, context.attributes, shuffled(context.incidence, seed, chosen)
     )
@@ -47,12 +43,17 @@ def zoom(
         requested=requested,
         neighbors=neighbors,
         shared=shared.tolist(),
-        random=[
-            tally(_holding(twin, [each]), unbounded if neighbors else effort) for each in chosen
-        ],
+        random=_shared(twin, chosen, unbounded if neighbors else effort),
         differences=differences(context.rows, list(chosen))[:, chosen].tolist(),
         diagram=_diagram(context, chosen, shared.diagonal().tolist(), effort),
     )
+
+
+def _shared(context: FormalContext, chosen: Sequence[int], effort: Effort) -> list[list[Tally]]:
+    """chosen × chosen: the concepts that hold both."""
+    pairs = combinations_with_replacement(chosen, 2)
+    counts = {frozenset(pair): tally(_holding(context, pair), effort) for pair in pairs}
+    return [[counts[frozenset((a, b))] for b in chosen] for a in chosen]
 
 
 def _holding(context: FormalContext, classes: Sequence[int]) -> FormalContext:

@@ -14,9 +14,11 @@ from conceptviews_shared.messages.sources import File
 
 MAX_ZOOM = 12
 MAX_NODES = 300
+MAX_BUDGET = 10**15
+MAX_SUPPORT = 10**12
 
-Budget = Annotated[int, Field(ge=1, le=10**15)]
-Support = Annotated[int, Field(ge=0, le=10**12)]
+Budget = Annotated[int, Field(ge=1, le=MAX_BUDGET)]
+Support = Annotated[int, Field(ge=0, le=MAX_SUPPORT)]
 NodeLimit = Annotated[int, Field(ge=2, le=MAX_NODES)]
 ContextFormat = Literal["cxt", "csv", "json"]
 LatticeFormat = Literal["csv", "json", "dot"]
@@ -83,8 +85,8 @@ class Zoom(Message):
     """The other classes of the subcontext. None where the zoom is on the whole view."""
     shared: list[list[int]]
     """How many concepts hold both of two classes; on the diagonal, the one class."""
-    random: list[Tally]
-    """The diagonal, with the neurons of the other classes shuffled among them."""
+    random: list[list[Tally]]
+    """The same counts, with the neurons of the other classes shuffled among them."""
     differences: list[list[int]]
     """On how many attributes two classes differ."""
     diagram: Diagram
