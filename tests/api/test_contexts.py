@@ -88,13 +88,36 @@ def test_reducing_implications_and_stability(animals):
 
 def test_a_lattice_past_its_budget_can_still_be_streamed_or_cut_to_an_iceberg():
     context = public(dichotomic(200))
-    with pytest.raises(BadInput, match="Raise min_support or budget"):
+    with pytest.raises(BadInput, match="Raise min_support, or raise budget"):
         context.count_concepts(budget=1000)
     assert context.lattice(min_support=131).top in islice(context.concepts(), 2)
     supported = int((context.incidence.sum(axis=0) >= 75).sum())
     assert context.count_concepts(min_support=75, budget=10_000) == supported + 1
     with pytest.raises(BadInput, match="a number of objects"):
         context.lattice(min_support=0.5)
+
+
+@pytest.mark.parametrize("budget", [0, -1, 1.5, float("nan"), "many", None, 10**400])
+def test_a_budget_is_a_positive_whole_number(animals, budget):
+    assert animals.count_concepts(budget=1e6) == 4
+    with pytest.raises(BadInput, match="budget: expected a whole number from 1"):
+        animals.count_concepts(budget=budget)
+
+
+def test_a_lattice_can_be_sliced(animals):
+    lattice = animals.lattice()
+    assert (lattice[1:], lattice[::-1], lattice[9:]) == (list(lattice)[1:], [*lattice][::-1], [])
+
+
+def test_a_frame_with_numbered_rows_is_asked_by_number():
+    context = Context.from_pandas(pd.DataFrame([[1, 0], [1, 1]]))
+    assert (context.intent(0), context.extent([0, 1])) == (("0",), ("1",))
+
+
+def test_stability_past_the_budget_does_not_suggest_an_iceberg():
+    iceberg = public(dichotomic(10)).lattice(min_support=60, budget=10_000)
+    with pytest.raises(BadInput, match=r"needs the whole lattice, .*\. Raise budget$"):
+        _ = iceberg.stability
 
 
 def test_files_are_written_by_their_suffix(animals, tmp_path):

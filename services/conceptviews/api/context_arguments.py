@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.bitsets import Flags, Indices
 from conceptviews_shared.fca.formats.cross_table import cross
+from conceptviews_shared.messages.lattice import MAX_SUPPORT
 
-Names = str | Iterable[str]
+Names = str | int | Iterable[str | int]
+"""Numbers too, as in the default index of pandas."""
 
 
 def as_incidence(table: ArrayLike, objects: Sequence[str], attributes: Sequence[str]) -> Flags:
@@ -40,7 +42,9 @@ def as_incidence(table: ArrayLike, objects: Sequence[str], attributes: Sequence[
 def positions(names: Names, among: Sequence[str], kind: str) -> Indices:
     """One name stands for a set of one, and not for its letters."""
     found, places = [], {name: at for at, name in enumerate(among)}
-    for name in [names] if isinstance(names, str) else map(str, names):
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        names = [names]
+    for name in map(str, names):
         if name not in places:
             nearest = difflib.get_close_matches(name, among, n=1, cutoff=0)
             hint = f"; the nearest is {nearest[0]!r}" if nearest else ""
@@ -50,6 +54,13 @@ def positions(names: Names, among: Sequence[str], kind: str) -> Indices:
 
 
 def as_support(min_support: object) -> int:
-    if not isinstance(min_support, Integral) or not 0 <= int(min_support) <= 10**12:
+    if not isinstance(min_support, Integral) or not 0 <= int(min_support) <= MAX_SUPPORT:
         raise BadInput(f"min_support is a number of objects, not {min_support!r}")
     return int(min_support)
+
+
+def whole_number(name: str, value: object, least: int, most: int) -> int:
+    """Such as 1e9, too."""
+    if isinstance(value, int | float | np.integer) and least <= value <= most and value % 1 == 0:
+        return int(value)
+    raise BadInput(f"{name}: expected a whole number from {least} to {most:,}, but got {value!r}")

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from conceptviews.api.concepts import Concept
+from conceptviews.api.context_arguments import whole_number
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.concepts import Concepts
 from conceptviews_shared.fca.covers import covering_pairs
@@ -23,7 +24,7 @@ from conceptviews_shared.fca.effort import Effort, TooLarge
 from conceptviews_shared.fca.formats.listings import LATTICE_WRITERS, Listing, check_listable
 from conceptviews_shared.fca.stability import stability
 from conceptviews_shared.fca.svg import to_svg
-from conceptviews_shared.messages.lattice import MAX_NODES, format_of
+from conceptviews_shared.messages.lattice import MAX_BUDGET, MAX_NODES, format_of
 from conceptviews_shared.runtime.settings import Settings
 
 if TYPE_CHECKING:
@@ -49,10 +50,9 @@ def watched(title: str, budget: int) -> Iterator[Effort]:
 
     with ExitStack() as shown:
         try:
-            yield Effort(budget, Settings().threads, show)
+            yield Effort(whole_number("budget", budget, 1, MAX_BUDGET), Settings().threads, show)
         except TooLarge as error:
-            advice = "Raise min_support" + " or budget" * error.by_budget
-            raise BadInput(f"{error}. {advice}") from None
+            raise BadInput(error.advice("raise min_support", "raise budget")) from None
 
 
 class Lattice:
@@ -68,7 +68,13 @@ class Lattice:
     def __len__(self) -> int:
         return len(self._concepts)
 
-    def __getitem__(self, position: int) -> Concept:
+    @overload
+    def __getitem__(self, position: int) -> Concept: ...
+    @overload
+    def __getitem__(self, position: slice) -> list[Concept]: ...
+    def __getitem__(self, position: int | slice) -> Concept | list[Concept]:
+        if isinstance(position, slice):
+            return list(each_concept(self._concepts[position]))
         return Concept(self._context, self._concepts[np.array([position])].extents()[0])
 
     def __iter__(self) -> Iterator[Concept]:
@@ -111,8 +117,7 @@ class Lattice:
 
     def to_svg(self, max_nodes: int = DEFAULT_MAX_NODES) -> str:
         """The line diagram. Of more than `max_nodes` concepts, it shows the most stable."""
-        if not 2 <= max_nodes <= MAX_NODES:
-            raise BadInput(f"max_nodes: expected 2 to {MAX_NODES}, but got {max_nodes}")
+        max_nodes = whole_number("max_nodes", max_nodes, 2, MAX_NODES)
         with watched("drawing", self._budget) as effort:
             context, min_support = self._context, self._min_support
             return to_svg(diagram_of_counted(context, min_support, max_nodes, len(self), effort))

@@ -56,10 +56,9 @@ def _on_context(
             return work(step, context, effort, run.store)
         except TooLarge as error:
             higher = (step.min_support + len(stored.objects) + 1) // 2
-            advice = f"Keep the concepts with many objects, as with --min-support {higher}"
-            if error.by_budget:
-                advice += ", or raise --budget"
-            raise BadInput(f"{step.file.name}: {error}. {advice}") from error
+            iceberg = f"keep the concepts with many objects, as with --min-support {higher}"
+            advice = error.advice(iceberg, "raise --budget")
+            raise BadInput(f"{step.file.name}: {advice}") from error
 
     return run_step
 
