@@ -74,7 +74,8 @@ def draw(
         from_below = extents[edges[edges[:, 0] == node, 1]].any(axis=0)
         from_above = intents[edges[edges[:, 1] == node, 0]].any(axis=0)
         own_objects, own_attributes = row_sizes == intent.sum(), column_sizes == extent.sum()
-        objects.append(_side(context.objects, extent, from_below, own_objects, highlight, lines))
+        below = _side(context.objects, extent, from_below, own_objects, highlight, lines)
+        objects.append(below if concepts == len(extents) else _with_size(below))
         attributes.append(_side(context.attributes, intent, from_above, own_attributes, (), lines))
     nodes, width, height = [], 0.0, 0.0
     if len(extents):
@@ -122,6 +123,12 @@ def _side(
     named = introduced if introduced <= _FEW else np.count_nonzero(members & own)
     label = label_lines(listed[:named], introduced, max_lines)
     return Side(size=len(held), names=listed, introduced=introduced, label=label)
+
+
+def _with_size(extent: Side) -> Side:
+    """With concepts left out, the labels below a node no longer tell how large its extent is."""
+    names = [] if extent.label == [f"+{extent.introduced:,}"] else extent.label
+    return extent.model_copy(update={"label": [f"({extent.size:,})", *names]})
 
 
 def _boxes(objects: Sequence[Side], attributes: Sequence[Side]) -> Boxes:

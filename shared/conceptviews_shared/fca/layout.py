@@ -44,19 +44,24 @@ def lay_out(edges: Indices, boxes: Boxes) -> tuple[Coordinates, Coordinates]:
         (drawing.sweep(random.random(len(boxes.width))) for _ in range(starts)), key=drawing.cost
     )
     x = drawing.improve(x)
-    x *= np.clip(_COMFORTABLE_WIDTH / (np.ptp(x) + 1), 1, 1.4)  # Stretching adds no crossing.
+    # Stretching adds no crossing, and parts the bundles of edges in a crowded drawing.
+    x *= np.clip(_COMFORTABLE_WIDTH / (np.ptp(x) + 1), 1, max(1.4, len(edges) / 36))
     return x - (x - boxes.width / 2).min() + MARGIN, drawing.y
 
 
 def _layers(edges: Indices, widths: Coordinates) -> list[Indices]:
-    """Halfway between the longest chains from the top and the bottom. Wide layers are split."""
+    """Halfway between the longest chains from the top and the bottom. Wide layers are split.
+
+    A part of a lattice that has no bottom hangs from its top.
+    """
     depth, height = np.zeros((2, len(widths)), np.intp)
     ordered = edges[np.argsort(edges[:, 0], kind="stable")]
     for upper, lower in ordered:
         depth[lower] = max(depth[lower], depth[upper] + 1)
     for upper, lower in ordered[::-1]:
         height[upper] = max(height[upper], height[lower] + 1)
-    rank = (depth + depth.max() - height) // 2
+    has_bottom = np.count_nonzero(height == 0) == 1
+    rank = (depth + depth.max() - height) // 2 if has_bottom else depth
     layers: list[Indices] = []
     for level in np.unique(rank):
         nodes = np.flatnonzero(rank == level)

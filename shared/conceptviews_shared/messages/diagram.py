@@ -50,4 +50,7 @@ class Diagram(Message):
         if self.selection == "all":
             return f"All {concepts}: {len(self.nodes):,}."
         among = "the" if self.concepts is None else f"{self.concepts:,}"
-        return f"Too many to draw: the {len(self.nodes):,} most stable of {among} {concepts}."
+        drawn = f"the {len(self.nodes):,} most stable of {among} {concepts}"
+        if self.highlighted:
+            drawn = "the highlighted names' concepts, their joins, and the most stable above them"
+        return f"Too many to draw: {drawn}. Extent sizes are in brackets."

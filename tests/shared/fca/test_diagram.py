@@ -56,7 +56,10 @@ def test_a_large_lattice_shows_its_most_stable_concepts_and_says_so():
     assert len(diagram.nodes) == 20
     assert sorted(node.intent.size for node in diagram.nodes)[:2] == [0, 1]
     assert min(node.extent.size for node in diagram.nodes) > 30
-    assert "the 20 most stable of 140,507 concepts</text>" in to_svg(diagram).replace(".<", "<")
+    assert all(node.extent.label[0] == f"({node.extent.size})" for node in diagram.nodes)
+    assert len({node.y for node in diagram.nodes if node.intent.size == 1}) == 1
+    shown = "".join(ElementTree.fromstring(to_svg(diagram)).itertext())
+    assert "the 20 most stable of 140,507 concepts" in shown
 
 
 def test_an_iceberg_above_all_concepts_is_an_empty_picture():
