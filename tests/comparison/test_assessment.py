@@ -104,3 +104,10 @@ def test_too_many_classes_for_a_tree_get_a_notice(monkeypatch):
     found = assessed(clustered_view(classes=8))
     assert found.many_valued.tree is found.symbolic.surrogates.tree is None
     assert [notice.code for notice in found.notices] == ["no_tree"]
+
+
+def test_the_tree_tells_tiny_weights_apart():
+    view = clustered_view()
+    objects, classes = view.activations, view.weights
+    tiny = tree_classes(objects * 2.0**-70, classes * 2.0**-70, seed=0)
+    assert np.array_equal(tiny.classes, tree_classes(objects, classes, seed=0).classes)

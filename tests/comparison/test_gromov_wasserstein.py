@@ -150,3 +150,10 @@ def test_pot_does_not_bring_tensorflow():
     plain = {name: value for name, value in os.environ.items() if not name.startswith("POT_")}
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=plain)
     assert ran.stdout == "True False\n"
+
+
+@pytest.mark.parametrize("sides", [(2,) * 5, (2,) * 8, (3, 3, 3), (6, 7)])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_symmetric_view_against_its_shuffled_copy_gives_zero(sides, copies):
+    grid = np.array(list(product(*map(range, sides))) * copies)
+    assert loss(grid, shuffled(grid)).max_scaled == 0

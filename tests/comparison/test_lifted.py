@@ -37,3 +37,9 @@ def test_summary_and_tables_of_a_view_worked_out_on_paper():
     summary = summarise_lifted(view, margins, neighbours)
     assert (summary.median_margin, [call.index for call in summary.close_calls]) == (1.5, [1, 0])
     assert np.flatnonzero(summary.mistaken_margins.counts).tolist() == [30]
+
+
+def test_the_margin_of_a_far_object_does_not_cancel():
+    assert margins_of(view_of([[1e14, 0]], [[1e-9, 0], [-1e-9, 0]])).margin * 1e9 == pytest.approx(
+        2
+    )

@@ -89,6 +89,12 @@ def test_every_model_draws_the_same_sample_and_the_seed_changes_it():
     assert set(drawn(ONE, 1)) != set(drawn(ONE, 0))
 
 
+def test_objects_named_by_row_number_are_matched_with_a_shuffled_copy():
+    view = replace(ONE, objects=tuple(map(str, range(120))))
+    found = compared(view, with_objects(view, np.random.default_rng(0).permutation(120)))
+    assert (found.figures.agreement, found.figures.cka, found.notices) == (1, 1, [])
+
+
 def test_repeated_names_are_matched_in_order():
     twice = replace(ONE, objects=("a.jpg", "b.jpg") * 60, classes=("crane",) * 8)
     found = compared(twice, twice)
@@ -119,10 +125,11 @@ OF_OBJECTS = {"agreement", "cka", "neighbour_overlap"}
         (replace(clustered_view(objects=70), objects=None), OF_OBJECTS, "other_objects"),
         (replace(OTHER, objects=None, labels=OTHER.labels[::-1]), OF_OBJECTS, "other_objects"),
         (replace(OTHER, objects=None), set(), "objects_by_position"),
+        (replace(OTHER, objects=tuple(map(str, range(120)))), set(), "objects_by_position"),
         (clustered_view(classes=5), {"agreement"}, "other_classes"),
         (replace(OTHER, classes=tuple("abcdefgh")), {"agreement"}, "other_classes"),
         (replace(OTHER, classes=tuple("01234567")), set(), "classes_by_position"),
-        (replace(OTHER, activations=OTHER.activations * 0), {"cka"}, "no_cka"),
+        (replace(OTHER, activations=OTHER.activations * 0), {"cka", "neighbour_overlap"}, "no_cka"),
     ],
 )
 def test_unlike_views_get_the_measures_that_make_sense_and_a_note(second, missing, notices):

@@ -36,16 +36,16 @@ class Correspondence:
 
 
 def correspondence(first: Sample, second: Sample) -> Correspondence:
-    """By name, or by position where the counts are equal and a view has only numbers for names."""
+    """By name. Failing that, by position where the counts are equal and a view has only numbers."""
     notices: list[Notice] = []
     classes = _classes(first, second, notices)
     counts = len(first.object_names), len(second.object_names)
     numbered = _numbered(first.object_names), _numbered(second.object_names)
     ours = theirs = np.empty(0, np.int64)
-    if not any(numbered):
+    if first.named and second.named:
         _, ours, theirs = np.intersect1d(first.object_keys, second.object_keys, return_indices=True)
         ours, theirs = np.sort(ours), theirs[np.argsort(ours)]
-    elif counts[0] == counts[1]:
+    if not len(ours) and any(numbered) and counts[0] == counts[1]:
         if classes is not None and _labels_differ(first.labels, second.labels, classes):
             return Correspondence(ours, theirs, classes, [*notices, _OTHER_ORDER])
         ours = theirs = np.arange(counts[0])

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from conceptviews.comparison.distances import Space
 from conceptviews.comparison.frank_wolfe import best_partners
+from conceptviews.comparison.isometry import isometry
 from conceptviews.comparison.sketch import sketch_of
 from conceptviews_shared.messages.comparison import Solver
 
@@ -51,6 +52,10 @@ def _by_permutation(first: Space, second: Space) -> tuple[float, bool]:
     products = [first.mean_product(second, guess) for guess in guesses]
     if len(first) < 3 or _loss(first, second, max(products)) == 0:
         return max(products), True
+    if (partners := isometry(first, second)) is not None:
+        products.append(first.mean_product(second, partners))
+        if _loss(first, second, products[-1]) == 0:
+            return products[-1], True
     if products[1] > products[0]:
         guesses.reverse()
     # BLAS rounds differently on more threads, and the last bit can lead to another optimum.

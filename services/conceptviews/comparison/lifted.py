@@ -44,11 +44,16 @@ def margins_of(view: View) -> Margins:
     margins = Margins(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
     for block in row_blocks(count, max(view.weights.shape)):
         logits, rows = view.logits(block), np.arange(block.stop - block.start)
-        objects, distances = view.activations[block].astype(np.float64), []
+        objects = view.activations[block].astype(np.float64)
+        distances, exact_logits = [], []
         for place in (margins.predicted, margins.runner_up):
             place[block] = classes = logits.argmax(axis=1)
             logits[rows, classes] = -np.inf
-            offsets = objects - view.weights[classes]
+            weights = view.weights[classes].astype(np.float64)
+            exact_logits.append(np.vecdot(objects, weights) + view.bias[classes])
+            offsets = np.subtract(objects, weights, out=weights)
             distances.append(np.sqrt(np.vecdot(offsets, offsets) + lifts[classes]))
-        margins.margin[block] = np.maximum(distances[1] - distances[0], 0)
+        # As (far² - near²) / (far + near), since far - near cancels when both are long.
+        lead, total = np.maximum(exact_logits[0] - exact_logits[1], 0), sum(distances)
+        margins.margin[block] = 2 * lead / np.where(total, total, 1)
     return margins

@@ -29,10 +29,14 @@ def compare(first: Sample, second: Sample, solver: Solver) -> Pair:
     if len(ours) > 1:
         cka = linear_cka(first.activations[ours], second.activations[theirs])
     if len(shared.first_objects) and cka is None:
-        message = "CKA is left out, because the sampled objects that both views have do not vary."
+        message = (
+            "CKA and neighbour overlap are left out, because they need sampled objects that both "
+            "views have and tell apart."
+        )
         notices.append(Notice(code="no_cka", message=message))
     our_space, their_space = space_of(first.activations), space_of(second.activations)
-    if (count := min(NEIGHBOURS, len(ours) - 1)) > 0:
+    if cka is not None:
+        count = min(NEIGHBOURS, len(ours) - 1)
         nearest = our_space.neighbours(ours, count), their_space.neighbours(theirs, count)
         overlap = round(float(kept_neighbours(*nearest).mean()), 6)
     objects = _loss(our_space, their_space, "objects", solver, notices)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.comparison.lifted import nearest_classes
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.views.npz import map_array, write_npz
 from conceptviews_shared.views.view import UNLABELLED, View
 
@@ -18,6 +19,8 @@ FORMAT = 1
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    named: bool
+    """Whether the view names its objects."""
     object_names: NDArray[np.str_]
     """Of all objects, as are the next three. Row numbers where the view has no names."""
     object_keys: NDArray[np.uint64]
@@ -45,6 +48,7 @@ def sample_of(view: View, size: int, seed: int) -> Sample:
     object_keys, class_keys = _keys(names, seed), _keys(view.classes, seed)
     sampled = np.argsort(object_keys)[:size]
     return Sample(
+        named=bool(view.objects),
         object_names=np.array(names),
         object_keys=object_keys,
         predictions=view.predictions,
@@ -85,4 +89,9 @@ def write_sample(sample: Sample, path: Path) -> None:
 
 
 def open_sample(path: Path) -> Sample:
-    return Sample(**{field.name: map_array(path, field.name) for field in fields(Sample)})
+    with np.load(path) as file:
+        if file["format"] > FORMAT:
+            raise BadInput(f"{path.name}: a newer release of conceptviews wrote this sample")
+        named = bool(file["named"])
+    arrays = [field.name for field in fields(Sample) if field.name != "named"]
+    return Sample(named, **{name: map_array(path, name) for name in arrays})
