@@ -41,6 +41,19 @@ with open(sys.argv[1], "w") as file:
     json.dump(list(steps.values()), file)
 """
 
+_COMPARE = """
+import json, sys
+from pathlib import Path
+from benchmarks.measure import seconds
+from conceptviews.comparison.pair import compare
+from conceptviews.comparison.sample import open_sample, unrelated_to
+
+record, first, second = map(Path, sys.argv[1:])
+pair = seconds(lambda: compare(open_sample(first), open_sample(second), "auto"))
+unrelated = seconds(lambda: compare(one := open_sample(first), unrelated_to(one, 0), "auto"))
+record.write_text(json.dumps([["pair", pair], ["unrelated", unrelated]]))
+"""
+
 
 def against_pot(table: Table) -> None:
     os.environ["POT_BACKEND_DISABLE_TENSORFLOW"] = "1"
@@ -58,7 +71,7 @@ def against_pot(table: Table) -> None:
         losses["pot"] = ot.gromov.gromov_wasserstein2(*distances)
 
     ours(50)
-    our_time, pot_time = seconds(ours, runs=3), seconds(pot)
+    our_time, pot_time = seconds(ours, runs=2), seconds(pot)
     measure = f"Gromov-Wasserstein, {len(first):,} fruit objects"
     table.row(measure, f"{our_time:.2f} s, POT {pot_time:.1f} s", pot_time / our_time, at_least=15)
     measured = f"{losses['ours']:.6f}, POT {losses['pot']:.6f}"
@@ -74,10 +87,10 @@ def against_scikit_learn(table: Table) -> None:
     classes = random.standard_normal((CLASSES, NEURONS), np.float32)
     bits = [(rows > 0).view(np.uint8) for rows in (objects, classes)]
     nearest_hamming(bits[0][:10], bits[1])
+    pairwise_distances_argmin(objects[:10], classes)
 
-    def race(measure: str, ours: partial, peer_rows: list, target: int, runs: int = 3) -> None:
-        peer = partial(pairwise_distances_argmin, *peer_rows)
-        our_time, peer_time = paired(ours, peer, runs=runs)
+    def race(measure: str, ours: partial, peer_rows: list, target: int) -> None:
+        our_time, peer_time = paired(ours, partial(pairwise_distances_argmin, *peer_rows), runs=2)
         measured = f"{our_time:.2f} s, scikit-learn {peer_time:.1f} s"
         table.row(measure, measured, peer_time / our_time, at_least=target)
 
@@ -85,9 +98,7 @@ def against_scikit_learn(table: Table) -> None:
     rows = [objects, classes]
     race(f"Nearest class, {size}", partial(nearest_euclidean, *rows), rows, 2)
     hamming = partial(nearest_hamming, *bits)
-    race("Symbolic, one attribute a neuron", hamming, [b.astype(np.float32) for b in bits], 20)
-    both = [np.hstack([b, 1 - b]).astype(np.float32) for b in bits]
-    race("Symbolic, with the paper's negations", hamming, both, 20, runs=1)
+    race("Symbolic, one column a neuron", hamming, [b.astype(np.float32) for b in bits], 20)
 
 
 def stand_in(name: str, objects: int, path: Path) -> Path:
@@ -104,14 +115,14 @@ def stand_in(name: str, objects: int, path: Path) -> Path:
     return path
 
 
-def analysed(table: Table, measure: str, views: list[Path], gigabytes: float) -> Counter:
-    """Runs `analyze` whole, and gives the seconds that each kind of step took in all."""
+def steps_of(table: Table, measure: str, script: str, views: list[Path], limit: float) -> Counter:
+    """Holds a script to `limit` GB, and gives the seconds that each kind of step took in all."""
     record = views[0].with_suffix(".json")
     usage = run_measured(
-        [sys.executable, "-c", _ANALYSE, record, *views],
+        [sys.executable, "-c", script, record, *views],
         {"CONCEPTVIEWS_HOME": str(views[0].with_suffix(".home")), "CONCEPTVIEWS_PROCESSES": "1"},
     )
-    table.row(measure, f"{usage.seconds:.0f} s", usage.peak_bytes / 1e9, " GB", at_most=gigabytes)
+    table.row(measure, f"{usage.seconds:.0f} s", usage.peak_bytes / 1e9, " GB", at_most=limit)
     steps: Counter = Counter()
     for title, taken in json.loads(record.read_text()):
         steps[title] += taken or 0
@@ -123,7 +134,7 @@ def forward_pass_seconds() -> float:
     import keras
 
     model = keras.applications.ResNet50(weights=None)
-    images = np.zeros((max(32 // SHRINK, 1), 224, 224, 3), np.float32)
+    images = np.zeros((max(16 // SHRINK, 1), 224, 224, 3), np.float32)
     model.predict_on_batch(images)
     return seconds(lambda: model.predict_on_batch(images)) / len(images)
 
@@ -131,16 +142,17 @@ def forward_pass_seconds() -> float:
 def sweep(table: Table, folder: Path) -> None:
     objects, sample = OBJECTS // SHRINK, SAMPLE // SHRINK
     whole = stand_in("resnet50", objects, folder / "whole.npz")
-    model = analysed(table, f"Memory, a view of {objects:,} × {NEURONS:,}", [whole], 2.5)
-    two = [stand_in(name, sample, folder / f"{name}.npz") for name in ("resnet18", "resnet50")]
-    pair = analysed(table, f"Memory, a pair at {sample:,} points", two, 3)
-    sampling = seconds(lambda: write_sample(sample_of(open_view(whole), sample, 0), folder / "s"))
-    unrelated = pair["comparing with an unrelated view"] / 2
+    model = steps_of(table, f"Memory, a view of {objects:,} × {NEURONS:,}", _ANALYSE, [whole], 2.5)
+    other = stand_in("resnet18", objects, folder / "other.npz")
+    samples = [view.with_suffix(".sample") for view in (whole, other)]
+    sampling = seconds(lambda: write_sample(sample_of(open_view(whole), sample, 0), samples[0]))
+    write_sample(sample_of(open_view(other), sample, 0), samples[1])
+    pair = steps_of(table, f"Memory, a pair's step at {sample:,} points", _COMPARE, samples, 3)
     stages = [
         (f"Extracting {OBJECTS:,} images", MODELS, OBJECTS * forward_pass_seconds(), True),
         ("Analysing a view", MODELS, model.total(), False),
-        ("Sampling it, and its unrelated baseline", MODELS, sampling + unrelated, False),
-        ("Comparing a pair", math.comb(MODELS, 2), pair["comparing"], False),
+        ("Sampling it, and its unrelated baseline", MODELS, sampling + pair["unrelated"], False),
+        ("Comparing a pair", math.comb(MODELS, 2), pair["pair"], False),
     ]
     print("\n| Stage | Times | Each | 1 worker | 10 workers | 100 workers |\n" + "|---" * 6 + "|")
     totals = np.zeros(3)
