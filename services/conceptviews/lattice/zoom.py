@@ -20,6 +20,8 @@ from conceptviews_shared.messages.lattice import Tally, Zoom
 SUBCONTEXT_CLASSES = 16
 WHOLE_UP_TO = 60
 STABLE_NODES = 36
+WIDE_STABLE_NODES = 24
+"""Where the zoom is on a subcontext, each node has hundreds of attributes and a large label."""
 
 
 def zoom(
@@ -38,6 +40,7 @@ def zoom(
     twin = FormalContext(
         context.objects, context.attributes, shuffled(context.incidence, seed, chosen)
     )
+    max_nodes = STABLE_NODES if neighbors is None else WIDE_STABLE_NODES
     return Zoom(
         classes=[context.objects[each] for each in chosen],
         requested=requested,
@@ -45,7 +48,7 @@ def zoom(
         shared=shared.tolist(),
         random=_shared(twin, chosen, unbounded if neighbors else effort),
         differences=differences(context.rows, list(chosen))[:, chosen].tolist(),
-        diagram=_diagram(context, chosen, shared.diagonal().tolist(), effort),
+        diagram=_diagram(context, chosen, shared.diagonal().tolist(), max_nodes, effort),
     )
 
 
@@ -61,7 +64,11 @@ def _holding(context: FormalContext, classes: Sequence[int]) -> FormalContext:
 
 
 def _diagram(
-    context: FormalContext, chosen: Sequence[int], counts: Sequence[int], effort: Effort
+    context: FormalContext,
+    chosen: Sequence[int],
+    counts: Sequence[int],
+    max_nodes: int,
+    effort: Effort,
 ) -> Diagram:
     """All those concepts, or else the chosen classes' own, their joins, and the most stable."""
     rankings = [
@@ -77,4 +84,4 @@ def _diagram(
         for group in islice(groups, STABLE_NODES // 2)
     ]
     extents = distinct(np.vstack([np.ones(len(context.objects), np.bool_), *joins, extents]))
-    return draw(context, extents[:STABLE_NODES], concepts=None, highlight=chosen)
+    return draw(context, extents[:max_nodes], concepts=None, highlight=chosen)

@@ -55,15 +55,15 @@ def lower_neighbors(
                 rest &= rest - 1
             rivals = everything & ~intents[at, 0]
             while rivals:
-                survivors, outside, support = rivals, 0, 0
+                survivors, outside, taken = rivals, 0, np.int64(0)
                 for each in range(objects):
                     row = live[each]
                     passed_over = -np.int64(survivors & row == 0)
                     survivors &= row | passed_over
                     outside |= row & passed_over
-                    support += 1 + passed_over
+                    taken += 1 + passed_over
                 neighbors[np.uint64(filled), 0] = intents[at, 0] | survivors
-                supports[np.uint64(filled)] = support
+                supports[np.uint64(filled)] = taken
                 filled += 1
                 rivals &= outside
             degrees[at] = filled - first
