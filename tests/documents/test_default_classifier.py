@@ -10,8 +10,10 @@ from conceptviews.documents.explanations import explain
 from conceptviews.documents.keywords import chi2, chi2_keywords
 from conceptviews.documents.model import predict
 from conceptviews.documents.model_file import model_bytes
+from conceptviews.documents.top_concepts import top_concepts
 from conceptviews.documents.training import train
 from conceptviews.documents.weighting import learn_weights, presence
+from conceptviews_shared.messages.document_results import Contribution, FoldResult, Training
 from conceptviews_shared.messages.documents import Recipe
 from tests.support.documents import TOPICS, corpus_of, topical
 
@@ -73,6 +75,26 @@ def test_held_out_documents_leave_no_trace_in_the_model(recipe):
     whole = corpus_of([*texts, "aardvark oven orbit zebra"], [*labels, "space"])
     fold = whole.subset(np.arange(len(texts) + 1) < len(texts))
     assert model_bytes(train(fold, recipe)) == model_bytes(train(corpus_of(texts, labels), recipe))
+
+
+@pytest.mark.parametrize(
+    ("classifier", "ranked"), [("default", ["shares", "said"]), ("lazy", ["said", "shares"])]
+)
+def test_a_word_of_many_classes_does_not_lead_the_defaults_top_concepts(classifier, ranked):
+    # "said" has the purity 1/2, so its contribution of 3 counts as 3/4.
+    corpus = corpus_of(["said shares", "said", "said goal", "said"], ["a", "a", "b", "b"])
+    totals = {"said": 3, "shares": 1}
+    fold = FoldResult(
+        documents=[],
+        predicted=[],
+        training=Training(classifier=classifier, keyword_source="chi2", keywords=2, lattices=[]),
+        contributions=[
+            Contribution(class_=0, keywords=[word], match="all", contribution=total)
+            for word, total in totals.items()
+        ],
+    )
+    top, _ = top_concepts(corpus, [fold])
+    assert [(c.keywords, c.contribution) for c in top] == [([w], totals[w]) for w in ranked]
 
 
 def test_any_word_of_a_class_with_one_document_speaks_for_it():

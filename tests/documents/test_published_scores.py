@@ -23,9 +23,10 @@ from hypothesis import strategies as st
 
 from conceptviews.documents import lattices
 from conceptviews.documents.edge_network import EdgeNetwork, Layer
-from conceptviews.documents.evaluation import top_concepts, try_model
+from conceptviews.documents.evaluation import try_model
 from conceptviews.documents.explanations import explain
 from conceptviews.documents.model import score
+from conceptviews.documents.top_concepts import top_concepts
 from conceptviews.documents.training import train, training_notices
 from conceptviews.documents.words import count_words
 from conceptviews_shared.messages.documents import Recipe

@@ -1,32 +1,22 @@
 """Cross-validation: one fold, and what the folds add up to."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from heapq import nlargest
-from operator import itemgetter
 from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.documents.concepts import Concepts, as_matrix
 from conceptviews.documents.corpus import Corpus
-from conceptviews.documents.keywords import combined
 from conceptviews.documents.model import Model, score
+from conceptviews.documents.top_concepts import top_concepts
 from conceptviews_shared.messages.document_results import (
     ClassifierResult,
     ClassResult,
     Contribution,
     FoldResult,
     LatticeSize,
-    Match,
-    TopConcept,
     Training,
 )
-
-TOP_CONCEPTS = 10
-
-Identity = tuple[tuple[str, ...], Match]
 
 
 def try_model(model: Model, corpus: Corpus, held_out: NDArray[np.bool_]) -> FoldResult:
@@ -84,39 +74,6 @@ def add_up(corpus: Corpus, folds: Sequence[FoldResult]) -> ClassifierResult:
 
 def accuracy_of(result: ClassifierResult) -> float:
     return float(np.trace(result.confusion) / np.sum(result.confusion))
-
-
-def top_concepts(corpus: Corpus, folds: Sequence[FoldResult]) -> list[list[TopConcept]]:
-    """Each class's concepts of the highest contribution. Across folds, keywords identify them."""
-    totals: list[dict[Identity, float]] = [defaultdict(float) for _ in corpus.classes]
-    for fold in folds:
-        for each in fold.contributions:
-            totals[each.class_][tuple(each.keywords), each.match] += each.contribution
-    best = [
-        (label, words, match, total)
-        for label, of_class in enumerate(totals)
-        for (words, match), total in nlargest(TOP_CONCEPTS, of_class.items(), key=itemgetter(1))
-    ]
-    keywords = combined([words for _, words, _, _ in best])
-    column = {keyword: index for index, keyword in enumerate(keywords)}
-    concepts = Concepts(
-        np.array([label for label, _, _, _ in best], np.intp),
-        as_matrix([[column[word] for word in words] for _, words, _, _ in best], len(keywords)),
-        np.array([len(words) if match == "all" else 1 for _, words, match, _ in best], np.intp),
-    )
-    counts = concepts.tally(corpus.words.of(keywords).sign(), corpus.labels)
-    top: list[list[TopConcept]] = [[] for _ in corpus.classes]
-    for (label, words, match, total), support, others in zip(best, *counts, strict=True):
-        top[label].append(
-            TopConcept(
-                keywords=words,
-                match=match,
-                contribution=total,
-                support=support,
-                counterexample_count=others,
-            )
-        )
-    return top
 
 
 def _mean_size(trainings: Sequence[Training], label: int) -> LatticeSize:

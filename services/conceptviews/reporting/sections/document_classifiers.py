@@ -59,7 +59,7 @@ def classifier_sections(
             for label, diagram in diagrams.items()
         }
         assets = ASSETS + line_diagram.ASSETS
-        body = render("documents/concepts.html", result=result, diagrams=drawn)
+        body = render("documents/concepts.html", name=name, result=result, diagrams=drawn)
         sections.append(Section(f"{name}-concepts", "Top concepts", body, (), assets))
     return sections
 
