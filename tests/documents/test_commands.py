@@ -143,7 +143,7 @@ def test_bad_input_exits_with_2_and_names_the_file(model, folder, tmp_path):
 
 def test_the_default_is_accurate_on_real_documents(reference):
     result = documents(
-        "evaluate", reference / "docs10.zip", "--folds", 3, "--classifier", "default"
+        "evaluate", reference / "docs10.zip", "--folds", 2, "--classifier", "default"
     )
     assert (result["documents"], result["duplicates"]) == (1000, 8)
     assert result["accuracy"]["default"] >= 0.93

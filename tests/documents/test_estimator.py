@@ -112,6 +112,13 @@ def test_it_must_be_fitted_first():
         DocumentClassifier().predict(NEW)
 
 
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "model.json"
+    DocumentClassifier(keywords_per_class=3).fit(TEXTS, LABELS).save(path)
+    return path.read_bytes()
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -123,9 +130,8 @@ def test_it_must_be_fitted_first():
         (lambda model: json.dumps(model | {"recipe": {"classifier": "edge"}}).encode(), "layers"),
     ],
 )
-def test_a_newer_or_damaged_model_is_refused(tmp_path, change, cause):
+def test_a_newer_or_damaged_model_is_refused(saved, tmp_path, change, cause):
     path = tmp_path / "model.json"
-    DocumentClassifier(keywords_per_class=3).fit(TEXTS, LABELS).save(path)
-    path.write_bytes(change(json.loads(path.read_bytes())))
+    path.write_bytes(change(json.loads(saved)))
     with pytest.raises(BadInput, match=f"model.json: .*{cause}"):
         DocumentClassifier.load(path)
