@@ -11,7 +11,7 @@ Flags = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class PairSampler:
-    """The paper leaves the negative pairs open. docs/documents.md compares the choices."""
+    """The paper leaves the negative pairs open. docs/document-scores.md explains these."""
 
     intents: csr_array
     documents: csr_array
