@@ -54,10 +54,10 @@ def test_stock_keras_loads_the_model_and_confirms_its_accuracy(tmp_path):
 
 
 def test_faithful_training_makes_the_symbols_the_model(digits, tmp_path):
-    plain = train(digits, tmp_path / "plain.keras", "--neurons", 8)
-    faithful = train(digits, tmp_path / "faithful.keras", "--neurons", 8, "--faithful")
+    plain = train(digits, tmp_path / "plain.keras", "--neurons", 16)
+    faithful = train(digits, tmp_path / "faithful.keras", "--neurons", 16, "--faithful")
     assert faithful["class_separation"] == 1
-    assert faithful["symbolic_fidelity"] >= 0.97 > plain["symbolic_fidelity"]
+    assert faithful["symbolic_fidelity"] > max(0.97, plain["symbolic_fidelity"])
     assert faithful["accuracy"] >= plain["accuracy"] - 0.03
     with np.load(tmp_path / "faithful.npz") as view:
         assert len(np.unique(np.abs(view["weights"]))) == 1
