@@ -4,19 +4,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conceptviews.extraction.data.folders import find_classes
 from conceptviews.training.splitting import Data, divide
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.extraction import DataIndex, Dataset
 
 
+def labelled(classes, labels, objects=None, **fields):
+    index = Artifact(digest="0" * 64, size=0)
+    dataset = Dataset(shards=[], index=index, classes=classes, **fields)
+    return Data("fruit.zip", dataset, DataIndex(objects=objects, labels=labels))
+
+
 def data(*paths):
     """Images whose class is the folder that they lie in."""
     names = [path.split("/")[-2] for path in paths]
     classes = sorted(set(names))
-    dataset = Dataset(shards=[], index=Artifact(digest="0" * 64, size=0), classes=classes)
-    index = DataIndex(objects=list(paths), labels=[classes.index(name) for name in names])
-    return Data("fruit.zip", dataset, index)
+    return labelled(classes, [classes.index(name) for name in names], list(paths))
 
 
 @given(
@@ -51,6 +56,35 @@ def test_other_test_data_does_not_turn_the_test_folder_into_training_data():
     assert division.training.objects == ["Training/fig/1.png", "Training/kiwi/1.png"]
     assert (division.test.objects, division.test.labels) == (["kiwi/3.png"], [1])
     assert "'plum'" in division.notices[0].message
+
+
+def test_a_class_with_test_images_alone_is_named():
+    paths = ["Test/plum/1.png", "Training/fig/1.png", "Training/kiwi/1.png"]
+    with pytest.raises(BadInput, match="in 'Training' holds no image or is missing: 'plum'"):
+        divide(data(*paths), None, 0.2, 0)
+
+
+def test_a_stray_folder_beside_the_training_folder_is_named():
+    """As in the published Fruits-360."""
+    paths = ["Test/fig/1.png", "Training/fig/1.png", "Training/kiwi/1.png", "test-multiple/1.png"]
+    found = find_classes(paths, (), "fruit.zip")
+    with pytest.raises(BadInput, match=r"beside 'Training'; move away 'test-multiple'$"):
+        divide(labelled(found.classes, found.labels, found.objects), None, 0.2, 0)
+
+
+@pytest.mark.parametrize(
+    ("classes", "warnings"),
+    [
+        (["crane", "fig", "crane"], ["Classes that share a name are trained as one: 'crane'."]),
+        (["-1", "0", "1"], ["The label -1 is trained as a class."]),
+        (["-1", "1"], []),
+    ],
+)
+def test_labels_that_may_mean_something_else_get_a_warning(classes, warnings):
+    arrays = labelled(classes, 2 * list(range(len(classes))), numbered=True)
+    notices = divide(arrays, None, 0.2, 0).notices
+    assert len(notices) == len(warnings)
+    assert all(map(str.startswith, (notice.message for notice in notices), warnings))
 
 
 def test_a_class_may_be_called_train():

@@ -1,6 +1,7 @@
 """Which examples a network learns from, and which are held out to measure it."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
@@ -63,7 +64,9 @@ class Division:
 def divide(data: Data, test: Data | None, holdout: float, seed: int) -> Division:
     """Hold out `test`, or else the data's own test folder, or else a share of each class."""
     training, own_test = data.labelled(_TRAINING), data.labelled(_HELD_OUT)
-    if not len(training):
+    if len(training):
+        _check_own_split(data, training)
+    else:
         training, own_test = data.labelled(), own_test[:0]
     classes = _learnable_classes(data, training)
     held_out: Literal["test data", "test folder", "seeded split"]
@@ -85,6 +88,7 @@ def divide(data: Data, test: Data | None, holdout: float, seed: int) -> Division
             else f"{data.name}: each class has one example, so none can be held out"
         )
     notices = [each for each in data.dataset.notices if each.code in ("labels", "ignored_files")]
+    notices += _doubtful_classes(data, classes)
     if unknown := sorted(set(source.class_names(tested)) - set(classes)):
         message = (
             f"Test examples of classes with no training example are left out: {_some(unknown)}."
@@ -96,7 +100,46 @@ def divide(data: Data, test: Data | None, holdout: float, seed: int) -> Division
 def _top_folder(path: str) -> str:
     """A folder that holds images itself is a class, as "train" is beside "boat" and "car"."""
     top, *below = path.split("/")
-    return _SET_SUFFIX.sub("", top.casefold()) if len(below) > 1 else ""
+    return _set_name(top) if len(below) > 1 else ""
+
+
+def _set_name(folder: str) -> str:
+    return _SET_SUFFIX.sub("", folder.casefold())
+
+
+def _check_own_split(data: Data, training: Places) -> None:
+    """For images in a training folder. A view file's classes do not come from its paths."""
+    if any(shard.kind == "array" for shard in data.dataset.shards):
+        return
+    objects, classes = data.index.objects or [], data.dataset.classes
+    folder, below, *_ = objects[training[0]].split("/")
+    if data.class_names(training[:1]) != [below]:
+        # One stray folder makes the top folders the classes, "Training" and "Test" among them.
+        sets = (*_TRAINING, *_HELD_OUT)
+        tops = {path.partition("/")[0] for path in objects if "/" in path}
+        strays = sorted(top for top in tops if _set_name(top) not in sets)
+        raise BadInput(
+            f"{data.name}: only test and validation folders may lie beside {folder!r}; "
+            f"move away {_some(strays)}"
+        )
+    if missing := sorted(set(classes) - set(data.class_names(training))):
+        raise BadInput(
+            f"{data.name}: a class folder in {folder!r} holds no image or is missing: "
+            f"{_some(missing)}"
+        )
+
+
+def _doubtful_classes(data: Data, classes: list[str]) -> list[Notice]:
+    messages = []
+    counts = Counter(data.dataset.classes)
+    if twins := [name for name in classes if counts[name] > 1]:
+        messages.append(f"Classes that share a name are trained as one: {_some(twins)}.")
+    if data.dataset.numbered and {"-1", "0"} <= set(classes):
+        messages.append(
+            "The label -1 is trained as a class. For it to mean no label, name the others in an "
+            "array `classes`."
+        )
+    return [Notice(code="labels", message=message) for message in messages]
 
 
 def _learnable_classes(data: Data, training: Places) -> list[str]:
