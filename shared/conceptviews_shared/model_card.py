@@ -1,6 +1,7 @@
 """What `train` records inside a `.keras` file, beside the members that Keras reads."""
 
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Literal
 
@@ -49,13 +50,15 @@ def read_card(model: Path, name: str) -> ModelCard | None:
     """The card of the model file that the user calls `name`, if it has one."""
     if not zipfile.is_zipfile(model):
         return None
-    with zipfile.ZipFile(model) as archive:
-        if CARD_MEMBER not in archive.namelist():
-            return None
-        with archive.open(CARD_MEMBER) as member:
-            content = member.read(_MAX_CARD_BYTES)
     try:
-        return ModelCard.model_validate_json(content)
+        with zipfile.ZipFile(model) as archive:
+            if CARD_MEMBER not in archive.namelist():
+                return None
+            with archive.open(CARD_MEMBER) as member:
+                return ModelCard.model_validate_json(member.read(_MAX_CARD_BYTES))
+    # zipfile raises RuntimeError for a password or an unknown compression.
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise BadInput(f"{name}: its {CARD_MEMBER} cannot be unpacked ({error})") from error
     except ValidationError as error:
         newer = any(finding["loc"] == ("format",) for finding in error.errors())
         cause = "comes from a newer conceptviews: upgrade to read it" if newer else "is damaged"

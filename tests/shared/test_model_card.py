@@ -22,6 +22,13 @@ def test_other_models_have_no_card(tmp_path):
     assert read_card(model_with(tmp_path, "config.json", "{}"), "model.keras") is None
 
 
+def test_a_card_that_was_damaged_on_disk_is_refused(tmp_path):
+    model = model_with(tmp_path, "conceptviews.json", '{"classes": ["fig", "kiwi"]}')
+    model.write_bytes(model.read_bytes().replace(b"kiwi", b"kiwo"))
+    with pytest.raises(BadInput, match=r"model\.keras: .* cannot be unpacked"):
+        read_card(model, "model.keras")
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

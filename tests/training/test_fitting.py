@@ -34,6 +34,17 @@ def test_a_resumed_run_ends_with_the_same_weights(stop):
         np.testing.assert_array_equal(first.numpy(), second.numpy())
 
 
+def test_a_damaged_checkpoint_means_starting_again():
+    fresh = trainer(Design(architecture="small", neurons=2, activation="tanh"), (5,))
+    fresh.updates = 3
+    whole, fresh.updates = fresh.checkpoint(), 0
+    for damaged in (b"", whole[:1000], bytes(len(whole)), whole[:1000] + b"?" + whole[1001:]):
+        fresh.resume(damaged)
+        assert fresh.updates == 0
+    fresh.resume(whole)
+    assert fresh.updates == 3
+
+
 def test_the_papers_recipe_builds_the_papers_baseline():
     import keras
 

@@ -1,6 +1,7 @@
 """The training loop. Stopped and resumed, it gives the same weights to the last bit."""
 
 import io
+import zipfile
 from collections.abc import Iterator
 from functools import partial
 
@@ -122,9 +123,14 @@ class Trainer:
         return file.getvalue()
 
     def resume(self, checkpoint: bytes) -> None:
-        with np.load(io.BytesIO(checkpoint)) as saved:
-            if saved["format"] != CHECKPOINT_FORMAT:
-                return  # Starting again costs only time.
-            for index, variable in enumerate(self._state):
-                variable.assign(saved[f"arr_{index}"])
-            self.updates, self.losses = int(saved["updates"]), saved["losses"]
+        """One that is damaged or of another format is ignored: starting again costs only time."""
+        try:
+            with np.load(io.BytesIO(checkpoint)) as file:
+                saved = dict(file)
+        except (zipfile.BadZipFile, EOFError, ValueError):
+            return
+        if saved["format"] != CHECKPOINT_FORMAT:
+            return
+        for index, variable in enumerate(self._state):
+            variable.assign(saved[f"arr_{index}"])
+        self.updates, self.losses = int(saved["updates"]), saved["losses"]
