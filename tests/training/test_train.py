@@ -1,6 +1,7 @@
 """`conceptviews train`, as a user runs it."""
 
 import json
+import shutil
 import time
 import zipfile
 
@@ -80,6 +81,8 @@ def test_the_baseline_and_a_head_on_it_are_files_that_analyze_reads(tmp_path):
     assert (result["dense_layers"], result["accuracy"]) == ([1024, 256, 32, 8], 1)
     with zipfile.ZipFile(head) as archive:
         assert archive.read("backbone") == baseline.read_bytes()
+    stacked = refusal(tmp_path / "data", tmp_path / "stacked.keras", "--backbone", head)
+    assert "head.keras: this is itself a head" in stacked
     baseline.unlink()
     assert_analysis_repeats_the_view(head, test)
 
@@ -90,9 +93,13 @@ def test_a_head_learns_from_a_view_file(tmp_path):
     view = tmp_path / "features.npz"
     classes = ["plum", "fig", "kiwi", "unseen"]
     np.savez(view, activations=features, weights=np.eye(4, 5), labels=labels, classes=classes)
-    result = train(view, tmp_path / "head.keras", "--test", view, "--batch-size", 16, "--epochs", 5)
+    with zipfile.ZipFile(view) as arrays:
+        arrays.extractall(tmp_path / "arrays")
+    tar = shutil.make_archive(tmp_path / "features", "tar", tmp_path / "arrays")
+    head = tmp_path / "head"  # Only Keras needs the suffix.
+    result = train(view, head, "--test", tar, "--batch-size", 16, "--epochs", 5)
     assert (result["architecture"], result["classes"], result["accuracy"]) == ("head", 3, 1)
-    assert_analysis_repeats_the_view(tmp_path / "head.keras", view)
+    assert_analysis_repeats_the_view(head, view)
 
 
 def test_a_killed_run_resumes_and_writes_the_same_file(digits, tmp_path, monkeypatch):
@@ -148,7 +155,6 @@ def test_arrays_without_labels_are_refused(tmp_path):
         (["--faithful", "--activation", "relu"], "faithful training needs tanh"),
         (["--neurons", 0], "neurons: Input should be greater than or equal to 1"),
         (["--activation", "gelu"], "'relu', 'linear', 'swish' or 'tanh'"),
-        (["--save-view", "view.txt"], "must end in .npz"),
     ],
 )
 def test_a_run_that_cannot_work_says_why_and_keeps_the_old_model(digits, tmp_path, options, cause):
@@ -160,3 +166,8 @@ def test_a_run_that_cannot_work_says_why_and_keeps_the_old_model(digits, tmp_pat
 
 def test_the_data_is_never_overwritten(digits, tmp_path):
     assert "this is an input" in refusal(digits, tmp_path / "model.keras", "--save-view", digits)
+
+
+def test_the_view_never_overwrites_the_model(digits, tmp_path):
+    out = tmp_path / "model.keras"
+    assert "this is the model's file" in refusal(digits, out, "--save-view", out)

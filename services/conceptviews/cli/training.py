@@ -1,5 +1,6 @@
 """`conceptviews train` and `conceptviews ablate`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -72,18 +73,20 @@ def train(
     from conceptviews_shared.messages.training import TrainJob
 
     own = {"neurons": neurons, "activation": activation, "faithful": faithful}
-    job = TrainJob.model_validate({**_shared(context.params), **own, "name": out.stem[:100]})
     targets = {"model.keras": out, **({"view.npz": save_view} if save_view else {})}
-    for name, target in targets.items():
+    taken = {os.path.realpath(each): "an input" for each in (data, test, backbone) if each}
+    for target in targets.values():
         check_writable(target)
-        if target.suffix != Path(name).suffix:
-            raise BadInput(f"{target}: this file's name must end in {Path(name).suffix}")
-        if target.resolve() in (Path(each).resolve() for each in (data, test, backbone) if each):
-            raise BadInput(f"{target}: this is an input, and would be overwritten")
+        if use := taken.get(path := os.path.realpath(target)):
+            raise BadInput(f"{target}: this is {use}, and would be overwritten")
+        taken[path] = "the model's file"
+    job = TrainJob.model_validate({**_shared(context.params), **own, "name": out.stem[:100]})
     files = run_job(job, server=server)
     files.save_as(targets)
     result = files.result()
     _warn(result)
+    if out.suffix != ".keras":
+        typer.echo(f"warning: for Keras itself to load {out}, name it *.keras", err=True)
     if as_json:
         typer.echo(files.read("result.json"), nl=False)
         return

@@ -1,7 +1,6 @@
 """The training service's steps."""
 
 import time
-import zipfile
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from conceptviews.training.rows import LabelledRows, join_arrays, selected_rows
 from conceptviews.training.splitting import Data, divide
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.archives import open_archive
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.extraction import DataIndex, Dataset, ModelInput
 from conceptviews_shared.messages.sources import Published, uploaded
@@ -60,8 +60,10 @@ def split_examples(step: SplitExamples, context: StepContext) -> Split:
 def read_arrays(step: JoinArrays, context: StepContext) -> Arrays:
     store = context.store
     shards = [store.path(shard.artifact) for shard in step.shards]
-    with zipfile.ZipFile(store.path(step.data.artifact)) as arrays:
-        from_view = "activations.npy" in arrays.namelist()
+    data = store.path(step.data.artifact)
+    with open_archive(data, step.data.name, context.settings, context.scratch) as arrays:
+        # Without `x`, the shards hold `activations`.
+        from_view = "x.npy" not in map(str.lower, arrays.files)
     file = store.put(lambda path: join_arrays(shards, step.data.name, path))
     return Arrays(file=file, from_view=from_view)
 

@@ -7,8 +7,9 @@ from conceptviews.coordinator.plan import Plan, each, together
 from conceptviews.coordinator.plans.comparison import assess_view
 from conceptviews.coordinator.plans.extraction import decode_images, extract_view, list_data
 from conceptviews.coordinator.plans.scaling import scale_view
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Artifact, Outputs
-from conceptviews_shared.messages.extraction import ShardData
+from conceptviews_shared.messages.extraction import FindBackbone, ShardData
 from conceptviews_shared.messages.scaling import ScalingOptions
 from conceptviews_shared.messages.sources import BucketPrefix, DataSource, Upload, uploaded
 from conceptviews_shared.messages.training import (
@@ -93,11 +94,19 @@ async def _examples(plan: Plan, job: TrainingJob) -> tuple[Examples, Architectur
             data=listed, test=job.test and listed_test, holdout=job.holdout, seed=job.seed
         )
     )
+    await _check_backbone(plan, job)
     rows, test_rows = await together(_rows(plan, job, data), _rows(plan, job, test))
     examples = Examples(
         name=listed.name, split=split, training_rows=rows.file, test_rows=test_rows.file
     )
     return examples, rows.architecture
+
+
+async def _check_backbone(plan: Plan, job: TrainingJob) -> None:
+    """A model file is read as one backbone and one head, so a head on a head could not be."""
+    source = job.backbone.source if job.backbone else None
+    if isinstance(source, Upload) and (await plan.run(FindBackbone(file=source))).backbone:
+        raise BadInput(f"{source.name}: this is itself a head on a backbone; give that backbone")
 
 
 async def _listed(plan: Plan, data: Upload | BucketPrefix) -> Listed:
