@@ -13,6 +13,7 @@ from benchmarks.measure import Table, paired, quick, run_measured, seconds
 from conceptviews import wiring
 from conceptviews.api.staging import stage
 from conceptviews.coordinator.plans.extraction import extract_view
+from conceptviews.extraction.data.batches import map_ahead
 from conceptviews.extraction.forward import batch_size
 from conceptviews_shared.messages.analysis import AnalyzeJob
 from conceptviews_shared.messages.base import Outputs
@@ -53,8 +54,8 @@ def stock_predict(model, folder):
     model.predict(images, verbose=0)
 
 
-def bare_forward(model, count):
-    """The fastest forward pass that we know: a frozen graph on tensors that are ready."""
+def bare_forward(model, count, at_once):
+    """A frozen graph on tensors that are ready, `at_once` batches at a time."""
     import tensorflow as tf
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
@@ -64,7 +65,11 @@ def bare_forward(model, count):
     )
     batch = tf.random.normal((size := batch_size(SHAPE), *SHAPE))
     frozen(batch)
-    return lambda: [frozen(batch[: count - start])[0].numpy() for start in range(0, count, size)]
+
+    def forward(start):
+        return frozen(batch[: count - start])[0].numpy()
+
+    return lambda: list(map_ahead(forward, range(0, count, size), at_once))
 
 
 def against_keras(table, scratch, count):
@@ -76,10 +81,11 @@ def against_keras(table, scratch, count):
     model = stock_model()
     stock_predict(model, warm_up)
     extract(f"hf:{REPOSITORY}", warm_up)
-    ours, stock, bare = paired(
+    ours, stock, bare, overlapped = paired(
         lambda: extract(f"hf:{REPOSITORY}", folder),
         lambda: stock_predict(model, folder),
-        bare_forward(model, count),
+        bare_forward(model, count, 1),
+        bare_forward(model, count, 2),
         runs=1 if quick() else 3,
     )
     what = f"ResNet-18, loaded, on {count:,} images"
@@ -90,6 +96,8 @@ def against_keras(table, scratch, count):
         ours / bare,
         at_most=1.15,
     )
+    measured = f"{ours:.1f} s, {overlapped:.1f} s"
+    table.row(f"{what}: against two such passes at a time", measured, ours / overlapped)
 
 
 def small_images(folder, count):

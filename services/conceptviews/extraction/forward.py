@@ -8,8 +8,8 @@ import numpy as np
 from conceptviews.extraction.models.network import Network, blamed_on
 from conceptviews_shared.errors import BadInput
 
-# Small enough that a batch's early feature maps stay near the processor's caches.
-BATCH_VALUES = 1_250_000
+# Sixteen ImageNet images. Fewer are slower, and more gain little for their memory.
+BATCH_VALUES = 2_500_000
 MAX_BATCH = 256
 # Of the largest that a logit could be. Half precision keeps two or three digits.
 _TOLERANCE, _HALF_TOLERANCE = 1e-4, 2e-2

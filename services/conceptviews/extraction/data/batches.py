@@ -1,15 +1,19 @@
 """Decoding images on threads, a few batches ahead of the model."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from PIL import Image
 
 from conceptviews.extraction.data.images import Unreadable
 from conceptviews.extraction.data.shards import ImageReader
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,15 @@ def image_batches(
                 skipped[place] = str(cause)
         return Batch(finish(np.stack(rows)) if rows else None, skipped)
 
-    ahead: deque[Future[Batch]] = deque()
+    return map_ahead(prepare, range(0, count, size), threads)
+
+
+def map_ahead(work: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
+    """In order. A pool's own `map` would take in all the items, and hold all the results."""
+    ahead: deque[Future[B]] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        for start in range(0, count, size):
-            ahead.append(pool.submit(prepare, start))
+        for item in items:
+            ahead.append(pool.submit(work, item))
             if len(ahead) > threads:
                 yield ahead.popleft().result()
         while ahead:
