@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -109,3 +111,9 @@ def test_the_baseline_keeps_each_neuron_and_the_spared_classes():
     random = shuffled(weights, 0, spared=[2])
     assert np.array_equal(np.sort(random, axis=0), np.sort(weights, axis=0))
     assert (random == weights).all(axis=1).nonzero()[0].tolist() == [2]
+
+
+def test_a_class_is_also_found_by_the_folder_of_its_images(tmp_path):
+    view = class_view(normal(2, 4), ["tench", "goldfish"])
+    view = replace(view, labels=np.arange(2), objects=("n01440764/a.jpg", "n01443537/b.jpg"))
+    assert study(view, tmp_path, zoom=["n01443537"]).zoom.classes == ["goldfish"]

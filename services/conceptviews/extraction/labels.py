@@ -11,6 +11,7 @@ import numpy as np
 from conceptviews.extraction.notices import listing, some_of
 from conceptviews_shared.messages.base import Notice
 from conceptviews_shared.messages.extraction import ClassNames, LabelMatching
+from conceptviews_shared.views.class_names import loosely
 from conceptviews_shared.views.view import UNLABELLED, View
 
 
@@ -69,10 +70,6 @@ def match_labels(data: LabelledObjects, known: ClassNames | None, view: View) ->
     return Matched(data.through(reading.outputs), names, how)
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
-
-
 def _by_name(data: LabelledObjects, known: ClassNames) -> Matched | None:
     by_name, by_id = _places(data.classes, known.names), _places(data.classes, known.ids or [])
     use_ids = sum(map(bool, by_id)) > sum(map(bool, by_name))
@@ -109,8 +106,8 @@ def _places(classes: Sequence[str], names: Sequence[str]) -> list[list[int]]:
     exact, plain = defaultdict(list), defaultdict(list)
     for place, name in enumerate(names):
         exact[name].append(place)
-        plain[_plain(name)].append(place)
-    return [exact[name] or plain[_plain(name)] for name in classes]
+        plain[loosely(name)].append(place)
+    return [exact[name] or plain[loosely(name)] for name in classes]
 
 
 def _numbers(data: LabelledObjects) -> list[int] | None:

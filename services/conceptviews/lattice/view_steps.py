@@ -1,6 +1,6 @@
 """The steps of `analyze`."""
 
-from conceptviews.lattice.choice import classes_named, no_such_class, worst_separated
+from conceptviews.lattice.choice import no_such_class, worst_separated
 from conceptviews.lattice.class_contexts import class_context, one_bit_view
 from conceptviews.lattice.survey import Twins, icebergs, overview, side_effort
 from conceptviews.lattice.zoom import zoom
@@ -19,23 +19,24 @@ from conceptviews_shared.messages.lattice import (
     ZoomIn,
 )
 from conceptviews_shared.runtime.steps import StepContext
+from conceptviews_shared.views.class_names import ClassNames
 from conceptviews_shared.views.symbolic import SymbolicView, open_symbolic
 from conceptviews_shared.views.view_file import open_view
 
 
 def check_zoom(step: CheckZoom, context: StepContext) -> Checked:
-    classes = [name for view in step.views for name in _classes(view, context)]
+    models = [_classes(view, context) for view in step.views]
     for name in step.zoom:
-        if not classes_named(name, classes):
-            raise BadInput(no_such_class(name, classes))
+        if not any(classes.find(name) for classes in models):
+            raise BadInput(no_such_class(name, [each for model in models for each in model.names]))
     return Checked()
 
 
 def survey_lattice(step: SurveyLattice, context: StepContext) -> Survey:
     classes, effort = _classes(step.view, context), Effort(step.budget, context.settings.threads)
     symbolic, drawn = _views(step, context)
-    whole = Twins.of(symbolic, classes, step.seed, positive_only=False)
-    positive = Twins.of(drawn, classes, step.seed, positive_only=True)
+    whole = Twins.of(symbolic, classes.names, step.seed, positive_only=False)
+    positive = Twins.of(drawn, classes.names, step.seed, positive_only=True)
     concepts = whole.concepts(effort)
     positive_concepts = positive.concepts(effort) if symbolic.negated else concepts
     context.progress(1, 3)
@@ -57,12 +58,12 @@ def survey_lattice(step: SurveyLattice, context: StepContext) -> Survey:
 
 def zoom_in(step: ZoomIn, context: StepContext) -> Part:
     classes, effort = _classes(step.view, context), Effort(step.budget, context.settings.threads)
-    positive = class_context(_views(step, context)[1], classes, positive_only=True)
+    positive = class_context(_views(step, context)[1], classes.names, positive_only=True)
     chosen, notices = [], []
     for name in step.zoom:
-        chosen += (named := classes_named(name, classes))
+        chosen += (named := classes.find(name))
         if not named:
-            notices.append(Notice(code="zoom", message=f"{no_such_class(name, classes)}."))
+            notices.append(Notice(code="zoom", message=f"{no_such_class(name, classes.names)}."))
     requested = list(dict.fromkeys(chosen))[:MAX_ZOOM]
     chosen = requested or worst_separated(positive.rows)
     survey = context.store.get_message(step.survey, Survey)
@@ -71,8 +72,8 @@ def zoom_in(step: ZoomIn, context: StepContext) -> Part:
     return Part(summary=context.store.put_message(summary), files={"classes.cxt": survey.context})
 
 
-def _classes(view: Artifact, context: StepContext) -> tuple[str, ...]:
-    return open_view(context.store.path(view)).classes
+def _classes(view: Artifact, context: StepContext) -> ClassNames:
+    return ClassNames.of(open_view(context.store.path(view)))
 
 
 def _views(step: ViewStep, context: StepContext) -> tuple[SymbolicView, SymbolicView]:
