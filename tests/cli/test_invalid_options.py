@@ -9,6 +9,10 @@ MODEL = "analyze --out out --model m.keras --data images"
     ("command", "message"),
     [
         ("analyze --out out", "give a model and its data, or a view file"),
+        (
+            "analyze --out out --model m.keras --data bucket:val",
+            "bucket:val: only a server has a bucket; give --server",
+        ),
         (f"{MODEL} --pixel-range 255", "--pixel-range: too few values (write it as A..B)"),
         (f"{MODEL} --gw-solver x", "--gw-solver: Input should be 'auto' or 'pot', not 'x'"),
         (f"{MODEL} --model hf:x", "--model: 'hf:x' should be keras:NAME or hf:OWNER/NAME"),

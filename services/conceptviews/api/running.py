@@ -6,7 +6,10 @@ from conceptviews import wiring
 from conceptviews.api.job_files import JobFiles, check_writable
 from conceptviews.api.progress import progress_bars
 from conceptviews.api.staging import stage
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.jobs import Job
+from conceptviews_shared.messages.nesting import nested
+from conceptviews_shared.messages.sources import BucketPrefix
 from conceptviews_shared.runtime.settings import Settings
 from conceptviews_shared.storage.garbage import in_use
 from conceptviews_shared.storage.store import artifact_key
@@ -21,6 +24,9 @@ def run_job(
             from conceptviews.api.remote import Remote
 
             return Remote(server).run(job, watch, base)
+        for part in nested(job):
+            if isinstance(part, BucketPrefix):
+                raise BadInput(f"bucket:{part.prefix}: only a server has a bucket; give --server")
         settings = Settings()
         store = wiring.local_store(settings)
         with in_use(store):
