@@ -8,6 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 
+from conceptviews_shared.model_card import read_card
 from conceptviews_shared.storage.store import ROOT
 from tests.support.commands import conceptviews, start
 from tests.support.training import write_digits, write_swatches
@@ -77,7 +78,10 @@ def test_the_baseline_and_a_head_on_it_are_files_that_analyze_reads(tmp_path):
     assert [warning["code"] for warning in result["warnings"]] == ["skipped"]
     assert_analysis_repeats_the_view(baseline, test)
 
-    result = train(tmp_path / "data", head, "--backbone", baseline, *options)
+    feeding = ["--crop", 0.75, "--mean", "1,2,3"]
+    result = train(tmp_path / "data", head, "--backbone", baseline, *feeding, *options)
+    preprocessing = read_card(head, head.name).backbone.preprocessing
+    assert (preprocessing.crop, list(preprocessing.mean)) == (0.75, [1, 2, 3])
     assert (result["dense_layers"], result["accuracy"]) == ([1024, 256, 32, 8], 1)
     with zipfile.ZipFile(head) as archive:
         assert archive.read("backbone") == baseline.read_bytes()
@@ -112,7 +116,13 @@ def test_a_killed_run_resumes_and_writes_the_same_file(digits, tmp_path, monkeyp
             time.sleep(0.02)
         process.kill()
     assert not out.exists()
-    train(digits, out, *options)
+    # A run that started again would write the same file, but not report this loss.
+    (checkpoint,) = home.glob(f"{ROOT}/checkpoints/*")
+    saved = dict(np.load(checkpoint))
+    saved["losses"][0] += 1000
+    with checkpoint.open("wb") as file:
+        np.savez(file, **saved)
+    assert train(digits, out, *options)["losses"][0] > 1000
     assert out.read_bytes() == (tmp_path / "model.keras").read_bytes()
 
 
@@ -151,6 +161,7 @@ def test_arrays_without_labels_are_refused(tmp_path):
     ("options", "cause"),
     [
         (["--activation", "linear", "--learning-rate", 1e30], "the loss turned NaN in epoch 1"),
+        (["--mean", 0], "--mean is for a --backbone"),
         (["--faithful", "--neurons", 3], "--faithful needs 4 or more"),
         (["--faithful", "--activation", "relu"], "faithful training needs tanh"),
         (["--neurons", 0], "neurons: Input should be greater than or equal to 1"),

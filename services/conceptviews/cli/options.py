@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,3 +11,12 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Server = Annotated[
     str | None, typer.Option(metavar="URL", help="Run the job on this conceptviews server.")
 ]
+
+
+def in_panel(panel: str, metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+
+
+def given(**fields: object) -> dict[str, object]:
+    """Without the options that were left out, so that defaults stand in the messages alone."""
+    return {name: value for name, value in fields.items() if value is not None}

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from conceptviews.cli import feeding
 from conceptviews.cli.options import AsJson, Out, Seed, Server
 from conceptviews_shared.errors import BadInput
 
@@ -29,9 +30,6 @@ Test = Annotated[
 ]
 Holdout = Annotated[float, _option("SHARE", "How much of each class to hold out otherwise.")]
 Backbone = Annotated[str | None, _option("MODEL", "Train on this frozen model's features.")]
-PixelRange = Annotated[
-    str | None, _option("LOW..HIGH", "The pixel values that the backbone takes.")
-]
 ImageSize = Annotated[
     int | None, _option("N", "The side that images are resized to. For the baseline, 100.")
 ]
@@ -58,7 +56,14 @@ def train(
     test: Test = None,
     holdout: Holdout = 0.2,
     image_size: ImageSize = None,
-    pixel_range: PixelRange = None,
+    layer: feeding.Layer = None,
+    trust: feeding.Trust = False,
+    crop: feeding.Crop = None,
+    interpolation: feeding.Interpolation = None,
+    channels: feeding.Channels = None,
+    pixel_range: feeding.PixelRange = None,
+    mean: feeding.Mean = None,
+    std: feeding.Std = None,
     recipe: Recipe = "fast",
     epochs: Epochs = None,
     batch_size: BatchSize = None,
@@ -108,7 +113,14 @@ def ablate(
     test: Test = None,
     holdout: Holdout = 0.2,
     image_size: ImageSize = None,
-    pixel_range: PixelRange = None,
+    layer: feeding.Layer = None,
+    trust: feeding.Trust = False,
+    crop: feeding.Crop = None,
+    interpolation: feeding.Interpolation = None,
+    channels: feeding.Channels = None,
+    pixel_range: feeding.PixelRange = None,
+    mean: feeding.Mean = None,
+    std: feeding.Std = None,
     recipe: Recipe = "fast",
     epochs: Epochs = None,
     batch_size: BatchSize = None,
@@ -135,11 +147,12 @@ def _shared(options: dict[str, Any]) -> dict[str, Any]:
     fields = {name: options[name] for name in ("data", "test", "holdout", "seed")}
     schedule = ("recipe", "epochs", "batch_size", "learning_rate")
     fields["schedule"] = {name: options[name] for name in schedule}
+    for_backbone = [name for name in ("layer", *feeding.PIXEL_OPTIONS) if options[name] is not None]
     if options["backbone"]:
-        preprocessing = {"size": options["image_size"], "pixel_range": options["pixel_range"]}
-        fields["backbone"] = {"source": options["backbone"], "preprocessing": preprocessing}
-    elif options["pixel_range"]:
-        raise BadInput("--pixel-range is for a --backbone; other networks scale their own input")
+        fields["backbone"] = {"source": options["backbone"], **feeding.model_fields(options)}
+    elif for_backbone:
+        flag = for_backbone[0].replace("_", "-")
+        raise BadInput(f"--{flag} is for a --backbone; other networks prepare their own input")
     elif options["image_size"] is not None:
         fields["image_size"] = options["image_size"]
     return fields

@@ -1,0 +1,39 @@
+"""The options that say how to load a model and feed it, for `analyze` and for a backbone."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+from conceptviews.cli.options import given, in_panel
+
+_PANEL = "Loading and feeding a model (unless given, as its publisher specifies)"
+
+Layer = Annotated[
+    str | None, in_panel(_PANEL, "NAME", "The last linear layer, if it is not found.")
+]
+Trust = Annotated[
+    bool,
+    typer.Option("--trust", help="Let model files run their own code.", rich_help_panel=_PANEL),
+]
+ImageSize = Annotated[str | None, in_panel(_PANEL, "HxW", "Such as 224 or 224x192.")]
+Crop = Annotated[
+    float | None, in_panel(_PANEL, "SHARE", "How much of the short side a centre crop keeps.")
+]
+Interpolation = Annotated[
+    str | None, in_panel(_PANEL, "NAME", "nearest, bilinear, bicubic or lanczos.")
+]
+Channels = Annotated[str | None, in_panel(_PANEL, "ORDER", "rgb or bgr.")]
+PixelRange = Annotated[
+    str | None, in_panel(_PANEL, "A..B", "Black and white, such as 0..255, 0..1 or -1..1.")
+]
+Mean = Annotated[str | None, in_panel(_PANEL, "A,B,C", "Taken from each channel.")]
+Std = Annotated[str | None, in_panel(_PANEL, "A,B,C", "Divides each channel.")]
+
+PIXEL_OPTIONS = ("crop", "interpolation", "channels", "pixel_range", "mean", "std")
+
+
+def model_fields(options: Mapping[str, Any]) -> dict[str, object]:
+    """The fields of a `NetworkInput` that a command's options set."""
+    pixels = given(size=options["image_size"], **{name: options[name] for name in PIXEL_OPTIONS})
+    return given(preprocessing=pixels or None, layer=options["layer"], trust=options["trust"])
