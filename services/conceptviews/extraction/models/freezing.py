@@ -11,11 +11,13 @@ from typing import Any
 
 from tensorflow.python.framework import convert_to_constants as converter
 
+from conceptviews_shared.errors import BadInput
+
 CONSTANT_BYTES = 48 * 2**20
 
 
 class Frozen:
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, name: str) -> None:
         by_handle = {id(variable.handle): variable for variable in function.variables}
         self.variables = {
             inner.name: by_handle[id(outer)]
@@ -27,8 +29,14 @@ class Frozen:
             function,
             lower_control_flow=False,
             aggressive_inlining=False,
-            variable_names_denylist={name.partition(":")[0] for name in self._large()},
+            variable_names_denylist={each.partition(":")[0] for each in self._large()},
         )
+        if any(node.op.startswith("Assign") for node in data.graph_def.node):
+            raise BadInput(
+                f"{name}: it changes its own state as it predicts, so an object has no one view. "
+                "Keras exports augmentation layers switched on: give the .keras file, or export "
+                "keras.Model(x, model(x, training=False)) for x = keras.Input(SHAPE)"
+            )
         self._function = converter._construct_concrete_function(
             function, *converter._replace_variables_by_constants(data)
         )

@@ -11,7 +11,7 @@ from typing import Any
 
 import h5py
 
-from conceptviews.extraction.models.network import Request
+from conceptviews.extraction.models.network import EXPORT_ADVICE, Request
 from conceptviews.extraction.models.tensorflow_operations import only_computes
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archive_limits import MAX_RATIO, RATIO_APPLIES_FROM_BYTES
@@ -45,6 +45,11 @@ def check_config(config: Any, request: Request) -> None:
         kind, module = str(entry["class_name"]), entry.get("module", "keras")
         options: Any = entry.get("config")
         name = str(options) if kind == "function" else kind
+        if kind != "function" and not (request.trust or _is_stock(module, kind)):
+            raise BadInput(
+                f"{request.name}: it needs the code of {kind}, which is no stock Keras layer. "
+                f"{EXPORT_ADVICE}"
+            )
         # Keras also looks an object up by its registered name, `Name` or `package>Name`.
         if str(entry.get("registered_name") or name).rpartition(">")[2] not in (kind, name):
             request.refuse_untrusted(f"its {name} is registered under another name")
@@ -60,15 +65,11 @@ def check_config(config: Any, request: Request) -> None:
                 request.refuse_untrusted(f"it uses the operation {operation}")
         elif _UNSAFE_CLASSES.search(kind) or not _CLASS_NAME.fullmatch(kind):
             request.refuse_untrusted(f"it has a {kind} layer")
-        if kind != "function" and not (request.trust or _is_stock(module, kind)):
-            raise BadInput(
-                f"{request.name}: it needs the code of {kind}, which is no stock Keras layer. "
-                "Write a SavedModel with model.export(FOLDER), and analyse that"
-            )
 
 
 def _is_stock(module: Any, kind: str) -> bool:
-    return bool(
+    # An `.h5` file gives no modules, and calls a user's registered class `package>Name`.
+    return ">" not in kind and bool(
         _CLASS_MODULES.fullmatch(str(module)) or _APPLICATION_LAYERS.fullmatch(f"{module}.{kind}")
     )
 

@@ -41,6 +41,16 @@ class Head:
 
 
 def find_head(graph: Graph, name: str, layer: str | None) -> Head:
+    head = _chosen_head(graph, name, layer)
+    if len(head.weights) == 1 and head.last_map.output in ("softmax", "log-softmax"):
+        raise BadInput(
+            f"{name}: it ends in a softmax over one output, which is the same for every object; "
+            "a binary classifier needs a sigmoid, or two outputs"
+        )
+    return head
+
+
+def _chosen_head(graph: Graph, name: str, layer: str | None) -> Head:
     heads = [head for output in graph.outputs if (head := _head_behind(graph, output, output))]
     layers = [node for node in graph.nodes.values() if graph.is_linear_layer(node)]
     if not layers:

@@ -1,5 +1,6 @@
 """What every source of models gives, whatever framework runs it."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +13,9 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.extraction import ClassNames
 from conceptviews_shared.messages.preprocessing import Preprocessing
 from conceptviews_shared.runtime.settings import Settings
+
+EXPORT_ADVICE = "Write a SavedModel with model.export(FOLDER), and analyse that"
+_TERMINAL_STYLE = re.compile(r"\x1b\[[\d;]*m")
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Request:
 
 
 @contextmanager
-def blamed_on(name: str, failure: str) -> Iterator[None]:
+def blamed_on(name: str, failure: str, remedy: str = "") -> Iterator[None]:
     """Frameworks raise anything at all for a bad file, at great length."""
     try:
         yield
@@ -60,5 +64,6 @@ def blamed_on(name: str, failure: str) -> Iterator[None]:
         cause: BaseException = error
         while isinstance(cause, TypeError) and cause.__context__:  # Keras wraps once a level.
             cause = cause.__context__
-        text = " ".join(str(cause).split())[:400] or type(cause).__name__
-        raise BadInput(f"{name}: {failure} ({text})") from error
+        words = _TERMINAL_STYLE.sub("", str(cause)).split()
+        text = " ".join(words)[:400] or type(cause).__name__
+        raise BadInput(f"{name}: {failure} ({text}){remedy and '. '}{remedy}") from error

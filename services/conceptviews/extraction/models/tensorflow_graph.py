@@ -21,7 +21,7 @@ for _gpu in tf.config.list_physical_devices("GPU"):
 
 
 def function_network(function: Any, request: Request) -> Network:
-    frozen = Frozen(function)
+    frozen = Frozen(function, request.name)
     source = frozen.input
     if source.shape.rank is None or not source.dtype.is_numeric:
         raise BadInput(f"{request.name}: its input is not an array of numbers with a known rank")
