@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archive_limits import past_limits
-from conceptviews_shared.files.folders import is_clutter
+from conceptviews_shared.files.folders import AS_LATIN_1, is_clutter
 from conceptviews_shared.runtime.settings import Settings
 
 MAX_PATH_LENGTH = 1024
@@ -82,10 +82,17 @@ def open_archive(
     with ExitStack() as stack:
         try:
             if _is_zip(path):
-                opener = _list_zip(stack.enter_context(zipfile.ZipFile(path)), listing)
+                # macOS writes UTF-8 names without the flag that says so.
+                zipped = zipfile.ZipFile(path, metadata_encoding="utf-8")
+                opener = _list_zip(stack.enter_context(zipped), listing)
             else:
                 opener = _list_tar(path, listing, stack, scratch)
-        except (*_DAMAGE, UnicodeDecodeError) as error:
+        except UnicodeDecodeError as error:
+            raise BadInput(
+                f"{name}: the name {error.object.decode(errors='replace')[:100]!r} in it is not "
+                "UTF-8; unpack the archive and give the folder"
+            ) from error
+        except _DAMAGE as error:
             raise BadInput(f"{name}: the archive is damaged or incomplete ({error})") from error
         if both := listing.folders & listing.sizes.keys():
             raise BadInput(f"{name}: {min(both)} is both a file and a folder")
@@ -159,16 +166,17 @@ def _list_tar(
     spool = stack.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
     copies = stack.enter_context(zipfile.ZipFile(spool, "w"))
     copy_of: dict[str, zipfile.ZipInfo] = {}
-    with tarfile.open(path, errors="replace") as archive:
+    with tarfile.open(path, encoding="utf-8") as archive:
         for member in archive:
+            name = member.name.translate(AS_LATIN_1)
             if member.isdir():
-                listing.add(member.name, 0, None)
+                listing.add(name, 0, None)
             elif member.islnk() and (original := copy_of.get(member.linkname)):
-                listing.add(member.name, original.file_size, original)
+                listing.add(name, original.file_size, original)
             elif member.isfile():
                 copy = zipfile.ZipInfo(str(listing.entries))
                 copy.file_size = member.size
-                if listing.add(member.name, member.size, copy):
+                if listing.add(name, member.size, copy):
                     content = archive.extractfile(member)
                     assert content is not None
                     with copies.open(copy, "w") as target:

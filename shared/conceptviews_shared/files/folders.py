@@ -9,7 +9,7 @@ from pathlib import Path
 from conceptviews_shared.errors import BadInput
 
 # For the bytes of a name that are not UTF-8. One mark for them all would merge different names.
-_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 
 
 def is_clutter(name: str) -> bool:
@@ -29,7 +29,7 @@ def pack_folder(folder: Path, target: Path, max_entries: int) -> None:
             raise BadInput(f"{folder}: more than {max_entries:,} files and folders")
     with zipfile.ZipFile(target, "w") as archive:
         for path in paths:
-            name = path.relative_to(folder).as_posix().translate(_AS_LATIN_1)
+            name = path.relative_to(folder).as_posix().translate(AS_LATIN_1)
             if path.is_dir():
                 archive.writestr(zipfile.ZipInfo(f"{name}/"), b"")
                 continue

@@ -94,3 +94,26 @@ def test_a_download_that_broke_off_is_named(tmp_path, kind):
     path.write_bytes(path.read_bytes()[:1_050_000])
     with pytest.raises(BadInput, match="given: the archive is damaged or incomplete"):
         contents(path)
+
+
+def zip_without_the_utf8_flag(path, name: bytes):
+    stand_in = b"?" * len(name)
+    path.write_bytes(write(path, {stand_in.decode(): b"1"}).read_bytes().replace(stand_in, name))
+    return path
+
+
+def test_a_zip_from_macos_keeps_its_names(tmp_path):
+    path = zip_without_the_utf8_flag(tmp_path / "data", "猫/Käfer.png".encode())
+    assert contents(path) == ([("猫/Käfer.png", b"1")], {"猫"})
+
+
+def test_a_zip_with_names_in_a_code_page_is_not_misread(tmp_path):
+    path = zip_without_the_utf8_flag(tmp_path / "data", "кот/1.png".encode("cp866"))
+    with pytest.raises(BadInput, match=r"/1.png' in it is not UTF-8; unpack"):
+        contents(path)
+
+
+def test_names_in_a_tar_that_are_not_utf8_stay_apart(tmp_path):
+    names = [name.decode(errors="surrogateescape") for name in (b"B\xe4r", b"B\xf6r")]
+    path = write(tmp_path / "data", dict(zip(names, (b"1", b"2"), strict=True)), "tar")
+    assert contents(path)[0] == [("Bär", b"1"), ("Bör", b"2")]
