@@ -20,6 +20,12 @@ def read(tmp_path, text, encoding="utf-8"):
         "2,sea lion\n1,hen\n3,crème",
         "n01514859 hen, biddy\nn02077923 sea lion\nn07614500 crème",
         "hen, sea lion, crème",
+        "sea lion,1\ncrème,2\nhen,0",
+        "crème\t3\nhen\t1\nsea lion\t2",
+        "1. hen\n2. sea lion\n3. crème",
+        '0,"hen"\n1,"sea lion"\n2,"crème"',
+        "'hen',\n'sea lion',\n'crème'",
+        '"hen", "sea lion", "crème"',
         "index,name\n2.0,crème\n0.0,hen\n1.0,sea lion",
         "name\nhen\nsea lion\ncrème",
         '["hen", "sea lion", "crème"]',
@@ -32,6 +38,13 @@ def read(tmp_path, text, encoding="utf-8"):
 )
 def test_every_usual_form_gives_the_same_names(tmp_path, text, encoding):
     assert read(tmp_path, text, encoding).names == ["hen", "sea lion", "crème"]
+
+
+@pytest.mark.parametrize(
+    "names", [["20 km/h", "30 km/h", "50 zone"], ["1 euro", "2 euro"], ["Apple 2", "Pear 1"]]
+)
+def test_a_number_that_belongs_to_a_name_stays(tmp_path, names):
+    assert read(tmp_path, "\n".join(names)).names == names
 
 
 def test_a_table_gives_ids_too(reference):

@@ -17,6 +17,11 @@ _COLUMNS = {
     "name": r"(class |label |display )?name|class|label|category",
     "id": r"(class |label |wordnet )?id|wnid|synset|folder",
 }
+_AFTER_ID = r"(?P<key>n\d{8})[\s,;:]+(?P<name>.+)"
+_NUMBERED = (
+    r"(?P<key>\d+)[.)]?[\s,;:]+(?P<name>.+)",
+    r"(?P<name>.*?\S) *[,;:\t] *(?P<key>\d+)",
+)
 
 
 def read_class_names(path: Path, name: str) -> ClassNames:
@@ -34,14 +39,29 @@ def read_class_names(path: Path, name: str) -> ClassNames:
     # A list of names may hold commas too, so only a header makes a table.
     if any(_is_header(line) for line in lines[:10]):
         return _from_table(path, name)
-    if all(pairs := [re.fullmatch(r"(n\d{8}|\d+)[\s,;:]+(.+)", line) for line in lines]):
-        keys, names = ([pair[part] for pair in pairs if pair] for part in (1, 2))
-        if keys[0].isdigit():
-            return ClassNames(names=_in_order(keys, names, name))
-        return ClassNames(names=[each.partition(",")[0] for each in names], ids=keys)
-    if len(lines) == 1:
-        return ClassNames(names=re.split(r"\s*[,;\t]\s*", lines[0]))
-    return ClassNames(names=lines[1:] if _column(lines[0]) == "name" else lines)
+    ids, names = _keyed(lines, _AFTER_ID)
+    if ids:
+        return ClassNames(names=[each.partition(",")[0] for each in names], ids=ids)
+    for form in _NUMBERED:
+        numbers, names = _keyed(lines, form)
+        # In `20 km/h` and `1 euro`, the number is part of the name.
+        if len(set(names)) > 1 and any(re.fullmatch("0*[01]", number) for number in numbers):
+            return ClassNames(names=_in_order(numbers, names, name))
+    cells = re.split(r"\s*[,;\t]\s*", lines[0]) if len(lines) == 1 else lines
+    names = list(map(_unquoted, cells))
+    return ClassNames(names=names[1:] if _column(names[0]) == "name" else names)
+
+
+def _keyed(lines: list[str], form: str) -> tuple[list[str], list[str]]:
+    """Each line's key and name, if all lines have this form."""
+    found = [match for line in lines if (match := re.fullmatch(form, line))]
+    if len(found) < len(lines):
+        return [], []
+    return [match["key"] for match in found], [_unquoted(match["name"]) for match in found]
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"""^(["'])(.+)\1,?$""", r"\2", text)
 
 
 def _column(title: str) -> str | None:

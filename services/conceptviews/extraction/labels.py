@@ -18,7 +18,7 @@ from conceptviews_shared.views.view import UNLABELLED, View
 @dataclass(frozen=True)
 class LabelledObjects:
     classes: Sequence[str]
-    """Sorted as text, which is Keras's order."""
+    """Sorted as text, which is Keras's order, unless an `.npz` file lists them."""
     labels: np.ndarray
     """Each object's place in `classes`, or UNLABELLED."""
     numbered: bool = False
@@ -129,7 +129,9 @@ def _readings(data: LabelledObjects, outputs: int) -> list[_Reading]:
         readings.append(_Reading("index", explanation, tuple(numbers)))
     if len(data.classes) == outputs:
         if not data.numbered:
-            explanation = "The classes sorted as text, as Keras sorts, are the model's outputs."
+            is_sorted = list(data.classes) == sorted(data.classes)
+            order = "sorted as text, as Keras sorts," if is_sorted else "as the data lists them"
+            explanation = f"The classes {order} are the model's outputs."
             readings.append(_Reading("sorted order", explanation, tuple(range(outputs))))
         if numbers:
             ranks = tuple(np.argsort(np.argsort(numbers)).tolist())

@@ -161,3 +161,11 @@ def test_decoded_images_are_what_a_model_of_that_size_is_fed(model, data):
     view = extract(model, data).view
     np.testing.assert_allclose(decoded["x"].mean(axis=(1, 2)), view.activations, atol=1e-3)
     assert tuple(decoded["objects"]) == view.objects
+
+
+def test_the_classes_of_arrays_keep_their_order_and_the_result_says_so(tmp_path, model):
+    x = np.eye(3)[:, :, None, None] * np.ones((8, 8))
+    np.savez(tmp_path / "x.npz", x=x, y=[0, 1, 2], classes=["red", "green", "blue"])
+    result = extract(model, tmp_path / "x.npz")
+    assert (result.accuracy, result.view.classes) == (1, ("red", "green", "blue"))
+    assert "as the data lists them" in result.summary.labels.explanation

@@ -11,7 +11,10 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Notice
 from conceptviews_shared.views.view import UNLABELLED
 
-_SPLIT = re.compile(r"(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval)([ _-]?(set|data))?", re.I)
+_SPLIT = re.compile(
+    r"(?<![a-z])(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval)([ _-]?(set|data))?(?![a-z])",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def find_classes(files: Iterable[str], folders: Iterable[str], name: str) -> Ima
     objects = [image.removeprefix(root) for image in images]
     below = [folder.removeprefix(root) for folder in folders if folder.startswith(root)]
     tops = sorted({path.partition("/")[0] for path in objects if "/" in path})
-    in_splits = bool(tops) and all(map(_SPLIT.fullmatch, tops))
+    in_splits = _are_splits(tops)
     depth = int(in_splits)
     of_object = [_folder_at(path, depth) for path in objects]
     held = set(filter(None, of_object))
@@ -57,6 +60,14 @@ def find_classes(files: Iterable[str], folders: Iterable[str], name: str) -> Ima
     ]
     labels = [places.get(each, UNLABELLED) for each in of_object]
     return ImageFolders(root, objects, classes, labels, empty, notices)
+
+
+def _are_splits(tops: list[str]) -> bool:
+    """As `train` and `val`, or `seg_train` and `seg_test`; not `toy train` and `steam train`."""
+    found = [match for top in tops if (match := _SPLIT.search(top))]
+    if not tops or len(found) < len(tops):
+        return False
+    return all(map(_SPLIT.fullmatch, tops)) or len({match[1].lower() for match in found}) > 1
 
 
 def _root(images: list[str]) -> str:
