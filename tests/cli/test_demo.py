@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 from tests.support.commands import conceptviews
@@ -16,3 +17,6 @@ def test_the_demo_reports_on_two_networks_that_have_learned_the_digits(tmp_path,
         assert model["rules"]
     page = open_report(Path(ran.stdout.strip()))
     assert page.locator("h1").inner_text() == "What tanh and relu have learned"
+    assert re.search(r"differ most on “\d”", page.locator("#findings").inner_text())
+    table = page.locator("#overview table").first
+    assert table.evaluate("table => table.scrollWidth <= table.parentElement.clientWidth")

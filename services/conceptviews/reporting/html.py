@@ -38,6 +38,11 @@ def counted(amount: int, one: str, many: str | None = None) -> str:
     return f"{amount:,} {one if amount == 1 else many or one + 's'}"
 
 
+def mention(name: str) -> str:
+    """A class's name in a sentence, quoted where it would pass for a count or for two names."""
+    return name if any(map(str.isalpha, name)) and "," not in name else f"“{name}”"
+
+
 def listing(names: Sequence[str], most: int = 4) -> str:
     """As in "a, b and c", or "a, b and 7 more"."""
     shown = [*names[: most - 1], f"{len(names) - most + 1:,} more"] if names[most:] else names
@@ -52,7 +57,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(
-    {write.__name__: write for write in (share, percent, count, number, counted, listing)}
+    {write.__name__: write for write in (share, percent, count, number, counted, mention, listing)}
 )
 _TEMPLATES.globals["zip"] = zip
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}

@@ -8,7 +8,7 @@ from typing import Literal
 from markupsafe import Markup
 
 from conceptviews.reporting.charts.heat_map import heat_map
-from conceptviews.reporting.html import listing, percent, render, share
+from conceptviews.reporting.html import listing, mention, percent, render, share
 from conceptviews.reporting.page import Finding, Section
 from conceptviews_shared.messages.comparison import Comparison, NamedPair
 
@@ -138,7 +138,8 @@ def _differences_section(comparison: Comparison) -> Section:
     ranked = _ranked(comparison)
     pairs = ranked + [named for named in comparison.pairs if named.pair.figures.agreement is None]
     findings = []
-    if ranked and (changed := [c.name for c in ranked[0].pair.changed_predictions if c.changed]):
+    classes = ranked[0].pair.changed_predictions if ranked else []
+    if changed := [mention(each.name) for each in classes if each.changed]:
         findings.append(Finding(f"{_both(ranked[0])} differ most on {listing(changed[:3])}."))
     body = render("differences.html", pairs=pairs)
     return Section("differences", "Where they differ", body, findings, ["differences.js"])

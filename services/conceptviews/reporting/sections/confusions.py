@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from conceptviews.reporting.charts import line_diagram
-from conceptviews.reporting.html import counted, listing, render
+from conceptviews.reporting.html import counted, listing, mention, render
 from conceptviews.reporting.page import Finding, Section
 from conceptviews.reporting.subject import Subject
 from conceptviews_shared.messages.explanation import ConfusionStudy
@@ -29,7 +29,7 @@ def confusions_section(
         return subject.anchor("pair-{}-{}".format(*sorted(confusion.classes)))
 
     def what(mistake: Mistake) -> str:
-        own, rival = classes[mistake.own], classes[mistake.rival]
+        own, rival = mention(classes[mistake.own]), mention(classes[mistake.rival])
         if not mistake.count:
             verb = "is never taken for" if study.labelled else "always clearly beats"
             return f"{own} {verb} {rival} in its {counted(mistake.members, 'object')}"
@@ -62,7 +62,7 @@ def confusions_section(
 
 def why(confusion: Confusion, mistake: Mistake, classes: Sequence[str]) -> str:
     """The verdict in plain words."""
-    own = classes[mistake.own]
+    own = mention(classes[mistake.own])
     parting = len(confusion.only_first) + len(confusion.only_second)
     neurons = "one neuron that parts" if parting == 1 else f"{parting:,} neurons that part"
     neurons += " the two classes"

@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from conceptviews.reporting.charts.curves import curves
-from conceptviews.reporting.html import counted, listing, percent, render
+from conceptviews.reporting.html import counted, listing, mention, percent, render
 from conceptviews.reporting.page import Finding, Section
 from conceptviews.reporting.subject import Subject
 from conceptviews_shared.messages.comparison import Assessment
@@ -50,5 +50,5 @@ def _separation(subject: Subject, assessment: Assessment) -> list[Finding]:
     if not (groups := assessment.symbolic.inseparable):
         return []
     others = f", nor the classes of {counted(len(groups) - 1, 'other group')}" if groups[1:] else ""
-    text = f"The symbols cannot tell {listing(groups[0])} apart{others}."
+    text = f"The symbols cannot tell {listing([*map(mention, groups[0])])} apart{others}."
     return [Finding(text, subject.anchor("inseparable"))]

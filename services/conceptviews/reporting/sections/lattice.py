@@ -3,7 +3,7 @@
 from itertools import combinations
 
 from conceptviews.reporting.charts.line_diagram import ASSETS, line_diagram
-from conceptviews.reporting.html import count, counted, render
+from conceptviews.reporting.html import count, counted, mention, render
 from conceptviews.reporting.page import Finding, Section
 from conceptviews.reporting.subject import Subject
 from conceptviews_shared.messages.lattice import Compared, Survey, Tally, ViewLattice, Zoom
@@ -54,7 +54,7 @@ def _closest_pair(zoom: Zoom) -> list[Finding]:
         return zoom.shared[a][b] / (zoom.shared[a][a] + zoom.shared[b][b] - zoom.shared[a][b])
 
     a, b = max(combinations(range(len(zoom.classes)), 2), key=overlap)
-    pair = f"{zoom.classes[a]} and {zoom.classes[b]}"
+    pair = f"{mention(zoom.classes[a])} and {mention(zoom.classes[b])}"
     if zoom.differences[a][b] == 0:
         twins = Finding(f"{pair} have the same attributes, so no concept tells them apart.")
         return [twins] if zoom.requested else []  # The section on fidelity names all such pairs.

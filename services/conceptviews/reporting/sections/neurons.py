@@ -1,6 +1,6 @@
 """A page for each neuron. The browser builds the one that the address names."""
 
-from conceptviews.reporting.html import listing, percent, render
+from conceptviews.reporting.html import listing, mention, percent, render
 from conceptviews.reporting.page import Finding, Section
 from conceptviews.reporting.sections.explanation_data import Excerpt, browser_data
 from conceptviews.reporting.subject import Subject
@@ -24,7 +24,7 @@ def neurons_section(
             "and no other neuron changes more."
         )
         if leaning := [view.classes[at] for at, weight in profile.weights.items() if weight > 0]:
-            finding += f" It counts most for {listing(leaning[:3])}."
+            finding += f" It counts most for {listing([*map(mention, leaning[:3])])}."
     body = render(
         "neurons.html",
         subject=subject,

@@ -42,7 +42,7 @@
   function switchedOff(model, neuron) {
     if (!neuron.changed) return block("Switched off", element("p", {}, "No prediction changes."));
     const accuracy = neuron.accuracyChange === null ? "" : `, and the accuracy by ${points(neuron.accuracyChange)} points`;
-    const switches = neuron.switches.map(([before, after, objects]) => element("li", {}, `${count(objects)} from ${before} to ${after}`));
+    const switches = neuron.switches.map(([before, after, objects]) => element("li", {}, `${count(objects)} from “${before}” to “${after}”`));
     return block("Switched off",
       element("p", {}, `Setting it to 0 changes ${count(neuron.changed)} of ${count(model.total)} predictions${accuracy}. Most often:`),
       element("ul", { class: "object-names" }, switches));
