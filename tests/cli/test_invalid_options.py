@@ -1,6 +1,8 @@
+import subprocess
+
 import pytest
 
-from tests.support.commands import conceptviews
+from tests.support.commands import conceptviews, start
 
 MODEL = "analyze --out out --model m.keras --data images"
 
@@ -60,3 +62,9 @@ def test_a_bad_job_file_is_named_with_its_field(tmp_path, name, text, cause):
     refused = conceptviews("run", job, "--out", tmp_path / "out")
     assert refused.exit_code == 2
     assert refused.stderr.startswith(f"conceptviews: {job}: {cause}")
+
+
+def test_a_reader_that_stops_early_gets_no_error_message():
+    with start("analyze", "--help", stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == ""

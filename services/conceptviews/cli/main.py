@@ -18,6 +18,8 @@ class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
+        except BrokenPipeError:  # As after `| head`, which Typer ends in silence.
+            raise
         except (JobFailed, OSError) as error:
             message, status = str(error), EXIT_FAILED
         except KeyboardInterrupt:
