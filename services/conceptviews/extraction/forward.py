@@ -22,12 +22,24 @@ def batch_size(shape: Sequence[int]) -> int:
 
 def checked_activations(network: Network, batch: np.ndarray) -> tuple[np.ndarray, float]:
     """The object view of a batch (objects × neurons), and the self-check's largest error."""
-    batch = np.ascontiguousarray(batch, network.input_dtype)
+    batch = as_input(network, batch)
     with blamed_on(network.name, f"it fails on input of shape {batch.shape}"):
         features, output = _forward(network, batch)
     activations = features.astype(np.float32).mean(axis=1)
     tolerance = _HALF_TOLERANCE if features.dtype.itemsize < 4 else _TOLERANCE
     return activations, _self_check(network, activations, output.reshape(len(batch), -1), tolerance)
+
+
+def as_input(network: Network, values: np.ndarray) -> np.ndarray:
+    """In the model's type. A cast to integers would cut off fractions and wrap round in silence."""
+    with np.errstate(invalid="ignore"):
+        cast = np.ascontiguousarray(values, network.input_dtype)
+    if cast.dtype.kind in "iu" and not np.array_equal(cast, values):
+        raise BadInput(
+            f"{network.name}: it takes whole numbers ({cast.dtype}), and was given others, from "
+            f"{values.min():g} to {values.max():g}; check the data and the preprocessing"
+        )
+    return cast
 
 
 def _forward(network: Network, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

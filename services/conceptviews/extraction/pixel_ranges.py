@@ -8,7 +8,7 @@ from PIL import Image
 from conceptviews.extraction.collapse import COLLAPSED, Outcome, effective_classes
 from conceptviews.extraction.data.preprocessing import ImageFeed, array_batch
 from conceptviews.extraction.data.shards import positions, read_objects
-from conceptviews.extraction.forward import batch_size, checked_activations
+from conceptviews.extraction.forward import as_input, batch_size, checked_activations
 from conceptviews.extraction.models.network import Network
 from conceptviews.extraction.models.sources import kept_network
 from conceptviews_shared.errors import BadInput
@@ -63,7 +63,8 @@ def suggest_pixel_range(step: SuggestPixelRange, context: StepContext) -> Extrac
                 batch = ImageFeed.of(networks[0], how, "").batch(sample)
             else:
                 batch = array_batch(sample, networks[0], how, "")
-        except BadInput:  # Colour statistics, and a grey model.
+            batch = as_input(networks[0], batch)
+        except BadInput:  # Colour statistics for a grey model, or fractions for one of integers.
             continue
         predictions = (_activations(networks, batch) @ view.weights.T + view.bias).argmax(axis=1)
         labels = None if view.labels is None else view.labels[rows]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from conceptviews_shared.errors import BadInput
-from tests.support.extraction import extract
+from tests.support.extraction import extract, write_images
 
 pytestmark = [
     pytest.mark.xdist_group("extraction"),
@@ -124,3 +124,16 @@ def test_a_softmax_over_one_output_is_not_taken_for_a_sigmoid(tmp_path, data):
     classifier(layers.Flatten(), layers.Dense(1, "softmax")).save(tmp_path / "model.keras")
     with pytest.raises(BadInput, match="softmax over one output"):
         extract(tmp_path / "model.keras", data)
+
+
+def test_a_model_of_integers_is_never_fed_rounded_pixels(tmp_path):
+    import keras
+
+    layers = [keras.layers.Rescaling(1 / 255), keras.layers.Flatten(), keras.layers.Dense(2)]
+    model = keras.Sequential([keras.Input((8, 8, 3), dtype="uint8"), *layers])
+    model.layers[-1].bias.assign([1000, 0])  # It collapses, so other ranges are tried.
+    model.save(file := tmp_path / "model.keras")
+    data = write_images(tmp_path / "data", {"a": (200, 0, 0), "b": (0, 0, 200)}, count=20)
+    assert "No other common pixel range" in extract(file, data).notice("collapsed")
+    with pytest.raises(BadInput, match=r"takes whole numbers \(uint8\).* from 0 to 0\.8"):
+        extract(file, data, pixel_range="0..1")
