@@ -64,11 +64,25 @@ def test_a_class_with_test_images_alone_is_named():
         divide(data(*paths), None, 0.2, 0)
 
 
+@pytest.mark.parametrize(
+    ("training", "test", "others"),
+    [
+        ("seg_train", "seg_test", []),
+        ("train2017", "val2017", []),
+        ("Training", "Test", ["test-multiple_fruits/1.png"]),  # As in the published Fruits-360.
+    ],
+)
+def test_splits_are_known_by_the_names_that_extraction_knows(training, test, others):
+    paths = [f"{split}/{each}/1.png" for split in (training, test) for each in ("fig", "kiwi")]
+    found = find_classes(paths + others, (), "fruit.zip")
+    division = divide(labelled(found.classes, found.labels, found.objects), None, 0.2, 0)
+    assert (division.training.objects, division.test.objects) == (paths[:2], paths[2:])
+
+
 def test_a_stray_folder_beside_the_training_folder_is_named():
-    """As in the published Fruits-360."""
-    paths = ["Test/fig/1.png", "Training/fig/1.png", "Training/kiwi/1.png", "test-multiple/1.png"]
+    paths = ["Test/fig/1.png", "Training/fig/1.png", "Training/kiwi/1.png", "papers/1.png"]
     found = find_classes(paths, (), "fruit.zip")
-    with pytest.raises(BadInput, match=r"beside 'Training'; move away 'test-multiple'$"):
+    with pytest.raises(BadInput, match=r"beside 'Training'; move away 'papers'$"):
         divide(labelled(found.classes, found.labels, found.objects), None, 0.2, 0)
 
 

@@ -1,6 +1,5 @@
 """Which examples a network learns from, and which are held out to measure it."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
@@ -9,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.splits import SplitKind, splits_among
 from conceptviews_shared.messages.base import Notice
 from conceptviews_shared.messages.extraction import DataIndex, Dataset
 from conceptviews_shared.messages.training import Selection
 
 MAX_CLASSES = 25_000
-_TRAINING = ("training", "train")
+_TRAINING: tuple[SplitKind, ...] = ("train",)
 # In order of preference.
-_HELD_OUT = ("test", "testing", "validation", "valid", "val", "eval", "dev")
-_SET_SUFFIX = re.compile(r"[ _-]?(set|data)$")
+_HELD_OUT: tuple[SplitKind, ...] = ("test", "val", "eval", "dev")
 
 Places = NDArray[np.int64]
 
@@ -28,14 +27,18 @@ class Data:
     dataset: Dataset
     index: DataIndex
 
-    def labelled(self, folders: tuple[str, ...] = ()) -> Places:
-        """The objects that have a class, in the first of these top folders that has any."""
+    def top_folders(self) -> set[str]:
+        return {path.partition("/")[0] for path in self.index.objects or () if "/" in path}
+
+    def labelled(self, kinds: tuple[SplitKind, ...] = ()) -> Places:
+        """The objects that have a class, in the first of these kinds of split that has any."""
         places = np.flatnonzero(np.array(self.index.labels) >= 0)
-        if not folders:
+        if not kinds:
             return places
-        objects = self.index.objects
-        tops = np.array([_top_folder(objects[place]) if objects else "" for place in places], str)
-        return next((places[tops == top] for top in folders if top in tops), places[:0])
+        objects, splits = self.index.objects, splits_among(self.top_folders())
+        tops = (_top_folder(objects[place]) if objects else "" for place in places)
+        found = np.array([splits.get(top, "") for top in tops], str)
+        return next((places[found == kind] for kind in kinds if kind in found), places[:0])
 
     def class_names(self, places: Places) -> list[str]:
         return [self.dataset.classes[self.index.labels[place]] for place in places]
@@ -100,11 +103,7 @@ def divide(data: Data, test: Data | None, holdout: float, seed: int) -> Division
 def _top_folder(path: str) -> str:
     """A folder that holds images itself is a class, as "train" is beside "boat" and "car"."""
     top, *below = path.split("/")
-    return _set_name(top) if len(below) > 1 else ""
-
-
-def _set_name(folder: str) -> str:
-    return _SET_SUFFIX.sub("", folder.casefold())
+    return top if len(below) > 1 else ""
 
 
 def _check_own_split(data: Data, training: Places) -> None:
@@ -115,9 +114,7 @@ def _check_own_split(data: Data, training: Places) -> None:
     folder, below, *_ = objects[training[0]].split("/")
     if data.class_names(training[:1]) != [below]:
         # One stray folder makes the top folders the classes, "Training" and "Test" among them.
-        sets = (*_TRAINING, *_HELD_OUT)
-        tops = {path.partition("/")[0] for path in objects if "/" in path}
-        strays = sorted(top for top in tops if _set_name(top) not in sets)
+        strays = sorted(data.top_folders() - splits_among(data.top_folders()).keys())
         raise BadInput(
             f"{data.name}: only test and validation folders may lie beside {folder!r}; "
             f"move away {_some(strays)}"

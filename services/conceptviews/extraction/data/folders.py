@@ -1,6 +1,5 @@
 """Which files are images, and which folders are their classes."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from posixpath import commonpath, dirname
@@ -8,13 +7,9 @@ from posixpath import commonpath, dirname
 from conceptviews.extraction.data.images import SUFFIXES
 from conceptviews.extraction.notices import listing, some_of
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.splits import splits_among
 from conceptviews_shared.messages.base import Notice
 from conceptviews_shared.views.view import UNLABELLED
-
-_SPLIT = re.compile(
-    r"(?<![a-z])(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval)([ _-]?(set|data))?(?![a-z])",
-    re.I,
-)
 
 
 @dataclass(frozen=True)
@@ -41,7 +36,7 @@ def find_classes(files: Iterable[str], folders: Iterable[str], name: str) -> Ima
     objects = [image.removeprefix(root) for image in images]
     below = [folder.removeprefix(root) for folder in folders if folder.startswith(root)]
     tops = sorted({path.partition("/")[0] for path in objects if "/" in path})
-    in_splits = _are_splits(tops)
+    in_splits = bool(tops) and len(splits_among(tops)) == len(tops)
     depth = int(in_splits)
     of_object = [_folder_at(path, depth) for path in objects]
     held = set(filter(None, of_object))
@@ -60,14 +55,6 @@ def find_classes(files: Iterable[str], folders: Iterable[str], name: str) -> Ima
     ]
     labels = [places.get(each, UNLABELLED) for each in of_object]
     return ImageFolders(root, objects, classes, labels, empty, notices)
-
-
-def _are_splits(tops: list[str]) -> bool:
-    """As `train` and `val`, or `seg_train` and `seg_test`; not `toy train` and `steam train`."""
-    found = [match for top in tops if (match := _SPLIT.search(top))]
-    if not tops or len(found) < len(tops):
-        return False
-    return all(map(_SPLIT.fullmatch, tops)) or len({match[1].lower() for match in found}) > 1
 
 
 def _root(images: list[str]) -> str:
