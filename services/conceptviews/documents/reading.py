@@ -1,6 +1,5 @@
 """Documents from class folders, archives, tables and single files."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -13,13 +12,13 @@ from conceptviews.documents.records import RECORD_SUFFIXES, read_records
 from conceptviews.documents.words import plain
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import Archive, is_archive, open_archive
+from conceptviews_shared.files.splits import splits_among
 from conceptviews_shared.files.text import decode
 from conceptviews_shared.messages.base import Notice
 from conceptviews_shared.messages.sources import Upload
 from conceptviews_shared.runtime.steps import StepContext
 
 MAX_TEXT_BYTES = 512 * 2**20
-SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev"}
 # Inside they are zip files, whose members would otherwise pass for documents.
 OFFICE_SUFFIXES = (".docx", ".pptx", ".xlsm", ".odt", ".odp", ".ods", ".epub", ".pages", ".numbers")
 UNDECODABLE = "Left out, as not text in UTF-8, UTF-16 or Windows-1252"
@@ -107,7 +106,7 @@ def _root(archive: Archive) -> str:
         archive, inner := f"{root}{folders[0]}/"
     ):
         root = inner
-    splits = [name for name in folders if re.split(r"[\W_]", plain(name))[-1] in SPLITS]
+    splits = list(splits_among(folders))
     if splits == folders and any(_subfolders(archive, f"{root}{name}/") for name in splits):
         raise BadInput(
             f"{archive.name}: {listed(splits)} are splits, not classes; "
