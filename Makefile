@@ -10,15 +10,19 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 
+# Compiled now, or each step process would do it where Python may not write bytecode.
 .venv/installed: $(BIN)/uv pyproject.toml constraints.txt
 	$(INSTALL) --compile-bytecode --editable '.[hub,onnx,yake]' --group dev
+	$(BIN)/python -m compileall -q services shared deploy
 	touch $@
 
 demo: install
 	$(BIN)/conceptviews demo
 
-test: lint browser
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 15
+# Three processes keep two cores busy while some tests wait for servers.
+test: install
+	$(MAKE) --jobs 2 lint browser
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --durations 15
 
 lint: install
 	$(BIN)/ruff check

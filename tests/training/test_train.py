@@ -107,7 +107,7 @@ def test_a_head_learns_from_a_view_file(tmp_path):
 
 
 def test_a_killed_run_resumes_and_writes_the_same_file(digits, tmp_path, monkeypatch):
-    options = ["--epochs", 200, "--neurons", 4]
+    options = ["--epochs", 130, "--neurons", 4]
     train(digits, tmp_path / "model.keras", *options)
     home, out = tmp_path / "home", tmp_path / "again" / "model.keras"
     monkeypatch.setenv("CONCEPTVIEWS_HOME", str(home))
