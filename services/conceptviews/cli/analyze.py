@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from conceptviews.cli import feeding, options
-from conceptviews.cli.options import given, in_panel
+from conceptviews.cli.options import given, option
 
 commands = typer.Typer()
 
@@ -23,18 +23,18 @@ def analyze(
     out: options.Out,
     model: Annotated[
         list[str] | None,
-        in_panel(MODELS, "MODEL", "A file or folder, keras:NAME or hf:OWNER/NAME. Repeatable."),
+        option("MODEL", "A file or folder, keras:NAME or hf:OWNER/NAME. Repeatable.", MODELS),
     ] = None,
     data: Annotated[
         str | None,
-        in_panel(MODELS, "DATA", "A folder or archive of images, an .npz, or bucket:PREFIX."),
+        option("DATA", "A folder or archive of images, an .npz, or bucket:PREFIX.", MODELS),
     ] = None,
     view: Annotated[
         list[str] | None,
-        in_panel(MODELS, "FILE", "An .npz of activations and weights. Repeatable."),
+        option("FILE", "An .npz of activations and weights. Repeatable.", MODELS),
     ] = None,
     classes: Annotated[
-        str | None, in_panel(MODELS, "FILE", "The names of the models' outputs, in order.")
+        str | None, option("FILE", "The names of the models' outputs, in order.", MODELS)
     ] = None,
     layer: feeding.Layer = None,
     trust: feeding.Trust = False,
@@ -47,50 +47,46 @@ def analyze(
     std: feeding.Std = None,
     scale: Annotated[
         str | None,
-        in_panel(SYMBOLS, "NAME", "auto (default), dichotomic, top-k, relative, graded."),
+        option("NAME", "auto (default), dichotomic, top-k, relative, graded.", SYMBOLS),
     ] = None,
     object_threshold: Annotated[
         str | None,
-        in_panel(
-            SYMBOLS, "CUT", "For activations: a number (0), mean, median, neuron-median, kde."
-        ),
+        option("CUT", "For activations: a number (0), mean, median, neuron-median, kde.", SYMBOLS),
     ] = None,
-    class_threshold: Annotated[
-        str | None, in_panel(SYMBOLS, "CUT", "The same, for weights.")
-    ] = None,
-    levels: Annotated[int | None, in_panel(SYMBOLS, "N", "Of the graded scale.")] = None,
+    class_threshold: Annotated[str | None, option("CUT", "The same, for weights.", SYMBOLS)] = None,
+    levels: Annotated[int | None, option("N", "Of the graded scale.", SYMBOLS)] = None,
     zoom: Annotated[
-        list[str] | None, in_panel(SYMBOLS, "CLASS", "Draw this class's concepts. Repeatable.")
+        list[str] | None, option("CLASS", "Draw this class's concepts. Repeatable.", SYMBOLS)
     ] = None,
     lattice_budget: Annotated[
-        int | None, in_panel(SYMBOLS, "N", "The work that one count of concepts may take.")
+        int | None, option("N", "The work that one count of concepts may take.", SYMBOLS)
     ] = None,
     gw_solver: Annotated[
-        str | None, in_panel(COMPARING, "NAME", "For Gromov-Wasserstein: auto or pot.")
+        str | None, option("NAME", "For Gromov-Wasserstein: auto or pot.", COMPARING)
     ] = None,
     sample: Annotated[
-        int | None, in_panel(COMPARING, "N", "The most objects to compare (10,000).")
+        int | None, option("N", "The most objects to compare (10,000).", COMPARING)
     ] = None,
     knowledge: Annotated[
         list[str] | None,
-        in_panel(EXPLAINING, "TABLE", "What you know of the classes, as CSV or .xlsx. Repeatable."),
+        option("TABLE", "What you know of the classes, as CSV or .xlsx. Repeatable.", EXPLAINING),
     ] = None,
     pair: Annotated[
-        list[str] | None, in_panel(EXPLAINING, "'A vs B'", "Two classes to set apart. Repeatable.")
+        list[str] | None, option("'A vs B'", "Two classes to set apart. Repeatable.", EXPLAINING)
     ] = None,
     confusions: Annotated[
         int | None,
-        in_panel(EXPLAINING, "N", "How many of the most confused pairs to explain (10)."),
+        option("N", "How many of the most confused pairs to explain (10).", EXPLAINING),
     ] = None,
     rule_search: Annotated[
-        str | None, in_panel(EXPLAINING, "NAME", "bitset (the default) or pysubgroup.")
+        str | None, option("NAME", "bitset (the default) or pysubgroup.", EXPLAINING)
     ] = None,
     rule_depth: Annotated[
-        int | None, in_panel(EXPLAINING, "N", "The most literals in a rule (3).")
+        int | None, option("N", "The most literals in a rule (3).", EXPLAINING)
     ] = None,
     jaccard: Annotated[
         float | None,
-        in_panel(EXPLAINING, "X", "The overlap that gives a neuron an attribute (0.5)."),
+        option("X", "The overlap that gives a neuron an attribute (0.5).", EXPLAINING),
     ] = None,
     seed: options.Seed = 0,
     server: options.Server = None,

@@ -5,30 +5,28 @@ from typing import Annotated, Any
 
 import typer
 
-from conceptviews.cli.options import given, in_panel
+from conceptviews.cli.options import given, option
 
 _PANEL = "Loading and feeding a model (unless given, as its publisher specifies)"
 
-Layer = Annotated[
-    str | None, in_panel(_PANEL, "NAME", "The last linear layer, if it is not found.")
-]
+Layer = Annotated[str | None, option("NAME", "The last linear layer, if it is not found.", _PANEL)]
 Trust = Annotated[
     bool,
     typer.Option("--trust", help="Let model files run their own code.", rich_help_panel=_PANEL),
 ]
-ImageSize = Annotated[str | None, in_panel(_PANEL, "HxW", "Such as 224 or 224x192.")]
+ImageSize = Annotated[str | None, option("HxW", "Such as 224 or 224x192.", _PANEL)]
 Crop = Annotated[
-    float | None, in_panel(_PANEL, "SHARE", "How much of the short side a centre crop keeps.")
+    float | None, option("SHARE", "How much of the short side a centre crop keeps.", _PANEL)
 ]
 Interpolation = Annotated[
-    str | None, in_panel(_PANEL, "NAME", "nearest, bilinear, bicubic or lanczos.")
+    str | None, option("NAME", "nearest, bilinear, bicubic or lanczos.", _PANEL)
 ]
-Channels = Annotated[str | None, in_panel(_PANEL, "ORDER", "rgb or bgr.")]
+Channels = Annotated[str | None, option("ORDER", "rgb or bgr.", _PANEL)]
 PixelRange = Annotated[
-    str | None, in_panel(_PANEL, "A..B", "Black and white, such as 0..255, 0..1 or -1..1.")
+    str | None, option("A..B", "Black and white, such as 0..255, 0..1 or -1..1.", _PANEL)
 ]
-Mean = Annotated[str | None, in_panel(_PANEL, "A,B,C", "Taken from each channel.")]
-Std = Annotated[str | None, in_panel(_PANEL, "A,B,C", "Divides each channel.")]
+Mean = Annotated[str | None, option("A,B,C", "Taken from each channel.", _PANEL)]
+Std = Annotated[str | None, option("A,B,C", "Divides each channel.", _PANEL)]
 
 PIXEL_OPTIONS = ("crop", "interpolation", "channels", "pixel_range", "mean", "std")
 

@@ -13,8 +13,8 @@ Server = Annotated[
 ]
 
 
-def in_panel(panel: str, metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+def option(metavar: str, help: str, panel: str | None = None) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel)
 
 
 def given(**fields: object) -> dict[str, object]:

@@ -7,14 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from conceptviews.cli import feeding
-from conceptviews.cli.options import AsJson, Out, Seed, Server
+from conceptviews.cli.options import AsJson, Out, Seed, Server, option
 from conceptviews_shared.errors import BadInput
 
 commands = typer.Typer()
-
-
-def _option(metavar: str, text: str, panel: str | None = None) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
 
 
 Data = Annotated[
@@ -26,32 +22,32 @@ Data = Annotated[
     ),
 ]
 Test = Annotated[
-    str | None, _option("DATA", "Held-out examples. By default a Test folder, or else --holdout.")
+    str | None, option("DATA", "Held-out examples. By default a Test folder, or else --holdout.")
 ]
-Holdout = Annotated[float, _option("SHARE", "How much of each class to hold out otherwise.")]
-Backbone = Annotated[str | None, _option("MODEL", "Train on this frozen model's features.")]
+Holdout = Annotated[float, option("SHARE", "How much of each class to hold out otherwise.")]
+Backbone = Annotated[str | None, option("MODEL", "Train on this frozen model's features.")]
 ImageSize = Annotated[
-    int | None, _option("N", "The side that images are resized to. For the baseline, 100.")
+    int | None, option("N", "The side that images are resized to. For the baseline, 100.")
 ]
-Recipe = Annotated[str, _option("fast|paper", "Adam in one cycle, or Adadelta at 0.1.", "Schedule")]
-Epochs = Annotated[int | None, _option("N", "By default, the recipe's.", "Schedule")]
-BatchSize = Annotated[int | None, _option("N", "By default, the recipe's.", "Schedule")]
-LearningRate = Annotated[float | None, _option("RATE", "By default, the recipe's.", "Schedule")]
+Recipe = Annotated[str, option("fast|paper", "Adam in one cycle, or Adadelta at 0.1.", "Schedule")]
+Epochs = Annotated[int | None, option("N", "By default, the recipe's.", "Schedule")]
+BatchSize = Annotated[int | None, option("N", "By default, the recipe's.", "Schedule")]
+LearningRate = Annotated[float | None, option("RATE", "By default, the recipe's.", "Schedule")]
 
 
 @commands.command()
 def train(
     context: typer.Context,
     data: Data,
-    out: Annotated[Path, _option("MODEL", "The .keras file to write.")],
+    out: Annotated[Path, option("MODEL", "The .keras file to write.")],
     backbone: Backbone = None,
-    neurons: Annotated[int, _option("N", "The width of the last hidden layer.")] = 32,
-    activation: Annotated[str, _option("NAME", "tanh, relu, swish or linear.")] = "tanh",
+    neurons: Annotated[int, option("N", "The width of the last hidden layer.")] = 32,
+    activation: Annotated[str, option("NAME", "tanh, relu, swish or linear.")] = "tanh",
     faithful: Annotated[
         bool, typer.Option("--faithful", help="Push activations and class weights to ±1.")
     ] = False,
     save_view: Annotated[
-        Path | None, _option("FILE.npz", "Also write the held-out view, for analyze --view.")
+        Path | None, option("FILE.npz", "Also write the held-out view, for analyze --view.")
     ] = None,
     test: Test = None,
     holdout: Holdout = 0.2,
@@ -107,9 +103,9 @@ def ablate(
     data: Data,
     out: Out,
     backbone: Backbone = None,
-    runs: Annotated[int, _option("N", "How many networks to train for each cell.")] = 3,
-    activations: Annotated[str, _option("A,B", "The grid's rows.")] = "relu,linear,swish,tanh",
-    widths: Annotated[str, _option("N,M", "The grid's columns.")] = "16,32,64,128,256,512",
+    runs: Annotated[int, option("N", "How many networks to train for each cell.")] = 3,
+    activations: Annotated[str, option("A,B", "The grid's rows.")] = "relu,linear,swish,tanh",
+    widths: Annotated[str, option("N,M", "The grid's columns.")] = "16,32,64,128,256,512",
     test: Test = None,
     holdout: Holdout = 0.2,
     image_size: ImageSize = None,
