@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.splits import SplitKind, splits_among
+from conceptviews_shared.files.splits import SplitKind, splits_among, top_folders
 from conceptviews_shared.messages.base import Notice
 from conceptviews_shared.messages.extraction import DataIndex, Dataset
 from conceptviews_shared.messages.training import Selection
@@ -27,15 +27,13 @@ class Data:
     dataset: Dataset
     index: DataIndex
 
-    def top_folders(self) -> set[str]:
-        return {path.partition("/")[0] for path in self.index.objects or () if "/" in path}
-
     def labelled(self, kinds: tuple[SplitKind, ...] = ()) -> Places:
         """The objects that have a class, in the first of these kinds of split that has any."""
         places = np.flatnonzero(np.array(self.index.labels) >= 0)
         if not kinds:
             return places
-        objects, splits = self.index.objects, splits_among(self.top_folders())
+        objects = self.index.objects
+        splits = splits_among(top_folders(objects or ()))
         tops = (_top_folder(objects[place]) if objects else "" for place in places)
         found = np.array([splits.get(top, "") for top in tops], str)
         return next((places[found == kind] for kind in kinds if kind in found), places[:0])
@@ -114,7 +112,8 @@ def _check_own_split(data: Data, training: Places) -> None:
     folder, below, *_ = objects[training[0]].split("/")
     if data.class_names(training[:1]) != [below]:
         # One stray folder makes the top folders the classes, "Training" and "Test" among them.
-        strays = sorted(data.top_folders() - splits_among(data.top_folders()).keys())
+        tops = top_folders(objects)
+        strays = sorted(tops - splits_among(tops).keys())
         raise BadInput(
             f"{data.name}: only test and validation folders may lie beside {folder!r}; "
             f"move away {_some(strays)}"

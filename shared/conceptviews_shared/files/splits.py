@@ -1,7 +1,7 @@
 """Which of a data set's top folders are its splits, and not its classes."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Literal, get_args
 
 SplitKind = Literal["train", "test", "val", "eval", "dev"]
@@ -10,6 +10,10 @@ _SPLIT = re.compile(
     r"(?<![a-z])(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval)([ _-]?(set|data))?(?![a-z])",
     re.IGNORECASE | re.ASCII,
 )
+
+
+def top_folders(paths: Iterable[str]) -> list[str]:
+    return sorted({path.partition("/")[0] for path in paths if "/" in path})
 
 
 def splits_among(folders: Collection[str]) -> dict[str, SplitKind]:

@@ -7,7 +7,7 @@ from posixpath import commonpath, dirname
 from conceptviews.extraction.data.images import SUFFIXES
 from conceptviews.extraction.notices import listing, some_of
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.splits import splits_among
+from conceptviews_shared.files.splits import splits_among, top_folders
 from conceptviews_shared.messages.base import Notice
 from conceptviews_shared.views.view import UNLABELLED
 
@@ -35,7 +35,7 @@ def find_classes(files: Iterable[str], folders: Iterable[str], name: str) -> Ima
     root = _root(images)
     objects = [image.removeprefix(root) for image in images]
     below = [folder.removeprefix(root) for folder in folders if folder.startswith(root)]
-    tops = sorted({path.partition("/")[0] for path in objects if "/" in path})
+    tops = top_folders(objects)
     in_splits = bool(tops) and len(splits_among(tops)) == len(tops)
     depth = int(in_splits)
     of_object = [_folder_at(path, depth) for path in objects]
