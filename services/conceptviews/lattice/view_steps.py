@@ -33,10 +33,11 @@ def check_zoom(step: CheckZoom, context: StepContext) -> Checked:
 
 
 def survey_lattice(step: SurveyLattice, context: StepContext) -> Survey:
-    classes, effort = _classes(step.view, context), Effort(step.budget, context.settings.threads)
+    classes = open_view(context.store.path(step.view)).classes
+    effort = Effort(step.budget, context.settings.threads)
     symbolic, drawn = _views(step, context)
-    whole = Twins.of(symbolic, classes.names, step.seed, positive_only=False)
-    positive = Twins.of(drawn, classes.names, step.seed, positive_only=True)
+    whole = Twins.of(symbolic, classes, step.seed, positive_only=False)
+    positive = Twins.of(drawn, classes, step.seed, positive_only=True)
     concepts = whole.concepts(effort)
     positive_concepts = positive.concepts(effort) if symbolic.negated else concepts
     context.progress(1, 3)
