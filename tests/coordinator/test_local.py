@@ -3,10 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from conceptviews.coordinator.plans.jobs import PLANS
+from conceptviews import registry
+from conceptviews.coordinator import local
 from conceptviews_shared.runtime.coordinator import Conflict
 from conceptviews_shared.storage.store import ROOT
-from tests.support.gateway import gate, gateway, start_gateway  # noqa: F401
+from tests.support.gateway import Gate, gate, gateway, start_gateway  # noqa: F401
 from tests.support.stack import eventually
 
 
@@ -49,7 +50,7 @@ def test_a_failed_job_has_its_cause_and_stops_no_other(gateway, monkeypatch):
     assert refused["error"] == "view0: no rows"
     assert (crashed["state"], crashed["bad_input"]) == ("failed", False)
 
-    monkeypatch.setitem(PLANS, "analyze", lambda job, plan: 1 / 0)
+    monkeypatch.setitem(registry.plans(), "analyze", lambda job, plan: 1 / 0)
     assert "ZeroDivisionError" in gateway.ended(gateway.submit("ok"))["error"]
     assert gateway.http.get("/readyz").status_code == 200
 
@@ -68,3 +69,39 @@ def test_a_second_server_on_the_folder_does_not_claim_to_cancel_the_firsts_job(s
         second.coordinator.cancel(job_id)
     gate.open()
     assert second.ended(job_id)["state"] == "succeeded"
+
+
+def test_a_server_that_starts_later_leaves_the_firsts_jobs_to_it(start_gateway, gate):
+    first = start_gateway()
+    held, waiting = first.submit(gate.order), first.submit("waiting")
+    gate.holder()
+    second = start_gateway()
+    assert first.coordinator.cancel(waiting).state == "cancelled"
+    assert second.ended(second.submit("its own"))["state"] == "succeeded"
+    assert second.coordinator.load()["lattice"].finished == 1
+    first.stop()
+    states = [second.coordinator.cancel(held).state, second.coordinator.status(waiting).state]
+    assert states == ["cancelled", "cancelled"]
+
+
+def test_a_small_job_runs_between_two_steps_of_a_sweep(gateway, tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "_FIRST_TURN_SECONDS", 0)
+    first, second = Gate(tmp_path / "first"), Gate(tmp_path / "second")
+    sweep = gateway.submit(first.order, second.order)
+    first.holder()
+    small = gateway.submit("one", "two", "three")
+    first.open()
+    assert gateway.ended(small)["state"] == "succeeded"
+    second.open()
+    assert [step["cached"] for step in gateway.ended(sweep)["steps"]] == [False] * 3
+
+
+def test_a_full_disk_is_named_and_the_input_is_not_blamed(gateway):
+    job = gateway.ended(gateway.submit("fill"))
+    assert job["error"].startswith(f"{gateway.settings.home}: the disk is full; run ")
+    assert not job["bad_input"]
+
+
+def test_the_users_keras_backend_does_not_reach_a_step(gateway, monkeypatch):
+    monkeypatch.setenv("KERAS_BACKEND", "torch")
+    assert gateway.ended(gateway.submit("tell KERAS_BACKEND"))["error"] == "tensorflow"

@@ -1,10 +1,11 @@
-from conceptviews.coordinator.plan import Replayer, each
-from conceptviews_shared.messages.base import Artifact, Message, Outputs, Step
+from conceptviews_shared.messages.base import Artifact, Outputs, Step
 from conceptviews_shared.messages.sources import Upload
+from conceptviews_shared.records import Record
+from conceptviews_shared.runtime.plan import Replayer, each
 from conceptviews_shared.storage.folder import FolderStore
 
 
-class Number(Message):
+class Number(Record):
     value: int
 
 

@@ -1,22 +1,20 @@
 """Following a plan with local processes. The store is the only state, so a stopped job resumes."""
 
-import os
 import queue
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 
-from conceptviews.coordinator.plan import JobPlan, Replayer
-from conceptviews_shared.errors import BadInput, JobFailed
+from conceptviews.coordinator.job_progress import JobProgress
 from conceptviews_shared.messages.base import Artifact, Outputs
 from conceptviews_shared.messages.calls import Call, Failure
 from conceptviews_shared.messages.status import StepStatus
-from conceptviews_shared.runtime.processes import Reply, StepProcess, step_process, thread_limits
-from conceptviews_shared.runtime.settings import Settings
-from conceptviews_shared.storage.store import Store
+from conceptviews_shared.runtime.plan import JobPlan
+from conceptviews_shared.runtime.processes import Reply, StepProcess, step_environment, step_process
+from conceptviews_shared.settings import Settings
+from conceptviews_shared.storage.store import Damaged, Store
 
 Watcher = Callable[[Sequence[StepStatus]], None]
 _CANCEL_POLL_SECONDS = 0.2
@@ -33,11 +31,36 @@ class EmbeddedRunner:
     step_module: str
     """The module that a step process runs."""
 
-    def run(
-        self, job_plan: JobPlan, watch: Watcher, cancel: threading.Event | None = None
-    ) -> Outputs:
-        """Raises BadInput, JobFailed or Cancelled, and leaves no step running."""
-        progress = _JobProgress(Replayer(job_plan, self.store))
+    def run(self, job_plan: JobPlan, watch: Watcher) -> Outputs:
+        """Raises BadInput or JobFailed, and leaves no step running."""
+        outputs = self.take_turn(JobProgress(job_plan, self.store), watch)
+        assert outputs, "only `give_way` ends a turn early"
+        return outputs
+
+    def take_turn(
+        self,
+        progress: JobProgress,
+        watch: Watcher,
+        cancel: threading.Event | None = None,
+        give_way: Callable[[], bool] = lambda: False,
+    ) -> Outputs | None:
+        """As `run`, but None once the running steps have ended while `give_way` holds.
+
+        Raises Cancelled once `cancel` is set.
+        """
+        while True:
+            try:
+                return self._run_steps(progress, watch, cancel, give_way)
+            except Damaged as error:
+                progress.start_over(error.artifact)
+
+    def _run_steps(
+        self,
+        progress: JobProgress,
+        watch: Watcher,
+        cancel: threading.Event | None,
+        give_way: Callable[[], bool],
+    ) -> Outputs | None:
         replies: queue.SimpleQueue[tuple[str, Reply]] = queue.SimpleQueue()
         running: dict[str, tuple[StepProcess, ExitStack]] = {}
 
@@ -53,7 +76,10 @@ class EmbeddedRunner:
         with ExitStack() as leases, ThreadPoolExecutor(self.settings.processes) as threads:
             try:
                 while (outputs := progress.advance()) is None:
-                    for call in progress.start(self.settings.processes - len(running)):
+                    free = 0 if give_way() else self.settings.processes - len(running)
+                    if not free and not running:
+                        return None
+                    for call in progress.start(free):
                         lease = leases.enter_context(ExitStack())
                         process = lease.enter_context(self._process())
                         running[call.key] = process, lease
@@ -70,9 +96,7 @@ class EmbeddedRunner:
         return outputs
 
     def _process(self) -> AbstractContextManager[StepProcess]:
-        threads = max(1, self.settings.threads // self.settings.processes)
-        home = {"CONCEPTVIEWS_HOME": str(self.settings.home.absolute())}
-        return step_process(self.step_module, {**os.environ, **thread_limits(threads), **home})
+        return step_process(self.step_module, step_environment(self.settings))
 
 
 def _next_reply(
@@ -84,64 +108,3 @@ def _next_reply(
         except queue.Empty:
             continue
     raise Cancelled
-
-
-class _JobProgress:
-    """Which of a job's steps wait, run and have finished."""
-
-    def __init__(self, replayer: Replayer) -> None:
-        self._replayer = replayer
-        self._outputs: dict[str, Artifact | None] = {}
-        self._steps: dict[str, StepStatus] = {}
-        self._started: dict[str, float] = {}
-        self._queued: list[Call] = []
-        self._stale = True
-
-    def advance(self) -> Outputs | None:
-        # A sweep has thousands of steps: replay only when there is nothing left to start.
-        if not self._stale or self._queued:
-            return None
-        self._stale = False
-        frontier = self._replayer.advance(self._output)
-        for call in frontier.calls:
-            if call.key not in self._steps:
-                cached = self._outputs[call.key] is not None
-                self._steps[call.key] = StepStatus(
-                    key=call.key,
-                    service=call.service,
-                    label=call.label,
-                    state="succeeded" if cached else "queued",
-                    cached=cached,
-                )
-                if not cached:
-                    self._queued.append(call)
-        return frontier.outputs
-
-    def _output(self, key: str) -> Artifact | None:
-        if key not in self._outputs:
-            self._outputs[key] = self._replayer.store.step_output(key)
-        return self._outputs[key]
-
-    def start(self, count: int) -> list[Call]:
-        calls, self._queued = self._queued[:count], self._queued[count:]
-        for call in calls:
-            self._started[call.key] = time.monotonic()
-            self._update(call.key, state="running", attempts=1)
-        return calls
-
-    def note(self, key: str, reply: Reply) -> None:
-        seconds = time.monotonic() - self._started[key]
-        if isinstance(reply, Failure):
-            self._update(key, state="failed", seconds=seconds)
-            raise (BadInput if reply.bad_input else JobFailed)(reply.message)
-        if isinstance(reply, Artifact):
-            self._update(key, state="succeeded", seconds=seconds)
-            self._outputs[key], self._stale = reply, True
-        else:
-            self._update(key, progress=reply)
-
-    def _update(self, key: str, **changes: object) -> None:
-        self._steps[key] = self._steps[key].model_copy(update=changes)
-
-    def steps(self) -> list[StepStatus]:
-        return list(self._steps.values())

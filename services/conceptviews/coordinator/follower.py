@@ -5,16 +5,23 @@ does may be done twice. So it can be thrown away at any time, and several may fo
 """
 
 import time
-from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from conceptviews.coordinator.job_board import JobBoard
-from conceptviews.coordinator.plan import JobPlan, Replayer
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import Call
 from conceptviews_shared.runtime.celery_app import StepQueues
+from conceptviews_shared.runtime.healing import Healer
+from conceptviews_shared.runtime.logs import log
+from conceptviews_shared.runtime.plan import JobPlan, Replayer
+from conceptviews_shared.storage.store import Damaged
 
 # A sweep reaches thousands of steps at once, and other jobs want their turn.
 _STEPS_A_TURN = 100
+# Each step is first looked for in the store. One at a time, at the 20 ms of a distant bucket,
+# that would be 50 steps a second.
+_LOOKS_AT_ONCE = 16
 # Steps that finish during a rest share one replay, which keeps a job under a fifth of a core.
 _REST_FACTOR = 4
 
@@ -29,9 +36,10 @@ class Follower:
         self._board = board
         self._queues = queues
         self._replayer = Replayer(plan, board.records.store)
+        self._healer = Healer(board.records.store)
         self._outputs: dict[str, Artifact] = {}
         self._awaited: set[str] = set()
-        self._reached: deque[Call] = deque()
+        self._reached: list[Call] = []
         self._stale = True
         self.rested_at = 0.0
         """No turn is worth its cost before this time of `time.monotonic`."""
@@ -40,12 +48,16 @@ class Follower:
         """Take the job as far as it can go now. True if it needs another turn without news."""
         if not self._reached:
             started = time.thread_time()
-            self._advance()
+            try:
+                self._advance()
+            except Damaged as error:
+                self._start_over(error.artifact)
+                return True
             self.rested_at = time.monotonic() + _REST_FACTOR * (time.thread_time() - started)
         if not self._reached:
             return False
-        for _ in range(min(len(self._reached), _STEPS_A_TURN)):
-            self._ask_for(self._reached.popleft())
+        self._ask_for(self._reached[:_STEPS_A_TURN])
+        del self._reached[:_STEPS_A_TURN]
         if self._reached or not self._awaited:
             self.rested_at = 0.0
         return True  # A step that it now shares with another job may have finished already.
@@ -55,6 +67,9 @@ class Follower:
             if step is None:
                 raise Forgotten
             if failure := step.failure:
+                if failure.damaged:
+                    self._board.steps.forget(step.key)
+                    raise Damaged(failure.damaged)
                 outcome = {"error": failure.message, "bad_input": failure.bad_input}
                 return self._board.end(self._job_id, "failed", **outcome)
             if step.output:
@@ -68,13 +83,23 @@ class Follower:
         known = self._outputs.keys() | self._awaited
         return self._reached.extend(call for call in frontier.calls if call.key not in known)
 
-    def _ask_for(self, call: Call) -> None:
-        position = len(self._outputs) + len(self._awaited)
-        output = self._replayer.store.step_output(call.key)
-        new = self._board.steps.want(self._job_id, call, position, cached=output is not None)
-        if output:
-            self._outputs[call.key], self._stale = output, True
-        else:
-            self._awaited.add(call.key)
-        if new:
-            self._queues.publish(new)
+    def _start_over(self, damaged: Artifact) -> None:
+        log.warning(
+            "job=%s met the damaged file %s and makes it again", self._job_id, damaged.digest
+        )
+        for key in self._healer.forget(damaged, self._outputs):
+            self._board.steps.forget(key)
+        self._board.steps.release(self._job_id)
+        self._outputs, self._awaited, self._stale = {}, set(), True
+
+    def _ask_for(self, calls: Sequence[Call]) -> None:
+        position, keys = len(self._outputs) + len(self._awaited), [call.key for call in calls]
+        with ThreadPoolExecutor(_LOOKS_AT_ONCE) as threads:
+            looks = zip(keys, threads.map(self._replayer.store.step_output, keys), strict=True)
+            cached = {key: output for key, output in looks if output}
+        new = self._board.steps.want(self._job_id, calls, position, cached)
+        self._outputs |= cached
+        self._awaited.update(key for key in keys if key not in cached)
+        self._stale |= bool(cached)
+        for step in new:
+            self._queues.publish(step)

@@ -11,6 +11,7 @@ from conceptviews_shared.runtime import redis_state as names
 from conceptviews_shared.runtime.coordinator import QueueFull, UnknownJob
 from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.runtime.redis_state import Redis
+from conceptviews_shared.runtime.shares import starting_account
 from conceptviews_shared.runtime.step_board import StepBoard
 from conceptviews_shared.storage.job_records import JobRecord, JobRecords
 
@@ -36,6 +37,7 @@ class JobBoard:
                 return job_id
             if max_open and pipe.scard(names.OPEN_JOBS) >= max_open:
                 raise QueueFull(f"the queue holds its limit of {max_open:,} jobs; try again later")
+            least = pipe.zrange(names.SERVED, 0, 0, withscores=True)
             pipe.multi()
             if key:
                 pipe.hset(names.IDEMPOTENCY_KEYS, key, job_id)
@@ -43,6 +45,7 @@ class JobBoard:
                 pipe.set(names.JOB + job_id, record.model_dump_json())
                 pipe.sadd(names.OPEN_JOBS, job_id).sadd(names.UNSETTLED_JOBS, job_id)
                 pipe.zadd(names.WOKEN_JOBS, {job_id: time.time()})
+                pipe.zadd(names.SERVED, {job_id: starting_account(least[0][1] if least else 0)})
             return job_id
 
         watched = names.OPEN_JOBS, names.IDEMPOTENCY_KEYS
@@ -77,7 +80,7 @@ class JobBoard:
             record = record.with_status(state=state, steps=steps, **outcome)
             pipe.multi()
             pipe.set(names.JOB + job_id, record.model_dump_json()).srem(names.OPEN_JOBS, job_id)
-            pipe.zadd(names.WOKEN_JOBS, {job_id: time.time()})
+            pipe.zadd(names.WOKEN_JOBS, {job_id: time.time()}).zrem(names.SERVED, job_id)
             return record.status
 
         if status := self.redis.transaction(close, names.JOB + job_id, value_from_callable=True):

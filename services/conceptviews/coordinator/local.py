@@ -1,16 +1,19 @@
 """The coordinator of a server without Redis: jobs take turns on the embedded runner."""
 
 import threading
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from conceptviews.coordinator.embedded import Cancelled, EmbeddedRunner
-from conceptviews.coordinator.plans.jobs import plan_of
+from conceptviews.coordinator.job_progress import JobProgress
+from conceptviews.coordinator.ownership import Ownership
+from conceptviews.coordinator.step_counts import StepCounts
+from conceptviews.registry import SERVICES, parse_job, plan_of
 from conceptviews_shared.errors import BadInput, JobFailed
-from conceptviews_shared.messages.base import SERVICES, Service
-from conceptviews_shared.messages.jobs import Job
+from conceptviews_shared.messages.base import Job
 from conceptviews_shared.messages.status import JobPage, JobStatus, StepStatus
 from conceptviews_shared.runtime.coordinator import (
     Conflict,
@@ -20,17 +23,27 @@ from conceptviews_shared.runtime.coordinator import (
     UnknownJob,
 )
 from conceptviews_shared.runtime.logs import log
+from conceptviews_shared.runtime.shares import starting_account
 from conceptviews_shared.storage.job_records import JobRecord, JobRecords
+from conceptviews_shared.storage.store import ROOT
+
+# How far a job may get ahead of one that has not begun, and of one that has. A change of turns
+# waits for the running steps and may load another model, so long jobs change seldom.
+_FIRST_TURN_SECONDS, _TURN_SECONDS = 2, 60
 
 
 @dataclass
 class _Unfinished:
     record: JobRecord
+    served: float
+    """Seconds of this server's time."""
+    progress: JobProgress | None = None
     stop: threading.Event = field(default_factory=threading.Event)
 
 
 class LocalCoordinator:
-    """Runs one job at a time, oldest first, as a job may use every core and most of the memory.
+    """Runs one job at a time, as a job may use every core and most of the memory. Between two
+    steps, it gives way to a job that has had less time.
 
     A job is saved before it is queued and its steps are in the store, so after any stop the next
     coordinator on the same store carries on from the last finished step.
@@ -43,10 +56,9 @@ class LocalCoordinator:
         self._closed = False
         self._unfinished: dict[str, _Unfinished] = {}
         self._id_by_key: dict[str, str] = {}
-        self._past = _Tally()
-        for job_id in reversed(self._records.ids()):
-            with suppress(UnknownJob):
-                self._remember(self._records.load(job_id, steps=False))
+        self._past = StepCounts()
+        self._ownership = Ownership(runner.settings.home / ROOT / "servers")
+        self._adopt(self._records.ids()[::-1])
         self._thread = threading.Thread(target=self._run_jobs, daemon=True)
         self._thread.start()
 
@@ -59,6 +71,7 @@ class LocalCoordinator:
             if len(self._unfinished) >= (limit := self._runner.settings.max_queued_jobs):
                 raise QueueFull(f"the queue holds its limit of {limit:,} jobs; try again later")
             record = JobRecord.new(job, idempotency_key)
+            self._ownership.take(record.status.id)
             self._records.save(record)
             self._remember(record)
             self._changed.notify()
@@ -66,6 +79,9 @@ class LocalCoordinator:
 
     def status(self, job_id: str) -> JobStatus:
         return self._record(job_id, steps=True).status
+
+    def request(self, job_id: str) -> dict[str, Any]:
+        return self._record(job_id, steps=False).job
 
     def jobs(self, cursor: str | None, limit: int) -> JobPage:
         older = [job_id for job_id in self._records.ids() if cursor is None or job_id < cursor]
@@ -76,7 +92,10 @@ class LocalCoordinator:
         return JobPage(jobs=jobs, next=older[limit - 1] if len(older) > limit else None)
 
     def cancel(self, job_id: str) -> JobStatus:
-        self._end(job_id, state="cancelled")
+        with self._changed:
+            if not self._record(job_id, steps=False).status.ended and not self._closed:
+                self._adopt([job_id])  # Its server may have died.
+            self._end(job_id, state="cancelled")
         if not (status := self.status(job_id)).ended:
             raise Conflict("another server on the same folder runs this job; cancel it there")
         return status
@@ -89,9 +108,9 @@ class LocalCoordinator:
             self._records.delete(job_id)
             self._id_by_key.pop(record.idempotency_key or "", None)
 
-    def load(self) -> dict[Service, ServiceLoad]:
+    def load(self) -> dict[str, ServiceLoad]:
         with self._changed:
-            tally = _Tally(self._past.steps.copy(), self._past.seconds.copy())
+            tally = StepCounts(self._past.steps.copy(), self._past.seconds.copy())
             for job in self._unfinished.values():
                 tally.add(job.record.status.steps)
         return {service: tally.load(service) for service in SERVICES}
@@ -107,12 +126,22 @@ class LocalCoordinator:
                 job.stop.set()
             self._changed.notify()
         self._thread.join()
+        self._ownership.close()
+
+    def _adopt(self, job_ids: list[str]) -> None:
+        """A record is read once the job is ours, as its last owner may just have ended it."""
+        for job_id in self._ownership.adopt(job_ids):
+            with suppress(UnknownJob):
+                self._remember(self._records.load(job_id, steps=False))
+            if job_id not in self._unfinished:
+                self._ownership.let_go(job_id)
 
     def _remember(self, record: JobRecord) -> None:
         if record.idempotency_key:
             self._id_by_key[record.idempotency_key] = record.status.id
         if not record.status.ended:
-            self._unfinished[record.status.id] = _Unfinished(record)
+            least = min((job.served for job in self._unfinished.values()), default=0)
+            self._unfinished[record.status.id] = _Unfinished(record, starting_account(least))
             log.info("job=%s queued", record.status.id)
 
     def _record(self, job_id: str, *, steps: bool) -> JobRecord:
@@ -125,7 +154,7 @@ class LocalCoordinator:
                 self._changed.wait_for(lambda: self._closed or self._unfinished)
                 if self._closed:
                     return
-                job = next(iter(self._unfinished.values()))
+                job = min(self._unfinished.values(), key=lambda job: job.served)
             self._run(job)
 
     def _run(self, job: _Unfinished) -> None:
@@ -134,9 +163,20 @@ class LocalCoordinator:
                 if not job.stop.is_set():
                     job.record = job.record.with_status(state="running", steps=list(steps))
 
-        job_id = job.record.status.id
+        def give_way() -> bool:
+            with self._changed:
+                job.served = served_before + time.monotonic() - began
+                return any(
+                    job.served - other.served
+                    > (_TURN_SECONDS if other.progress else _FIRST_TURN_SECONDS)
+                    for other in self._unfinished.values()
+                )
+
+        job_id, served_before, began = job.record.status.id, job.served, time.monotonic()
         try:
-            outputs = self._runner.run(plan_of(job.record.job), watch, job.stop)
+            plan = plan_of(parse_job(job.record.job))
+            job.progress = job.progress or JobProgress(plan, self._runner.store)
+            outputs = self._runner.take_turn(job.progress, watch, job.stop, give_way)
         except Cancelled:  # `cancel` has ended it, or `close` leaves it for the next start.
             pass
         except (BadInput, JobFailed) as error:
@@ -146,7 +186,8 @@ class LocalCoordinator:
             log.exception("job=%s: its plan failed", job_id)
             self._end(job_id, state="failed", error=repr(error))
         else:
-            self._end(job_id, state="succeeded", files=outputs.files)
+            if outputs:
+                self._end(job_id, state="succeeded", files=outputs.files)
 
     def _end(self, job_id: str, **outcome: object) -> None:
         with self._changed:
@@ -159,6 +200,7 @@ class LocalCoordinator:
                 self._records.save(job.record)
             except (OSError, Unavailable):  # The stored job stays queued, for the next start.
                 log.exception("job=%s could not be saved", job_id)
+            self._ownership.let_go(job_id)
             del self._unfinished[job_id]
             self._past.add(steps)
         log.info("job=%s %s", job_id, job.record.status.state)
@@ -167,21 +209,3 @@ class LocalCoordinator:
 def _stopped(step: StepStatus) -> StepStatus:
     unfinished = step.state in ("queued", "running")
     return step.model_copy(update={"state": "cancelled"}) if unfinished else step
-
-
-@dataclass
-class _Tally:
-    steps: Counter[tuple[Service, str]] = field(default_factory=Counter)
-    seconds: defaultdict[Service, float] = field(default_factory=lambda: defaultdict(float))
-
-    def add(self, steps: Iterable[StepStatus]) -> None:
-        for step in steps:
-            if not step.cached:
-                self.steps[step.service, step.state] += 1
-            if step.state == "succeeded":
-                self.seconds[step.service] += step.seconds or 0
-
-    def load(self, service: Service) -> ServiceLoad:
-        counts = (self.steps[service, state] for state in ("queued", "running", "succeeded"))
-        queued, running, finished = counts
-        return ServiceLoad(queued, running, finished, self.seconds[service])

@@ -11,14 +11,14 @@ from redis import RedisError
 
 from conceptviews.coordinator.follower import Follower, Forgotten
 from conceptviews.coordinator.on_redis import job_board
-from conceptviews.coordinator.plans.jobs import plan_of
 from conceptviews.coordinator.reconciler import Reconciler
-from conceptviews_shared.errors import BadInput
+from conceptviews.registry import parse_job, plan_of
+from conceptviews_shared.errors import BadInput, JobFailed
 from conceptviews_shared.runtime.celery_app import StepQueues, celery_app
 from conceptviews_shared.runtime.coordinator import Unavailable, UnknownJob
 from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.runtime.redis_state import reaching_redis
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import Store
 
 _IDLE_SECONDS = 0.5
@@ -92,7 +92,7 @@ class CoordinatorLoop:
                 self._board.settle(job_id)
                 return False
             if follower is None:
-                plan = plan_of(self._board.record(job_id).job)
+                plan = plan_of(parse_job(self._board.record(job_id).job))
                 follower = Follower(job_id, plan, self._board, self._queues)
         except (UnknownJob, ValueError) as error:  # A newer release's job must not block the rest.
             log.warning("job=%s is left to another coordinator: %r", job_id, error)
@@ -103,8 +103,9 @@ class CoordinatorLoop:
             return True
         except (Unavailable, RedisError):
             raise
-        except BadInput as error:
-            self._board.end(job_id, "failed", error=str(error), bad_input=True)
+        except (BadInput, JobFailed) as error:
+            bad_input = isinstance(error, BadInput)
+            self._board.end(job_id, "failed", error=str(error), bad_input=bad_input)
             return True
         except Exception:
             self._board.end(job_id, "failed", error=f"planning: {traceback.format_exc()}")

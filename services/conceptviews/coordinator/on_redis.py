@@ -1,16 +1,17 @@
 """What a gateway asks of the coordinator, answered from Redis. It keeps nothing itself."""
 
 from contextlib import suppress
+from typing import Any
 
 from conceptviews.coordinator.job_board import JobBoard
-from conceptviews_shared.messages.base import SERVICES, Service
-from conceptviews_shared.messages.jobs import Job
+from conceptviews.registry import SERVICES
+from conceptviews_shared.messages.base import Job
 from conceptviews_shared.messages.status import JobPage, JobStatus
 from conceptviews_shared.runtime.coordinator import Conflict, ServiceLoad, Unavailable, UnknownJob
 from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.runtime.redis_state import connect, reaching_redis
-from conceptviews_shared.runtime.settings import Settings
 from conceptviews_shared.runtime.step_board import StepBoard
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.job_records import JobRecord, JobRecords
 from conceptviews_shared.storage.store import ROOT, Store
 
@@ -43,6 +44,10 @@ class RedisCoordinator:
         return self._board.record(job_id, steps=True).status
 
     @reaching_redis()
+    def request(self, job_id: str) -> dict[str, Any]:
+        return self._board.record(job_id).job
+
+    @reaching_redis()
     def jobs(self, cursor: str | None, limit: int) -> JobPage:
         known = self._board.unsettled().union(self._board.records.ids())
         older = sorted((id_ for id_ in known if cursor is None or id_ < cursor), reverse=True)
@@ -66,7 +71,7 @@ class RedisCoordinator:
         self._board.delete(record)
 
     @reaching_redis()
-    def load(self) -> dict[Service, ServiceLoad]:
+    def load(self) -> dict[str, ServiceLoad]:
         return {service: self._board.steps.load(service) for service in SERVICES}
 
     @reaching_redis()

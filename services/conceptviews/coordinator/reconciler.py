@@ -4,7 +4,7 @@ import logging
 import math
 import time
 
-from conceptviews_shared.messages.base import SERVICES, Service
+from conceptviews.registry import SERVICES
 from conceptviews_shared.runtime.celery_app import StepQueues
 from conceptviews_shared.runtime.logs import log_outcome, log_step
 from conceptviews_shared.runtime.step_board import StepBoard
@@ -21,10 +21,10 @@ class Reconciler:
         self._queues = queues
         self._last_round = -math.inf
         self._leases_count_from = math.inf
-        self._without_message: dict[Service, set[str]] = {service: set() for service in SERVICES}
+        self._without_message: dict[str, set[str]] = {service: set() for service in SERVICES}
 
     def reconcile(self) -> None:
-        expired, now = self._steps.running_without_lease(), time.monotonic()
+        expired, now = self._steps.running_without_lease(SERVICES), time.monotonic()
         if now - self._last_round > _OUTAGE_SHARE * self._steps.lease_seconds:
             # Leases ran out while Redis was away, through no fault of the workers.
             self._leases_count_from = now + self._steps.lease_seconds
@@ -42,13 +42,12 @@ class Reconciler:
             if step.state == "queued":
                 self._queues.publish(step)
 
-    def _check_messages(self, service: Service) -> None:
+    def _check_messages(self, service: str) -> None:
         """A message may be on its way into or out of the queue, so it must be missed twice."""
-        missing = self._steps.queued(service)
-        if self._queues.length(service) >= len(missing):  # Reading a long queue is dear.
-            missing = set()
-        else:
-            missing -= self._queues.waiting(service)
+        missing: set[str] = set()
+        # Reading a long queue is dear.
+        if self._queues.length(service) < self._steps.load(service).queued:
+            missing = self._steps.queued(service) - self._queues.waiting(service)
         lost = missing & self._without_message[service]
         self._without_message[service] = missing - lost
         for step in filter(None, self._steps.entries(list(lost))):

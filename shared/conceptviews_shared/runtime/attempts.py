@@ -6,12 +6,11 @@ interpreter lock, a crash is seen at once, and cancelling is a kill.
 
 import logging
 import math
-import os
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import TypeVar
 
 from conceptviews_shared.messages.base import Artifact
@@ -19,10 +18,11 @@ from conceptviews_shared.messages.calls import Call, Failure, Progress
 from conceptviews_shared.runtime.celery_app import StepQueues
 from conceptviews_shared.runtime.coordinator import Unavailable
 from conceptviews_shared.runtime.logs import log, log_outcome, log_step
-from conceptviews_shared.runtime.processes import step_process, thread_limits
+from conceptviews_shared.runtime.processes import StepProcess
 from conceptviews_shared.runtime.redis_state import reaching_redis
-from conceptviews_shared.runtime.settings import Settings
 from conceptviews_shared.runtime.step_board import StepBoard
+from conceptviews_shared.runtime.step_entry import StepEntry
+from conceptviews_shared.runtime.turns import Turns
 
 T = TypeVar("T")
 
@@ -35,14 +35,20 @@ class _Stopped(Exception):
 
 
 class Attempts:
-    def __init__(self, board: StepBoard, queues: StepQueues, settings: Settings, module: str):
+    def __init__(
+        self,
+        board: StepBoard,
+        queues: StepQueues,
+        services: Sequence[str],
+        lend_process: Callable[[], AbstractContextManager[StepProcess]],
+        stop_seconds: float,
+    ) -> None:
         self._board = board
         self._queues = queues
-        self._module = module
-        self._stop_seconds = settings.stop_seconds
+        self._turns = Turns(board.redis, services)
+        self._lend_process = lend_process
+        self._stop_seconds = stop_seconds
         self._stop_at = math.inf
-        threads = max(1, settings.threads // settings.processes)
-        self._environment = {**os.environ, **thread_limits(threads)}
 
     @property
     def stopping(self) -> bool:
@@ -53,14 +59,17 @@ class Attempts:
 
     def attempt(self, key: str) -> None:
         holder = uuid.uuid4().hex
-        if not (claimed := self._patiently(lambda: self._board.claim(key, holder))):
+        if not (claimed := self._patiently(lambda: self._claim(key, holder))):
             log.info("step=%s: skipped a message, as the step is not waiting", key[:12])
             return
         step, call = claimed
+        key = step.key
         log_step(step, f"attempt {step.attempts} started")
         started = time.monotonic()
         outcome = self._run(call, holder)
         seconds = time.monotonic() - started
+        with suppress(Unavailable), reaching_redis():
+            self._turns.charge(step.jobs, seconds)
         # A supervisor may signal all of a worker's processes, which is not the step's fault.
         if outcome is None or (self.stopping and _may_be_retried(outcome)):
             after = self._patiently(lambda: self._board.hand_back(key, holder))
@@ -76,6 +85,16 @@ class Attempts:
             with suppress(Unavailable):  # Then the reconciler sends it.
                 self._queues.publish(after)
 
+    def _claim(self, key: str, holder: str) -> tuple[StepEntry, Call] | None:
+        """Lease the step that the message names, or one that goes before it."""
+        (named,) = self._board.entries([key])
+        first = named and named.state == "queued" and self._turns.goes_before(named.jobs)
+        if named and first and (claimed := self._board.claim(first, holder)):
+            with suppress(Unavailable):  # Then the reconciler sends it.
+                self._queues.publish(named)
+            return claimed
+        return self._board.claim(key, holder)
+
     def _run(self, call: Call, holder: str) -> Artifact | Failure | None:
         """None if the step was stopped."""
         progress: Progress | None = None
@@ -86,7 +105,7 @@ class Attempts:
 
         with (
             suppress(_Stopped),
-            step_process(self._module, self._environment) as process,
+            self._lend_process() as process,
             ThreadPoolExecutor(1) as thread,
         ):
             outcome = thread.submit(process.run, call, note)

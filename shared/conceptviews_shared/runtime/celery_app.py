@@ -12,16 +12,15 @@ from dataclasses import dataclass
 from celery import Celery
 from kombu.exceptions import OperationalError
 
-from conceptviews_shared.messages.base import Service
 from conceptviews_shared.runtime.coordinator import Unavailable
 from conceptviews_shared.runtime.redis_state import SOCKET_TIMEOUT_SECONDS, Redis, redis_url
-from conceptviews_shared.runtime.settings import Settings
 from conceptviews_shared.runtime.step_entry import StepEntry
+from conceptviews_shared.settings import Settings
 
 TASK = "conceptviews.step"
 
 
-def queue_of(service: Service) -> str:
+def queue_of(service: str) -> str:
     return f"conceptviews.{service}"
 
 
@@ -72,10 +71,10 @@ class StepQueues:
         except OperationalError as error:
             raise Unavailable("Redis takes no messages") from error
 
-    def length(self, service: Service) -> int:
+    def length(self, service: str) -> int:
         return self.redis.llen(queue_of(service))
 
-    def waiting(self, service: Service) -> set[str]:
+    def waiting(self, service: str) -> set[str]:
         """The keys of the steps that have a message in the queue."""
         messages = self.redis.lrange(queue_of(service), 0, -1)
         return {json.loads(message)["headers"]["id"].partition("-")[0] for message in messages}

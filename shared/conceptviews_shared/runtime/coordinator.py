@@ -1,10 +1,9 @@
 """What the gateway asks of a coordinator, embedded or on Redis."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
-from conceptviews_shared.messages.base import Service
-from conceptviews_shared.messages.jobs import Job
+from conceptviews_shared.messages.base import Job
 from conceptviews_shared.messages.status import JobPage, JobStatus
 
 
@@ -39,6 +38,9 @@ class Coordinator(Protocol):
 
     def status(self, job_id: str) -> JobStatus: ...
 
+    def request(self, job_id: str) -> dict[str, Any]:
+        """The job as it was submitted, as JSON."""
+
     def jobs(self, cursor: str | None, limit: int) -> JobPage:
         """Jobs older than the one whose id is `cursor`, without their steps."""
 
@@ -48,7 +50,7 @@ class Coordinator(Protocol):
     def delete(self, job_id: str) -> None:
         """Remove an ended job's record. Its artifacts stay until `gc`."""
 
-    def load(self) -> dict[Service, ServiceLoad]: ...
+    def load(self) -> dict[str, ServiceLoad]: ...
 
     def check_ready(self) -> None:
         """Raise `Unavailable` unless a job could be taken now."""

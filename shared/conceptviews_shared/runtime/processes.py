@@ -5,6 +5,7 @@ user's script again, never fork under TensorFlow, and can be killed one at a tim
 """
 
 import atexit
+import gc
 import os
 import queue
 import subprocess
@@ -18,21 +19,28 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from conceptviews_shared.errors import BadInput
+from conceptviews_shared.errors import BadInput, DiskFull, JobFailed, causes
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import Call, Failure, Progress
 from conceptviews_shared.runtime.steps import StepRunner
+from conceptviews_shared.settings import Settings
+from conceptviews_shared.storage.store import Damaged
 
 Reply = Progress | Artifact | Failure
 _REPLY: TypeAdapter[Reply] = TypeAdapter(Reply)
 _LOG_TAIL_BYTES = 2000
 
 
-def thread_limits(threads: int) -> dict[str, str]:
-    """The environment that holds a new process to `threads`. Libraries read it when they load."""
-    libraries = ("OMP", "OPENBLAS", "MKL", "NUMBA")
-    names = [f"{library}_NUM_THREADS" for library in libraries]
-    return dict.fromkeys([*names, "TF_NUM_INTRAOP_THREADS", "CONCEPTVIEWS_THREADS"], str(threads))
+def step_environment(settings: Settings) -> dict[str, str]:
+    """Holds a new process to its share of the threads. Libraries read that when they load."""
+    names = [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
+    names += ["TF_NUM_INTRAOP_THREADS", "CONCEPTVIEWS_THREADS"]
+    return {
+        **os.environ,
+        **dict.fromkeys(names, str(max(1, settings.threads // settings.processes))),
+        "CONCEPTVIEWS_HOME": str(settings.home.absolute()),
+        "KERAS_BACKEND": "tensorflow",  # Whichever one the user works with.
+    }
 
 
 class StepProcess:
@@ -116,6 +124,9 @@ def _close_idle() -> None:
 
 def answer_calls(runner: StepRunner) -> None:
     """Run each call on standard input, until the parent closes it or dies."""
+    # Importing the science makes half a million lasting objects. At the usual rate, looking for
+    # cycles among them again and again is an eighth of a small job.
+    gc.set_threshold(10_000, 10, 10)
     # TensorFlow leaves it off on some AMD processors, where it halves a convolution's time.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     replies = os.fdopen(os.dup(1), "wb")
@@ -144,7 +155,10 @@ def attempt(
 ) -> Artifact | Failure:
     try:
         return runner.run(call, report)
-    except BadInput as error:
-        return Failure(message=str(error), bad_input=True)
-    except Exception:
+    except Exception as error:
+        for cause in causes(error):  # A reader may have blamed the user's file.
+            if isinstance(cause, Damaged):
+                return Failure(message=str(cause), bad_input=False, damaged=cause.artifact)
+        if isinstance(error, BadInput | DiskFull | JobFailed):
+            return Failure(message=str(error), bad_input=isinstance(error, BadInput))
         return Failure(message=f"{call.label}: {traceback.format_exc()}", bad_input=False)

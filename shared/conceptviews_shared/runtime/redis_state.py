@@ -11,7 +11,7 @@ from redis.retry import Retry
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.runtime.coordinator import Unavailable
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 
 SOCKET_TIMEOUT_SECONDS = 10
 # What redis-py and Celery both read, and read alike.
@@ -36,9 +36,15 @@ STEP = _PREFIX + "step:"  # A StepEntry.
 CALL = _PREFIX + "call:"
 LEASE = _PREFIX + "lease:"  # Expires unless the step's worker renews it.
 QUEUED_STEPS = _PREFIX + "queued:"  # By service.
+QUEUED_OF_JOB = _PREFIX + "queued-of:"  # By job and service, as JOB:SERVICE.
+SERVED = _PREFIX + "served"  # The open jobs, by the seconds of workers' time that they have had.
 RUNNING_STEPS = _PREFIX + "running:"  # By service.
 FINISHED_COUNTS = _PREFIX + "finished-counts"
 FINISHED_SECONDS = _PREFIX + "finished-seconds"
+
+
+def queued_of(job_id: str, service: str) -> str:
+    return f"{QUEUED_OF_JOB}{job_id}:{service}"
 
 
 def redis_url(settings: Settings) -> str:

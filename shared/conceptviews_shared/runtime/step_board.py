@@ -5,25 +5,35 @@ number of workers and coordinators may act at once, and any of them may die betw
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
+from typing import Self
 
-from conceptviews_shared.messages.base import SERVICES, Artifact, Message, Service
+from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import Call, Failure, Progress
 from conceptviews_shared.messages.status import StepStatus
+from conceptviews_shared.records import Record
 from conceptviews_shared.runtime import redis_state as names
 from conceptviews_shared.runtime.coordinator import ServiceLoad
-from conceptviews_shared.runtime.redis_state import Redis
+from conceptviews_shared.runtime.redis_state import Redis, queued_of
 from conceptviews_shared.runtime.step_entry import StepEntry
 
 _INDEXES = {"queued": names.QUEUED_STEPS, "running": names.RUNNING_STEPS}
+_STEPS_A_CHANGE = 100
+_Change = Callable[[StepEntry], StepEntry | None]
 
 
-class _Reached(Message):
+class _Reached(Record):
     """A step as one job knows it."""
 
     position: int
     status: StepStatus
+
+    @classmethod
+    def of(cls, call: Call, position: int, cached: bool) -> Self:
+        status = StepStatus(key=call.key, service=call.service, label=call.label, cached=cached)
+        ended = status.model_copy(update={"state": "succeeded"})
+        return cls(position=position, status=ended if cached else status)
 
 
 @dataclass(frozen=True)
@@ -31,30 +41,37 @@ class StepBoard:
     redis: Redis
     lease_seconds: float
 
-    def want(self, job_id: str, call: Call, position: int, cached: bool) -> StepEntry | None:
-        """Add a step to an open job. Returns its entry if that is new, and so needs a message."""
-        status = StepStatus(key=call.key, service=call.service, label=call.label)
-        if cached:
-            status = status.model_copy(update={"state": "succeeded", "cached": True})
-        reached = _Reached(position=position, status=status).model_dump_json()
-        new = StepEntry(**call.model_dump(exclude={"fields", "version"}), jobs=(job_id,))
+    def want(
+        self, job_id: str, calls: Sequence[Call], position: int = 0, cached: Container[str] = ()
+    ) -> list[StepEntry]:
+        """Add steps to an open job. Returns the entries that are new, and so need a message.
 
-        def add(pipe: Redis) -> StepEntry | None:
+        `position` is that of the first in the job, and `cached` has the keys that need no worker.
+        """
+        reached = {
+            call.key: _Reached.of(call, at, call.key in cached).model_dump_json()
+            for at, call in enumerate(calls, position)
+        }
+        needed = [call for call in calls if call.key not in cached]
+
+        def add(pipe: Redis) -> list[StepEntry]:
             if not pipe.sismember(names.OPEN_JOBS, job_id):
-                return None
-            before = _parse(pipe.get(names.STEP + call.key))
+                return []
+            entries, new = _entries(pipe, [call.key for call in needed]), []
             pipe.multi()
-            pipe.hsetnx(names.STEPS_OF_JOB + job_id, call.key, reached)
-            if cached or (before and job_id in before.jobs):
-                return None
-            if before:
-                self._write(pipe, before, before.changed(jobs=(*before.jobs, job_id)))
-                return None
-            pipe.set(names.CALL + call.key, call.model_dump_json())
-            self._write(pipe, None, new)
+            for key, step in reached.items():
+                pipe.hsetnx(names.STEPS_OF_JOB + job_id, key, step)
+            for call, before in zip(needed, entries, strict=True):
+                if not before:
+                    fields = call.model_dump(exclude={"fields", "version"})
+                    new.append(StepEntry(**fields, jobs=(job_id,)))
+                    pipe.set(names.CALL + call.key, call.model_dump_json())
+                    self._write(pipe, None, new[-1])
+                elif job_id not in before.jobs:
+                    self._write(pipe, before, before.changed(jobs=(*before.jobs, job_id)))
             return new
 
-        watched = names.JOB + job_id, names.STEP + call.key
+        watched = names.JOB + job_id, *(names.STEP + call.key for call in needed)
         return self.redis.transaction(add, *watched, value_from_callable=True)
 
     def release(self, job_id: str) -> None:
@@ -63,11 +80,19 @@ class StepBoard:
         def withdraw(entry: StepEntry) -> StepEntry:
             return entry.changed(jobs=tuple(job for job in entry.jobs if job != job_id))
 
-        entries = self.entries(self.redis.hkeys(names.STEPS_OF_JOB + job_id))
-        for entry in sorted(filter(None, entries), key=lambda entry: entry.state != "running"):
-            self._change(entry.key, withdraw)
+        entries = list(filter(None, self.entries(self.redis.hkeys(names.STEPS_OF_JOB + job_id))))
+        # Workers keep changing the open steps, so a transaction on many of them might never end.
+        for key in [e.key for state in ("running", "queued") for e in entries if e.state == state]:
+            self._change(key, withdraw)
+        ended = [entry.key for entry in entries if entry.state not in _INDEXES]
+        for start in range(0, len(ended), _STEPS_A_CHANGE):
+            self._change_all(ended[start : start + _STEPS_A_CHANGE], withdraw)
         self.redis.srem(names.STARTED_JOBS, job_id)
         self.redis.delete(names.STEPS_OF_JOB + job_id)
+
+    def forget(self, key: str) -> None:
+        """Drop an ended step whose output has been lost. The jobs that want it ask again."""
+        self._change(key, lambda e: e.changed(jobs=()) if e.output or e.failure else None)
 
     def claim(self, key: str, holder: str) -> tuple[StepEntry, Call] | None:
         """Lease a queued step. None if it is taken, has ended or is no longer wanted."""
@@ -101,8 +126,7 @@ class StepBoard:
         return self._change_held(key, entry.holder, lambda entry: entry.ended(failure))
 
     def entries(self, keys: Sequence[str]) -> list[StepEntry | None]:
-        texts = self.redis.mget([names.STEP + key for key in keys]) if keys else []
-        return [_parse(text) for text in texts]
+        return _entries(self.redis, keys)
 
     def statuses(self, job_id: str) -> list[StepStatus]:
         reached = map(_Reached.model_validate_json, self.redis.hvals(names.STEPS_OF_JOB + job_id))
@@ -115,46 +139,49 @@ class StepBoard:
             for step, entry in zip(steps, self.entries([step.key for step in steps]), strict=True)
         ]
 
-    def queued(self, service: Service) -> set[str]:
+    def queued(self, service: str) -> set[str]:
         return self.redis.smembers(names.QUEUED_STEPS + service)
 
-    def running_without_lease(self) -> list[str]:
-        keys = list(self.redis.sunion([names.RUNNING_STEPS + service for service in SERVICES]))
+    def running_without_lease(self, services: Sequence[str]) -> list[str]:
+        keys = list(self.redis.sunion([names.RUNNING_STEPS + service for service in services]))
         leases = self.redis.mget([names.LEASE + key for key in keys]) if keys else []
         return [key for key, lease in zip(keys, leases, strict=True) if lease is None]
 
-    def load(self, service: Service) -> ServiceLoad:
+    def load(self, service: str) -> ServiceLoad:
         pipe = self.redis.pipeline()
         pipe.scard(names.QUEUED_STEPS + service).scard(names.RUNNING_STEPS + service)
         pipe.hget(names.FINISHED_COUNTS, service).hget(names.FINISHED_SECONDS, service)
         queued, running, finished, seconds = pipe.execute()
         return ServiceLoad(queued, running, int(finished or 0), float(seconds or 0))
 
-    def _change_held(
-        self, key: str, holder: str, change: Callable[[StepEntry], StepEntry]
-    ) -> StepEntry | None:
+    def _change_held(self, key: str, holder: str, change: _Change) -> StepEntry | None:
         return self._change(key, lambda entry: change(entry) if entry.holder == holder else None)
 
-    def _change(
-        self, key: str, change: Callable[[StepEntry], StepEntry | None]
-    ) -> StepEntry | None:
+    def _change(self, key: str, change: _Change) -> StepEntry | None:
         """The entry after the change. None if there is no entry, or `change` declines."""
+        return self._change_all([key], change)[0]
 
-        def apply(pipe: Redis) -> StepEntry | None:
-            before = _parse(pipe.get(names.STEP + key))
-            after = before and change(before)
-            if after and after != before:
-                pipe.multi()
-                self._write(pipe, before, after)
-            return after
+    def _change_all(self, keys: Sequence[str], change: _Change) -> list[StepEntry | None]:
+        def apply(pipe: Redis) -> list[StepEntry | None]:
+            pairs = [(before, before and change(before)) for before in _entries(pipe, keys)]
+            pipe.multi()
+            for before, after in pairs:
+                if after and after != before:
+                    self._write(pipe, before, after)
+            return [after for _, after in pairs]
 
-        return self.redis.transaction(apply, names.STEP + key, value_from_callable=True)
+        watched = [names.STEP + key for key in keys]
+        return self.redis.transaction(apply, *watched, value_from_callable=True)
 
     def _write(self, pipe: Redis, before: StepEntry | None, after: StepEntry) -> None:
         """Queue the commands that store an entry and all that follows from it."""
         key, service = after.key, after.service
-        for index in _INDEXES.values():
-            pipe.srem(index + service, key)
+        if before and before.state in _INDEXES:
+            pipe.srem(_INDEXES[before.state] + service, key)
+        for job_id in before.jobs if before and before.state == "queued" else ():
+            pipe.srem(queued_of(job_id, service), key)
+        for job_id in after.jobs if after.state == "queued" else ():
+            pipe.sadd(queued_of(job_id, service), key)
         if not after.jobs:
             pipe.delete(names.STEP + key, names.CALL + key, names.LEASE + key)
             return
@@ -173,5 +200,6 @@ class StepBoard:
             pipe.hincrbyfloat(names.FINISHED_SECONDS, service, after.seconds or 0)
 
 
-def _parse(text: str | None) -> StepEntry | None:
-    return StepEntry.model_validate_json(text) if text else None
+def _entries(redis: Redis, keys: Sequence[str]) -> list[StepEntry | None]:
+    texts = redis.mget([names.STEP + key for key in keys]) if keys else []
+    return [StepEntry.model_validate_json(text) if text else None for text in texts]

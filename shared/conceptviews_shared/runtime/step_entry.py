@@ -2,18 +2,19 @@
 
 from typing import Self
 
-from conceptviews_shared.messages.base import Artifact, Message, Service
+from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import Failure, Progress
 from conceptviews_shared.messages.status import State
+from conceptviews_shared.records import Record
 
 MAX_ATTEMPTS = 3
 
 
-class StepEntry(Message):
+class StepEntry(Record):
     """A step that at least one open job wants. Jobs that reach the same step share its entry."""
 
     key: str
-    service: Service
+    service: str
     kind: str
     label: str
     jobs: tuple[str, ...]
@@ -41,7 +42,7 @@ class StepEntry(Message):
     def ended(self, outcome: Artifact | Failure, seconds: float | None = None) -> Self:
         if isinstance(outcome, Artifact):
             return self.changed(state="succeeded", holder=None, output=outcome, seconds=seconds)
-        if not outcome.bad_input:
+        if not outcome.bad_input and not outcome.damaged:
             if self.attempts < MAX_ATTEMPTS:
                 return self._queued_again()
             message = f"gave up after {MAX_ATTEMPTS} attempts. {outcome.message}"

@@ -6,20 +6,21 @@ import socket
 import sys
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from celery import signals
 from celery.concurrency.thread import TaskPool
 from kombu.asynchronous import get_event_loop
 
-from conceptviews_shared.messages.base import Service
 from conceptviews_shared.runtime.attempts import Attempts
 from conceptviews_shared.runtime.celery_app import TASK, StepQueues, celery_app, queue_of
 from conceptviews_shared.runtime.coordinator import Unavailable
 from conceptviews_shared.runtime.logs import log
+from conceptviews_shared.runtime.processes import step_environment, step_process
 from conceptviews_shared.runtime.redis_state import connect
-from conceptviews_shared.runtime.settings import Settings
 from conceptviews_shared.runtime.step_board import StepBoard
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import ROOT, Store
 
 _OUTAGE_SECONDS = 2
@@ -35,11 +36,14 @@ class _EagerThreads(TaskPool):
         return result
 
 
-def run_worker(services: Sequence[Service], settings: Settings, step_module: str) -> None:
+def run_worker(services: Sequence[str], settings: Settings, step_module: str) -> None:
     """Run the steps of `services`, in processes that run `step_module`, until told to stop."""
     app, redis = celery_app(settings), connect(settings)
     board = StepBoard(redis, settings.lease_seconds)
-    attempts = Attempts(board, StepQueues(app, redis), settings, step_module)
+    lend_process = partial(step_process, step_module, step_environment(settings))
+    attempts = Attempts(
+        board, StepQueues(app, redis), services, lend_process, settings.stop_seconds
+    )
 
     @app.task(name=TASK)
     def step(key: str) -> None:
@@ -73,7 +77,8 @@ def run_worker(services: Sequence[Service], settings: Settings, step_module: str
 
 def wait_for_store(store: Store) -> None:
     """A worker that cannot use the store would fail or stall each step that it took."""
-    store.scratch().cleanup()
+    with store.scratch():
+        pass
     while True:
         try:
             store.touch(f"{ROOT}/no-such-key")

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,19 +11,24 @@ from typing import BinaryIO
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.storage.store import ROOT, Entry, Store, artifact_key
+from conceptviews_shared.storage.disk import replace_durably
+from conceptviews_shared.storage.store import ROOT, Damaged, Entry, Store, artifact_key, describe
+
+# Hashing a smaller file again costs next to nothing.
+_REMEMBERED_BYTES = 2**20
 
 
 class FolderStore(Store):
     def __init__(self, root: Path) -> None:
-        self.root = root.absolute()
+        self.root = self.home = root.absolute()
+        self._verified: dict[str, tuple[int, int, int]] = {}
 
     def _file(self, key: str) -> Path:
         if key.startswith("/") or ".." in key.split("/"):
             raise BadInput(f"{key}: this lies outside the store")
         return self.root / key
 
-    def scratch(self) -> TemporaryDirectory[str]:
+    def _new_scratch(self) -> TemporaryDirectory[str]:
         # On the store's own file system, so that adopting a file is one atomic rename.
         parent = self.root / ROOT / "scratch"
         try:
@@ -36,7 +42,7 @@ class FolderStore(Store):
     def adopt(self, key: str, file: Path) -> None:
         target = self._file(key)
         target.parent.mkdir(parents=True, exist_ok=True)
-        file.replace(target)
+        replace_durably(file, target)
 
     def write(self, key: str, content: BinaryIO, size: int) -> None:
         with self.scratch() as folder:
@@ -70,5 +76,20 @@ class FolderStore(Store):
                 continue
             yield Entry(key, stat.st_size, datetime.fromtimestamp(stat.st_mtime, UTC))
 
+    def holds(self, artifact: Artifact) -> bool:
+        """A process hashes a large file once, and again only if it has changed."""
+        file = self._file(artifact_key(artifact))
+        with suppress(FileNotFoundError, NotADirectoryError):
+            stat = file.stat()
+            version = stat.st_ino, stat.st_size, stat.st_mtime_ns
+            known = self._verified.get(artifact.digest) == version
+            if known or describe(file).digest == artifact.digest:
+                if stat.st_size > _REMEMBERED_BYTES:
+                    self._verified[artifact.digest] = version
+                return stat.st_size == artifact.size
+        return False
+
     def path(self, artifact: Artifact) -> Path:
+        if not self.holds(artifact):
+            raise Damaged(artifact)
         return self._file(artifact_key(artifact))

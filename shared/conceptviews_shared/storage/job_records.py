@@ -6,14 +6,14 @@ import secrets
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Self
+from typing import Any, Self
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.base import Message
-from conceptviews_shared.messages.jobs import Job
-from conceptviews_shared.messages.nesting import nested
-from conceptviews_shared.messages.sources import BucketPrefix, Published, Upload
+from conceptviews_shared.messages.base import Job
+from conceptviews_shared.messages.sources import BucketPrefix, Upload
 from conceptviews_shared.messages.status import JobStatus, StepStatus
+from conceptviews_shared.published import Published
+from conceptviews_shared.records import Record, nested
 from conceptviews_shared.runtime.coordinator import UnknownJob
 from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.storage.store import ROOT, Store
@@ -26,9 +26,10 @@ _JOBS = f"{ROOT}/jobs"
 _STEPS = f"{ROOT}/job-steps"
 
 
-class JobRecord(Message):
+class JobRecord(Record):
     format: int = FORMAT
-    job: Job
+    job: dict[str, Any]
+    """As JSON. Only the registry knows the kinds of job."""
     status: JobStatus
     idempotency_key: str | None = None
 
@@ -37,12 +38,14 @@ class JobRecord(Message):
         """A queued job. Its id starts with the time, so ids sort by age."""
         job_id = f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
         status = JobStatus(id=job_id, kind=job.kind, title=_title(job), created=datetime.now(UTC))
-        return cls(job=job, status=status, idempotency_key=idempotency_key)
+        return cls(job=job.model_dump(mode="json"), status=status, idempotency_key=idempotency_key)
 
     def is_for(self, job: Job) -> bool:
         """Whether `job` is this one, sent again. Parsing stamps each bucket prefix anew."""
-        mine, other = (re.sub(r'"as_of":[^,}]*', "", j.model_dump_json()) for j in (self.job, job))
-        return mine == other
+        if job.kind != self.status.kind:
+            return False
+        both = job.model_validate(self.job), job
+        return len({re.sub(r'"as_of":[^,}]*', "", each.model_dump_json()) for each in both}) == 1
 
     def with_status(self, **changes: object) -> Self:
         return self.model_copy(update={"status": self.status.model_copy(update=changes)})
@@ -59,7 +62,7 @@ def _title(job: Job) -> str:
     return ", ".join(names[:_NAMES_IN_TITLE]) + (f" and {more:,} more" if more > 0 else "")
 
 
-class _StoredSteps(Message):
+class _StoredSteps(Record):
     format: int = FORMAT
     steps: list[StepStatus]
 
@@ -92,7 +95,7 @@ class JobRecords:
         self.store.delete(f"{_STEPS}/{job_id}")
         self.store.delete(f"{_JOBS}/{job_id}")
 
-    def _write(self, key: str, message: Message) -> None:
+    def _write(self, key: str, message: Record) -> None:
         self.store.write_bytes(key, message.model_dump_json().encode())
 
     def _read(self, key: str) -> dict[str, object] | None:

@@ -14,6 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from conceptviews_shared.storage.store import describe
+
 # A folder is made first and locked second, so a young one may be unlocked and yet alive.
 _TIME_TO_LOCK_SECONDS = 60
 # Listing many small copies costs more than a small step, so a process may add this much unchecked.
@@ -39,10 +41,12 @@ class LocalCopies:
         """The copy of an artifact, which stays until `release`."""
         in_use = self._own_folder() / "in-use" / digest
         in_use.parent.mkdir(exist_ok=True)
-        try:
-            with suppress(FileExistsError):
-                in_use.hardlink_to(self._copies / digest)
-        except FileNotFoundError:
+        with suppress(FileExistsError, FileNotFoundError):
+            in_use.hardlink_to(self._copies / digest)
+            if describe(in_use).digest != digest:
+                in_use.unlink()
+                (self._copies / digest).unlink()
+        if not in_use.exists():
             self._make_room(size)
             with self.scratch() as folder:
                 download(draft := Path(folder, digest))
@@ -77,8 +81,8 @@ class LocalCopies:
     def _own_folder(self) -> Path:
         with self._making_own:
             # It is a cache, so its owner may clear it at any time.
+            self._copies.mkdir(parents=True, exist_ok=True)
             if self._own is None or not Path(self._own.name).exists():
-                self._copies.mkdir(parents=True, exist_ok=True)
                 self._processes.mkdir(exist_ok=True)
                 self._own = TemporaryDirectory(dir=self._processes)
                 fcntl.flock(os.open(self._own.name, os.O_RDONLY), fcntl.LOCK_EX)

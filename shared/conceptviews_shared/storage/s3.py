@@ -2,7 +2,6 @@
 
 import io
 import re
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
@@ -11,14 +10,15 @@ from typing import Any, BinaryIO
 
 import urllib3
 from minio import Minio
+from minio.credentials import Credentials, IamAwsProvider, Provider, StaticProvider
 from minio.error import MinioException, S3Error
 
-from conceptviews_shared.errors import BadInput
+from conceptviews_shared.errors import BadInput, DiskFull
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.runtime.coordinator import Unavailable
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.local_copies import LocalCopies
-from conceptviews_shared.storage.store import ROOT, Entry, Store, artifact_key, describe
+from conceptviews_shared.storage.store import ROOT, Entry, Store
 
 # S3 renews an object's time only by copying it, which takes minutes for a data set.
 # An empty object under this prefix stands for "the key that follows was used now".
@@ -29,8 +29,12 @@ _BUFFER_BYTES = 2**20
 _RESUMES = 5
 _ENDPOINT = re.compile(r"(?P<scheme>https?)://(?P<address>([\w.-]+|\[[\w:]+\])(:\d{1,5})?)/?")
 _BUCKET = re.compile(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]")
+_REGION = re.compile(r"[a-zA-Z0-9]([\w-]{0,61}[a-zA-Z0-9])?", re.ASCII)
 _BAD_NAME = ("XMinioInvalidObjectName", "XMinioInvalidResourceName", "KeyTooLongError")
 _REFUSED = ("AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch")
+_FULL = ("XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded")
+_KEYS_REFUSED = "check CONCEPTVIEWS_S3_ACCESS_KEY and CONCEPTVIEWS_S3_SECRET_KEY"
+_ROLE_REFUSED = "check what this machine's role may do"
 
 
 class S3Store(Store):
@@ -42,24 +46,29 @@ class S3Store(Store):
             raise BadInput("CONCEPTVIEWS_S3_ENDPOINT: give a URL such as http://localhost:9000")
         if not _BUCKET.fullmatch(settings.s3_bucket):
             raise BadInput("CONCEPTVIEWS_S3_BUCKET: give 3 to 63 of a-z, 0-9, dots and hyphens")
-        if not settings.s3_access_key or not settings.s3_secret_key:
-            raise BadInput("set CONCEPTVIEWS_S3_ACCESS_KEY and CONCEPTVIEWS_S3_SECRET_KEY too")
+        if not _REGION.fullmatch(settings.s3_region or "auto"):
+            raise BadInput("CONCEPTVIEWS_S3_REGION: give a name such as eu-central-1")
         retry = urllib3.Retry(
-            total=60 if patient else 1,
+            total=60 if patient else 5,
+            connect=None if patient else 1,
+            read=None if patient else 1,
             backoff_factor=0.2,
             backoff_max=1,
-            status_forcelist=[500, 502, 503, 504],
+            # R2 and Google Cloud Storage answer 429 to a second write of a key within a second.
+            status_forcelist=[429, 500, 502, 503, 504],
             allowed_methods=None,
         )
         timeout = urllib3.Timeout(connect=3, read=60 if patient else 10)
         self._client = Minio(
             endpoint=url["address"],
-            access_key=settings.s3_access_key,
-            secret_key=settings.s3_secret_key.get_secret_value(),
+            credentials=_keys(settings),
+            region=settings.s3_region,
             secure=url["scheme"] == "https",
             http_client=urllib3.PoolManager(maxsize=40, retries=retry, timeout=timeout),
         )
         self._bucket = settings.s3_bucket
+        self._refused = _ROLE_REFUSED if settings.s3_role else _KEYS_REFUSED
+        self.home = settings.home.absolute()
         self._bucket_exists = False
         self._copies = LocalCopies(settings.home / ROOT / "s3", settings.cache_bytes)
 
@@ -82,7 +91,9 @@ class S3Store(Store):
                 self._bucket_exists = False
                 raise Unavailable(answer) from error
             if error.code in _REFUSED:
-                answer += "; check CONCEPTVIEWS_S3_ACCESS_KEY and CONCEPTVIEWS_S3_SECRET_KEY"
+                answer += f"; {self._refused}"
+            if error.code in _FULL:
+                raise DiskFull(f"{answer}: it is full; run `conceptviews gc`") from error
             raise OSError(answer) from error
         except (urllib3.exceptions.HTTPError, MinioException) as error:
             raise Unavailable("no S3 store answers at CONCEPTVIEWS_S3_ENDPOINT") from error
@@ -127,9 +138,10 @@ class S3Store(Store):
         return True
 
     def delete(self, key: str) -> None:
-        with self._asking_for(key):
-            self._client.remove_object(self._bucket, key)
-            self._client.remove_object(self._bucket, _USED + key)
+        for each in (key, _USED + key):
+            # Google Cloud Storage answers 404 where S3 answers that all is well.
+            with suppress(FileNotFoundError), self._asking_for(each):
+                self._client.remove_object(self._bucket, each)
 
     def entries(self, prefix: str) -> Iterator[Entry]:
         folder = f"{PurePosixPath(prefix)}/".removeprefix("./")
@@ -147,18 +159,40 @@ class S3Store(Store):
 
     def path(self, artifact: Artifact) -> Path:
         def download(file: Path) -> None:
-            with self.open(artifact_key(artifact)) as content, file.open("wb") as copy:
-                shutil.copyfileobj(content, copy, _BUFFER_BYTES)
-            if describe(file).digest != artifact.digest:
-                raise OSError(f"{artifact_key(artifact)}: its content in the bucket is damaged")
+            with file.open("wb") as copy:
+                copy.writelines(self.blocks(artifact))
 
         return self._copies.path(artifact.digest, artifact.size, download)
 
     def release_paths(self) -> None:
         self._copies.release()
 
-    def scratch(self) -> TemporaryDirectory[str]:
+    def _new_scratch(self) -> TemporaryDirectory[str]:
         return self._copies.scratch()
+
+
+def _keys(settings: Settings) -> Provider:
+    if settings.s3_role:
+        return _RoleKeys()
+    if not settings.s3_access_key or not settings.s3_secret_key:
+        raise BadInput(
+            "set CONCEPTVIEWS_S3_ACCESS_KEY and CONCEPTVIEWS_S3_SECRET_KEY too, "
+            "or on AWS CONCEPTVIEWS_S3_ROLE=true"
+        )
+    return StaticProvider(settings.s3_access_key, settings.s3_secret_key.get_secret_value())
+
+
+class _RoleKeys(IamAwsProvider):
+    """The keys of the pod's, task's or instance's role, fetched again before they expire."""
+
+    def __init__(self) -> None:
+        super().__init__(http_client=urllib3.PoolManager(retries=2, timeout=5))
+
+    def retrieve(self) -> Credentials:
+        try:
+            return super().retrieve()
+        except (ValueError, urllib3.exceptions.HTTPError) as error:
+            raise Unavailable(f"CONCEPTVIEWS_S3_ROLE: the role gave no keys: {error}") from error
 
 
 class _Download(io.RawIOBase):

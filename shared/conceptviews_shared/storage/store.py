@@ -5,7 +5,7 @@ import io
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -14,13 +14,28 @@ from typing import BinaryIO, TypeVar
 
 from pydantic import ValidationError
 
-from conceptviews_shared.messages.base import Artifact, Message
+from conceptviews_shared.errors import JobFailed
+from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import StepRecord
+from conceptviews_shared.records import Record
+from conceptviews_shared.storage.disk import writing_into
 
-M = TypeVar("M", bound=Message)
+M = TypeVar("M", bound=Record)
 
 # The format version of the layout. A store may hold users' own files beside it.
 ROOT = "conceptviews-v1"
+_BLOCK_BYTES = 2**20
+
+
+class Damaged(JobFailed):
+    """An artifact is gone, or its content is not what its digest says."""
+
+    def __init__(self, artifact: Artifact) -> None:
+        super().__init__(
+            f"the stored file {artifact_key(artifact)} is damaged or gone, through no fault of "
+            "your input; start the job again, which stores it anew"
+        )
+        self.artifact = artifact
 
 
 @dataclass(frozen=True)
@@ -39,7 +54,10 @@ def step_key(key: str) -> str:
 
 
 class Store(ABC):
-    """Every write is atomic, so a reader sees a whole value or none."""
+    """Every write is atomic and durable. Every read of an artifact checks its digest."""
+
+    home: Path
+    """The local folder that scratch files go into."""
 
     @abstractmethod
     def write(self, key: str, content: BinaryIO, size: int) -> None: ...
@@ -66,11 +84,32 @@ class Store(ABC):
 
     @abstractmethod
     def path(self, artifact: Artifact) -> Path:
-        """The artifact as a local file with no suffix, for reading only."""
+        """The artifact as a local file with no suffix, for reading only. Raises Damaged."""
 
-    def scratch(self) -> TemporaryDirectory[str]:
+    @abstractmethod
+    def _new_scratch(self) -> TemporaryDirectory[str]: ...
+
+    @contextmanager
+    def scratch(self) -> Iterator[str]:
         """A temporary folder on a disk that is large enough for artifacts."""
-        return TemporaryDirectory(prefix="conceptviews-")
+        advice = "run `conceptviews gc`, or set CONCEPTVIEWS_HOME to a folder with more room"
+        # The inner one sees the disk before the scratch files are removed.
+        with (
+            writing_into(self.home, advice),
+            self._new_scratch() as folder,
+            writing_into(self.home, advice),
+        ):
+            yield folder
+
+    def holds(self, artifact: Artifact) -> bool:
+        """Whether the artifact is here and whole, as far as that is cheap to tell."""
+        with suppress(FileNotFoundError):
+            return self.size(artifact_key(artifact)) == artifact.size
+        return False
+
+    def reuse(self, artifact: Artifact) -> bool:
+        """Mark the artifact as just used. False if it has to be stored, or stored again."""
+        return self.touch(artifact_key(artifact)) and self.holds(artifact)
 
     def adopt(self, key: str, file: Path) -> None:
         """Store a scratch file, which may be gone afterwards."""
@@ -83,27 +122,43 @@ class Store(ABC):
             file = Path(folder, "artifact")
             write(file)
             artifact = describe(file)
-            if not self.touch(artifact_key(artifact)):
+            if not self.reuse(artifact):
                 self.adopt(artifact_key(artifact), file)
         return artifact
 
     def put_file(self, file: Path) -> Artifact:
-        if self.touch(artifact_key(artifact := describe(file))):
+        if self.reuse(artifact := describe(file)):
             return artifact
         # The copy is hashed again, since a checkpoint may be rewritten while we read it.
         return self.put(lambda copy: shutil.copyfile(file, copy))
 
     def put_bytes(self, content: bytes) -> Artifact:
         artifact = Artifact(digest=hashlib.sha256(content).hexdigest(), size=len(content))
-        if not self.touch(artifact_key(artifact)):
+        if not self.reuse(artifact):
             self.write_bytes(artifact_key(artifact), content)
         return artifact
 
-    def put_message(self, message: Message) -> Artifact:
+    def put_message(self, message: Record) -> Artifact:
         return self.put_bytes(message.model_dump_json().encode())
 
+    def blocks(self, artifact: Artifact) -> Iterator[bytes]:
+        """The artifact's content. Raises Damaged in place of its last block."""
+        digest, key = hashlib.sha256(), artifact_key(artifact)
+        try:
+            with self.open(key) as content:
+                digest.update(block := content.read(_BLOCK_BYTES))
+                while following := content.read(_BLOCK_BYTES):
+                    yield block
+                    digest.update(block := following)
+        except FileNotFoundError:
+            raise Damaged(artifact) from None
+        if digest.hexdigest() != artifact.digest:
+            self.delete(key)  # Or a store that goes by sizes would take it for whole again.
+            raise Damaged(artifact)
+        yield block
+
     def get_bytes(self, artifact: Artifact) -> bytes:
-        return self.read_bytes(artifact_key(artifact))
+        return b"".join(self.blocks(artifact))
 
     def get_message(self, artifact: Artifact, kind: type[M]) -> M:
         return kind.model_validate_json(self.get_bytes(artifact))
@@ -129,7 +184,7 @@ class Store(ABC):
             output = StepRecord.model_validate_json(self.read_bytes(step_key(key))).output
         except (FileNotFoundError, ValidationError):
             return None
-        return output if self.touch(artifact_key(output)) else None
+        return output if self.holds(output) else None
 
 
 def describe(file: Path) -> Artifact:

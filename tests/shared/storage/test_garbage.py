@@ -7,12 +7,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from conceptviews import wiring
+from conceptviews.api.running import run_job
+from conceptviews.registry import parse_job
 from conceptviews_shared.messages.base import Outputs
-from conceptviews_shared.messages.jobs import parse_job
 from conceptviews_shared.storage import garbage
 from conceptviews_shared.storage.folder import FolderStore
-from conceptviews_shared.storage.garbage import collect_garbage, in_use
+from conceptviews_shared.storage.garbage import collect_garbage
 from conceptviews_shared.storage.job_records import JobRecord, JobRecords
+from conceptviews_shared.storage.runs import RUNS, Run
 from conceptviews_shared.storage.store import ROOT, artifact_key, step_key
 from tests.support.stack import servers, settings_of  # noqa: F401
 
@@ -33,7 +35,7 @@ def age(store, days):
 
 
 def has(store, artifact):
-    return store.path(artifact).exists()
+    return store.holds(artifact)
 
 
 def save_job(store, upload, **status):
@@ -126,13 +128,33 @@ def test_an_unfinished_job_keeps_its_uploads_and_all_that_was_used_since_it_bega
 
 
 def test_a_local_command_is_spared_while_it_runs_and_not_after_it_died(store):
-    with in_use(store):
-        artifact = store.put_bytes(b"in the making")
-        collect_garbage(store, NONE)
-        assert has(store, artifact)
-        age(store, 1)
-        collect_garbage(store, NONE)
-        assert list(store.entries(ROOT)) == []
+    Run(store)
+    artifact = store.put_bytes(b"in the making")
+    collect_garbage(store, NONE)
+    assert has(store, artifact)
+    age(store, 1)
+    collect_garbage(store, NONE)
+    assert list(store.entries(ROOT)) == []
+
+
+def test_a_local_jobs_files_are_spared_until_nobody_can_save_them(empty_home, tmp_path):
+    (context := tmp_path / "context.csv").write_text(",a,b\nx,1,0\ny,0,1\n")
+    files = run_job(parse_job({"kind": "lattice", "context": context}), progress=False)
+    store = FolderStore(empty_home)
+    assert collect_garbage(store, NONE).files > 0
+    assert files.result()["concepts"] == 4
+    del files
+    collect_garbage(store, NONE)
+    assert list(store.entries(ROOT)) == []
+
+
+def test_a_damaged_note_of_a_run_counts_as_a_run_until_it_is_stale(store):
+    store.write_bytes(f"{RUNS}/empty", b"")
+    artifact = store.put_bytes(b"in the making")
+    assert collect_garbage(store, NONE).files == 0
+    age(store, 1)
+    assert collect_garbage(store, NONE).files == 2
+    assert not has(store, artifact)
 
 
 def test_stale_scratch_and_checkpoints_go_and_nothing_outside_the_root(store):

@@ -1,7 +1,7 @@
 import pytest
 
+from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.jobs import parse_job
 from conceptviews_shared.messages.status import StepStatus
 from conceptviews_shared.runtime.coordinator import UnknownJob
 from conceptviews_shared.storage.folder import FolderStore

@@ -1,3 +1,4 @@
+import hashlib
 import os
 import shutil
 
@@ -9,7 +10,7 @@ def fetch(copies, name, downloads):
         downloads.append(name)
         file.write_text(name * 10)
 
-    return copies.path(name, 10, download)
+    return copies.path(hashlib.sha256(name.encode() * 10).hexdigest(), 10, download)
 
 
 def held_bytes(folder):
@@ -59,3 +60,10 @@ def test_what_a_killed_process_left_is_removed_and_a_live_ones_is_not(tmp_path):
     LocalCopies(tmp_path, 100).scratch().cleanup()
     assert in_use.exists()
     assert not abandoned.exists()
+
+
+def test_a_damaged_copy_is_fetched_again(tmp_path):
+    copies, downloads = LocalCopies(tmp_path, 100), []
+    fetch(copies, "a", downloads).write_text("b" * 10)
+    copies.release()
+    assert fetch(copies, "a", downloads).read_text() == "a" * 10

@@ -1,5 +1,9 @@
+import json
+import os
 import random
+import threading
 import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from minio import Minio
@@ -7,7 +11,7 @@ from minio import Minio
 from conceptviews import wiring
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.runtime.coordinator import Unavailable
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import artifact_key
 from tests.support.stack import servers, settings_of  # noqa: F401
 
@@ -31,15 +35,6 @@ def test_a_download_resumes_after_a_restart_and_an_impatient_store_says_so(serve
         finally:
             minio.start()
         assert start + stream.read() == content
-
-
-def test_a_damaged_object_is_never_handed_to_a_step(settings):
-    store = wiring.store(settings)
-    artifact = store.put_bytes(b"content")
-    store.write_bytes(artifact_key(artifact), b"cOntent")
-    for _ in range(2):
-        with pytest.raises(OSError, match="damaged"):
-            store.path(artifact)
 
 
 def test_a_bucket_that_was_removed_is_made_again(settings):
@@ -66,6 +61,7 @@ def test_a_wrong_password_is_named_and_not_waited_out(servers):  # noqa: F811
         ({"s3_endpoint": "http://localhost:port"}, "S3_ENDPOINT"),
         ({"s3_endpoint": "http://localhost:9000/bucket"}, "S3_ENDPOINT"),
         ({"s3_secret_key": None}, "S3_SECRET_KEY"),
+        ({"s3_region": "eu central"}, "S3_REGION"),
         ({"s3_bucket": "My Bucket"}, "S3_BUCKET"),
     ],
 )
@@ -73,3 +69,55 @@ def test_a_mistyped_setting_is_named(changes, named):
     good = {"s3_endpoint": "http://localhost:9000", "s3_access_key": "a", "s3_secret_key": "b"}
     with pytest.raises(BadInput, match=named):
         wiring.store(Settings(**good | changes))
+
+
+class OtherCloud(BaseHTTPRequestHandler):
+    """What R2, Google Cloud Storage and an AWS role do, and MinIO cannot be made to."""
+
+    def answer(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.asked.append((self.command, self.headers))
+        status, body = 200, b""
+        if self.path == "/role":
+            keys = {"AccessKeyId": "of-the-role", "SecretAccessKey": "s", "Token": "for-an-hour"}
+            body = json.dumps(keys | {"Expiration": "2999-01-01T00:00:00Z"}).encode()
+        elif self.command == "PUT" and [how for how, _ in self.server.asked].count("PUT") < 3:
+            status = 429
+        elif self.command == "DELETE":
+            status, body = 404, b"<Error><Code>NoSuchKey</Code></Error>"
+        self.send_response(status)
+        self.send_header("Content-Type", "application/xml")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_GET = do_HEAD = do_PUT = do_DELETE = answer
+
+
+@pytest.fixture
+def cloud(tmp_path, monkeypatch):
+    """Settings for a store on an `OtherCloud`, which also plays the role, and its requests."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), OtherCloud) as server:
+        server.asked, url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", f"{url}/role")
+        yield Settings(home=tmp_path, s3_endpoint=url, s3_role=True, s3_region="eu-7"), server.asked
+        server.shutdown()
+
+
+@pytest.mark.parametrize("patient", [True, False])
+def test_a_write_that_is_told_to_slow_down_is_sent_again(cloud, patient):
+    settings, asked = cloud
+    wiring.store(settings, patient).write_bytes("key", b"content")
+    assert [how for how, _ in asked].count("PUT") == 3
+
+
+def test_deleting_what_is_not_there_is_done_and_signed_by_the_role_for_the_region(cloud):
+    settings, asked = cloud
+    wiring.store(settings).delete("key")
+    assert [how for how, _ in asked] == ["GET", "HEAD", "DELETE", "DELETE"]
+    headers = asked[-1][1]
+    key, _, region, *_ = headers["Authorization"].partition("Credential=")[2].split("/")
+    assert (key, region, headers["X-Amz-Security-Token"]) == ("of-the-role", "eu-7", "for-an-hour")

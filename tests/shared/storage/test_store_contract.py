@@ -9,9 +9,10 @@ import pytest
 
 from conceptviews import wiring
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.base import Artifact, Notice
+from conceptviews_shared.messages.base import Artifact
+from conceptviews_shared.records import Notice
 from conceptviews_shared.storage.folder import FolderStore
-from conceptviews_shared.storage.store import ROOT, artifact_key
+from conceptviews_shared.storage.store import ROOT, Damaged, artifact_key
 from tests.support.stack import servers, settings_of  # noqa: F401
 
 pytestmark = pytest.mark.xdist_group("stores")
@@ -36,6 +37,17 @@ def test_an_artifact_comes_back_as_it_went_in(store, size, tmp_path):
     (tmp_path / "file").write_bytes(content)
     assert store.put_file(tmp_path / "file") == store.put_bytes(content) == artifact
     assert [entry.key for entry in store.entries(f"{ROOT}/artifacts")] == [artifact_key(artifact)]
+
+
+@pytest.mark.parametrize("left", [b"", b"con", b"cOntent", None])
+@pytest.mark.parametrize("read", ["path", "get_bytes"])
+def test_a_damaged_artifact_is_never_read_and_can_be_stored_again(store, read, left):
+    key = artifact_key(artifact := store.put_bytes(b"content"))
+    store.delete(key) if left is None else store.write_bytes(key, left)
+    with pytest.raises(Damaged):
+        getattr(store, read)(artifact)
+    store.put_bytes(b"content")
+    assert store.path(artifact).read_bytes() == b"content"
 
 
 def test_a_steps_output_is_found_by_its_key(store):

@@ -6,18 +6,18 @@ no event loop: replaying it runs as far as the finished steps allow and collects
 ready. So a coordinator needs to remember nothing, and any of them can carry on with any job.
 """
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast, overload
 
-from conceptviews_shared.messages.base import Artifact, Message, Output, Outputs, Step
+from conceptviews_shared.messages.base import Artifact, Output, Outputs, Step
 from conceptviews_shared.messages.calls import Call
-from conceptviews_shared.storage.store import Store
+from conceptviews_shared.records import Record
+from conceptviews_shared.storage.store import Damaged, Store
 
 A = TypeVar("A")
 B = TypeVar("B")
 C = TypeVar("C")
-D = TypeVar("D")
 
 
 class _Waiting(Exception):
@@ -28,13 +28,18 @@ class _Waiting(Exception):
 class Plan:
     _store: Store
     _finished: Callable[[str], Artifact | None]
-    _parsed: dict[str, Message]
+    _parsed: dict[str, Record]
     _calls: dict[str, Call] = field(default_factory=dict)
     _subject: str = ""
+    offers: Mapping[str, Callable[..., Awaitable[Any]]] = field(default_factory=dict)
 
     def about(self, subject: str) -> "Plan":
         """The same plan, with `subject` (a model's name, say) before its steps' titles."""
         return replace(self, _subject=f"{self._subject}{subject}: ")
+
+    async def ask(self, result: str, *arguments: object) -> Any:
+        """A result that some other service offers under this name."""
+        return await self.offers[result](self, *arguments)
 
     async def stored(self, step: Step) -> Artifact:
         """The step's output as a stored message, to hand on without reading it."""
@@ -70,10 +75,6 @@ async def each(branches: Iterable[Awaitable[A]]) -> list[A]:
 async def together(a: Awaitable[A], b: Awaitable[B], /) -> tuple[A, B]: ...
 @overload
 async def together(a: Awaitable[A], b: Awaitable[B], c: Awaitable[C], /) -> tuple[A, B, C]: ...
-@overload
-async def together(
-    a: Awaitable[A], b: Awaitable[B], c: Awaitable[C], d: Awaitable[D], /
-) -> tuple[A, B, C, D]: ...
 async def together(*branches: Awaitable[Any]) -> tuple[Any, ...]:
     """`each`, for branches of different types."""
     return tuple(await each(branches))
@@ -98,15 +99,21 @@ class Replayer:
 
     job_plan: JobPlan
     store: Store
-    _parsed: dict[str, Message] = field(default_factory=dict)
+    _parsed: dict[str, Record] = field(default_factory=dict)
 
     def advance(self, finished: Callable[[str], Artifact | None]) -> Frontier:
-        """`finished` gives the stored output of the step with a key, or None if it has none."""
+        """`finished` gives the stored output of the step with a key, or None if it has none.
+
+        Raises Damaged if a step's output, or one of the job's files, is not whole.
+        """
         plan = Plan(self.store, finished, self._parsed)
         try:
             self.job_plan(plan).send(None)
         except _Waiting:
             return Frontier(list(plan._calls.values()), None)
         except StopIteration as end:
+            for file in end.value.files.values():
+                if not self.store.holds(file):
+                    raise Damaged(file) from None
             return Frontier(list(plan._calls.values()), end.value)
         raise TypeError("a plan may await only steps and other plans")

@@ -1,1 +1,0 @@
-"""Which steps each job takes."""
