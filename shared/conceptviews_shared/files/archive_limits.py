@@ -1,6 +1,6 @@
 """How much an archive may hold."""
 
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 
 # Real data shrinks far less than this. A small archive may do as it likes.
 MAX_RATIO = 200

@@ -1,12 +1,13 @@
 """Zip and tar files, and so our packed folders, read within limits."""
 
 import lzma
+import os
 import shutil
 import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -14,13 +15,22 @@ from typing import IO, Any
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archive_limits import past_limits
-from conceptviews_shared.files.folders import AS_LATIN_1, is_clutter
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.files.folders import AS_LATIN_1, is_clutter, list_folder
+from conceptviews_shared.records import Notice
+from conceptviews_shared.settings import Settings
 
 MAX_PATH_LENGTH = 1024
 
 # zipfile raises RuntimeError for a password and NotImplementedError for an unknown compression.
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    UnicodeError,
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class Archive:
     folders: frozenset[str]
     """Every folder at any depth, empty ones too."""
     _open: Callable[[str], AbstractContextManager[IO[bytes]]]
+    notices: Sequence[Notice] = ()
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
@@ -75,23 +86,20 @@ def _is_tar(path: Path) -> bool:
 def open_archive(
     path: Path, name: str, settings: Settings, scratch: Path | None = None
 ) -> Iterator[Archive]:
-    """Open the archive that the user knows as `name`. A tar is copied to a file in `scratch`."""
+    """Open the archive or folder that the user knows as `name`. A tar is copied to `scratch`."""
+    if path.is_dir():
+        yield _folder(path, name, settings)
+        return
     if not is_archive(path):
         raise BadInput(f"{name}: this is neither a folder nor a zip or tar archive")
     listing = _Listing(name, settings, packed_bytes=path.stat().st_size)
+    notices: list[Notice] = []
     with ExitStack() as stack:
         try:
             if _is_zip(path):
-                # macOS writes UTF-8 names without the flag that says so.
-                zipped = zipfile.ZipFile(path, metadata_encoding="utf-8")
-                opener = _list_zip(stack.enter_context(zipped), listing)
+                opener = _list_zip(stack.enter_context(_open_zip(path, notices)), listing)
             else:
                 opener = _list_tar(path, listing, stack, scratch)
-        except UnicodeDecodeError as error:
-            raise BadInput(
-                f"{name}: the name {error.object.decode(errors='replace')[:100]!r} in it is not "
-                "UTF-8; unpack the archive and give the folder"
-            ) from error
         except _DAMAGE as error:
             raise BadInput(f"{name}: the archive is damaged or incomplete ({error})") from error
         if both := listing.folders & listing.sizes.keys():
@@ -101,7 +109,29 @@ def open_archive(
             dict(sorted(listing.sizes.items())),
             frozenset(listing.folders),
             lambda file: opener(listing.members[file]),
+            notices,
         )
+
+
+def _open_zip(path: Path, notices: list[Notice]) -> zipfile.ZipFile:
+    try:  # macOS writes UTF-8 names without the flag that says so.
+        return zipfile.ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        message = (
+            "The zip file does not say how its names are encoded, so they are read as Western "
+            "European. If they look wrong, unpack it and give the folder."
+        )
+        notices.append(Notice(code="code_page", message=message))
+        return zipfile.ZipFile(path, metadata_encoding="cp850")
+
+
+def _folder(folder: Path, name: str, settings: Settings) -> Archive:
+    paths = list_folder(folder, settings.max_entries)
+    folders = frozenset(key for key, path in paths.items() if path.is_dir())
+    # A dangling link is an empty file, which is then listed as unreadable.
+    paths = {key: path if path.exists() else Path(os.devnull) for key, path in paths.items()}
+    files = {key: paths[key].stat().st_size for key in sorted(paths.keys() - folders)}
+    return Archive(name, files, folders, lambda key: paths[key].open("rb"))
 
 
 @dataclass

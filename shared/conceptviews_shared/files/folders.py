@@ -4,6 +4,7 @@ import os
 import shutil
 import zipfile
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from conceptviews_shared.errors import BadInput
@@ -17,19 +18,22 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name.casefold() in ("__macosx", "thumbs.db", "desktop.ini")
 
 
+def list_folder(folder: Path, max_entries: int) -> dict[str, Path]:
+    """Every file and folder below it, by its name in an archive."""
+    paths = list(islice(_walk(folder, ()), max_entries + 1))
+    if len(paths) > max_entries:
+        raise BadInput(f"{folder}: more than {max_entries:,} files and folders")
+    return {path.relative_to(folder).as_posix().translate(AS_LATIN_1): path for path in paths}
+
+
 def pack_folder(folder: Path, target: Path, max_entries: int) -> None:
     """Write an uncompressed zip whose bytes depend on the folder's names and content alone.
 
     Empty folders are kept, since an empty class is worth a message.
     """
-    paths = []
-    for path in _walk(folder, ()):
-        paths.append(path)
-        if len(paths) > max_entries:
-            raise BadInput(f"{folder}: more than {max_entries:,} files and folders")
+    paths = list_folder(folder, max_entries)
     with zipfile.ZipFile(target, "w") as archive:
-        for path in paths:
-            name = path.relative_to(folder).as_posix().translate(AS_LATIN_1)
+        for name, path in paths.items():
             if path.is_dir():
                 archive.writestr(zipfile.ZipInfo(f"{name}/"), b"")
                 continue

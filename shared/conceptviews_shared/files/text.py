@@ -1,7 +1,5 @@
 """Bytes into text."""
 
-from bs4 import UnicodeDammit
-
 from conceptviews_shared.errors import BadInput
 
 ENCODINGS = ["utf-8", "windows-1252"]
@@ -9,6 +7,10 @@ ENCODINGS = ["utf-8", "windows-1252"]
 
 def decode(content: bytes, name: str) -> str:
     """The text of the file `name`, in one of the encodings that editors and spreadsheets save."""
+    from bs4 import UnicodeDammit
+
+    if not content:  # UnicodeDammit would log that it could not be decoded.
+        return ""
     # A byte order mark decides, and then this order. Guessing by statistics misreads short files.
     read = UnicodeDammit(content, user_encodings=ENCODINGS)
     text = read.unicode_markup or ""

@@ -8,7 +8,7 @@ import pytest
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import open_archive
 from conceptviews_shared.files.folders import pack_folder
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 
 FILES = {"b/2.txt": b"two", "a/ü.txt": b"one", "a/.DS_Store": b"x", "__MACOSX/a/._1.txt": b"x"}
 
@@ -107,10 +107,11 @@ def test_a_zip_from_macos_keeps_its_names(tmp_path):
     assert contents(path) == ([("猫/Käfer.png", b"1")], {"猫"})
 
 
-def test_a_zip_with_names_in_a_code_page_is_not_misread(tmp_path):
-    path = zip_without_the_utf8_flag(tmp_path / "data", "кот/1.png".encode("cp866"))
-    with pytest.raises(BadInput, match=r"/1.png' in it is not UTF-8; unpack"):
-        contents(path)
+def test_a_zip_with_names_in_a_code_page_is_read_with_a_notice(tmp_path):
+    path = zip_without_the_utf8_flag(tmp_path / "data", "Käfer/Søren.png".encode("cp850"))
+    assert contents(path) == ([("Käfer/Søren.png", b"1")], {"Käfer"})
+    with open_archive(path, "data", Settings()) as archive:
+        assert [notice.code for notice in archive.notices] == ["code_page"]
 
 
 def test_names_in_a_tar_that_are_not_utf8_stay_apart(tmp_path):

@@ -52,6 +52,14 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
     assert cells_of(path) == CELLS
 
 
+def test_a_workbooks_last_column_may_lack_its_heading(tmp_path):
+    book, rows = openpyxl.Workbook(), [["a", "b", None], [1, 0, "g"], [0, 1, "h"]]
+    for row in rows:
+        book.active.append(row[:2] if None in row else row)
+    book.save(path := tmp_path / "table.xlsx")
+    assert cells_of(path) == [["a", "b", ""], ["1", "0", "g"], ["0", "1", "h"]]
+
+
 @pytest.mark.parametrize(
     ("text", "header"),
     [
@@ -97,3 +105,24 @@ def test_utf8_is_never_taken_for_another_encoding(text):
 def test_text_that_looks_like_a_formula_stays_text_and_numbers_stay_numbers():
     written = spreadsheet_csv([["=1+1", "@x", " -a", "a=b", -1.5]]).decode("utf-8-sig")
     assert next(csv.reader(io.StringIO(written))) == ["'=1+1", "'@x", "' -a", "a=b", "-1.5"]
+
+
+@pytest.mark.parametrize("remarks", [",,,check", ",a,b,c"])
+def test_a_remark_under_no_heading_does_not_make_its_row_the_header(tmp_path, remarks):
+    (path := tmp_path / "t.csv").write_text(f"class,flies,,,\nbat,yes{remarks}\nowl,yes,,,\n")
+    assert [row[:2] for row in cells_of(path)] == [
+        ["class", "flies"],
+        ["bat", "yes"],
+        ["owl", "yes"],
+    ]
+
+
+def test_the_header_of_r_lacks_a_cell_above_the_row_names(tmp_path):
+    (path := tmp_path / "t.csv").write_text('"a","b"\n"g",1,0\n"h",0,1\n')
+    assert cells_of(path) == [["", "a", "b"], ["g", "1", "0"], ["h", "0", "1"]]
+
+
+def test_a_stray_quote_that_a_later_one_seems_to_close_is_named(tmp_path):
+    (path := tmp_path / "t.csv").write_text('text,label\n"So,a\nfine,b\nthe "best" one,a\n')
+    with pytest.raises(BadInput, match=r"t\.csv, line 2: a quotation mark"):
+        cells_of(path)
