@@ -1,13 +1,11 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from conceptviews.lattice.baseline import shuffled
-from conceptviews.lattice.view_steps import check_zoom
+from conceptviews.lattice.job.messages import CheckZoom
+from conceptviews.lattice.job.steps import check_zoom
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.formats.registry import read_context
-from conceptviews_shared.messages.lattice import CheckZoom
 from conceptviews_shared.views.symbolic import SymbolicView
 from tests.support import plain_fca as plain
 from tests.support.view_lattices import class_view, step_context, stored, study
@@ -76,7 +74,7 @@ def test_a_graded_view_is_counted_and_saved_on_its_own_scale(tmp_path):
     levels = np.random.default_rng(0).integers(4, size=(6, 5), dtype=np.uint8)
     graded = SymbolicView("graded", levels, levels, levels=4)
     survey = study(class_view(levels - 1.5), tmp_path, graded).survey
-    saved = read_context(step_context(tmp_path).store.path(survey.context), "classes.cxt")
+    saved = read_context(tmp_path / "classes.cxt", "classes.cxt")
     assert np.array_equal(saved.incidence, graded.incidence(levels))
     assert survey.concepts.view.value == len(plain.extents(saved))
     assert (survey.scale, survey.drawn_scale) == ("graded", "dichotomic")
@@ -115,5 +113,5 @@ def test_the_baseline_keeps_each_neuron_and_the_spared_classes():
 
 def test_a_class_is_also_found_by_the_folder_of_its_images(tmp_path):
     view = class_view(normal(2, 4), ["tench", "goldfish"])
-    view = replace(view, labels=np.arange(2), objects=("n01440764/a.jpg", "n01443537/b.jpg"))
+    view = view.replace(labels=np.arange(2), objects=("n01440764/a.jpg", "n01443537/b.jpg"))
     assert study(view, tmp_path, zoom=["n01443537"]).zoom.classes == ["goldfish"]

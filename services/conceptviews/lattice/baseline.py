@@ -6,10 +6,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from conceptviews.lattice.results import Tally
 from conceptviews_shared.fca.concepts import count_concepts
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.effort import Effort
-from conceptviews_shared.messages.lattice import Tally
 
 Cell = TypeVar("Cell", bound=np.generic)
 

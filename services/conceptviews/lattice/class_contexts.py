@@ -16,7 +16,7 @@ def class_context(
     return FormalContext(classes, attributes, incidence)
 
 
-def random_twin(view: SymbolicView, seed: int) -> SymbolicView:
+def shuffled_view(view: SymbolicView, seed: int) -> SymbolicView:
     return replace(view, classes=shuffled(view.classes, seed))
 
 

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from conceptviews.lattice.baseline import tally
-from conceptviews.lattice.class_contexts import class_context, random_twin
+from conceptviews.lattice.class_contexts import class_context, shuffled_view
+from conceptviews.lattice.results import Compared, IcebergLevel, Survey, Tally
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import diagram_of_counted
+from conceptviews_shared.fca.drawing import Diagram
 from conceptviews_shared.fca.effort import Effort
 from conceptviews_shared.fca.reduction import irreducible_attributes
-from conceptviews_shared.messages.diagram import Diagram
-from conceptviews_shared.messages.lattice import Compared, IcebergLevel, Tally
 from conceptviews_shared.views.symbolic import SymbolicView
 
 ICEBERG_SHARES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
@@ -21,7 +22,7 @@ RANKED_ICEBERG = 20_000
 
 
 @dataclass(frozen=True)
-class Twins:
+class ViewAndChance:
     """A view's context and its random baseline."""
 
     view: FormalContext
@@ -30,8 +31,8 @@ class Twins:
     @classmethod
     def of(
         cls, view: SymbolicView, classes: Sequence[str], seed: int, *, positive_only: bool
-    ) -> "Twins":
-        both = view, random_twin(view, seed)
+    ) -> Self:
+        both = view, shuffled_view(view, seed)
         return cls(*(class_context(each, classes, positive_only=positive_only) for each in both))
 
     def concepts(self, effort: Effort, min_support: int = 0) -> Compared:
@@ -49,12 +50,12 @@ def side_effort(effort: Effort) -> Effort:
     return replace(effort, budget=max(1, effort.budget // 10))
 
 
-def icebergs(twins: Twins, effort: Effort) -> list[IcebergLevel]:
+def icebergs(contexts: ViewAndChance, effort: Effort) -> list[IcebergLevel]:
     """Lower the minimum support until the budget stops a count. Levels of one concept are dull."""
     levels: list[IcebergLevel] = []
-    supports = {math.ceil(share * len(twins.view.objects)) for share in ICEBERG_SHARES}
+    supports = {math.ceil(share * len(contexts.view.objects)) for share in ICEBERG_SHARES}
     for min_support in sorted(supports, reverse=True):
-        concepts = twins.concepts(side_effort(effort), min_support)
+        concepts = contexts.concepts(side_effort(effort), min_support)
         if concepts.view.complete and concepts.view.value == 1:
             levels.clear()
         levels.append(IcebergLevel(min_support=min_support, concepts=concepts))
@@ -72,3 +73,25 @@ def overview(context: FormalContext, levels: Sequence[IcebergLevel], effort: Eff
         count, min_support = small[-1].concepts.view, small[-1].min_support
     max_nodes = WHOLE_UP_TO if count.value <= WHOLE_UP_TO else STABLE_NODES
     return diagram_of_counted(context, min_support, max_nodes, count.value, effort)
+
+
+def survey(
+    symbolic: SymbolicView, drawn: SymbolicView, classes: Sequence[str], seed: int, effort: Effort
+) -> Survey:
+    """`drawn` is the one-bit view that gives the icebergs and the diagram."""
+    whole = ViewAndChance.of(symbolic, classes, seed, positive_only=False)
+    positive = ViewAndChance.of(drawn, classes, seed, positive_only=True)
+    concepts = whole.concepts(effort)
+    positive_concepts = positive.concepts(effort) if symbolic.negated else concepts
+    meet_irreducibles = whole.meet_irreducibles(effort)
+    levels = icebergs(positive, effort)
+    return Survey(
+        scale=symbolic.scale,
+        attributes=len(whole.view.attributes),
+        concepts=concepts,
+        positive_concepts=positive_concepts,
+        meet_irreducibles=meet_irreducibles,
+        drawn_scale=drawn.scale,
+        icebergs=levels,
+        diagram=overview(positive.view, levels, effort),
+    )

@@ -11,11 +11,11 @@ import numpy as np
 
 from conceptviews.lattice.baseline import shuffled, tally
 from conceptviews.lattice.choice import differences, with_neighbors
+from conceptviews.lattice.results import Tally, Zoom
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import distinct, draw, stable_extents
+from conceptviews_shared.fca.drawing import Diagram
 from conceptviews_shared.fca.effort import Effort
-from conceptviews_shared.messages.diagram import Diagram
-from conceptviews_shared.messages.lattice import Tally, Zoom
 
 SUBCONTEXT_CLASSES = 16
 WHOLE_UP_TO = 60

@@ -11,10 +11,15 @@ Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
 
+def words_for(elements: int) -> int:
+    """There is always at least one word."""
+    return max(1, -(-elements // 64))
+
+
 def pack(flags: Flags) -> Bitsets:
-    """sets × elements into sets × words. There is always at least one word."""
+    """sets × elements into sets × words."""
     sets, elements = flags.shape
-    packed = np.zeros((sets, max(1, -(-elements // 64)) * 8), np.uint8)
+    packed = np.zeros((sets, words_for(elements) * 8), np.uint8)
     packed[:, : -(-elements // 8)] = np.packbits(
         np.ascontiguousarray(flags), axis=1, bitorder="little"
     )

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conceptviews_shared.fca.bitsets import Bitsets, Flags, Indices, first_of_each, pack
+from conceptviews_shared.fca.bitsets import Bitsets, Flags, Indices
+from conceptviews_shared.fca.crosses import Crosses, DenseCrosses
 
 
 class FormalContext:
@@ -21,46 +21,54 @@ class FormalContext:
     """
 
     def __init__(
-        self, objects: Iterable[str], attributes: Iterable[str], incidence: ArrayLike
+        self, objects: Iterable[str], attributes: Iterable[str], incidence: ArrayLike | Crosses
     ) -> None:
         self.objects, self.attributes = _distinct(objects), _distinct(attributes)
-        self.incidence: Flags = np.asarray(incidence, np.bool_).reshape(self.shape)
+        if not isinstance(incidence, Crosses):
+            incidence = DenseCrosses(np.asarray(incidence, np.bool_).reshape(self.shape))
+        self.crosses: Crosses = incidence
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.objects), len(self.attributes)
 
-    @cached_property
-    def rows(self) -> Bitsets:
-        return pack(self.incidence)
+    @property
+    def incidence(self) -> Flags:
+        """All cells, even of a sparse context."""
+        return self.crosses.flags
 
-    @cached_property
+    @property
+    def rows(self) -> Bitsets:
+        return self.crosses.bits
+
+    @property
     def columns(self) -> Bitsets:
-        return pack(self.incidence.T)
+        return self.crosses.turned.bits
 
     def intent_of(self, objects: Flags | Indices) -> Flags:
         """A′: the attributes that all these objects have."""
-        return np.asarray(self.incidence[objects].all(axis=0))
+        return self.crosses.common(objects)
 
     def extent_of(self, attributes: Flags | Indices) -> Flags:
         """B′: the objects that have all these attributes."""
-        return np.asarray(self.incidence[:, attributes].all(axis=1))
+        return self.crosses.turned.common(attributes)
 
     def subcontext(
         self, objects: Indices | None = None, attributes: Indices | None = None
     ) -> "FormalContext":
         """The context of these objects and attributes alone; None keeps all."""
-        object_names, attribute_names, incidence = self.objects, self.attributes, self.incidence
+        object_names, attribute_names, crosses = self.objects, self.attributes, self.crosses
         if objects is not None:
-            object_names, incidence = tuple(object_names[at] for at in objects), incidence[objects]
+            object_names = tuple(object_names[at] for at in objects)
+            crosses = crosses.of_rows(objects)
         if attributes is not None:
             attribute_names = tuple(attribute_names[at] for at in attributes)
-            incidence = incidence[:, attributes]
-        return FormalContext(object_names, attribute_names, incidence)
+            crosses = crosses.of_columns(attributes)
+        return FormalContext(object_names, attribute_names, crosses)
 
     def clarified(self) -> "FormalContext":
         """Only the first of equal rows, and of equal columns."""
-        return self.subcontext(first_of_each(self.rows), first_of_each(self.columns))
+        return self.subcontext(self.crosses.first_of_each(), self.crosses.turned.first_of_each())
 
 
 def _distinct(names: Iterable[str]) -> tuple[str, ...]:

@@ -1,17 +1,18 @@
 """From concepts to a line diagram with reduced labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from conceptviews_shared.fca.bitsets import Flags, Indices, first_of_each, pack, sizes
+from conceptviews_shared.fca.bitsets import Flags, Indices, first_of_each, pack
 from conceptviews_shared.fca.concepts import count_concepts, stream_concepts
 from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.drawing import Diagram, Node, Side
 from conceptviews_shared.fca.effort import DEFAULT_EFFORT, Effort
-from conceptviews_shared.fca.labels import LINE_HEIGHT, label_lines, text_width
+from conceptviews_shared.fca.labels import LINE_HEIGHT, label_lines, short_forms, text_width
 from conceptviews_shared.fca.layout import MARGIN, RADIUS, Boxes, lay_out
 from conceptviews_shared.fca.stability import most_stable
-from conceptviews_shared.messages.diagram import Diagram, Node, Side
 
 DEFAULT_MAX_NODES = 80
 _MAX_NAMES = 150
@@ -31,7 +32,12 @@ def line_diagram(
 
 
 def diagram_of_counted(
-    context: FormalContext, min_support: int, max_nodes: int, concepts: int, effort: Effort
+    context: FormalContext,
+    min_support: int,
+    max_nodes: int,
+    concepts: int,
+    effort: Effort,
+    all_names: bool = False,
 ) -> Diagram:
     """`line_diagram`, where the number of `concepts` is known."""
     extents = np.ones((min(1, concepts), len(context.objects)), np.bool_)
@@ -40,7 +46,7 @@ def diagram_of_counted(
         if concepts > max_nodes:  # An empty bottom would add only edges.
             stable = stable[stable.any(axis=1)]
         extents = distinct(np.vstack([extents, stable]))[:max_nodes]
-    return draw(context, extents, concepts=concepts, min_support=min_support)
+    return draw(context, extents, concepts=concepts, min_support=min_support, all_names=all_names)
 
 
 def stable_extents(
@@ -60,23 +66,33 @@ def draw(
     extents: Flags,
     *,
     concepts: int | None,
+    all_names: bool = False,
     min_support: int = 0,
     highlight: Sequence[int] = (),
+    describe: Callable[[Flags], Side] | None = None,
 ) -> Diagram:
-    """Lay out the concepts with these distinct `extents`, chosen from among `concepts`."""
+    """Lay out the concepts with these distinct `extents`, chosen from among `concepts`.
+
+    Below each stand its objects, or what `describe` says of its extent.
+    """
     extents = extents[np.lexsort([*pack(extents).T, -extents.sum(axis=1)])]
     edges = _covers(extents)
-    lines = 5 if concepts == len(extents) <= 40 else 3
-    objects, attributes = [], []
+    lines = None if all_names else 5 if concepts == len(extents) <= 40 else 3
+    rows, columns = [], []
     intents = np.array([context.intent_of(extent) for extent in extents])
-    row_sizes, column_sizes = sizes(context.rows), sizes(context.columns)
+    row_sizes, column_sizes = context.crosses.sizes, context.crosses.turned.sizes
     for node, (extent, intent) in enumerate(zip(extents, intents, strict=True)):
         from_below = extents[edges[edges[:, 0] == node, 1]].any(axis=0)
         from_above = intents[edges[edges[:, 1] == node, 0]].any(axis=0)
         own_objects, own_attributes = row_sizes == intent.sum(), column_sizes == extent.sum()
-        below = _side(context.objects, extent, from_below, own_objects, highlight, lines)
-        objects.append(below if concepts == len(extents) else _with_size(below))
-        attributes.append(_side(context.attributes, intent, from_above, own_attributes, (), lines))
+        rows.append(_members(extent, from_below, own_objects, highlight, lines))
+        columns.append(_members(intent, from_above, own_attributes, (), lines))
+    objects = _sides(context.objects, rows, lines)
+    attributes = _sides(context.attributes, columns, lines)
+    if describe:
+        objects = list(map(describe, extents))
+    elif concepts != len(extents):
+        objects = list(map(_with_size, objects))
     nodes, width, height = [], 0.0, 0.0
     if len(extents):
         boxes = _boxes(objects, attributes)
@@ -106,23 +122,42 @@ def _covers(extents: Flags) -> Indices:
     return np.argwhere(above & ~(above @ above))
 
 
-def _side(
-    names: Sequence[str],
-    members: Flags,
-    inherited: Flags,
-    own: Flags,
-    first: Sequence[int],
-    max_lines: int,
-) -> Side:
+class _Members(NamedTuple):
+    """Of an extent or an intent."""
+
+    size: int
+    introduced: int
+    listed: list[int]
+    named: list[int]
+    """Those that the label may write."""
+
+
+def _members(
+    members: Flags, inherited: Flags, own: Flags, first: Sequence[int], max_lines: int | None
+) -> _Members:
     """`own` members generate the concept. The others enter here only because concepts between are
     not drawn, and unless they are few, their number says more than the first of them would."""
     held = np.flatnonzero(members)
     held = held[np.lexsort([~np.isin(held, first), ~own[held], inherited[held]])]
-    listed = [names[at][:200] for at in held[:_MAX_NAMES]]
-    introduced = int(np.count_nonzero(members & ~inherited))
-    named = introduced if introduced <= _FEW else np.count_nonzero(members & own)
-    label = label_lines(listed[:named], introduced, max_lines)
-    return Side(size=len(held), names=listed, introduced=introduced, label=label)
+    named = introduced = int(np.count_nonzero(members & ~inherited))
+    if max_lines and introduced > _FEW:
+        named = min(int(np.count_nonzero(members & own)), _MAX_NAMES)
+    return _Members(len(held), introduced, held[:_MAX_NAMES].tolist(), held[:named].tolist())
+
+
+def _sides(names: Sequence[str], sides: Sequence[_Members], max_lines: int | None) -> list[Side]:
+    short = short_forms(names[at] for side in sides for at in side.named) if max_lines else {}
+    return [
+        Side(
+            size=size,
+            names=[names[at][:200] for at in listed],
+            introduced=introduced,
+            label=label_lines(
+                [short.get(names[at], names[at]) for at in named], introduced, max_lines
+            ),
+        )
+        for size, introduced, listed, named in sides
+    ]
 
 
 def _with_size(extent: Side) -> Side:

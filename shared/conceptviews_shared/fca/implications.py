@@ -15,7 +15,7 @@ from conceptviews_shared.fca.effort import (
     TooLarge,
     out_of_memory,
 )
-from conceptviews_shared.fca.kernels.next_closure import extend_basis
+from conceptviews_shared.fca.kernels.next_closure import FIELDS, SLOTS, extend_basis
 from conceptviews_shared.fca.table import derive
 
 _STEPS_PER_TURN = 2**24
@@ -66,8 +66,8 @@ def canonical_basis(
     columns = np.vstack([context.columns, full_set(objects)])
     sets, extent = np.zeros((2, rows.shape[1]), np.int64), full_set(objects)
     basis = np.zeros((256, *sets.shape), np.int64)
-    trie = np.zeros((1024 + attributes, 4), np.int64)
-    used, steps, finished = np.array([0, 1], np.int64), 0, False
+    trie, slots = np.zeros((1024 + attributes, FIELDS), np.int32), np.zeros(SLOTS, np.int32)
+    used, steps, finished = np.array([0, 1, -1], np.int64), 0, False
     while not finished:
         if used[0] + 1 >= len(basis):
             basis = np.concatenate([basis, np.zeros_like(basis)])
@@ -78,9 +78,8 @@ def canonical_basis(
         if 2 * (basis.nbytes + trie.nbytes) > MAX_STORED_BYTES:
             raise out_of_memory(f"over {used[0]:,} implications")
         scratch = np.empty(len(trie), np.int64), np.zeros(attributes, np.int64)
-        finished, taken = extend_basis(
-            rows, columns, min_support, sets, extent, basis, trie, used, *scratch, _STEPS_PER_TURN
-        )
+        state = sets, extent, basis, trie, slots, used, *scratch
+        finished, taken = extend_basis(rows, columns, min_support, *state, _STEPS_PER_TURN)
         steps += taken
         effort.progress(steps // READS_PER_UNIT, effort.budget)
     found = basis[1 : used[0] + 1]

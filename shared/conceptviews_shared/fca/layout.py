@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews_shared.fca.bitsets import Indices
+from conceptviews_shared.fca.kernels.placing import flaws, spread, sweep
 
 Coordinates = NDArray[np.float64]
 
@@ -80,63 +81,27 @@ def _heights(layers: list[Indices], boxes: Boxes) -> Coordinates:
     return y
 
 
-def spread(wanted: Coordinates, widths: Coordinates) -> Coordinates:
-    """The least-squares positions at which boxes, in this order, do not overlap.
-
-    With the boxes' offsets taken away, that is isotonic regression: pool adjacent violators.
-
-    >>> spread(np.array([0.0, 0.0, 50.0]), np.array([10.0, 10.0, 10.0])).tolist()
-    [-5.0, 5.0, 50.0]
-    """
-    offsets = np.cumsum(widths) - widths / 2
-    means: list[float] = []
-    counts: list[int] = []
-    for mean in (wanted - offsets).tolist():
-        count = 1
-        while means and means[-1] > mean:
-            pooled = counts.pop()
-            mean, count = (mean * count + means.pop() * pooled) / (count + pooled), count + pooled
-        means.append(mean)
-        counts.append(count)
-    return np.repeat(means, counts) + offsets
-
-
 class _Drawing:
     def __init__(
         self, edges: Indices, layers: list[Indices], y: Coordinates, widths: Coordinates
     ) -> None:
-        self.layers, self.y, self.widths = layers, y, widths
-        self.upper, self.lower = edges.T
+        self.layers, self.y, self.widths = layers, y, widths.astype(np.float64)
+        self.edges = np.array(edges, np.int64, order="C")
         self.links = np.zeros((len(y), len(y)))
-        self.links[self.upper, self.lower] = self.links[self.lower, self.upper] = 1
+        self.links[tuple(edges.T)] = self.links[tuple(edges.T[::-1])] = 1
         self.work = 0
 
     def sweep(self, x: Coordinates) -> Coordinates:
-        """Move each layer towards the mean of its neighbours, down and up again."""
-        degrees = np.maximum(self.links.sum(axis=1), 1)
-        for turn in range(10):
-            for layer in self.layers[:: -1 if turn % 2 else 1]:
-                wanted = (self.links[layer] * x).sum(axis=1) / degrees[layer] + 1e-3 * x[layer]
-                order = np.argsort(wanted, kind="stable")
-                x[layer[order]] = spread(wanted[order], self.widths[layer[order]])
+        starts = np.cumsum([0, *map(len, self.layers)])
+        sweep(x, self.links, self.widths, np.concatenate(self.layers), starts)
         return x
 
-    def cost(self, x: Coordinates, moved: Indices | None = None) -> float:
+    def cost(self, x: Coordinates, moved: NDArray[np.bool_] | None = None) -> float:
         """Of the whole drawing, or of the part that depends on the `moved` nodes."""
-        is_moved = np.zeros(len(x), np.bool_)
-        is_moved[slice(None) if moved is None else moved] = True
-        own = is_moved[self.upper] | is_moved[self.lower]
-        left, top = x[self.upper, None], self.y[self.upper, None]
-        run, rise = x[self.lower, None] - left, self.y[self.lower, None] - top
-        # edges × nodes: the signed distance of each node from each edge's line.
-        side = (run * (self.y - top) - rise * (x - left)) / np.hypot(run, rise)
-        grazes = (np.abs(side) < _CLEARANCE) & (self.y > top) & (self.y < top + rise)
-        parts_others = side[own][:, self.upper] * side[own][:, self.lower] < -1e-6
-        is_parted = side[:, self.upper[own]] * side[:, self.lower[own]] < -1e-6
-        crossings = (parts_others & is_parted.T).sum(axis=0) @ np.where(own, 0.5, 1.0)
-        self.work += parts_others.size + side.size // 4
-        grazed = grazes[own].sum() + grazes[~own][:, is_moved].sum()
-        return float(crossings + _GRAZE_COST * grazed + _SLANT_COST * np.abs(run[own]).sum())
+        moved = np.ones(len(x), np.bool_) if moved is None else moved
+        crossings, grazed, run, own = flaws(x, self.y, self.edges, moved, _CLEARANCE)
+        self.work += own * len(self.edges) + len(x) * len(self.edges) // 4
+        return crossings + _GRAZE_COST * grazed + _SLANT_COST * run
 
     def improve(self, x: Coordinates) -> Coordinates:
         improved, self.work = True, 0
@@ -147,7 +112,7 @@ class _Drawing:
                     for trial in self._moves(x, layer[np.argsort(x[layer])], place):
                         if self.work > 3 * _WORK:
                             return x
-                        moved = np.flatnonzero(np.abs(trial - x) > 1e-6)
+                        moved = np.abs(trial - x) > 1e-6
                         if self.cost(trial, moved) < self.cost(x, moved) - 0.02:
                             x, improved = trial, True
                             break

@@ -2,16 +2,9 @@
 
 import numpy as np
 
-from conceptviews_shared.fca.bitsets import (
-    Bitsets,
-    Flags,
-    Indices,
-    first_of_each,
-    pack,
-    sizes,
-    unpack,
-)
+from conceptviews_shared.fca.bitsets import Flags, Indices
 from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.crosses import Crosses
 from conceptviews_shared.fca.effort import DEFAULT_EFFORT, Effort, in_order
 from conceptviews_shared.fca.table import derive
 
@@ -20,12 +13,12 @@ _SETS_PER_RUN = 256
 
 def irreducible_attributes(context: FormalContext, effort: Effort = DEFAULT_EFFORT) -> Indices:
     """One attribute for each meet-irreducible concept: its extent is no intersection of others'."""
-    return _irreducible(context.columns, len(context.objects), effort)
+    return _irreducible(context.crosses.turned, effort)
 
 
 def irreducible_objects(context: FormalContext, effort: Effort = DEFAULT_EFFORT) -> Indices:
     """One object for each join-irreducible concept."""
-    return _irreducible(context.rows, len(context.attributes), effort)
+    return _irreducible(context.crosses, effort)
 
 
 def reduced(context: FormalContext, effort: Effort = DEFAULT_EFFORT) -> FormalContext:
@@ -34,12 +27,12 @@ def reduced(context: FormalContext, effort: Effort = DEFAULT_EFFORT) -> FormalCo
     return context.subcontext(objects, irreducible_attributes(context, effort))
 
 
-def _irreducible(all_sets: Bitsets, elements: int, effort: Effort) -> Indices:
+def _irreducible(crosses: Crosses, effort: Effort) -> Indices:
     """The first of each set that is smaller than the intersection of its proper supersets."""
-    kept = first_of_each(all_sets)
-    kept = kept[np.argsort(-sizes(all_sets[kept]), kind="stable")]
-    sets = all_sets[kept]
-    holders = pack(unpack(sets, elements).T)
+    kept = crosses.first_of_each()
+    kept = kept[np.argsort(-crosses.sizes[kept], kind="stable")]
+    ordered = crosses.of_rows(kept)
+    sets, holders, elements = ordered.bits, ordered.turned.bits, crosses.shape[1]
 
     def mark(start: int) -> Flags:
         run = sets[start : start + _SETS_PER_RUN]

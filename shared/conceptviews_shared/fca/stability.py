@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews_shared.fca.bitsets import Bitsets, Flags, first_of_each, pack, sizes
+from conceptviews_shared.fca.bitsets import Bitsets, Flags, pack, sizes
 from conceptviews_shared.fca.concepts import Concepts, find_concepts
 from conceptviews_shared.fca.covers import Neighbors, short_runs
 from conceptviews_shared.fca.effort import (
@@ -41,8 +41,10 @@ def stability(concepts: Concepts, effort: Effort = DEFAULT_EFFORT) -> NDArray[np
 def _exact_stability(concepts: Concepts, effort: Effort) -> NDArray[np.float64]:
     context = concepts.table.context
     whole = find_concepts(context, 0, effort) if concepts.table.min_support else concepts
-    attributes = first_of_each(context.columns)
-    rows, copies = np.unique(pack(context.incidence[:, attributes]), axis=0, return_counts=True)
+    attributes = context.crosses.turned.first_of_each()
+    rows, copies = np.unique(
+        context.crosses.of_columns(attributes).bits, axis=0, return_counts=True
+    )
     what = f"the stabilities of {len(whole):,} concepts"
     if len(whole) * len(rows) > effort.budget * _LOOKUPS_PER_UNIT:
         raise TooLarge(f"{what} are past the budget", by_budget=True)

@@ -4,9 +4,12 @@ import math
 import re
 from html import escape
 
+import numpy as np
+
+from conceptviews_shared.fca.drawing import Diagram, Node, Side
 from conceptviews_shared.fca.labels import FONT_SIZE, LINE_HEIGHT, text_width
 from conceptviews_shared.fca.layout import MARGIN, RADIUS
-from conceptviews_shared.messages.diagram import Diagram, Node, Side
+from conceptviews_shared.fca.routes import route
 
 # The first seven are Okabe and Ito's, which colour-blind readers can tell apart.
 HIGHLIGHTS = (
@@ -16,20 +19,25 @@ HIGHLIGHTS = (
 _TEXT, _PAPER = "var(--text, #1c2330)", "var(--surface, #fff)"
 _ATTRIBUTE, _EDGE = "var(--blue, #0b62a8)", "var(--grey, #98a1ad)"
 _TOOLTIP_NAMES = 12
+_NOTE_HEIGHT = 16
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def to_svg(diagram: Diagram, *, captioned: bool = True) -> str:
     """Attributes stand above their node and objects below. `captioned` says what is left out."""
-    width, height, caption = diagram.width, diagram.height, ""
-    if captioned and (diagram.selection != "all" or diagram.min_support):
-        width = max(width, round(text_width(diagram.caption)) + 2 * MARGIN)
-        height += 2 * LINE_HEIGHT
-        caption = f'<text x="{diagram.width // 2}" y="{height - MARGIN}">{diagram.caption}</text>'
+    notes = _notes(diagram) if captioned else []
+    width = max([diagram.width, *(round(text_width(note)) + 2 * MARGIN for note in notes)])
+    height = diagram.height + _NOTE_HEIGHT * len(notes) + MARGIN * bool(notes)
+    caption = (
+        f'<text x="{diagram.width // 2}" y="{diagram.height + _NOTE_HEIGHT * row}">{note}</text>'
+        for row, note in enumerate(notes, 1)
+    )
     left, nodes = (diagram.width - width) // 2, diagram.nodes
+    places = [complex(node.x, node.y) for node in nodes]
+    obstacles = np.array(places)
     edges = (
         f'<path class="edge" data-upper="{upper}" data-lower="{lower}" '
-        f'd="M{nodes[upper].x} {nodes[upper].y}L{nodes[lower].x} {nodes[lower].y}"/>'
+        f'd="{_path(route(places[upper], places[lower], obstacles))}"/>'
         for upper, lower in diagram.edges
     )
     return "\n".join(
@@ -39,14 +47,25 @@ def to_svg(diagram: Diagram, *, captioned: bool = True) -> str:
             f'font-size="{FONT_SIZE}" text-anchor="middle" style="fill:{_TEXT}" role="group" '
             f'aria-label="Line diagram. {diagram.caption}">',
             f'<rect x="{left}" width="{width}" height="{height}" style="fill:{_PAPER}"/>',
-            f'<g style="stroke:{_EDGE}">',
+            f'<g style="fill:none;stroke:{_EDGE};stroke-linejoin:round">',
             *edges,
             "</g>",
             *(_node(at, node, len(diagram.highlighted)) for at, node in enumerate(nodes)),
-            caption,
+            *caption,
             "</svg>",
         ]
     )
+
+
+def _notes(diagram: Diagram) -> list[str]:
+    notes = [diagram.caption] if diagram.selection != "all" or diagram.min_support else []
+    if diagram.is_abridged:
+        notes.append("+N counts the names that a label has no room for.")
+    return notes
+
+
+def _path(corners: list[complex]) -> str:
+    return "M" + "L".join(f"{corner.real:.0f} {corner.imag:.0f}" for corner in corners)
 
 
 def _node(at: int, node: Node, highlighted: int) -> str:

@@ -1,17 +1,19 @@
 """A context arranged for the search.
 
 The kernels' time grows with the width of a row, so a context with more attributes than objects is
-searched transposed. A concept is known by its *key*: its intent in that table, over the distinct
-columns that reach the minimum support, rarest first.
+searched transposed, unless it is too large for rows of bits. A concept is known by its *key*: its
+intent in that table, over the distinct columns that reach the minimum support, rarest first.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from conceptviews_shared.fca.bitsets import Bitsets, Flags, first_of_each, full_set, pack, sizes
+from conceptviews_shared.fca.bitsets import Bitsets, Flags, full_set, pack, unpack, words_for
 from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.crosses import Crosses
 from conceptviews_shared.fca.kernels.derive import intersect
 
 
@@ -22,31 +24,44 @@ def derive(sets: Bitsets, table: Bitsets, elements: int) -> Bitsets:
     return common
 
 
+def _derive_in(crosses: Crosses, sets: Bitsets) -> Bitsets:
+    rows, columns = crosses.shape
+    if crosses.packable:
+        return derive(sets, crosses.bits, columns)
+    common = [crosses.common(members) for members in unpack(sets, rows)]
+    return pack(np.array(common, np.bool_).reshape(len(sets), columns))
+
+
 @dataclass(frozen=True, eq=False)
 class SearchTable:
     context: FormalContext
     min_support: int
     transposed: bool
-    incidence: Flags
+    crosses: Crosses
     """The table's rows × the bits of a key."""
-    columns: Bitsets
+    supports: NDArray[np.int64]
+    """Of those bits."""
 
     @classmethod
     def of(cls, context: FormalContext, min_support: int = 0) -> "SearchTable":
         objects, attributes = context.shape
         # Support can prune only where extents shrink as the search goes down.
-        transposed = min_support == 0 and objects < attributes
-        incidence = context.incidence.T if transposed else context.incidence
-        columns = context.rows if transposed else context.columns
-        supports = sizes(columns)
-        kept = first_of_each(columns)
-        kept = kept[supports[kept] >= min_support]
-        kept = kept[np.argsort(supports[kept], kind="stable")]
-        return cls(context, min_support, transposed, incidence.take(kept, axis=1), columns[kept])
+        transposed = min_support == 0 and objects < attributes and context.crosses.packable
+        rows, columns = context.crosses, context.crosses.turned
+        if transposed:
+            rows, columns = columns, rows
+        kept = columns.first_of_each()
+        kept = kept[columns.sizes[kept] >= min_support]
+        kept = kept[np.argsort(columns.sizes[kept], kind="stable")]
+        return cls(context, min_support, transposed, rows.of_columns(kept), columns.sizes[kept])
 
-    @cached_property
+    @property
     def rows(self) -> Bitsets:
-        return pack(self.incidence)
+        return self.crosses.bits
+
+    @property
+    def columns(self) -> Bitsets:
+        return self.crosses.turned.bits
 
     @cached_property
     def columns_by_word(self) -> Bitsets:
@@ -54,18 +69,26 @@ class SearchTable:
 
     @property
     def words(self) -> int:
-        return self.rows.shape[1]
+        return words_for(len(self.supports))
+
+    @property
+    def top(self) -> Flags:
+        """The columns that every row has."""
+        return self.supports == self.crosses.shape[0]
+
+    @property
+    def below_top(self) -> Flags:
+        """The columns that only some rows have."""
+        return (self.supports > 0) & ~self.top
 
     def rows_with(self, keys: Bitsets) -> Bitsets:
         """The concepts' extents in this table: their intents, if it is transposed."""
-        return derive(keys, self.columns, len(self.incidence))
+        return _derive_in(self.crosses.turned, keys)
 
     def extents(self, keys: Bitsets) -> Bitsets:
-        if self.transposed:
-            return derive(self.rows_with(keys), self.context.columns, len(self.context.objects))
-        return self.rows_with(keys)
+        rows = self.rows_with(keys)
+        return _derive_in(self.context.crosses.turned, rows) if self.transposed else rows
 
     def intents(self, keys: Bitsets) -> Bitsets:
-        if self.transposed:
-            return self.rows_with(keys)
-        return derive(self.rows_with(keys), self.context.rows, len(self.context.attributes))
+        rows = self.rows_with(keys)
+        return rows if self.transposed else _derive_in(self.context.crosses, rows)

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conceptviews_shared.fca import concepts as module
-from conceptviews_shared.fca import search
+from conceptviews_shared.fca import search, sparse
 from conceptviews_shared.fca.concepts import Count, count_concepts, find_concepts, stream_concepts
-from conceptviews_shared.fca.covers import count_covers, covering_pairs
+from conceptviews_shared.fca.covers import count_covers, covering_pairs, fewest_covers
 from conceptviews_shared.fca.effort import Effort, TooLarge
 from tests.support import plain_fca as plain
-from tests.support.plain_fca import context_of, contexts, dichotomic, members
+from tests.support.plain_fca import as_sparse, context_of, contexts, dichotomic, members
 
 
 def assert_is_the_lattice(context, min_support, *, with_covers=True):
@@ -35,6 +35,50 @@ def assert_is_the_lattice(context, min_support, *, with_covers=True):
 @given(contexts(), st.sampled_from([0, 0, 1, 2, 3, 20]))
 def test_concepts_and_covers_are_those_of_the_definition(context, min_support):
     assert_is_the_lattice(context, min_support)
+
+
+@settings(max_examples=120)
+@given(contexts(), st.sampled_from([0, 0, 1, 2, 3]))
+def test_a_sparse_context_searched_by_lists_has_the_same_lattice(context, min_support):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(search, "lists_are_quicker", lambda table: True)
+        assert_is_the_lattice(as_sparse(context), min_support)
+
+
+@pytest.mark.parametrize("min_support", [1, 3])
+def test_a_long_sparse_table_has_the_same_concepts_by_lists_and_by_words(monkeypatch, min_support):
+    monkeypatch.setattr(search, "SHORTEST_TURN", 2**12)
+    incidence = np.random.default_rng(0).random((1500, 5000)) < 0.9 / np.arange(1, 5001) ** 0.9
+    context = as_sparse(context_of(np.vstack([incidence, incidence[:50]]).repeat(2, axis=0)))
+    by_lists = find_concepts(context, min_support, Effort(threads=3))
+    assert search.lists_are_quicker(by_lists.table)
+    assert np.array_equal(by_lists.keys, find_concepts(context, min_support).keys)
+    monkeypatch.setattr(search, "lists_are_quicker", lambda table: False)
+    by_words = find_concepts(context, min_support)
+    assert sorted(map(bytes, by_lists.keys)) == sorted(map(bytes, by_words.keys))
+
+
+def test_a_table_too_large_for_bits_is_searched_and_refuses_only_what_needs_them(monkeypatch):
+    monkeypatch.setattr(sparse, "MAX_TABLE_BYTES", 4)
+    dense = context_of(np.random.default_rng(0).random((30, 12)) < 0.3)
+    found = find_concepts(as_sparse(dense))
+    assert list(map(members, found.intents())) == [
+        plain.intent(dense, members(extent)) for extent in found.extents()
+    ]
+    assert set(map(members, found.extents())) == plain.extents(dense)
+    with pytest.raises(TooLarge, match="all 30 × 12 cells"):
+        covering_pairs(found)
+
+
+@given(contexts(), st.sampled_from([0, 2]))
+def test_no_lattice_has_fewer_covers_than_the_bound(context, min_support):
+    extents = plain.extents(context, min_support)
+    width = context.shape[1] if min_support else min(context.shape)
+    assert fewest_covers(len(extents), width) <= len(plain.covers(extents))
+
+
+def test_the_bound_on_covers_is_exact_for_a_boolean_lattice():
+    assert fewest_covers(2**26, 26) == 26 * 2**25
 
 
 @pytest.mark.parametrize("attributes", plain.WORD_EDGES)

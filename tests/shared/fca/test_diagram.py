@@ -1,14 +1,17 @@
-from itertools import combinations
+from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from conceptviews import Context
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import line_diagram
 from conceptviews_shared.fca.formats.registry import read_context
 from conceptviews_shared.fca.labels import label_lines
+from conceptviews_shared.fca.routes import route
 from conceptviews_shared.fca.svg import to_svg
 from tests.support import plain_fca as plain
 from tests.support.plain_fca import context_of, contexts, dichotomic
@@ -25,6 +28,10 @@ def crossings(diagram):
     return sum(parts(a, b) and parts(b, a) for a, b in combinations(diagram.edges, 2))
 
 
+def written(side):
+    return " ".join(side.label)
+
+
 @settings(max_examples=25)
 @given(contexts(short=4, long=range(7)))
 def test_a_diagram_has_each_cover_pointing_down_and_each_name_once(context):
@@ -35,7 +42,7 @@ def test_a_diagram_has_each_cover_pointing_down_and_each_name_once(context):
     assert (diagram.selection, drawn) == ("all", plain.covers(plain.extents(context)))
     assert all(nodes[upper].y < nodes[lower].y for upper, lower in diagram.edges)
     sides = [side for node in nodes for side in (node.extent, node.intent)]
-    labels = [name for side in sides for line in side.label for name in line.split(", ")]
+    labels = [name for side in sides if side.label for name in written(side).split(", ")]
     assert sorted(labels) == sorted(context.objects + context.attributes)
 
 
@@ -74,5 +81,65 @@ def test_names_stay_text_in_svg():
     assert texts == {"<script>a</script>", '"&amp;', "bell\ufffd", *"xyz"}
 
 
-def test_a_name_too_long_for_its_label_is_cut_short_and_not_dropped():
-    assert label_lines(["very " * 40, "other"], 2, 3)[1:] == ["very very very…", "other"]
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("Fleisch(Gruppierung)", ["Fleisch", "(Gruppierung)"]),
+        ("American_Staffordshire_terrier", ["American_", "Staffordshire_", "terrier"]),
+        ("GermanShorthairedPointer", ["GermanShorthaired", "Pointer"]),
+        ("an electroencephalograph", ["an", "electroencephalograph"]),
+    ],
+)
+def test_a_name_breaks_only_between_its_words(name, lines):
+    assert label_lines([name], 1, 3) == lines
+
+
+def test_names_in_one_label_are_told_apart():
+    assert label_lines(["sea lion", "black and tan coonhound"], 2, 5)[0] == "sea lion,"
+    assert label_lines(["tench, Tinca", "eel"], 2, 5) == ["tench, Tinca;", "eel"]
+
+
+def test_long_names_are_shortened_to_what_tells_them_apart():
+    filler = "and so on " * 30
+    names = [f"{filler}{a} {filler}{b} {filler}" for a in ("cat", "dog") for b in ("red", "blue")]
+    nodes = line_diagram(FormalContext(names, "wxyz", np.eye(4))).nodes
+    labels = {written(node.extent) for node in nodes} - {""}
+    assert len(labels) == 4
+    assert max(map(len, labels)) < 60
+
+
+def test_names_without_room_are_counted_and_explained_or_all_written():
+    names = [f"animal number {number}" for number in range(200)]
+    lattice = Context(names, ["alive"], np.ones((200, 1))).lattice()
+    abridged, whole = (
+        [text.text.rstrip(",") for text in ElementTree.fromstring(svg).iterfind(".//{*}text")]
+        for svg in (lattice.to_svg(), lattice.to_svg(all_names=True))
+    )
+    assert abridged[1:6] == [*names[:4], "+196"]
+    assert abridged[6].startswith("+N counts the names")
+    assert whole == ["alive", *names]
+
+
+def nearest_approach(corners, points):
+    """By walking the line in steps of under a pixel."""
+    return min(np.abs(np.linspace(a, b, 2000) - points).min() for a, b in pairwise(corners))
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_an_edge_keeps_off_the_nodes_of_crowded_layers(seed):
+    random = np.random.default_rng(seed)
+    nodes = (random.choice([32, 33, 45], (4, 20)).cumsum(axis=1) + 50j * np.c_[:4]).ravel()
+    upper, lower = nodes[random.integers(20)], nodes[random.integers(20, 80)]
+    corners = route(upper, lower, nodes)
+    assert (corners[0], corners[-1]) == (upper, lower)
+    assert (np.diff(np.imag(corners)) > 0).all()
+    assert nearest_approach(corners, np.setdiff1d(nodes, [upper, lower])[:, None]) > 9
+
+
+def test_no_edge_of_a_crowded_diagram_runs_through_a_node(reference):
+    diagram = line_diagram(read_context(reference / "contexts/bob-ross.cxt", "bob-ross.cxt"))
+    places = np.array([complex(node.x, node.y) for node in diagram.nodes])
+    paths = ElementTree.fromstring(to_svg(diagram)).iterfind(".//*[@class='edge']")
+    for ends, path in zip(diagram.edges, paths, strict=True):
+        corners = [complex(*map(int, each.split())) for each in path.get("d")[1:].split("L")]
+        assert nearest_approach(corners, np.delete(places, ends)[:, None]) > 9

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -89,6 +90,22 @@ def test_transactions_number_their_objects_and_sort_their_items(read):
     assert context.incidence.tolist() == CROSSES[:2]
 
 
+@pytest.mark.parametrize("text", ["2,10\r2;\r", "2\xa010\r\n  # 5 é\r\n 2", "010\x0b2\n2"])
+def test_transactions_may_be_typed_in_many_ways(read, text):
+    assert read("a.dat", text).incidence.tolist() == CROSSES[:2]
+
+
+def test_transactions_take_room_for_their_items_alone(read):
+    context = read("a.dat", "\n".join(f"{7 * row} 3" for row in range(100_000)))
+    assert context.shape == (100_000, 100_001)
+    assert list(compress(context.attributes, context.intent_of(np.array([99_999])))) == [
+        "3",
+        "699993",
+    ]
+    with pytest.raises(BadInput, match="all 100,001 × 100,000 cells"):
+        WRITERS["cxt"](context)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -108,7 +125,9 @@ def test_transactions_number_their_objects_and_sort_their_items(read):
         ("a.csv", "1,0,0\n0,1,1\n", "line 1: expected the attributes' names"),
         ("a.csv", ",a,b\n", "line 1: expected a header"),
         ("a.dat", "1 2\n3 milk\n", "line 2: an item is a whole number, but found 'milk'"),
-        ("a.dat", "\n".join(map(str, range(17_000))), "more than the 268,435,456 cells"),
+        ("a.dat", "1 2\n\n3 -1\n", "line 3: an item is a whole number, but found '-1'"),
+        ("a.dat", "1 2\n3 " + "9" * 25, "line 2: an item is a whole number, but found '999"),
+        ("a.dat", "1 2.5\n", "line 1: an item is a whole number, but found '2.5'"),
         ("a.cex", CEX[:-30], "line 8: this is not XML"),
         ("a.cex", CEX.replace('teIdentifier="3', 'teIdentifier="4'), "line 5: 'duck' has the unk"),
         ("a.cex", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "line 1: .* no DOCTYPE"),
@@ -160,3 +179,35 @@ def test_names_stay_text_in_dot():
     labels = re.findall(r'^  c\d \[label="((?:[^"\\]|\\.)*)"\]$', dot, re.MULTILINE)
     assert (len(labels), dot.count("->")) == (6, 8)
     assert {r"{é\|\{x\}|a \"b\", c}", r"{back\\|\</svg\>&amp;amp;}"} < set(labels)
+
+
+def read_with_notices(tmp_path, text):
+    (path := tmp_path / "t.csv").write_text(text)
+    context = read_context(path, "t.csv", (said := []).append)
+    return list(context.objects), list(context.attributes), context.incidence.tolist(), said
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"flies","swims"\n"duck",1,1\n"owl",1,0\n"worm",0,0\n',
+        ",flies,swims\nduck,1E+00,1.00E+00\nowl,1.000e+00,0E+00\nworm,0,0\n",
+        "flies,swims,animal\nx,x,duck\nx,,owl\n,,worm\n",
+        ",flies,animal,swims\n0,1,duck,1\n1,1,owl,0\n2,0,worm,0\n",
+    ],
+)
+def test_cross_tables_as_r_pandas_and_spreadsheets_write_them(tmp_path, text):
+    expected = (["duck", "owl", "worm"], ["flies", "swims"], CROSSES)
+    assert read_with_notices(tmp_path, text)[:3] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "objects", "notice"),
+    [
+        ("a,b,c\nx,,x\n,,\nx,x,\n", ["1", "2"], "empty rows are left out (line 3)"),
+        (",a,b,c\n,-,-,-\ng,x,,x\n", ["", "g"], "without a name count as objects (line 2)"),
+    ],
+)
+def test_an_empty_row_and_a_nameless_one_draw_a_notice(tmp_path, text, objects, notice):
+    found, _, _, [said] = read_with_notices(tmp_path, text)
+    assert (found, notice in said) == (objects, True)

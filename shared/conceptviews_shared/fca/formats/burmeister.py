@@ -66,6 +66,6 @@ def write(context: FormalContext) -> bytes:
     """A name takes one line, so breaks within it become spaces."""
     names = (re.sub(r"[\r\n]+", " ", name).strip() for name in context.objects + context.attributes)
     head = ["B", "", *map(str, context.shape), "", *(name or "?" for name in names), ""]
-    rows = np.full(np.add(context.shape, (0, 1)), ord("\n"), np.uint8)
-    rows[:, :-1] = ord(".") + context.incidence * np.uint8(ord("X") - ord("."))
+    cells = ord(".") + context.incidence * np.uint8(ord("X") - ord("."))
+    rows = np.pad(cells, [(0, 0), (0, 1)], constant_values=ord("\n"))
     return "\n".join(head).encode() + rows.tobytes()

@@ -1,11 +1,13 @@
-"""A cross table: attributes in the header, objects in the first column."""
+"""A cross table: attributes in the header, objects in a column of their own."""
 
 import re
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.formats.source import Source, quoted
 from conceptviews_shared.files.tables import Table, read_table, spreadsheet_csv
+from conceptviews_shared.records import some_of
 
 YES = {"1", "x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "wahr", "oui", "vrai"}
 NO = {"0", "-", "–", ".", "✗", "✘", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
@@ -14,10 +16,10 @@ NO = {"0", "-", "–", ".", "✗", "✘", "n", "f", "no", "false", "nein", "fals
 def cross(cell: str) -> bool | None:
     """Whether a cell says yes or no, or None if it says neither.
 
-    >>> [cross(cell) for cell in ("X", "1,0", "", "FALSE", "2")]
+    >>> [cross(cell) for cell in ("X", "1,0E+00", "", "FALSE", "2")]
     [True, True, False, False, None]
     """
-    word = re.sub(r"^([01])[.,]0*$", r"\1", cell.casefold()) or "0"
+    word = re.sub(r"^([01])([.,]0*)?(e[-+]?0+)?$", r"\1", cell.casefold()) or "0"
     return True if word in YES else False if word in NO else None
 
 
@@ -29,17 +31,15 @@ def read(source: Source) -> FormalContext:
     if not table.rows or len(header) < 2:
         cause = "expected a header of attributes, and under it a row for each object"
         raise source.error(cause, table.header.line)
-    objects, start = [row.cells[0] for row in table.rows], 1
-    if header[0] and _are_crosses(objects):  # Saved without an index: the objects have no names.
-        objects, start = [str(place) for place in range(1, len(objects) + 1)], 0
-    incidence = source.empty_table(len(objects), len(header) - start)
+    objects, columns = _objects(source, table)
+    incidence = source.empty_table(len(objects), len(columns))
     meanings: dict[str, bool | None] = {}
     for at, row in enumerate(table.rows):
-        cells = row.cells[start:]
+        cells = [row.cells[column] for column in columns]
         meanings.update({cell: cross(cell) for cell in set(cells).difference(meanings)})
         crosses = list(map(meanings.__getitem__, cells))
         if None in crosses:
-            column = start + crosses.index(None)
+            column = columns[crosses.index(None)]
             raise source.error(
                 f"{quoted(row.cells[column])} under {quoted(header[column])} is neither a cross "
                 "(x, 1, yes, true) nor a blank (empty, 0, no, false)",
@@ -48,7 +48,49 @@ def read(source: Source) -> FormalContext:
         incidence[at] = crosses
     if "" in meanings and any(cell and not meaning for cell, meaning in meanings.items()):
         _refuse_short_rows(source, table)
-    return FormalContext(map(_unguarded, objects), map(_unguarded, header[start:]), incidence)
+    return FormalContext(
+        map(_unguarded, objects), (_unguarded(header[c]) for c in columns), incidence
+    )
+
+
+def _objects(source: Source, table: Table) -> tuple[list[str], list[int]]:
+    """The objects' names, and the columns that are left for attributes."""
+    header, file = table.header.cells, PurePath(source.name).name
+    first = [row.cells[0] for row in table.rows]
+    nameless = bool(header[0]) and _are_crosses(first)
+    numbered = not header[0] and all(map(str.isdecimal, first))  # The index of pandas or R.
+    columns = list(range(0 if nameless else 1, len(header)))
+    naming = [at for at in columns if _are_names(table, at)] if nameless or numbered else []
+    if len(naming) == 1:
+        source.notify(
+            f"{file}: its column {quoted(header[naming[0]])} is taken to name the objects"
+        )
+        columns.remove(naming[0])
+        first = [row.cells[naming[0]] for row in table.rows]
+    elif nameless:
+        if table.blank:
+            source.notify(
+                f"{file}: empty rows are left out (line {some_of(table.blank)}). "
+                "For an object with no attribute, write 0 in a cell"
+            )
+        return [str(place) for place in range(1, len(first) + 1)], columns
+    if lines := [row.line for row, name in zip(table.rows, first, strict=True) if not name]:
+        source.notify(
+            f"{file}: rows without a name count as objects (line {some_of(lines)}). "
+            "Delete them if they are something else, such as units"
+        )
+    return first, columns
+
+
+def _are_names(table: Table, column: int) -> bool:
+    """Words that do not repeat. Numbers could be the values of a many-valued attribute."""
+    seen = set()
+    for name in filter(None, (row.cells[column] for row in table.rows)):
+        if name in seen:
+            return False
+        seen.add(name)
+    words = [name for name in seen if cross(name) is None and re.search(r"[^\W\d]", name)]
+    return 2 * len(words) > len(table.rows)
 
 
 def _refuse_short_rows(source: Source, table: Table) -> None:

@@ -10,7 +10,6 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews_shared.fca.bitsets import sizes
 from conceptviews_shared.fca.concepts import Concepts
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.effort import DEFAULT_EFFORT, Effort, TooLarge
@@ -22,7 +21,7 @@ MAX_LISTED_CELLS = 2**32
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedConcept:
     concept: int
     extent: list[str]
     intent: list[str]
@@ -37,14 +36,14 @@ class Listing:
     stability: NDArray[np.float64] | None = None
     effort: Effort = DEFAULT_EFFORT
 
-    def entries(self, *, reduced: bool = False) -> Iterator[Entry]:
+    def entries(self, *, reduced: bool = False) -> Iterator[ListedConcept]:
         """`reduced` leaves each name only at the concept that it generates."""
         context, total = self.concepts.table.context, len(self.concepts)
         objects, attributes = (
             np.array(context.objects, object),
             np.array(context.attributes, object),
         )
-        row_sizes, column_sizes = sizes(context.rows), sizes(context.columns)
+        row_sizes, column_sizes = context.crosses.sizes, context.crosses.turned.sizes
         uppers = self.covers[np.argsort(self.covers[:, 1], kind="stable"), 0]
         ends = np.append(0, np.bincount(self.covers[:, 1], minlength=total).cumsum())
         at = 0
@@ -58,7 +57,9 @@ class Listing:
             for extent, intent in zip(extents, intents, strict=True):
                 above = sorted(uppers[ends[at] : ends[at + 1]].tolist())
                 sigma = None if self.stability is None else round(float(self.stability[at]), 12)
-                yield Entry(at, objects[extent].tolist(), attributes[intent].tolist(), above, sigma)
+                yield ListedConcept(
+                    at, objects[extent].tolist(), attributes[intent].tolist(), above, sigma
+                )
                 at += 1
             self.effort.progress(at, total)
 

@@ -1,5 +1,6 @@
 """The formats of contexts, by their files' suffixes."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path, PurePath
 
@@ -25,9 +26,11 @@ WRITERS: dict[str, Callable[[FormalContext], bytes]] = {
 }
 
 
-def read_context(path: Path, name: str) -> FormalContext:
+def read_context(
+    path: Path, name: str, notify: Callable[[str], object] = warnings.warn
+) -> FormalContext:
     """Read the file at `path`, which the user knows as `name`."""
-    source = Source(path, name)
+    source = Source(path, name, notify)
     if reader := READERS.get(PurePath(name).suffix[1:].lower()):
         return reader(source)
     raise source.error(f"a context's file ends in one of .{', .'.join(READERS)}")

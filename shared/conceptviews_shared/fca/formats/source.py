@@ -1,6 +1,8 @@
 """What every reader starts from."""
 
 import re
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +27,8 @@ class Source:
     path: Path
     name: str
     """The file as the user knows it."""
+    notify: Callable[[str], object] = warnings.warn
+    """Takes what the user should know of how the file was read."""
 
     def text(self) -> str:
         if self.path.stat().st_size > MAX_FILE_BYTES:

@@ -1,16 +1,21 @@
 """Ganter's Next Closure (1984) over the sets that respect all implications found so far.
 
 In lectic order, each such set is an intent or the next pseudo-intent. The premises are kept in a
-trie, so closing a set visits only premises that it contains, however many there are.
+trie, so closing a set visits only premises that it contains, however many there are. Where a
+node has more children than the set has attributes, these are looked up in a hash table.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from conceptviews_shared.fca.bitsets import Bitsets
 from conceptviews_shared.fca.kernels.words import inlined, kernel, lowest_bit, popcount
 
 # The fields of a trie node. The root is node 0, so 0 also means "none". Implications count from 1.
-ATTRIBUTE, CHILD, SIBLING, IMPLICATION = range(4)
+ATTRIBUTE, CHILD, SIBLING, IMPLICATION, CHILDREN, PARENT, COLLIDING = range(7)
+FIELDS = 8
+SLOTS = 2**20
+Nodes = NDArray[np.int32]
 
 
 @inlined
@@ -31,25 +36,47 @@ def _derive(members: Bitsets, table: Bitsets, common: Bitsets) -> int:
 
 
 @inlined
-def _insert(premise: Bitsets, trie: Bitsets, used: Bitsets) -> None:
+def _slot(node: int, attribute: int) -> np.uint64:
+    return np.uint64((np.int64(node) * 40_503 + attribute) & (SLOTS - 1))
+
+
+@inlined
+def _child(trie: Nodes, slots: Nodes, node: int, attribute: int) -> int:
+    child = slots[_slot(node, attribute)]
+    while child and (trie[child, PARENT] != node or trie[child, ATTRIBUTE] != attribute):
+        child = trie[child, COLLIDING]
+    return child
+
+
+@inlined
+def _insert(premise: Bitsets, trie: Nodes, slots: Nodes, used: Bitsets) -> None:
     node = 0
-    for attribute in range(64 * len(premise)):
-        if premise[attribute >> 6] >> (attribute & 63) & 1:
-            child = trie[node, CHILD]
-            while child and trie[child, ATTRIBUTE] != attribute:
-                child = trie[child, SIBLING]
+    for word in range(len(premise)):
+        rest = premise[word]
+        while rest:
+            attribute = 64 * word + lowest_bit(rest)
+            rest &= rest - 1
+            child = _child(trie, slots, node, attribute)
             if child == 0:
-                child = used[1]
+                child, slot = used[1], _slot(node, attribute)
                 used[1] += 1
-                trie[child, ATTRIBUTE], trie[child, SIBLING] = attribute, trie[node, CHILD]
-                trie[node, CHILD] = child
+                trie[child, ATTRIBUTE], trie[child, PARENT] = attribute, node
+                trie[child, SIBLING], trie[node, CHILD] = trie[node, CHILD], child
+                trie[child, COLLIDING], slots[slot] = slots[slot], child
+                trie[node, CHILDREN] += 1
             node = child
     trie[node, IMPLICATION] = used[0]
 
 
 @inlined
 def _close(
-    candidate: Bitsets, new: int, basis: Bitsets, trie: Bitsets, pending: Bitsets, blamed: Bitsets
+    candidate: Bitsets,
+    new: int,
+    basis: Bitsets,
+    trie: Nodes,
+    slots: Nodes,
+    pending: Bitsets,
+    blamed: Bitsets,
 ) -> tuple[bool, int]:
     """Apply implications. Returns whether none added an attribute before `new`, and the steps.
 
@@ -64,7 +91,9 @@ def _close(
         return False, 4
     steps, grew = 0, 1
     while grew:
-        pending[0], waiting, grew = 0, 1, 0
+        pending[0], waiting, grew, many = 0, 1, 0, len(candidate)
+        for word in range(len(candidate)):
+            many += 2 * popcount(candidate[word])
         while waiting:
             waiting -= 1
             node = np.uint64(pending[np.uint64(waiting)])
@@ -76,6 +105,16 @@ def _close(
                     return False, steps
                 candidate[word] |= gained
                 grew |= gained
+            if trie[node, CHILDREN] > many:
+                for word in range(trie[node, ATTRIBUTE] >> 6, len(candidate)):
+                    rest = candidate[word]
+                    while rest:
+                        found = _child(trie, slots, np.int64(node), 64 * word + lowest_bit(rest))
+                        pending[np.uint64(waiting)] = found
+                        waiting += found != 0
+                        rest &= rest - 1
+                steps += 4 * many
+                continue
             child = np.uint64(trie[node, CHILD])
             while child:
                 attribute = trie[child, ATTRIBUTE]
@@ -94,7 +133,8 @@ def extend_basis(
     sets: Bitsets,
     extent: Bitsets,
     basis: Bitsets,
-    trie: Bitsets,
+    trie: Nodes,
+    slots: Nodes,
     used: Bitsets,
     pending: Bitsets,
     blamed: Bitsets,
@@ -103,7 +143,8 @@ def extend_basis(
     """Carry on from `sets[0]`. Returns whether that was all, and the steps taken.
 
     `rows` and `columns` each end with a full set. `basis` is implications × (premise, closure) ×
-    words, and `used` says how much of it and of `trie` is filled. Stops early if either is full.
+    words, and `used` says how much of it and of `trie` is filled, and which attribute was
+    added last. Stops early if either is full.
     """
     attributes, current, candidate = len(columns) - 1, sets[0], sets[1]
     steps = 0
@@ -111,30 +152,37 @@ def extend_basis(
         size = _derive(current, columns, extent)
         support = _derive(extent, rows, candidate)
         steps += support * len(current) + size * len(extent) + attributes
-        differs = 0
-        for word in range(len(current)):
-            differs |= candidate[word] ^ current[word]
+        first_gained = attributes
+        for word in range(len(current) - 1, -1, -1):
+            gained = candidate[word] ^ current[word]
+            if gained:
+                first_gained = 64 * word + lowest_bit(gained)
             basis[used[0] + 1, 0, word] = current[word]
             basis[used[0] + 1, 1, word] = candidate[word]
-        if differs and support >= min_support:
+        if first_gained < attributes and support >= min_support:
             used[0] += 1
-            _insert(current, trie, used)
-        # The next set adds the last attribute that brings no earlier one with it. The supersets
-        # of a rare set are rare, so that must first lose an attribute.
-        rare, fits, new = support < min_support, False, attributes
+            _insert(current, trie, slots, used)
+            if first_gained > used[2]:  # Then its closure is the next set.
+                for word in range(len(current)):
+                    current[word] = candidate[word]
+                continue
+        # The next set adds the last attribute that brings no earlier one with it. After a rare set
+        # or a pseudo-intent, that must lie before the one that was added last.
+        is_intent = first_gained == attributes and support >= min_support
+        before, fits, new = attributes if is_intent else used[2], False, attributes
         while not fits:
             new -= 1
             if new < 0:
                 return True, steps
             if current[new >> 6] >> (new & 63) & 1:
                 current[new >> 6] ^= 1 << (new & 63)
-                rare = False
-            elif not rare:
+            elif new < before:
                 for word in range(len(current)):
                     candidate[word] = current[word]
                 candidate[new >> 6] |= 1 << (new & 63)
-                fits, taken = _close(candidate, new, basis, trie, pending, blamed)
+                fits, taken = _close(candidate, new, basis, trie, slots, pending, blamed)
                 steps += taken
         for word in range(len(current)):
             current[word] = candidate[word]
+        used[2] = new
     return False, steps

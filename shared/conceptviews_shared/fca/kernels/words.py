@@ -8,7 +8,9 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-kernel: Callable[[Callable[..., Any]], Any] = njit(nogil=True, cache=True, error_model="numpy")
+from conceptviews_shared.fca.kernels.compiling import compiler
+
+kernel = compiler(error_model="numpy")
 inlined: Callable[[Callable[..., Any]], Any] = njit(inline="always")
 
 
