@@ -1,5 +1,6 @@
 """The errors that reach users as a message, with no traceback."""
 
+from collections.abc import Iterator
 from importlib.util import find_spec
 
 
@@ -12,6 +13,17 @@ class BadInput(ValueError):
 
 class JobFailed(RuntimeError):
     """A job ended without a result, for a cause other than its input."""
+
+
+class DiskFull(OSError):
+    """The message names the folder that has no room."""
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """`error`, the error that it was raised from or while handling, and so on."""
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:

@@ -8,16 +8,16 @@ from typing import Literal
 from pydantic import Field, ValidationError
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.base import Message
-from conceptviews_shared.messages.extraction import Preprocessing
-from conceptviews_shared.messages.sources import Published
+from conceptviews_shared.preprocessing import Preprocessing
+from conceptviews_shared.published import Published
+from conceptviews_shared.records import Record
 
 CARD_MEMBER = "conceptviews.json"
 BACKBONE_MEMBER = "backbone"
 _MAX_CARD_BYTES = 2**26
 
 
-class Embedded(Message):
+class Embedded(Record):
     """The backbone's own file, byte for byte, in the member `BACKBONE_MEMBER`."""
 
     filename: str = Field(min_length=1, max_length=255)
@@ -25,16 +25,17 @@ class Embedded(Message):
     """Whether the member is a folder's content, packed as a zip file."""
 
 
-class Backbone(Message):
+class Backbone(Record):
     """The model whose object view is the network's input."""
 
     source: Published | Embedded
     preprocessing: Preprocessing = Preprocessing()
     """How the user asked for the backbone to be fed."""
     layer: str | None = None
+    at: str | None = Field(default=None, exclude_if=lambda at: at is None)
 
 
-class ModelCard(Message):
+class ModelCard(Record):
     """With no backbone, a network takes arrays as they are, and images as RGB from 0 to 255.
 
     Whatever else it does to its input is done by its own layers.

@@ -1,1 +1,1 @@
-"""Everything that passes between processes, as Pydantic models."""
+"""What passes between services. The messages of one service are in its own `job/`."""

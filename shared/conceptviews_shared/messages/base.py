@@ -1,76 +1,73 @@
-"""What every message is made of."""
+"""What passes between any two services: artifacts, steps and jobs."""
 
 import hashlib
-from typing import Annotated, ClassVar, Generic, Literal, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-Service = Literal[
-    "extraction",
-    "scaling",
-    "comparison",
-    "lattice",
-    "explanation",
-    "training",
-    "documents",
-    "reporting",
-]
-SERVICES: tuple[Service, ...] = get_args(Service)
+from conceptviews_shared.records import Record
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 # The serialisation context under which a message leaves out what cannot change a result.
 FOR_KEY = "for a step's key"
 
 
-class Message(BaseModel):
-    """Immutable, strict about unknown fields, and free of NaN, which JSON cannot hold."""
-
-    # Schemas are built on first use, so that a command pays only for the messages it sends.
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-
-class Artifact(Message):
+class Artifact(Record):
     """A file in the store, named by the SHA-256 of its content."""
 
     digest: Digest
     size: int = Field(ge=0)
 
 
-class Notice(Message):
-    """Something that the reader of a result should know before trusting it."""
-
-    code: str
-    message: str
-
-
-class Part(Message):
+class Part(Record):
     """What one service adds to a job's outputs."""
 
     summary: Artifact
     """A stored message, for the result and the report."""
     files: dict[str, Artifact] = Field(default_factory=dict)
     """Files that the user gets as they are, by name."""
+    handed_on: dict[str, Artifact] = Field(default_factory=dict)
+    """What other analyses build on, by name."""
+    pictured: Artifact | None = None
+    """A stored `ObjectList` of the objects that its section shows."""
+
+    def keeping(self, **names: str) -> "Part":
+        """With only some of its files: for each stem in `names`, the one that gets that stem."""
+        parted = ((*name.partition("."), file) for name, file in self.files.items())
+        files = {names[stem] + dot + end: file for stem, dot, end, file in parted if stem in names}
+        return self.model_copy(update={"files": files})
 
 
-class Outputs(Message):
-    """A finished job's files, by relative path. `result.json` is always among them."""
+class Outputs(Record):
+    """Files for the user, by relative path. A finished job's include `result.json`."""
 
     files: dict[str, Artifact]
 
 
-Output = TypeVar("Output", bound=Message)
+class Job(Record):
+    """All that a user asks for at once. Each kind narrows `kind` to its own name."""
+
+    kind: str
 
 
-class Step(Message, Generic[Output]):
+Output = TypeVar("Output", bound=Record)
+
+
+class Step(Record, Generic[Output]):
     """One unit of work for one service. Its fields alone decide its output."""
 
-    service: ClassVar[Service]
+    service: ClassVar[str]
+    """Whose workers do it: unless told, the service in whose folder it is defined."""
     title: ClassVar[str]
     """What a progress bar says, such as "counting concepts"."""
     version: ClassVar[int] = 1
     """Raise it when the same fields would give another output, or stale outputs are reused."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if ".job." in cls.__module__:
+            cls.service = cls.__module__.split(".")[1]
 
     @classmethod
     def output_type(cls) -> type[Output]:
@@ -83,3 +80,7 @@ class Step(Message, Generic[Output]):
         fields = self.model_dump_json(context=FOR_KEY)
         identity = f"{self.service}.{type(self).__name__}/{self.version}/{fields}"
         return hashlib.sha256(identity.encode()).hexdigest()
+
+
+class Checked(Record):
+    """The output of a step that can only fail."""

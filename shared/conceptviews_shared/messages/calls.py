@@ -2,14 +2,15 @@
 
 from typing import Self
 
-from conceptviews_shared.messages.base import Artifact, Digest, Message, Service, Step
+from conceptviews_shared.messages.base import Artifact, Digest, Step
+from conceptviews_shared.records import Record
 
 
-class Call(Message):
+class Call(Record):
     """A step in a form that can be routed without knowing its type."""
 
     key: Digest
-    service: Service
+    service: str
     kind: str
     version: int
     fields: str
@@ -28,21 +29,23 @@ class Call(Message):
         )
 
 
-class Progress(Message):
+class Progress(Record):
     """How far a running step has come, in units of its own."""
 
     done: float
     total: float | None = None
 
 
-class Failure(Message):
+class Failure(Record):
     """Why a step, and with it a job, gave no output."""
 
     message: str
     bad_input: bool
+    damaged: Artifact | None = None
+    """A stored file that the step found damaged or gone. Its job then makes that file again."""
 
 
-class StepRecord(Message):
+class StepRecord(Record):
     """Stored under a step's key once it has succeeded."""
 
     format: int = 1

@@ -10,12 +10,19 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, SerializationInfo, field_serializer
 from pydantic.json_schema import SkipJsonSchema
 
-from conceptviews_shared.messages.base import FOR_KEY, Artifact, Message
+from conceptviews_shared.messages.base import FOR_KEY, Artifact
+from conceptviews_shared.published import PUBLISHED_NAME, PUBLISHERS, Published, names_a_model
+from conceptviews_shared.records import Record
 
-_PUBLISHED = r"^(keras:\w+|hf:\w[\w.-]*/\w[\w.-]*)$"
+
+class PackedImages(Record):
+    """A run of a data set's images: a zip file of them, in their order."""
+
+    artifact: Artifact
+    count: int = Field(ge=1)
 
 
-class Upload(Message):
+class Upload(Record):
     """A user's file or folder in the store."""
 
     name: str = Field(min_length=1, max_length=4096)
@@ -23,6 +30,8 @@ class Upload(Message):
     artifact: Artifact
     folder: bool = False
     """Whether the artifact is a folder's content, packed as a zip file."""
+    images: tuple[PackedImages, ...] = Field(default=(), exclude_if=lambda images: not images)
+    """The images of a data set whose artifact only names them: a table, or empty files."""
 
     @property
     def filename(self) -> str:
@@ -34,41 +43,44 @@ class Upload(Message):
         return self.filename if info.context == FOR_KEY else name
 
 
-class LocalPath(Message):
+class LocalPath(Record):
     """A path on the user's machine. It becomes an `Upload` before the job starts."""
 
     path: str = Field(min_length=1)
+    is_data: bool = Field(default=False, exclude=True)
+    """Then its images are staged in shards."""
 
 
-class BucketPrefix(Message):
+class BucketPrefix(Record):
     """The objects under one prefix of the configured bucket."""
 
     prefix: str = Field(min_length=1, max_length=1024)
     as_of: float = Field(default_factory=time.time)
     """When the job was made. Without it, a listing would be reused after the bucket changed."""
 
-
-class Published(Message):
-    """A model that workers download by name."""
-
-    model: str = Field(pattern=_PUBLISHED, max_length=200)
+    @property
+    def name(self) -> str:
+        return f"bucket:{self.prefix}"
 
 
-def _spelled_out(source: Any, *, published: bool = False, bucket: bool = False) -> Any:
+def _spelled_out(source: Any, *, published: bool = False, data: bool = False) -> Any:
     """Let people write a source as they do on the command line."""
-    if isinstance(source, dict | Message):
+    if isinstance(source, dict | Record):
         return source
     if isinstance(source, str):
-        if published and source.startswith(("keras:", "hf:")):
-            if not re.fullmatch(_PUBLISHED, source):
-                raise ValueError(f"{source!r} should be keras:NAME or hf:OWNER/NAME")
+        if published and names_a_model(source):
+            if source.startswith(PUBLISHERS) and not re.fullmatch(PUBLISHED_NAME, source):
+                raise ValueError(
+                    f"{source!r} should be keras:NAME or hf:OWNER/NAME[@REVISION], "
+                    "or timm:NAME or torchvision:NAME"
+                )
             return {"model": source}
-        if bucket and source.startswith("bucket:"):
+        if data and source.startswith("bucket:"):
             return {"prefix": source.removeprefix("bucket:")}
     path = os.fspath(source) if isinstance(source, os.PathLike) else source
     if not isinstance(path, str) or not path or "\0" in path:
         raise ValueError("give the path of a file or folder")
-    return {"path": path}
+    return {"path": path, "is_data": data}
 
 
 _Local = SkipJsonSchema[LocalPath]  # The schema is the server's, which refuses paths.
@@ -77,11 +89,17 @@ ModelSource = Annotated[
     Upload | Published | _Local, BeforeValidator(partial(_spelled_out, published=True))
 ]
 DataSource = Annotated[
-    Upload | BucketPrefix | _Local, BeforeValidator(partial(_spelled_out, bucket=True))
+    Upload | BucketPrefix | _Local, BeforeValidator(partial(_spelled_out, data=True))
 ]
 
 
-def uploaded(source: Message) -> Upload:
+def uploaded(source: Record) -> Upload:
     """Narrow a staged job's `File` to the `Upload` that it is by then."""
     assert isinstance(source, Upload), "a job is staged before it is planned"
     return source
+
+
+def staged(data: Record | None) -> Upload | BucketPrefix:
+    """As `uploaded`, for a `DataSource`."""
+    assert isinstance(data, Upload | BucketPrefix), "a job is staged before it is planned"
+    return data

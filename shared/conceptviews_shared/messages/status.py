@@ -5,15 +5,18 @@ from typing import Literal
 
 from pydantic import Field
 
-from conceptviews_shared.messages.base import Artifact, Message, Service
+from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import Progress
+from conceptviews_shared.records import Record
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+# A step with this in its title is announced before it runs.
+DOWNLOADING = "downloading"
 
 
-class StepStatus(Message):
+class StepStatus(Record):
     key: str
-    service: Service
+    service: str
     label: str
     state: State = "queued"
     progress: Progress | None = None
@@ -23,7 +26,7 @@ class StepStatus(Message):
     seconds: float | None = None
 
 
-class JobStatus(Message):
+class JobStatus(Record):
     id: str
     kind: str
     title: str = ""
@@ -41,7 +44,7 @@ class JobStatus(Message):
         return self.state not in ("queued", "running")
 
 
-class JobPage(Message):
+class JobPage(Record):
     jobs: list[JobStatus]
     """Newest first."""
     next: str | None

@@ -15,7 +15,7 @@ from conceptviews_shared.views.view import UNLABELLED, View
 def loosely(name: str) -> str:
     """A name without what people vary: letter case, spacing, and the form of a whole number."""
     name = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"[\s_-]+", " ", re.sub(r"^0*(0|[1-9]\d*)(\.0+)?$", r"\1", name)).strip()
+    return re.sub(r"(?!^-\d)[\s_-]+", " ", re.sub(r"^0*(0|[1-9]\d*)(\.0+)?$", r"\1", name)).strip()
 
 
 def nearest(name: str, among: Sequence[str]) -> str | None:

@@ -16,11 +16,14 @@ from numpy.typing import NDArray
 from conceptviews_shared.fca.kernels.words import kernel, lowest_bit, prefetch
 from conceptviews_shared.views.lanes import LANES, WORDS, lane_table, load, store
 from conceptviews_shared.views.nearest import Nearest
+from conceptviews_shared.views.view import row_blocks
 
 # A table's rows: all zeros, all ones, each neuron, and then room for carries.
 _ZEROS, _ONES, _NEURONS = 0, 1, 2
 # A wide table outgrows the fastest cache, so its rows are asked for this many rows early.
 _AHEAD = 16
+# Threads wait for each other at the end of a block, and these cells take only a byte.
+_BLOCKS_AT_ONCE = 16
 
 
 def nearest_hamming(objects: NDArray, classes: NDArray) -> Nearest:
@@ -39,7 +42,8 @@ def nearest_hamming(objects: NDArray, classes: NDArray) -> Nearest:
         nearest.tied[start : start + LANES] = tied[: len(rows)]
 
     with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as threads:
-        list(threads.map(scan, range(0, count, LANES)))
+        for block in row_blocks(math.ceil(count / LANES), LANES * neurons // _BLOCKS_AT_ONCE):
+            list(threads.map(scan, range(block.start * LANES, block.stop * LANES, LANES)))
     return nearest
 
 

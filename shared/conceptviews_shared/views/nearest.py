@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from conceptviews_shared.views.mapped import release_pages, take_rows
 from conceptviews_shared.views.view import row_blocks
 
 _TIE = 1e-12
@@ -58,11 +59,12 @@ def _highest_score(objects: NDArray, directions: NDArray, offsets: NDArray) -> N
         nearest.classes[block], lead = _winner_and_lead(scores)
         lengths = np.sqrt(np.vecdot(rows, rows) + neurons * tiny)  # Squares can underflow.
         sure[block] = np.isfinite(lead) & (lead > rounding * (lengths * longest + farthest) + tiny)
+        release_pages()
 
     _on_all_threads(decide_roughly, list(row_blocks(count, max(directions.shape))))
     doubtful = np.flatnonzero(~sure)
     for block in row_blocks(len(doubtful), max(directions.shape)):
-        close = objects[doubtful[block]].astype(np.float64)
+        close = take_rows(objects, doubtful[block]).astype(np.float64)
         exact = close @ directions.T + offsets
         slack = _TIE * (np.linalg.norm(close, axis=1) * longest + farthest)
         best = exact >= (exact.max(axis=1) - slack)[:, None]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.views.npz import map_array, write_npz
-from conceptviews_shared.views.view import neuron_name
+from conceptviews_shared.views.view import neuron_names
 
 FORMAT = 1
 
@@ -31,6 +31,8 @@ class SymbolicView:
     levels: int = 2
     fitted_on: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     """The objects whose predictions chose the scale's parameters. No fidelity may count them."""
+    features: tuple[str, ...] | None = None
+    """None where they are numbered."""
 
     @property
     def negated(self) -> bool:
@@ -41,7 +43,7 @@ class SymbolicView:
         return attribute_count(self.scale, self.levels, self.classes.shape[1])
 
     def attribute_names(self, *, positive_only: bool = False) -> list[str]:
-        names = [neuron_name(neuron) for neuron in range(self.classes.shape[1])]
+        names = list(self.features or neuron_names(self.classes.shape[1]))
         if self.levels > 2:
             return [f"{name} ≥ {level}" for name in names for level in range(1, self.levels)]
         if self.negated and not positive_only:
@@ -61,7 +63,7 @@ class SymbolicView:
 
 
 def write_symbolic(view: SymbolicView, path: Path) -> None:
-    write_npz(path, {"format": FORMAT, **vars(view)})
+    write_npz(path, {"format": FORMAT} | {k: v for k, v in vars(view).items() if v is not None})
 
 
 def open_symbolic(path: Path) -> SymbolicView:
@@ -74,4 +76,5 @@ def open_symbolic(path: Path) -> SymbolicView:
             classes=file["classes"],
             levels=int(file["levels"]),
             fitted_on=file["fitted_on"],
+            features=tuple(file["features"].tolist()) if "features" in file else None,
         )

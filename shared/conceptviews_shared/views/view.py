@@ -1,59 +1,206 @@
 """The many-valued conceptual view (Definition 1 of Hirth and Hanika)."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.records import warned
+from conceptviews_shared.views.mapped import release_pages, take_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 UNLABELLED = -1
 BLOCK_CELLS = 2**22
 
 
 def row_blocks(rows: int, width: int) -> Iterator[slice]:
-    """Cut `rows` into runs of a few million cells, so that temporaries stay small."""
+    """Cut `rows` into runs of a few million cells, so that temporaries stay small.
+
+    What one run has read of a mapped view leaves memory before the next.
+    """
     step = max(1, BLOCK_CELLS // max(1, width))
-    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+    for start in range(0, rows, step):
+        if start:
+            release_pages()
+        yield slice(start, min(start + step, rows))
 
 
-def neuron_name(neuron: int) -> str:
-    return f"n{neuron}"
+def neuron_names(count: int) -> tuple[str, ...]:
+    return tuple(f"n{neuron}" for neuron in range(count))
 
 
-@dataclass(frozen=True, eq=False)
+class LinearHead(NamedTuple):
+    weights: NDArray[np.float32]
+    bias: NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
 class View:
-    """What enters a model's last linear map, and that map.
+    """What a classifier computes for each object, and how it decides from that.
 
-    The model predicts argmax(activations @ weights.T + bias).
+    Give a head, and the model predicts argmax(activations @ weights.T + bias). Or give the
+    `logits` of a model of any other kind, and it predicts argmax(logits).
+
+    Args:
+        activations: objects × features. A DataFrame also names the features.
+        weights: classes × features: the class view. One row is a sigmoid over two classes.
+        bias: One value a class. Zero unless given.
+        logits: objects × classes, or one log-odds an object. Ignored where there is a head.
+        labels: Each object's true class, by number (-1 for none), by name, or one-hot.
+        classes: The classes' names, in the order of the outputs.
+        objects: The objects' names, such as the paths of images.
+        features: The features' names. `n0`, `n1` and so on unless given.
+        metadata: A DataFrame, or a dict of columns, with a row for each object.
+        name: What reports call the model.
+
+    >>> view = View([[2, 0], [0, 1]], [[1, 0], [0, 1]], labels=[0, 0], classes=["cat", "dog"])
+    >>> view.predictions.tolist(), view.accuracy
+    ([0, 1], 0.5)
     """
 
-    name: str
     activations: NDArray[np.float32]
-    """The object view: objects × neurons."""
-    weights: NDArray[np.float32]
-    """The class view: classes × neurons."""
-    bias: NDArray[np.float32]
     classes: tuple[str, ...]
-    """Two classes may have one name."""
+    features: tuple[str, ...]
+    weights: NDArray[np.float32] | None = None
+    bias: NDArray[np.float32] | None = None
+    stored_logits: NDArray[np.float32] | None = None
     labels: NDArray[np.int64] | None = None
-    """Each object's true class, or UNLABELLED."""
     objects: tuple[str, ...] | None = None
+    columns: Mapping[str, np.ndarray] | None = None
+    """The metadata, by column. A missing value is NaN or the empty text."""
+    name: str = "view"
+
+    def __init__(
+        self,
+        activations: ArrayLike,
+        weights: ArrayLike | None = None,
+        bias: ArrayLike | None = None,
+        *,
+        logits: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        classes: Iterable[object] | None = None,
+        objects: Iterable[object] | None = None,
+        features: Iterable[object] | None = None,
+        metadata: "pd.DataFrame | Mapping[str, ArrayLike] | None" = None,
+        name: str | None = None,
+    ) -> None:
+        from conceptviews_shared.views.building import view_of_values
+
+        head = {"activations": activations, "weights": weights, "bias": bias, "logits": logits}
+        names = {"classes": classes, "objects": objects, "features": features}
+        given = head | names | {"labels": labels, "metadata": metadata}
+        vars(self).update(vars(warned(*view_of_values(given, name or "view"))))
+
+    @classmethod
+    def unchecked(cls, activations: np.ndarray, **known: Any) -> Self:
+        """For our own code: fields that already have the right types and shapes."""
+        vars(view := object.__new__(cls)).update(known, activations=activations)
+        vars(view).setdefault("features", neuron_names(activations.shape[1]))
+        return view
+
+    def replace(self, **changes: Any) -> Self:
+        """A view that shares all but the given fields, which are not checked."""
+        return self.unchecked(**{f.name: getattr(self, f.name) for f in fields(self)} | changes)
+
+    def take(self, rows: ArrayLike) -> Self:
+        """The view of some objects, given as row numbers or as a mask."""
+        at = np.arange(len(self))[np.asarray(rows) if np.size(rows) else slice(0)]
+        arrays = {key: getattr(self, key) for key in ("activations", "stored_logits", "labels")}
+        return self.replace(
+            **{key: take_rows(array, at) for key, array in arrays.items() if array is not None},
+            objects=self.objects and tuple(self.objects[row] for row in at),
+            columns=self.columns and {key: column[at] for key, column in self.columns.items()},
+        )
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "View":
+        """Read a view file: an `.npz` of the arguments above, from `save` or from `np.savez`.
+
+        Activations of more than 512 MB are read-only, and stay in a temporary file.
+        """
+        from conceptviews_shared.views.reading import load_view
+
+        return warned(*load_view(Path(path)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the file that `load` and `--view` read. A view with no name takes the file's."""
+        from conceptviews_shared.views.view_file import write_view
+
+        named = self.replace(name=Path(path).stem) if self.name == View.name else self
+        with TemporaryDirectory(prefix=".", dir=Path(path).parent) as beside:
+            write_view(named, draft := Path(beside, "draft"))
+            draft.replace(path)
+
+    def __len__(self) -> int:
+        return len(self.activations)
 
     @property
     def neurons(self) -> int:
-        return self.weights.shape[1]
+        """The number of features."""
+        return self.activations.shape[1]
 
-    def logits(self, objects: slice | NDArray[np.integer]) -> NDArray[np.float32]:
-        return self.activations[objects] @ self.weights.T + self.bias
+    @property
+    def head(self) -> LinearHead:
+        """The weights and the bias, for what cannot do without them."""
+        if self.weights is None or self.bias is None:
+            raise BadInput(f"{self.name}: this needs a head, and the view has no `weights`")
+        return LinearHead(self.weights, self.bias)
+
+    @cached_property
+    def metadata(self) -> "pd.DataFrame | None":
+        """A row for each object."""
+        import pandas as pd
+
+        return pd.DataFrame(dict(self.columns)) if self.columns else None
+
+    def blocks(self) -> Iterator[slice]:
+        """Runs of objects whose activations and logits take little memory."""
+        return row_blocks(len(self), max(self.neurons, len(self.classes)))
+
+    def times(self, matrix: np.ndarray) -> np.ndarray:
+        """activations @ matrix, for a view of any size."""
+        return np.concatenate([self.activations[block] @ matrix for block in self.blocks()])
+
+    def logits_of(self, objects: slice | NDArray[np.integer]) -> NDArray[np.float32]:
+        """A new array of those objects × classes."""
+        if self.stored_logits is not None:
+            return take_rows(self.stored_logits, objects).copy()
+        return take_rows(self.activations, objects) @ self.head.weights.T + self.head.bias
+
+    @property
+    def logits(self) -> NDArray[np.float32]:
+        """objects × classes."""
+        return np.concatenate([self.logits_of(block) for block in self.blocks()])
 
     @cached_property
     def predictions(self) -> NDArray[np.int64]:
-        blocks = row_blocks(len(self.activations), max(self.weights.shape))
-        return np.concatenate([self.logits(block).argmax(axis=1) for block in blocks])
+        """The model's own answer for each object, as a place in `classes`."""
+        answers = np.empty(len(self), np.int64)
+        for block in self.blocks():
+            answers[block] = self.logits_of(block).argmax(axis=1)
+        return answers
 
-    def accuracy_of(self, predictions: NDArray[np.integer]) -> float | None:
-        """The share of labelled objects that `predictions` gets right, if any has a label."""
+    @property
+    def accuracy(self) -> float | None:
+        """The share of labelled objects that the model gets right, if any has a label."""
         if self.labels is None or not (labelled := self.labels != UNLABELLED).any():
             return None
-        return float(np.mean(predictions[labelled] == self.labels[labelled]))
+        return float(np.mean(self.predictions[labelled] == self.labels[labelled]))
+
+    def object_name(self, row: int) -> str:
+        """Its row number where the view names no objects."""
+        return self.objects[row] if self.objects else str(row)
+
+    def __repr__(self) -> str:
+        shape = f"{len(self):,} objects × {self.neurons:,} features, {len(self.classes):,} classes"
+        accuracy = "" if self.accuracy is None else f", accuracy {self.accuracy:.1%}"
+        return f"<View {self.name!r}: {shape}{accuracy}>"

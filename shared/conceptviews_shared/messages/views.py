@@ -1,0 +1,162 @@
+"""Models, data and views, as extraction takes them from other services and hands them on."""
+
+import os
+import re
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PlainSerializer, SerializationInfo, field_validator, model_validator
+
+from conceptviews_shared.files.columns import Columns
+from conceptviews_shared.heat import ShownFeature
+from conceptviews_shared.messages.base import FOR_KEY, Artifact
+from conceptviews_shared.messages.sources import File, ModelSource
+from conceptviews_shared.preprocessing import Preprocessing
+from conceptviews_shared.records import Notice, Record
+
+
+def _not_in_key(name: str, info: SerializationInfo) -> str:
+    return "" if info.context == FOR_KEY else name
+
+
+NotInKey = Annotated[str, PlainSerializer(_not_in_key)]
+ForErrors = NotInKey
+
+
+_DEVICE = r"^(auto|cpu|mps|cuda(:[0-9]{1,2})?)$"
+
+
+class NetworkInput(Record):
+    """All that decides a model's activations."""
+
+    source: ModelSource
+    preprocessing: Preprocessing = Preprocessing()
+    layer: str | None = Field(default=None, min_length=1, max_length=500)
+    """The last linear layer, where it is not found unaided."""
+    at: str | None = Field(default=None, min_length=1, max_length=500)
+    """Take the output of this layer, averaged over its positions or tokens."""
+    weights: File | None = None
+    """A checkpoint, for a source that is only an architecture."""
+    device: str | None = Field(default=None, json_schema_extra={"pattern": _DEVICE})
+    """Unless given, a GPU where there is one."""
+    precision: Literal["float32", "bfloat16"] | None = None
+    """For PyTorch. bfloat16 is faster on hardware that has it, and keeps fewer digits."""
+    trust: bool = False
+    """Let the file run code of its own. A server refuses this."""
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(_DEVICE, name):
+            raise ValueError("give cpu, cuda, a numbered GPU such as cuda:1, mps or auto")
+        return name
+
+
+class ModelInput(NetworkInput):
+    """A model to analyse. A bare source stands for one with no options."""
+
+    name: str | None = Field(default=None, min_length=1, max_length=200)
+    classes: File | None = None
+    """A file that names the model's outputs, in order."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_source(cls, value: Any) -> Any:
+        return {"source": value} if isinstance(value, str | os.PathLike) else value
+
+
+class Tables(Record):
+    """What a job says of its objects in tables."""
+
+    labels: File | None = None
+    """Replaces the labels of the data and of the views. Its other columns are metadata."""
+    metadata: File | None = None
+    columns: Columns = Columns()
+    """For those two, and for data that is a table."""
+
+    def tables(self) -> "Tables":
+        """Without the other fields of a job that extends this class."""
+        return Tables(**{field: getattr(self, field) for field in Tables.model_fields})
+
+    def columns_of_data(self) -> Columns:
+        return self.columns.of_data(has_labels=self.labels is not None)
+
+
+class ObjectList(Record):
+    indices: list[int]
+    """Rows of a view, the most wanted first."""
+    spare: list[int] = Field(default_factory=list)
+    """Further rows, for the room that is left once every list's `indices` have their pictures."""
+    features: list[ShownFeature] = Field(default_factory=list)
+    """Those that get heat maps over some of these rows, the most wanted first."""
+
+
+def features_in(lists: Sequence[ObjectList]) -> list[ShownFeature]:
+    """The lists take turns, and features that need spare rows come last."""
+    turns = zip_longest(*(each.features for each in lists))
+    first = {row for each in lists for row in each.indices}
+    return sorted(filter(None, chain(*turns)), key=lambda each: not first.issuperset(each.rows))
+
+
+class Thumbnails(Record):
+    images: dict[int, str]
+    """A `data:` URI for each row that the budget reached."""
+    texts: dict[int, str] = Field(default_factory=dict)
+    """The same for objects that are texts."""
+
+
+class Shard(Record):
+    """A run of objects that one worker fetches alone."""
+
+    kind: Literal["images", "bucket", "array", "texts"]
+    artifact: Artifact
+    """A zip of image files, a `BucketImages` message, an `.npy` file, or a JSON list of texts."""
+    count: int
+    max_pixels: int | None = None
+    """Larger images are skipped. It stands here to be part of the key of each step that reads."""
+
+
+class Dataset(Record):
+    shards: list[Shard]
+    index: Artifact
+    """A stored `DataIndex`."""
+    classes: list[str]
+    """The class folders or the distinct labels, sorted as text, or an array file's own list."""
+    numbered: bool = False
+    """Whether the labels came as integers."""
+    empty_classes: list[str] = Field(default_factory=list)
+    notices: list[Notice] = Field(default_factory=list)
+
+
+class DataIndex(Record):
+    """The data's objects, in the order of its shards."""
+
+    objects: list[str] | None
+    """Each image's path inside the data."""
+    labels: list[int]
+    """Each object's place in `Dataset.classes`, or -1."""
+    metadata: dict[str, list[str]] = Field(default_factory=dict)
+    unmatched: list[str] = Field(default_factory=list)
+
+
+class Extracted(Record):
+    """A stored view, and where it came from."""
+
+    view: Artifact
+    summary: Artifact
+    traits: list[str]
+    """Which of "a head", "labels" and "texts" it has."""
+    collapsed: bool
+    dataset: Artifact | None = None
+    """A stored `Dataset`, if the objects themselves are at hand."""
+    texts: Artifact | None = None
+    """A JSON list with the text of each row of the view, if its objects are texts."""
+    networks: list[NetworkInput] = Field(default_factory=list)
+    """What made the view, if the job did: a model, or a backbone and its head."""
+    by_the_client: bool = False
+    """Whether a model in the caller's process made it."""
+
+    @property
+    def has_pictures(self) -> bool:
+        return self.dataset is not None and self.texts is None

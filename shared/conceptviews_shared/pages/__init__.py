@@ -1,0 +1,1 @@
+"""What the sections of a report are built from: the page, its charts and its tables."""

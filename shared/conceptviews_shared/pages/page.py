@@ -1,0 +1,183 @@
+"""A report: the findings that matter most, then their evidence by question, all in one file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from markupsafe import Markup
+
+from conceptviews_shared.pages.html import common, render
+from conceptviews_shared.pages.pictures import with_pictures_once
+
+if TYPE_CHECKING:
+    from conceptviews_shared.pages.presentation import Subject
+
+Topic = Literal["failures", "labels", "reliance", "differences", "inputs", "papers"]
+TOPICS: dict[Topic, str] = {
+    "failures": "Where it fails",
+    "labels": "Labels to check",
+    "reliance": "What it relies on",
+    "differences": "How the models differ",
+    "inputs": "What was analysed",
+    "papers": "Symbols, rules and lattices",
+}
+OPENING_FINDINGS = 5
+_STYLES = ("report.css", "frame.css", "tables.css", "charts.css", "examples.css", "heat.css")
+_SCRIPTS = ("report.js", "navigation.js", "tables.js", "heat.js", "examples.js")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A plain sentence that a reader could repeat to a colleague.
+
+    One with a stake or advice competes for the report's opening. Others head their section.
+    """
+
+    text: str
+    anchor: str | None = None
+    """The id of its evidence. By default, its section."""
+    warning: bool = False
+    stake: float = 0
+    """The number of errors at stake. The five highest open the report."""
+    rows: Sequence[int] = ()
+    """The objects to show with it, the most telling first."""
+    sureness: str = ""
+    """A sentence on how sure we are."""
+    advice: str = ""
+    """A sentence on what to do next. A command, option or file may stand in backticks."""
+    captions: Sequence[str] = ()
+    """One for each of the `rows`. By default their labels and predictions, unless all are equal."""
+    subject: "Subject | None" = None
+    """Whose `rows` they are. By default, its chapter's."""
+    heat: str | None = None
+    """The feature whose heat maps lie over the `rows`."""
+    covers: Sequence[int] = ()
+    """The errors that it accounts for. Another finding that shows mostly those does not open."""
+
+
+@dataclass(frozen=True)
+class Section:
+    id: str
+    title: str
+    body: Markup
+    findings: Sequence[Finding] = ()
+    assets: Sequence[Path] = ()
+    """The `.css` and `.js` files that it needs."""
+    topic: Topic = "papers"
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """Sections on one subject, such as one model. Those on all subjects have no title."""
+
+    title: str | None
+    sections: Sequence[Section]
+    subject: "Subject | None" = None
+    """Whose rows its findings show. Of several titled ones, the reader sees one at a time."""
+    leading: bool = True
+    """Whether its findings may open the report. The first such model is the one shown first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """A finding, and where it was made."""
+
+    finding: Finding
+    section: Section
+    chapter: Chapter
+
+    @property
+    def anchor(self) -> str:
+        return self.finding.anchor or self.section.id
+
+    @property
+    def subject(self) -> "Subject | None":
+        return self.finding.subject or self.chapter.subject
+
+    @property
+    def lacks_pictures(self) -> bool:
+        """Whether it shows images, and has only their names."""
+        if not (subject := self.subject) or not len(self.finding.rows):
+            return False
+        return subject.noun == "image" and not subject.pictures
+
+    def repeats(self, other: "Placed") -> bool:
+        shared = set(self.finding.rows).intersection(other.finding.covers)
+        return (
+            self.chapter is other.chapter
+            and 2 * len(shared) > len(self.finding.rows)
+            and 2 * len(other.finding.covers) > self.finding.stake
+        )
+
+    def fields(self) -> dict[str, object]:
+        """For the `findings` of `result.json`, from which the terminal prints them."""
+        told = {key: getattr(self.finding, key) for key in ("text", "sureness", "advice")}
+        return {"model": self.chapter.title, "stake": float(self.finding.stake), **told}
+
+
+def _placed(chapters: Sequence[Chapter]) -> list[Placed]:
+    return [
+        Placed(finding, section, chapter)
+        for chapter in chapters
+        for section in chapter.sections
+        for finding in section.findings
+    ]
+
+
+def _for_the_first_screen(chapters: Sequence[Chapter]) -> list[Placed]:
+    """What is said in the papers' terms stays in their part, unless the report has no other."""
+    mixed = any(each.topic != "papers" for chapter in chapters for each in chapter.sections)
+    return [each for each in _placed(chapters) if not mixed or each.section.topic != "papers"]
+
+
+def _to_act_on(findings: Sequence[Placed]) -> list[Placed]:
+    """The most errors at stake first."""
+    found = (each for each in findings if each.finding.stake > 0 or each.finding.advice)
+    return sorted(found, key=lambda each: -each.finding.stake)
+
+
+def opening_findings(chapters: Sequence[Chapter]) -> list[Placed]:
+    """Those to act on. A report that has none opens with its first findings."""
+    found = [
+        each
+        for each in _for_the_first_screen(chapters)
+        if each.chapter.leading and not each.finding.warning
+    ]
+    opening: list[Placed] = []
+    for each in (ranked := _to_act_on(found)):
+        # What only counts errors also gives way to a lesser finding that accounts for them.
+        rivals = [] if each.finding.covers else ranked[:OPENING_FINDINGS]
+        if not any(map(each.repeats, [*opening[:OPENING_FINDINGS], *rivals])):
+            opening.append(each)
+    return (opening or found)[:OPENING_FINDINGS]
+
+
+def page(title: str, subtitle: str, chapters: Sequence[Chapter]) -> bytes:
+    sections = [(chapter, section) for chapter in chapters for section in chapter.sections]
+    own = common.assets(*(f"static/{name}" for name in (*_STYLES, *_SCRIPTS)))
+    assets = dict.fromkeys([*own, *(file for _, each in sections for file in each.assets)])
+
+    def inline(suffix: str) -> list[Markup]:
+        return [Markup(file.read_text("utf-8")) for file in assets if file.suffix == suffix]
+
+    opening = opening_findings(chapters)
+    warnings = [each for each in _for_the_first_screen(chapters) if each.finding.warning]
+    staked = [each for each in _to_act_on(_placed(chapters)) if each.finding.stake > 0]
+    said = {id(each.finding) for each in (*opening, *warnings)}
+    parts = {topic: [each for each in sections if each[1].topic == topic] for topic in TOPICS}
+    html = render(
+        "page.html",
+        title=title,
+        subtitle=subtitle,
+        titled=[chapter for chapter in chapters if chapter.title],
+        parts={topic: part for topic, part in parts.items() if part},
+        topics=TOPICS,
+        opening=opening,
+        warnings=warnings,
+        smaller=[each for each in staked if id(each.finding) not in said],
+        unsaid=lambda section: [f for f in section.findings if not f.stake and id(f) not in said],
+        styles=inline(".css"),
+        scripts=inline(".js"),
+    )
+    return with_pictures_once(html.encode(errors="replace"))

@@ -1,0 +1,220 @@
+"""Which of the model's classes each of the data's classes is. No accuracy beats a wrong one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import AfterValidator
+
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.npz import NUMERIC, as_texts
+from conceptviews_shared.records import Notice, Record, notice_of, some_of
+from conceptviews_shared.views.class_names import loosely
+from conceptviews_shared.views.view import UNLABELLED, View
+
+# NumPy pads every name in an array to the longest.
+_ClassName = Annotated[str, AfterValidator(lambda name: name[:500])]
+
+
+class LabelMatching(Record):
+    method: Literal["name", "id", "index", "sorted order", "numeric order", "none"]
+    explanation: str
+
+
+class OutputNames(Record):
+    names: list[_ClassName]
+    ids: list[_ClassName] | None = None
+
+
+@dataclass(frozen=True)
+class LabelledObjects:
+    classes: Sequence[str]
+    """Sorted as text, which is Keras's order, unless an `.npz` file lists them."""
+    labels: np.ndarray
+    """Each object's place in `classes`, or UNLABELLED."""
+    numbered: bool = False
+    """Whether the classes came as integers, which count the model's outputs if they can."""
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Self:
+        classes, labels = np.unique(values.astype(str), return_inverse=True)
+        return cls(classes.tolist(), labels, values.dtype.kind == "i")
+
+    def through(self, outputs: Sequence[int]) -> np.ndarray:
+        """Each object's output of the model, given each class's."""
+        return np.array([*outputs, UNLABELLED], np.int64)[self.labels]
+
+
+@dataclass(frozen=True)
+class Matched:
+    labels: np.ndarray | None
+    classes: tuple[str, ...]
+    how: LabelMatching
+    notices: list[Notice] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    method: Any
+    explanation: str
+    outputs: tuple[int, ...]
+
+
+def match_labels(data: LabelledObjects, known: OutputNames | None, view: View) -> Matched:
+    """`known` names the outputs of the model whose predictions `view` holds."""
+    names = tuple(known.names if known else map(str, range(len(view.classes))))
+    if known and data.classes and (matched := _by_name(data, known)):
+        return matched
+    # A lone folder that is not one of the model's classes only wraps the images.
+    if len(data.classes) < (1 if data.numbered else 2):
+        how = LabelMatching(method="none", explanation="The data has no labels.")
+        return Matched(None, names, how)
+    readings = _readings(data, len(names))
+    # An order is taken on faith only where convention leaves one and no name speaks against it.
+    conventional = len(data.classes) == len(names) or data.numbered
+    on_faith = len(readings) == 1 and conventional and (not known or _numbers(data))
+    if not (reading := readings[0] if on_faith else _clear_fit(readings, data, view.predictions)):
+        return _unmatched(data, names, readings)
+    if not known and sorted(reading.outputs) == list(range(len(names))):
+        names = tuple(data.classes[place] for place in np.argsort(reading.outputs))
+    how = LabelMatching(method=reading.method, explanation=reading.explanation)
+    return Matched(data.through(reading.outputs), names, how)
+
+
+def _by_name(data: LabelledObjects, known: OutputNames) -> Matched | None:
+    by_name, by_id = _places(data.classes, known.names), _places(data.classes, known.ids or [])
+    use_ids = sum(map(bool, by_id)) > sum(map(bool, by_name))
+    places = by_id if use_ids else by_name
+    found = sum(map(bool, places))
+    # Numbers that merely overlap the model's own numeric names are no match.
+    if 2 * found < min(len(places), len(known.names)) or (found < len(places) and _numbers(data)):
+        return None
+    labels = data.through([each[0] if len(each) == 1 else UNLABELLED for each in places])
+    pairs = list(zip(data.classes, places, strict=True))
+    notices = [
+        *notice_of("labels", "Left unlabelled, as the model has no such class", (
+            name for name, each in pairs if not each
+        )),
+        *notice_of("labels", "Left unlabelled, as the model has several classes of that name", (
+            name for name, each in pairs if len(each) > 1
+        )),
+    ]  # fmt: skip
+    method: Any = "id" if use_ids else "name"
+    count = sum(len(each) == 1 for each in places)
+    explanation = (
+        f"{count:,} of the data's {len(places):,} classes matched the model's by {method}."
+    )
+    # Users' knowledge tables call the classes what their data calls them.
+    classes = known.ids if use_ids and known.ids else known.names
+    how = LabelMatching(method=method, explanation=explanation)
+    return Matched(labels if count else None, tuple(classes), how, notices)
+
+
+def _places(classes: Sequence[str], names: Sequence[str]) -> list[list[int]]:
+    """Where each class is among `names`: as it is spelled, or else in any case and spacing."""
+    if list(classes) == list(names):  # Then even two classes with one name are told apart.
+        return [[place] for place in range(len(names))]
+    exact, plain = defaultdict(list), defaultdict(list)
+    for place, name in enumerate(names):
+        exact[name].append(place)
+        plain[loosely(name)].append(place)
+    return [exact[name] or plain[loosely(name)] for name in classes]
+
+
+def _numbers(data: LabelledObjects) -> list[int] | None:
+    """The number in each class's name, if they differ in nothing else: 1, 2, 10 or c1, c2, c10."""
+    parts = [re.fullmatch(r"(\D*?)(-?\d{1,18})", name) for name in data.classes]
+    if not all(parts) or len({part[1] for part in parts if part}) != 1:
+        return None
+    return [int(part[2]) if not part[1] else abs(int(part[2])) for part in parts if part]
+
+
+def _readings(data: LabelledObjects, outputs: int) -> list[_Reading]:
+    """Every distinct way in which the classes could stand for the outputs, short of names."""
+    readings = []
+    numbers = _numbers(data)
+    if numbers and all(UNLABELLED * data.numbered <= number < outputs for number in numbers):
+        explanation = "Each class's number is the model's output, counted from 0."
+        if data.numbered and not (min(numbers) == UNLABELLED and len(numbers) == outputs):
+            return [_Reading("index", explanation, tuple(numbers))]
+        readings.append(_Reading("index", explanation, tuple(numbers)))
+    if len(data.classes) == outputs:
+        if not data.numbered:
+            is_sorted = list(data.classes) == sorted(data.classes)
+            order = "sorted as text, as Keras sorts," if is_sorted else "as the data lists them"
+            explanation = f"The classes {order} are the model's outputs."
+            readings.append(_Reading("sorted order", explanation, tuple(range(outputs))))
+        if numbers:
+            ranks = tuple(np.argsort(np.argsort(numbers)).tolist())
+            span = f"{min(numbers)} to {max(numbers)}"
+            explanation = f"The classes {span}, in numeric order, are the model's outputs."
+            readings.append(_Reading("numeric order", explanation, ranks))
+    elif numbers and all(1 <= number <= outputs for number in numbers):
+        explanation = "Each class's number is the model's output, counted from 1."
+        readings.append(_Reading("index", explanation, tuple(number - 1 for number in numbers)))
+    return list({reading.outputs: reading for reading in reversed(readings)}.values())
+
+
+def _clear_fit(
+    readings: list[_Reading], data: LabelledObjects, predictions: np.ndarray
+) -> _Reading | None:
+    """The reading that is right for a third of the objects, and beats its rivals where they differ.
+
+    Both by a sign test at two standard deviations.
+    """
+    if not readings:
+        return None
+    labels = [data.through(reading.outputs) for reading in readings]
+    best = int(np.argmax([np.sum(each == predictions) for each in labels]))
+    right = labels[best] == predictions
+    # Another object's label stands for chance.
+    rivals = [
+        np.random.default_rng(0).permutation(labels[best]),
+        *labels[:best],
+        *labels[best + 1 :],
+    ]
+    for rival in rivals:
+        wins, losses = (
+            np.sum(right & (rival != predictions)),
+            np.sum(~right & (rival == predictions)),
+        )
+        if wins - losses < max(1, 2 * np.sqrt(wins + losses)):
+            return None
+    return readings[best] if right.mean() >= 1 / 3 else None
+
+
+def _unmatched(data: LabelledObjects, names: Sequence[str], readings: list[_Reading]) -> Matched:
+    cause = (
+        "no order of them clearly fits the model's predictions"
+        if readings
+        else f"they are {len(data.classes):,}, and the model has {len(names):,} outputs"
+    )
+    explanation = (
+        f"No accuracy is given. The data's classes ({some_of(data.classes)}) match none of the "
+        f"model's by name, and {cause}. Name the model's outputs in order with --classes FILE, "
+        "or as 'classes' in a view file."
+    )
+    how = LabelMatching(method="none", explanation=explanation)
+    return Matched(None, tuple(names), how, [Notice(code="labels", message=explanation)])
+
+
+def as_labels(labels: np.ndarray, objects: int, what: str) -> np.ndarray:
+    """One integer or one text an object, from those, a column of them or one-hot rows."""
+    if labels.shape[:1] != (objects,) or labels.ndim > 2 or not labels.size:
+        raise BadInput(f"{what} has shape {labels.shape}, but there are {objects:,} objects")
+    if labels.dtype.kind in "SU" and labels.size == objects:
+        return np.array(as_texts(labels))
+    if labels.dtype.kind not in NUMERIC:
+        raise BadInput(f"{what} must hold one class number or name an object")
+    if not np.isfinite(labels).all():
+        raise BadInput(f"{what} holds NaN or infinity; mark no label with -1")
+    if labels.size > objects:
+        if not np.allclose(labels.sum(axis=1), 1, atol=1e-2):
+            raise BadInput(f"{what}: its rows are not one-hot, one class an object")
+        return labels.argmax(axis=1)
+    if labels.dtype.kind == "f" and (labels != labels.round()).any():
+        raise BadInput(f"{what} holds fractions, which are no classes")
+    return labels.ravel().astype(np.int64)
