@@ -1,8 +1,8 @@
 from itertools import combinations
 
 from conceptviews.comparison.gathering import gather, pair_table
-from conceptviews_shared.messages.base import Notice
-from conceptviews_shared.messages.comparison import Figures, Pair
+from conceptviews.comparison.results import Figures, Pair
+from conceptviews_shared.records import Notice
 
 
 def pair_of(figure, notices=()):

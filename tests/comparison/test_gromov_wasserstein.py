@@ -11,12 +11,12 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
+from conceptviews.comparison import distances, frank_wolfe
 from conceptviews.comparison.auction import auction
+from conceptviews.comparison.coupling import solve_coupling
 from conceptviews.comparison.distances import space_of
 from conceptviews.comparison.frank_wolfe import best_partners
-from conceptviews.comparison.gromov_wasserstein import gromov_wasserstein
 from conceptviews.comparison.sketch import sketch_of
-from conceptviews_shared.views import view
 
 pytestmark = pytest.mark.xdist_group("comparison")
 seeds = st.integers(0, 2**16)
@@ -24,7 +24,7 @@ normal = np.random.default_rng(0).normal
 
 
 def loss(first, second, solver="auto"):
-    return gromov_wasserstein(space_of(np.array(first)), space_of(np.array(second)), solver)
+    return solve_coupling(space_of(np.array(first)), space_of(np.array(second)), solver)
 
 
 def shuffled(points, seed=0):
@@ -49,12 +49,28 @@ def test_the_auction_ends_where_rounding_is_coarser_than_its_increment():
 
 
 def test_distances_in_blocks_are_scipys(monkeypatch):
-    monkeypatch.setattr(view, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(distances, "_ROWS_AT_ONCE", 21)
     points = np.float32(normal(1000, 1, (50, 4)))
-    distances, among = cdist(points, points), np.arange(3, 40, 2)
-    assert space_of(points).distances == pytest.approx(distances / distances.max(), abs=1e-6)
-    nearest = distances[np.ix_(among, among)].argsort()[:, 1:4]
-    assert np.array_equal(space_of(points).neighbours(among, 3), nearest)
+    space, among = space_of(points), np.arange(3, 40, 2)
+    true = cdist(points, points) / cdist(points, points).max()
+    assert space.distances == pytest.approx(true, abs=1e-6)
+    assert np.array_equal(space.distances, space.distances.T)
+    assert space.row_means == pytest.approx(true.mean(axis=1))
+    assert space.mean_square == pytest.approx(np.mean(true**2))
+    assert np.array_equal(space.neighbours(among, 3), true[np.ix_(among, among)].argsort()[:, 1:4])
+
+
+@pytest.mark.parametrize("neurons", [3, 40])
+def test_swapping_within_parts_ends_nearly_as_low_as_among_all_points(monkeypatch, neurons):
+    random = np.random.default_rng(neurons)
+    first = np.maximum(random.normal(size=(900, neurons)), 0)
+    second = shuffled(np.tanh(first @ random.normal(size=(neurons, 10))))
+    among_all = loss(first, second)
+    monkeypatch.setattr(frank_wolfe, "_PART", 400)
+    in_parts = loss(first, second)
+    assert in_parts.converged
+    assert in_parts != among_all
+    assert in_parts.mean_scaled <= 1.02 * among_all.mean_scaled
 
 
 @pytest.mark.parametrize("solver", ["auto", "pot"])
@@ -134,7 +150,7 @@ def test_one_outlier_decides_the_papers_loss_but_not_the_mean_scaled_one():
 
 
 def test_the_loss_does_not_depend_on_the_number_of_threads():
-    first, second = np.random.default_rng(0).normal(size=(2, 900, 60))
+    first, second = np.random.default_rng(0).normal(size=(2, 1100, 60))
     with threadpool_limits(1):
         alone = loss(first, second)
     with threadpool_limits(2):
@@ -143,8 +159,8 @@ def test_the_loss_does_not_depend_on_the_number_of_threads():
 
 def test_pot_does_not_bring_tensorflow():
     code = (
-        "import sys, numpy as np; from conceptviews.comparison import gromov_wasserstein as g;"
-        "g.gromov_wasserstein(g.Space(1 - np.eye(2)), g.Space(1 - np.eye(3)));"
+        "import sys, numpy as np; from conceptviews.comparison import coupling as g;"
+        "g.solve_coupling(g.Space(1 - np.eye(2)), g.Space(1 - np.eye(3)));"
         "print('ot' in sys.modules, 'tensorflow' in sys.modules)"
     )
     plain = {name: value for name, value in os.environ.items() if not name.startswith("POT_")}
@@ -157,3 +173,8 @@ def test_pot_does_not_bring_tensorflow():
 def test_a_symmetric_view_against_its_shuffled_copy_gives_zero(sides, copies):
     grid = np.array(list(product(*map(range, sides))) * copies)
     assert loss(grid, shuffled(grid)).max_scaled == 0
+
+
+def test_pot_finds_no_loss_between_a_square_and_itself():
+    corners = np.array([[0, 0], [0, 1], [1, 1], [1, 0]], np.float32)
+    assert loss(corners, corners, "pot").max_scaled == pytest.approx(0, abs=1e-7)

@@ -1,12 +1,16 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from conceptviews.comparison import frank_wolfe, gromov_wasserstein, pair
-from conceptviews.comparison.pair import compare
-from conceptviews.comparison.sample import sample_of, unrelated_to
+from conceptviews.comparison import coupling, frank_wolfe, pair
+from conceptviews.comparison.pair import compare_samples
+from conceptviews.comparison.sample import (
+    open_sample,
+    prepared,
+    sample_of,
+    unrelated_to,
+    write_sample,
+)
 from conceptviews.comparison.similarity import linear_cka
 from tests.support.views import clustered_view, reference_view, view_of
 
@@ -15,7 +19,7 @@ ONE, OTHER = clustered_view(1), clustered_view(2, neurons=9)
 
 
 def compared(first, second, size=10_000, solver="auto"):
-    return compare(sample_of(first, size, seed=0), sample_of(second, size, seed=0), solver)
+    return compare_samples(sample_of(first, size, seed=0), sample_of(second, size, seed=0), solver)
 
 
 def codes(found):
@@ -24,14 +28,11 @@ def codes(found):
 
 def with_objects(view, rows):
     names = tuple(view.objects[row] for row in rows)
-    return replace(
-        view, activations=view.activations[rows], labels=view.labels[rows], objects=names
-    )
+    return view.replace(activations=view.activations[rows], labels=view.labels[rows], objects=names)
 
 
 def with_classes(view, order):
-    return replace(
-        view,
+    return view.replace(
         weights=view.weights[order],
         bias=view.bias[order],
         classes=tuple(view.classes[index] for index in order),
@@ -90,13 +91,13 @@ def test_every_model_draws_the_same_sample_and_the_seed_changes_it():
 
 
 def test_objects_named_by_row_number_are_matched_with_a_shuffled_copy():
-    view = replace(ONE, objects=tuple(map(str, range(120))))
+    view = ONE.replace(objects=tuple(map(str, range(120))))
     found = compared(view, with_objects(view, np.random.default_rng(0).permutation(120)))
     assert (found.figures.agreement, found.figures.cka, found.notices) == (1, 1, [])
 
 
 def test_repeated_names_are_matched_in_order():
-    twice = replace(ONE, objects=("a.jpg", "b.jpg") * 60, classes=("crane",) * 8)
+    twice = ONE.replace(objects=("a.jpg", "b.jpg") * 60, classes=("crane",) * 8)
     found = compared(twice, twice)
     assert (found.shared_objects, found.figures.agreement, found.figures.cka) == (120, 1, 1)
     assert found.changed_predictions == found.changed_neighbours == found.notices == []
@@ -118,18 +119,18 @@ OF_OBJECTS = {"agreement", "cka", "neighbour_overlap"}
     ("second", "missing", "notices"),
     [
         (
-            replace(OTHER, objects=tuple(f"{n}.png" for n in range(120))),
+            OTHER.replace(objects=tuple(f"{n}.png" for n in range(120))),
             OF_OBJECTS,
             "other_objects",
         ),
-        (replace(clustered_view(objects=70), objects=None), OF_OBJECTS, "other_objects"),
-        (replace(OTHER, objects=None, labels=OTHER.labels[::-1]), OF_OBJECTS, "other_objects"),
-        (replace(OTHER, objects=None), set(), "objects_by_position"),
-        (replace(OTHER, objects=tuple(map(str, range(120)))), set(), "objects_by_position"),
+        (clustered_view(objects=70).replace(objects=None), OF_OBJECTS, "other_objects"),
+        (OTHER.replace(objects=None, labels=OTHER.labels[::-1]), OF_OBJECTS, "other_objects"),
+        (OTHER.replace(objects=None), set(), "objects_by_position"),
+        (OTHER.replace(objects=tuple(map(str, range(120)))), set(), "objects_by_position"),
         (clustered_view(classes=5), {"agreement"}, "other_classes"),
-        (replace(OTHER, classes=tuple("abcdefgh")), {"agreement"}, "other_classes"),
-        (replace(OTHER, classes=tuple("01234567")), set(), "classes_by_position"),
-        (replace(OTHER, activations=OTHER.activations * 0), {"cka", "neighbour_overlap"}, "no_cka"),
+        (OTHER.replace(classes=tuple("abcdefgh")), {"agreement"}, "other_classes"),
+        (OTHER.replace(classes=tuple("01234567")), set(), "classes_by_position"),
+        (OTHER.replace(activations=OTHER.activations * 0), {"cka", "neighbour_overlap"}, "no_cka"),
     ],
 )
 def test_unlike_views_get_the_measures_that_make_sense_and_a_note(second, missing, notices):
@@ -147,7 +148,7 @@ def test_a_lone_object_is_compared():
 def test_the_class_that_changed_is_named_with_examples():
     weights = ONE.weights.copy()
     weights[4] *= -1
-    second = replace(ONE, weights=weights)
+    second = ONE.replace(weights=weights)
     found = compared(ONE, second)
     moved = np.flatnonzero((ONE.labels == 4) & (ONE.predictions != second.predictions))
     change = found.changed_predictions[0]
@@ -163,7 +164,7 @@ def test_the_class_that_changed_is_named_with_examples():
 
 def test_an_unrelated_view_scores_near_chance():
     sample = sample_of(clustered_view(objects=400), 10_000, seed=0)
-    figures = compare(sample, unrelated_to(sample, seed=0), "auto").figures
+    figures = compare_samples(sample, unrelated_to(sample, seed=0), "auto").figures
     assert figures.agreement == pytest.approx(1 / 8, abs=0.05)
     assert figures.neighbour_overlap == pytest.approx(10 / 399, abs=0.01)
     assert figures.cka < 0.05
@@ -182,10 +183,23 @@ def test_a_much_larger_view_is_cut_down_for_the_quick_solver_unless_pot_is_asked
     ("solver", "module", "limit"),
     [
         ("auto", frank_wolfe, "MAX_STEPS"),
-        ("pot", gromov_wasserstein, "POT_STEPS"),
-        ("pot", gromov_wasserstein, "POT_PIVOTS"),
+        ("pot", coupling, "POT_STEPS"),
+        ("pot", coupling, "POT_PIVOTS"),
     ],
 )
 def test_no_solver_stops_early_in_silence(solver, module, limit, monkeypatch):
     monkeypatch.setattr(module, limit, 2)
     assert "gw_stopped" in codes(compared(ONE, OTHER, solver=solver))
+
+
+@pytest.mark.parametrize(("neurons", "kept"), [(12, True), (4, False)])
+def test_what_a_stored_sample_has_worked_out_changes_no_figure(tmp_path, neurons, kept):
+    plain = [sample_of(clustered_view(seed, neurons=neurons), 100, 0) for seed in (1, 2)]
+    files = [tmp_path / "first", tmp_path / "second"]
+    for sample, file in zip(plain, files, strict=True):
+        write_sample(prepared(sample), file)
+    stored = [open_sample(file) for file in files]
+    assert (stored[0].distances is not None) == kept
+    assert compare_samples(*stored, "auto") == compare_samples(*plain, "auto")
+    baselines = [compare_samples(s, unrelated_to(s, 0), "auto") for s in (stored[0], plain[0])]
+    assert baselines[0] == baselines[1]

@@ -1,20 +1,26 @@
 import io
+import re
 from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from conceptviews.explanation.confusions import PairOutcomes, gaps_of
+from conceptviews.explanation.page.confusion_words import Words
+from conceptviews.explanation.page.explanation import present
+from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.jobs import parse_job
-from tests.support.explanation import explain, noisy_view, view_of
+from conceptviews_shared.pages.presentation import Subject
+from tests.support.explanation import dichotomic, explain, noisy_view, view_of
 
 
 def test_the_shares_of_the_neurons_add_up_to_the_logit_gap():
     view = noisy_view(classes=12, neurons=5, objects=600, bias=np.linspace(-1, 1, 12))
     explained = explain(view)
     logits, table = (
-        view.logits(slice(None)),
+        view.logits_of(slice(None)),
         pd.read_csv(io.BytesIO(explained.files["confusions.csv"])),
     )
     wrong = zip(view.labels, view.predictions, strict=True)
@@ -31,28 +37,75 @@ def test_the_shares_of_the_neurons_add_up_to_the_logit_gap():
         rows = table[
             (table["class"] == f"c{mistake.own}") & (table.taken_for == f"c{mistake.rival}")
         ]
-        parts = mistake.parting_share + mistake.shared_share + mistake.bias_share
-        assert [mistake.gap, parts, rows.share.sum()] == pytest.approx([gaps.mean()] * 3, abs=1e-5)
+        assert [mistake.gap, rows.share.sum()] == pytest.approx([gaps.mean()] * 2, abs=1e-5)
+
+
+def mistake_on(confused, typical_rival=(0, 4)):
+    """Class 0 at (4, 0) and class 1 are right once each, and `confused` is taken for class 1."""
+    view = view_of([(4, 0), typical_rival, confused], [[1, 0], [0, 3]], labels=[0, 1, 0])
+    gaps = gaps_of(view, dichotomic(view).classes, PairOutcomes.of(view), (0, 1))
+    return Words(Subject(view, 0, 1), gaps[0].mistake, labelled=True)
 
 
 @pytest.mark.parametrize(
-    ("rival", "confused", "verdict", "lacking"),
+    ("confused", "typical_rival", "verdict", "why"),
     [
-        ([2, 0.5, 0.5], [1, 0, 0], "same_symbols", []),
-        ([1, -1, 1], [1, -1, 1], "lacks_parting_neurons", [1]),
-        ([2, -1, 1], [1, 0.2, 1], "lacks_parting_neurons", [1]),
-        ([2, -1, 1], [3, 1, 1], "outweighed", []),
+        ((4, 1.5), (0, 4), "narrow", "it is a close call"),
+        ((1, 4), (0, 4), "like_rival", "already nearer to a typical row of “c1”"),
+        ((4, 2), (0, 4), "like_own", "still nearer to a typical row of “c0”"),
+        ((1, 4), (9, 0), "confident", "no row of “c1” that the model gets right"),
     ],
 )
-def test_the_verdict_says_why_an_object_is_confused(rival, confused, verdict, lacking):
-    view = view_of([[0.1, 1, 1], confused], [[1, 1, 1], rival], labels=[0, 0])
-    ((mistake,),) = (each.mistakes for each in explain(view).summary.confusion.confusions)
-    assert (mistake.objects, mistake.verdict, mistake.lacking) == ([1], verdict, lacking)
+def test_the_verdict_says_why_an_object_is_confused(confused, typical_rival, verdict, why):
+    words = mistake_on(confused, typical_rival)
+    assert (words.mistake.objects, words.mistake.verdict) == ([2], verdict)
+    assert why in words.why
 
 
-def test_a_page_has_the_parting_neurons_and_a_lattice_with_the_confused_objects():
+def test_close_calls_between_classes_that_no_neuron_separates_are_one_code():
+    view = view_of([[1, 0], [1, 1]], [[1, 1], [0.9, 1.2]], labels=[0, 0])
+    (gap,) = gaps_of(view, dichotomic(view).classes, PairOutcomes.of(view), (0, 1))
+    assert gap.mistake.verdict == "same_code"
+
+
+def test_a_neuron_is_said_to_be_higher_or_lower_as_it_is():
+    assert "right, n1 is higher (2 against 0). That makes 100%" in mistake_on((5, 2)).neurons
+    assert "n0 is lower (0 against 4) and n1 is higher (1 against 0)" in mistake_on((0, 1)).neurons
+
+
+def test_errors_at_random_seldom_give_a_pair_beyond_chance():
+    rng, own = np.random.default_rng(0), np.repeat(np.arange(5), [200, 100, 50, 25, 25])
+    flagged = 0
+    for _ in range(200):
+        taken_for = (own + (rng.random(400) < 0.2) * rng.integers(1, 5, 400)) % 5
+        outcomes = PairOutcomes(own, taken_for, labelled=True)
+        flagged += any(
+            outcomes.chance(a, len(outcomes.rows(a, b)), 5)[1] < 0.05
+            for a, b in permutations(range(5), 2)
+        )
+    assert flagged <= 10
+    assert outcomes.chance(4, 15, 5)[1] < 0.001
+
+
+def test_the_worst_direction_is_listed_first_and_opens_the_report():
+    pairs = [(0, 1)] * 4 + [(1, 0)] * 4 + [(2, 3)] * 6 + [(at, at) for at in range(4)] * 5
+    labels, predictions = np.transpose(pairs)
+    view = view_of(np.eye(4)[predictions], np.eye(4), labels=labels)
+    summary = explain(view, pairs=["c0 vs c3"]).summary
+    section = present(Subject(view, 0, 1), summary).sections[0]
+    assert re.findall(r'id="m0-pair-(.*?)"', section.body) == ["2-3", "0-1", "0-3"]
+    assert section.findings[0].text == "The model takes 6 of the 11 rows of “c2” for “c3”."
+
+
+def test_among_equally_confused_pairs_a_repeated_error_comes_first():
+    outcomes = PairOutcomes(np.array([0, 1, 3, 3]), np.array([1, 0, 2, 2]), labelled=True)
+    assert outcomes.confused_pairs() == ([(2, 3), (0, 1)], [2, 2])
+    assert PairOutcomes(np.arange(2), np.arange(2), labelled=True).confused_pairs() == ([], [])
+
+
+def test_a_page_has_the_separating_neurons_and_a_lattice_with_the_confused_objects():
     weights = [[1, 1, -1, -1], [1, -1, 1, -1], [-1, -1, -1, 1], [1, 1, 1, -1]]
-    view = view_of([weights[0], weights[1]], weights, labels=[0, 0], classes="abcd")
+    view = view_of([weights[0], weights[1]], weights, labels=[0, 0], classes=list("abcd"))
     (page,) = explain(view).summary.confusion.confusions
     assert (page.only_first, page.only_second, page.both) == ([1], [2], [0])
     extents = {frozenset(node.extent.names) for node in page.lattice.nodes}

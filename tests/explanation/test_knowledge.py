@@ -1,6 +1,8 @@
 import csv
 import io
 import random
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 import openpyxl
@@ -8,17 +10,23 @@ import pytest
 
 from conceptviews.explanation.knowledge import MAX_ATTRIBUTES, Knowledge
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.tables import parse_table, read_table
+from conceptviews_shared.files.tables import read_table
 from conceptviews_shared.views.class_names import ClassNames
 from tests.support.explanation import explain, noisy_view, table_of, view_of
 
 CLASSES = ["Red Apple", "Banana", "Cherry", "Date"]
 
 
+def parsed(text):
+    with NamedTemporaryFile(buffering=0) as file:
+        file.write(text.encode())
+        return read_table(Path(file.name), "t.csv")
+
+
 def read(*texts, classes=CLASSES):
     knowledge = Knowledge(ClassNames(classes))
     for at, text in enumerate(texts):
-        knowledge.add(parse_table(text, "t.csv"), f"folder/t{at}.csv")
+        knowledge.add(parsed(text), f"folder/t{at}.csv")
     return knowledge
 
 
@@ -96,7 +104,7 @@ def test_a_class_also_goes_by_the_folder_of_its_images():
     objects, classes = ["n02/a.jpg", "n01/b.jpg", "n03/c.jpg"], ["crane", "crane", "dog"]
     view = view_of(np.eye(3), np.eye(3), labels=[1, 0, 2], classes=classes, objects=objects)
     knowledge = Knowledge(ClassNames.of(view))
-    knowledge.add(parse_table("wnid,bird\nn01,1\nn02,0\nn03,0", "t.csv"), "t.csv")
+    knowledge.add(parsed("wnid,bird\nn01,1\nn02,0\nn03,0"), "t.csv")
     assert marks(knowledge) == {"bird": "100"}
 
 
@@ -119,7 +127,7 @@ def test_two_tables_may_use_one_heading():
 )
 def test_a_table_that_cannot_help_is_bad_input(text, cause):
     with pytest.raises(BadInput, match=cause):
-        explain(view_of(np.eye(4), np.eye(4), classes="0789"), [text])
+        explain(view_of(np.eye(4), np.eye(4), classes=list("0789")), [text])
 
 
 def test_a_table_for_another_model_of_the_job_is_only_noted():
@@ -168,3 +176,15 @@ def test_the_fruit_tables_give_the_same_rules_however_they_are_saved(reference, 
     )
     assert first == second
     assert any(rule.significant for rule in first)
+
+
+def test_row_numbers_yield_to_any_column_that_names_numbered_classes():
+    knowledge = read(",round,digit\n0,1,3\n1,0,1\n2,1,0\n3,0,2\n", classes=list("0123"))
+    assert marks(knowledge) == {"round": "1001"}
+    assert "by the column “digit”" in knowledge.notices[0].message
+
+
+@pytest.mark.parametrize(("classes", "doubted"), [("0123", False), ("1234", True), ("3210", True)])
+def test_row_numbers_alone_draw_a_notice_unless_they_can_only_be_the_classes(classes, doubted):
+    knowledge = read(",round\n0,1\n1,0\n2,1\n3,1\n", classes=list(classes))
+    assert any(each.code == "knowledge_row_numbers" for each in knowledge.notices) == doubted

@@ -30,7 +30,7 @@ def test_switching_off_agrees_with_predicting_again(seed, objects, neurons, clas
         assert profile.changed == moves.total()
         assert [each.objects for each in profile.switches] == [n for _, n in moves.most_common(3)]
         assert all(moves[each.before, each.after] == each.objects for each in profile.switches)
-        gained = view.accuracy_of(after) - view.accuracy_of(view.predictions)
+        gained = view.replace(predictions=after).accuracy - view.accuracy
         assert profile.accuracy_change == pytest.approx(gained)
 
 

@@ -81,9 +81,15 @@ def test_short_rules_come_first_and_none_repeats_another(explained):
     assert 0 < max(overlaps) < 0.7
 
 
-def test_a_rule_dumps_to_the_keys_of_the_result(explained):
-    keys = list(explained.summary.rules[0].model_dump())
-    assert keys[:6] == ["if", "then", "covered", "correct", "p_value", "significant"]
+def test_the_planted_rule_reaches_the_result_with_its_true_figures(explained):
+    dumped = [rule.model_dump(mode="json") for rule in explained.summary.rules]
+    (rule,) = (each for each in dumped if (each["if"], each["then"]) == (["n7"], "=odd"))
+    odd = COLUMNS["=odd"]
+    assert (rule["covered"], rule["correct"]) == (ON[:, 7].sum(), odd[ON[:, 7]].sum())
+    assert rule["quality"] == pytest.approx(ON[:, 7].mean() * (odd[ON[:, 7]].mean() - odd.mean()))
+    assert rule["direction"] == "neurons_to_attribute"
+    assert 0 < rule["p_value"] < 0.05
+    assert rule["significant"] is True
 
 
 def test_the_csv_has_every_rule_and_no_formula(explained):

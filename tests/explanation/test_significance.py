@@ -1,3 +1,4 @@
+import json
 from itertools import combinations
 
 import numpy as np
@@ -6,12 +7,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import false_discovery_control
 
+from conceptviews.explanation import significance
+from conceptviews.explanation.results import RuleOptions
 from conceptviews.explanation.rules import find_rules
-from conceptviews.explanation.significance import Claim, benjamini_hochberg, judge
-from conceptviews.explanation.subgroups import Literals, Search
+from conceptviews.explanation.significance import (
+    Checkpoint,
+    Claim,
+    benjamini_hochberg,
+    judge,
+    shuffle_cap,
+)
+from conceptviews.explanation.subgroups import Literals, SubgroupSearch
 from conceptviews_shared.fca.bitsets import pack
 from conceptviews_shared.fca.effort import Effort
-from conceptviews_shared.messages.explanation import RuleOptions
 from tests.support.explanation import attributes_of
 
 
@@ -60,7 +68,7 @@ def test_shuffled_knowledge_flags_a_rule_in_about_one_run_of_twenty():
 def test_p_values_are_valid_and_near_those_of_trying_every_target():
     truth = np.random.default_rng(0).random((5, 14)) < 0.5
     (rows,) = pack(np.ones((1, 14), bool))
-    search = Search(Literals.of(np.vstack([truth, ~truth])), rows, 1.0, depth=2, width=5)
+    search = SubgroupSearch(Literals.of(np.vstack([truth, ~truth])), rows, 1.0, depth=2, width=5)
     targets = pack(np.array([np.isin(range(14), each) for each in combinations(range(14), 5)]))
     best = np.array([search.subgroups(target).qualities.max() for target in targets])
     qualities, counts = np.unique(best, return_counts=True)
@@ -86,3 +94,61 @@ def test_threads_do_not_change_a_p_value():
         for count in (1, 3)
     )
     assert alone == shared
+
+
+@pytest.mark.parametrize("size_weight", [1.0, 0.2])
+def test_the_bound_by_counting_is_never_below_the_share_of_all_targets(size_weight):
+    truth = np.random.default_rng(1).random((2, 16)) < 0.4
+    (rows,) = pack(np.ones((1, 16), bool))
+    search = SubgroupSearch(Literals.of(np.vstack([truth, ~truth])), rows, size_weight, 2, 5)
+    targets = pack(np.array([np.isin(range(16), each) for each in combinations(range(16), 5)]))
+    best = search.best_qualities(targets, 0.0)
+    qualities = np.unique(best[best > 0])
+    bounds = search.chance_at_most(5, qualities)
+    assert (bounds >= (best >= qualities[:, None]).mean(axis=1)).all()
+    assert bounds.min() < 0.1
+
+
+def searches_of(class_view, attributes, options):
+    states = []
+    rules = find_rules(class_view, attributes, options, 0, Effort(), Checkpoint(save=states.append))
+    return rules, json.loads(states[-1])
+
+
+def test_a_plain_truth_among_much_noise_takes_few_shuffles(monkeypatch):
+    monkeypatch.setattr(significance, "_SPARE_WORK", 0)
+    rules, state = searches_of(*planted(300), RuleOptions(beam_width=5, rules_per_target=1))
+    about_traits = [rule for rule in rules if rule.target.direction == "neurons_to_attribute"]
+    assert {rule.target.literal for rule in about_traits if rule.significant} == {0}
+    assert state["searches"] < shuffle_cap(300, 2)  # What the true rule alone might take.
+
+
+def test_a_lone_rule_that_never_loses_is_significant_at_the_cap(monkeypatch):
+    monkeypatch.setattr(significance, "_PROOF_MARGIN", np.inf)
+    class_view, columns = coin_flips(0, 131, 2, 400)
+    columns[0] = class_view[:, 1] > 0
+    rules, state = searches_of(class_view, attributes_of(columns), RuleOptions(depth=1))
+    assert state["done"] <= shuffle_cap(400, 2) == 16_000
+    assert (rules[0].significant, rules[0].p_value) == (True, 1 / 16_001)
+
+
+def test_a_test_resumed_from_any_round_ends_as_one_that_was_never_stopped():
+    def p_values(checkpoint):
+        rules = find_rules(*planted(8), RuleOptions(), 3, Effort(), checkpoint)
+        return [(rule.p_value, rule.chance_quality, rule.significant) for rule in rules]
+
+    states, later = [], []
+    whole = p_values(Checkpoint(save=states.append))
+    assert p_values(Checkpoint(states[1], later.append)) == whole
+    assert later == states[2:] != []
+    assert p_values(Checkpoint(states[-1])) == whole
+
+
+def test_progress_keeps_near_the_share_of_the_searches_that_are_done(monkeypatch):
+    monkeypatch.setattr(significance, "_SPARE_WORK", 0)
+    shown, rounds = [], []
+    effort = Effort(progress=lambda done, total: shown.append(done / total))
+    note = Checkpoint(save=lambda state: rounds.append((json.loads(state)["searches"], shown[-1])))
+    find_rules(*planted(300), RuleOptions(beam_width=5), 0, effort, note)
+    assert shown == sorted(shown)
+    assert all(abs(share - searches / rounds[-1][0]) < 0.35 for searches, share in rounds), rounds

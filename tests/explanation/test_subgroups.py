@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import conceptviews
 from conceptviews.explanation.pysubgroup_search import beam_search_subgroups
-from conceptviews.explanation.subgroups import Literals, Search
+from conceptviews.explanation.subgroups import Literals, SubgroupSearch
 from conceptviews_shared.fca.bitsets import pack, unpack
 
 
@@ -21,7 +21,7 @@ def problem(seed, rows, columns, size_weight=1.0, depth=3, width=50):
     searched = (rng.random(rows) < 0.9) | (np.arange(rows) == 0)
     target = searched & (rng.random(rows) < 0.3)
     packed_rows, packed_target = pack(np.array([searched, target]))
-    search = Search(Literals.of(truth), packed_rows, size_weight, depth, width)
+    search = SubgroupSearch(Literals.of(truth), packed_rows, size_weight, depth, width)
     return search, packed_target, truth[:, searched], target[searched]
 
 

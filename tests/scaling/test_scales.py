@@ -1,14 +1,14 @@
-from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 import pytest
 
 from conceptviews.scaling.graded import Graded
+from conceptviews.scaling.results import ScaleName, ScalingOptions
 from conceptviews.scaling.scale import halves
 from conceptviews.scaling.scales import scale_view
 from conceptviews.scaling.top_k import strongest
-from conceptviews_shared.messages.scaling import ScaleName, ScalingOptions
+from conceptviews_shared.views.matching import matching_classes
 from tests.support.views import clustered_view, reference_view, view_of
 
 every_scale = pytest.mark.parametrize("scale", get_args(ScaleName))
@@ -60,7 +60,7 @@ def test_held_out_objects_have_no_say_in_a_scale(scale):
     fitted_on = halves(view, 0).fitted_on
     spoiled = np.float32(np.random.default_rng(1).normal(9, 9, view.activations.shape))
     spoiled[fitted_on] = view.activations[fitted_on]
-    before, after = (scaled(v, scale=scale) for v in (view, replace(view, activations=spoiled)))
+    before, after = (scaled(v, scale=scale) for v in (view, view.replace(activations=spoiled)))
     assert before.summary.setting == after.summary.setting
     assert np.array_equal(before.symbolic.classes, after.symbolic.classes)
     assert np.array_equal(before.symbolic.objects[fitted_on], after.symbolic.objects[fitted_on])
@@ -79,10 +79,20 @@ def test_tiny_constant_and_huge_views_are_scaled(scale, objects, neurons, spread
 
 
 def test_auto_takes_the_best_scale_and_warns_where_none_is_faithful():
-    view = clustered_view()
-    summary = scaled(replace(view, bias=np.float32([12] + [0] * 7))).summary
-    assert [notice.code for notice in summary.notices] == ["unfaithful"]
-    assert chosen(summary).fidelity > max(trial.fidelity for trial in summary.trials) - 0.1
+    view = clustered_view().replace(bias=np.float32([12] + [0] * 7))
+    scaling = scaled(view)
+    assert [notice.code for notice in scaling.summary.notices] == ["unfaithful"]
+
+    def kept(symbolic):
+        """On the objects that `auto` may look at. On the others, another scale may win by luck."""
+        same = matching_classes(symbolic).classes == view.predictions
+        return same[scaling.symbolic.fitted_on].sum()
+
+    asked = [{"scale": name} for name in ("dichotomic", "top-k", "relative")]
+    graded = [trial.setting for trial in scaling.summary.trials if trial.scale == "graded"]
+    asked += [{"scale": "graded", "levels": int(setting.split()[0])} for setting in graded]
+    rivals = [kept(scaled(view, **options).symbolic) for options in asked]
+    assert min(rivals) < kept(scaling.symbolic) == max(rivals)
 
 
 @pytest.mark.parametrize("name", ["fruits16", "fruits32"])

@@ -4,9 +4,9 @@ from pydantic import ValidationError
 from scipy.stats import gaussian_kde
 
 from conceptviews.scaling import thresholds
+from conceptviews.scaling.results import ScalingOptions
 from conceptviews.scaling.scales import scale_view
 from conceptviews.scaling.thresholds import cut
-from conceptviews_shared.messages.scaling import ScalingOptions
 from tests.support.views import view_of
 
 ROWS = [[0, 10], [1, 20], [2, 63]]

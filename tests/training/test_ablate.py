@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from conceptviews.api.job_file import read_job
-from conceptviews.reporting.sections.ablation import pooled
-from conceptviews_shared.messages.comparison import Histogram
+from conceptviews.training.page.ablation import pooled
+from conceptviews_shared.views.assessment import Histogram
 from tests.support.commands import conceptviews
 from tests.support.reference_data import PROJECT
 from tests.support.training import write_digits
@@ -71,6 +71,12 @@ def test_the_report_shows_each_cells_figures_and_histograms(grid, open_report):
     text = f"{100 * spread['mean']:.1f} ± {100 * spread['deviation']:.1f}"
     expect(page.locator(".symbolic_fidelity td").last).to_have_text(text)
     expect(page.locator("#values svg")).to_have_count(8)
+    for at in range(2):
+        heading, chart = (
+            page.locator(f"#values {each}").nth(at).bounding_box() for each in ("thead th", "svg")
+        )
+        middle = heading["x"] + heading["width"] / 2
+        assert chart["x"] + chart["width"] / 2 == pytest.approx(middle, abs=1)
     expect(page.locator("h1")).to_have_text("Ablation on <b>digits.npz")
 
 

@@ -4,8 +4,8 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from conceptviews.training.designs import Design, Schedule
 from conceptviews.training.rows import LabelledRows
-from conceptviews_shared.messages.training import Design, Schedule
 
 pytestmark = pytest.mark.xdist_group("training")
 
@@ -88,19 +88,3 @@ def test_dense_layers_have_the_papers_widths(architecture, neurons, widths):
         dense_layers(Design(architecture=architecture, neurons=neurons, activation="tanh"))
         == widths
     )
-
-
-@pytest.mark.parametrize("name", ["Adam", "Adadelta"])
-def test_the_fused_optimizers_move_weights_as_those_of_keras_do(name):
-    import keras
-    import tensorflow as tf
-
-    from conceptviews.training import optimizers
-
-    ours, theirs = tf.Variable([1.0, -2.0]), keras.Variable([1.0, -2.0])
-    optimizer, peer = getattr(optimizers, name)([ours]), getattr(keras.optimizers, name)(0.1)
-    for update, gradient in enumerate(np.random.default_rng(0).normal(size=(9, 2)), 1):
-        gradient = tf.constant(gradient, tf.float32)
-        optimizer.update(ours, gradient, tf.constant(0.1), tf.constant(float(update)))
-        peer.apply([gradient], [theirs])
-    np.testing.assert_allclose(ours.numpy() - [1, -2], theirs.numpy() - [1, -2], rtol=1e-2)

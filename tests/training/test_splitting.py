@@ -7,14 +7,10 @@ from hypothesis import strategies as st
 from conceptviews.extraction.data.folders import find_classes
 from conceptviews.training.splitting import Data, divide
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.extraction import DataIndex, Dataset
 
 
 def labelled(classes, labels, objects=None, **fields):
-    index = Artifact(digest="0" * 64, size=0)
-    dataset = Dataset(shards=[], index=index, classes=classes, **fields)
-    return Data("fruit.zip", dataset, DataIndex(objects=objects, labels=labels))
+    return Data("fruit.zip", objects, labels, classes, **fields)
 
 
 def data(*paths):
@@ -79,11 +75,12 @@ def test_splits_are_known_by_the_names_that_extraction_knows(training, test, oth
     assert (division.training.objects, division.test.objects) == (paths[:2], paths[2:])
 
 
-def test_a_stray_folder_beside_the_training_folder_is_named():
+def test_a_stray_folder_beside_the_splits_is_named_and_not_trained_on():
     paths = ["Test/fig/1.png", "Training/fig/1.png", "Training/kiwi/1.png", "papers/1.png"]
     found = find_classes(paths, (), "fruit.zip")
-    with pytest.raises(BadInput, match=r"beside 'Training'; move away 'papers'$"):
-        divide(labelled(found.classes, found.labels, found.objects), None, 0.2, 0)
+    division = divide(labelled(found.classes, found.labels, found.objects), None, 0.2, 0)
+    assert (division.training.objects, division.test.objects) == (paths[1:3], paths[:1])
+    assert found.notices[1].message.endswith("no class folder: papers/1.png.")
 
 
 @pytest.mark.parametrize(

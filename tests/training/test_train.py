@@ -1,5 +1,7 @@
 """`conceptviews train`, as a user runs it."""
 
+import hashlib
+import io
 import json
 import shutil
 import time
@@ -106,6 +108,13 @@ def test_a_head_learns_from_a_view_file(tmp_path):
     assert_analysis_repeats_the_view(head, view)
 
 
+def test_a_head_on_noise_that_is_mostly_one_class_is_called_collapsed(tmp_path):
+    noise, labels = np.random.default_rng(0).normal(size=(200, 5)), np.arange(200) % 10 // 9
+    np.savez(view := tmp_path / "noise.npz", activations=noise, weights=np.eye(2, 5), labels=labels)
+    result = train(view, tmp_path / "head.keras", "--epochs", 5)
+    assert "the largest class holds 90%" in str(result["warnings"])
+
+
 def test_a_killed_run_resumes_and_writes_the_same_file(digits, tmp_path, monkeypatch):
     options = ["--epochs", 130, "--neurons", 4]
     train(digits, tmp_path / "model.keras", *options)
@@ -120,8 +129,8 @@ def test_a_killed_run_resumes_and_writes_the_same_file(digits, tmp_path, monkeyp
     (checkpoint,) = home.glob(f"{ROOT}/checkpoints/*")
     saved = dict(np.load(checkpoint))
     saved["losses"][0] += 1000
-    with checkpoint.open("wb") as file:
-        np.savez(file, **saved)
+    np.savez(state := io.BytesIO(), **saved)
+    checkpoint.write_bytes(state.getvalue() + hashlib.sha256(state.getvalue()).digest())
     assert train(digits, out, *options)["losses"][0] > 1000
     assert out.read_bytes() == (tmp_path / "model.keras").read_bytes()
 
@@ -176,9 +185,9 @@ def test_a_run_that_cannot_work_says_why_and_keeps_the_old_model(digits, tmp_pat
 
 
 def test_the_data_is_never_overwritten(digits, tmp_path):
-    assert "this is an input" in refusal(digits, tmp_path / "model.keras", "--save-view", digits)
+    assert "overwrite an input" in refusal(digits, tmp_path / "model.keras", "--save-view", digits)
 
 
 def test_the_view_never_overwrites_the_model(digits, tmp_path):
     out = tmp_path / "model.keras"
-    assert "this is the model's file" in refusal(digits, out, "--save-view", out)
+    assert "overwrite another output" in refusal(digits, out, "--save-view", out)

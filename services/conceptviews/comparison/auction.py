@@ -1,14 +1,16 @@
 """Bertsekas's auction for the assignment problem, which can go on from earlier prices."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from conceptviews_shared.fca.kernels.compiling import compiler
+from conceptviews_shared.fca.kernels.words import inlined
 
 _LANES = 64
 _ROUNDING = 1e-6
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@compiler(fastmath=True)
 def auction(gains: NDArray, prices: NDArray, increment: float) -> NDArray[np.int64]:
     """A column for each row of `gains` (n × n), whose sum is within n · increment of the most.
 
@@ -32,7 +34,7 @@ def auction(gains: NDArray, prices: NDArray, increment: float) -> NDArray[np.int
     return columns
 
 
-@numba.njit(inline="always")
+@inlined
 def _best_column(gains: NDArray, prices: NDArray, lanes: NDArray) -> tuple[int, np.float32]:
     """Maxima of every 64th column vectorise, and then only the best lane needs a closer look."""
     lowest = np.float32(-1e30)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.comparison.sample import Sample
-from conceptviews_shared.messages.base import Notice
+from conceptviews_shared.records import Notice
 from conceptviews_shared.views.view import UNLABELLED
 
 _OTHER_CLASSES = Notice(

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.comparison.correspondence import Correspondence
+from conceptviews.comparison.results import ClassChange, Disagreement
 from conceptviews.comparison.sample import Sample
 from conceptviews.comparison.similarity import kept_neighbours
-from conceptviews_shared.messages.comparison import ClassChange, Disagreement
 from conceptviews_shared.views.view import UNLABELLED
 
 _CLASSES = 5
@@ -35,7 +35,9 @@ def differences(first: Sample, second: Sample, shared: Correspondence) -> Differ
     sizes = np.bincount(owners, minlength=len(names))
     changed = np.bincount(owners[ours != theirs], minlength=len(names))
     their_nearest = shared.classes[second.nearest_classes[np.argsort(shared.classes)]]
-    kept = kept_neighbours(first.nearest_classes, their_nearest)
+    kept = np.ones(len(names))
+    if first.nearest_classes.size and their_nearest.size:
+        kept = kept_neighbours(first.nearest_classes, their_nearest)
 
     def changes(order: NDArray[np.int64], worth_listing: NDArray[np.bool_]) -> list[ClassChange]:
         return [

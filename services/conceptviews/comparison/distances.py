@@ -6,7 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from conceptviews.comparison import scans
 from conceptviews_shared.views.view import row_blocks
+
+# Few enough for their distances to stay in the processor's cache.
+_ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,25 +18,30 @@ class Space:
     """The distances between n points, divided by their largest unless all are 0."""
 
     distances: NDArray[np.float32]
+    axes: NDArray[np.float64] | None = None
+    """Those of its sketch, if they are known."""
+
+    def __post_init__(self) -> None:
+        self.distances.flags.writeable = False  # As a mapped file is, so that kernels compile once.
 
     def __len__(self) -> int:
         return len(self.distances)
 
     @cached_property
-    def row_means(self) -> NDArray[np.float64]:
-        return self.distances.mean(axis=1, dtype=np.float64)
+    def _moments(self) -> NDArray[np.float64]:
+        return scans.row_moments(self.distances)
 
-    @cached_property
+    @property
+    def row_means(self) -> NDArray[np.float64]:
+        return self._moments[0]
+
+    @property
     def mean_square(self) -> float:
-        return self.mean_product(self, np.arange(len(self)))
+        return float(self._moments[1].mean())
 
     def mean_product(self, other: "Space", partners: NDArray[np.int64]) -> float:
         """The mean over i and j of self[i, j] · other[partners[i], partners[j]]."""
-        total = 0.0
-        for block in row_blocks(len(self), len(self)):
-            theirs = other.distances[partners[block]].take(partners, axis=1)
-            total += np.multiply(self.distances[block], theirs, dtype=np.float64).sum()
-        return float(total / len(self) ** 2)
+        return scans.mean_product(self.distances, other.distances, partners.astype(np.uint32))
 
     def head(self, count: int) -> "Space":
         """The space of the first `count` points."""
@@ -43,22 +52,16 @@ class Space:
 
     def neighbours(self, among: NDArray[np.int64], count: int) -> NDArray[np.int64]:
         """For each point of `among`, the places in `among` of the `count` nearest others."""
-        nearest = np.empty((len(among), count), np.int64)
-        for block in row_blocks(len(among), len(self)):
-            rows = self.distances[among[block]].take(among, axis=1)
-            nearest[block] = _nearest_others(rows, block, count)
-        return nearest
+        return scans.nearest_others(self.distances, among.astype(np.uint32), count)
 
 
 def space_of(points: NDArray) -> Space:
     """Computed in double precision, so that the order of the neurons leaves no trace."""
     centred = _centred(points)
-    distances = np.empty((len(points), len(points)), np.float32)
-    for block in row_blocks(len(points), len(points)):
-        onward = _distances(centred[block], centred[block.start :])
-        np.fill_diagonal(onward, 0)
-        distances[block, block.start :] = onward
-        distances[block.start :, block] = onward.T
+    squares, distances = np.vecdot(centred, centred), np.empty((len(points),) * 2, np.float32)
+    for start in range(0, len(points), _ROWS_AT_ONCE):
+        products = centred[start:] @ centred[start : start + _ROWS_AT_ONCE].T
+        scans.fill_distances(products, squares, distances, start)
     distances /= distances.max() or 1
     return Space(distances)
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from conceptviews_shared.messages.base import Notice
-from conceptviews_shared.messages.comparison import Comparison, Figures, Measure, NamedPair, Pair
+from conceptviews.comparison.results import Comparison, Figures, Measure, NamedPair, Pair
+from conceptviews_shared.records import Notice
 
 _NAMED = 5
 

@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.comparison.distances import Neighbours, nearest_neighbours
-from conceptviews_shared.views.view import View, row_blocks
+from conceptviews_shared.views.view import View
 
 NEAREST_CLASSES = 5
 
 
 def _squared_lifts(view: View) -> NDArray[np.float64]:
-    reach = np.square(view.weights, dtype=np.float64).sum(axis=1) + 2 * view.bias
+    reach = np.square(view.head.weights, dtype=np.float64).sum(axis=1) + 2 * view.head.bias
     return reach.max() - reach
 
 
 def lifted_classes(view: View) -> NDArray[np.float64]:
     """Classes × (neurons + 1)."""
-    return np.column_stack([view.weights, np.sqrt(_squared_lifts(view))])
+    return np.column_stack([view.head.weights, np.sqrt(_squared_lifts(view))])
 
 
 def nearest_classes(view: View) -> Neighbours:
@@ -42,15 +42,15 @@ class Margins:
 def margins_of(view: View) -> Margins:
     count, lifts = len(view.activations), _squared_lifts(view)
     margins = Margins(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
-    for block in row_blocks(count, max(view.weights.shape)):
-        logits, rows = view.logits(block), np.arange(block.stop - block.start)
+    for block in view.blocks():
+        logits, rows = view.logits_of(block), np.arange(block.stop - block.start)
         objects = view.activations[block].astype(np.float64)
         distances, exact_logits = [], []
         for place in (margins.predicted, margins.runner_up):
             place[block] = classes = logits.argmax(axis=1)
             logits[rows, classes] = -np.inf
-            weights = view.weights[classes].astype(np.float64)
-            exact_logits.append(np.vecdot(objects, weights) + view.bias[classes])
+            weights = view.head.weights[classes].astype(np.float64)
+            exact_logits.append(np.vecdot(objects, weights) + view.head.bias[classes])
             offsets = np.subtract(objects, weights, out=weights)
             distances.append(np.sqrt(np.vecdot(offsets, offsets) + lifts[classes]))
         # As (far² - near²) / (far + near), since far - near cancels when both are long.

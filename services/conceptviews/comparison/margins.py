@@ -6,8 +6,8 @@ import numpy as np
 
 from conceptviews.comparison.distances import Neighbours
 from conceptviews.comparison.lifted import Margins
-from conceptviews.comparison.values import histogram
-from conceptviews_shared.messages.comparison import ClassNeighbours, CloseCall, LiftedSpace
+from conceptviews.comparison.results import ClassNeighbours, CloseCall, LiftedSpace
+from conceptviews_shared.views.values import histogram
 from conceptviews_shared.views.view import UNLABELLED, View
 
 _CLOSE_CALLS = 10
@@ -35,15 +35,16 @@ def summarise_lifted(view: View, margins: Margins, neighbours: Neighbours) -> Li
             )
             for index in crowded[:_LISTED_CLASSES]
         ],
-        notices=[],
     )
 
 
 def margin_table(view: View, margins: Margins) -> Iterator[list[object]]:
     yield ["object", "predicted", "runner_up", "label", "margin"]
-    for index in range(len(margins.margin)):
-        call = _call(view, margins, index)
-        yield [call.name, call.predicted, call.runner_up, call.label, call.margin]
+    names = np.array([*view.classes, None], object)  # UNLABELLED picks the last.
+    labels = np.full(len(view), UNLABELLED) if view.labels is None else view.labels
+    classes = (names[each] for each in (margins.predicted, margins.runner_up, labels))
+    for row, (margin, *named) in enumerate(zip(margins.margin.tolist(), *classes, strict=True)):
+        yield [view.object_name(row), *named, _short(margin)]
 
 
 def neighbour_table(view: View, neighbours: Neighbours) -> Iterator[list[object]]:
@@ -57,7 +58,7 @@ def _call(view: View, margins: Margins, index: int) -> CloseCall:
     label = UNLABELLED if view.labels is None else view.labels[index]
     return CloseCall(
         index=index,
-        name=view.objects[index] if view.objects else str(index),
+        name=view.object_name(index),
         predicted=view.classes[margins.predicted[index]],
         runner_up=view.classes[margins.runner_up[index]],
         label=None if label == UNLABELLED else view.classes[label],

@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.comparison.correspondence import Correspondence, correspondence
+from conceptviews.comparison.coupling import Loss, solve_coupling
 from conceptviews.comparison.differences import differences
 from conceptviews.comparison.distances import Space, space_of
-from conceptviews.comparison.gromov_wasserstein import Loss, gromov_wasserstein
+from conceptviews.comparison.results import Figures, Pair, Solver
 from conceptviews.comparison.sample import Sample
 from conceptviews.comparison.similarity import kept_neighbours, linear_cka
-from conceptviews_shared.messages.base import Notice
-from conceptviews_shared.messages.comparison import Figures, Pair, Solver
+from conceptviews_shared.records import Notice
 
 NEIGHBOURS = 10
 # Past these, POT takes minutes and gigabytes.
@@ -18,11 +18,14 @@ POT_CELLS = 2_000**2
 POT_POINTS = 5_000
 
 
-def compare(first: Sample, second: Sample, solver: Solver) -> Pair:
+def compare_samples(first: Sample, second: Sample, solver: Solver) -> Pair:
     shared = correspondence(first, second)
     changes = differences(first, second, shared)
     notices = list(shared.notices)
-    classes = _loss(space_of(first.weights), space_of(second.weights), "classes", solver, notices)
+    classes = None
+    if len(first.weights) and len(second.weights):
+        spaces = space_of(first.weights), space_of(second.weights)
+        classes = loss_between(*spaces, "classes", solver, notices)
 
     ours, theirs = _sampled_by_both(first, second, shared)
     cka = overlap = None
@@ -34,18 +37,18 @@ def compare(first: Sample, second: Sample, solver: Solver) -> Pair:
             "views have and tell apart."
         )
         notices.append(Notice(code="no_cka", message=message))
-    our_space, their_space = space_of(first.activations), space_of(second.activations)
+    our_space, their_space = first.space(), second.space()
     if cka is not None:
         count = min(NEIGHBOURS, len(ours) - 1)
         nearest = our_space.neighbours(ours, count), their_space.neighbours(theirs, count)
         overlap = round(float(kept_neighbours(*nearest).mean()), 6)
-    objects = _loss(our_space, their_space, "objects", solver, notices)
+    objects = loss_between(our_space, their_space, "objects", solver, notices)
     return Pair(
         figures=Figures(
             agreement=changes.agreement,
-            gw_classes=classes.max_scaled,
+            gw_classes=classes.max_scaled if classes else None,
             gw_objects=objects.max_scaled,
-            gw_classes_mean_scaled=classes.mean_scaled,
+            gw_classes_mean_scaled=classes.mean_scaled if classes else None,
             gw_objects_mean_scaled=objects.mean_scaled,
             cka=cka,
             neighbour_overlap=overlap,
@@ -67,7 +70,9 @@ def _sampled_by_both(
     return np.sort(ours), theirs[np.argsort(ours)]
 
 
-def _loss(first: Space, second: Space, rows: str, solver: Solver, notices: list[Notice]) -> Loss:
+def loss_between(
+    first: Space, second: Space, rows: str, solver: Solver, notices: list[Notice]
+) -> Loss:
     fewer, more = sorted([len(first), len(second)])
     most = max(fewer, min(POT_CELLS // fewer, POT_POINTS))
     if solver == "auto" and more > most:
@@ -77,7 +82,7 @@ def _loss(first: Space, second: Space, rows: str, solver: Solver, notices: list[
             f"takes a random {most:,} of the larger one's."
         )
         notices.append(Notice(code="gw_sampled", message=message))
-    loss = gromov_wasserstein(first, second, solver)
+    loss = solve_coupling(first, second, solver)
     if not loss.converged:
         message = (
             f"The Gromov-Wasserstein solver reached its limit of steps on the {rows}. The loss is "

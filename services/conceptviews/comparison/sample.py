@@ -3,18 +3,23 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from conceptviews.comparison.distances import Space, space_of
 from conceptviews.comparison.lifted import nearest_classes
+from conceptviews.comparison.sketch import one_blas_thread, sketch_of
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.views.mapped import take_rows
 from conceptviews_shared.views.npz import map_array, write_npz
 from conceptviews_shared.views.view import UNLABELLED, View
 
-FORMAT = 1
+FORMAT = 2
+# Distances are kept up to this many times the activations' size. A narrow view's are cheap anyway.
+_KEPT_DISTANCES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +40,15 @@ class Sample:
     class_keys: NDArray[np.uint64]
     nearest_classes: NDArray[np.int64]
     weights: NDArray[np.float32]
-    """A sample of the class view."""
+    """A sample of the class view. Without a head it is empty, as are the nearest classes."""
+
+    distances: NDArray[np.float32] | None = None
+    """Between the sampled objects. With `axes`, they spare each pair of a sweep the same work."""
+    axes: NDArray[np.float64] | None = None
+
+    def space(self) -> Space:
+        known = self.distances
+        return Space(space_of(self.activations).distances if known is None else known, self.axes)
 
 
 def sample_of(view: View, size: int, seed: int) -> Sample:
@@ -45,8 +58,14 @@ def sample_of(view: View, size: int, seed: int) -> Sample:
     """
     count = len(view.activations)
     names = view.objects or tuple(map(str, range(count)))
-    object_keys, class_keys = _keys(names, seed), _keys(view.classes, seed)
+    object_keys, class_keys = keys_of(names, seed), keys_of(view.classes, seed)
     sampled = np.argsort(object_keys)[:size]
+    nearest, weights = np.empty((len(class_keys), 0), np.int64), np.empty((0, 0), np.float32)
+    if view.weights is not None:
+        nearest, weights = (
+            nearest_classes(view).indices,
+            view.weights[np.argsort(class_keys)[:size]],
+        )
     return Sample(
         named=bool(view.objects),
         object_names=np.array(names),
@@ -54,15 +73,27 @@ def sample_of(view: View, size: int, seed: int) -> Sample:
         predictions=view.predictions,
         labels=np.full(count, UNLABELLED) if view.labels is None else view.labels,
         sampled=sampled,
-        activations=view.activations[sampled],
+        activations=take_rows(view.activations, sampled),
         class_names=np.array(view.classes),
         class_keys=class_keys,
-        nearest_classes=nearest_classes(view).indices,
-        weights=view.weights[np.argsort(class_keys)[:size]],
+        nearest_classes=nearest,
+        weights=weights,
     )
 
 
-def _keys(names: Iterable[str], seed: int) -> NDArray[np.uint64]:
+def prepared(sample: Sample) -> Sample:
+    """With what every pair would otherwise work out for itself."""
+    count, neurons = sample.activations.shape
+    if count < 3:
+        return sample
+    space = sample.space()
+    with one_blas_thread():
+        axes = sketch_of(space).axes
+    kept = count <= _KEPT_DISTANCES * neurons
+    return replace(sample, distances=space.distances if kept else None, axes=axes)
+
+
+def keys_of(names: Iterable[str], seed: int) -> NDArray[np.uint64]:
     """The second row with a name answers to the second row with that name in another view."""
     seen: Counter[str] = Counter()
     keys = []
@@ -81,17 +112,18 @@ def unrelated_to(sample: Sample, seed: int) -> Sample:
         predictions=random.permutation(sample.predictions),
         activations=random.permuted(sample.activations, axis=0),
         weights=random.permuted(sample.weights, axis=0),
+        distances=None,
+        axes=None,
     )
 
 
 def write_sample(sample: Sample, path: Path) -> None:
-    write_npz(path, {"format": FORMAT, **vars(sample)})
+    write_npz(path, {"format": FORMAT} | {k: v for k, v in vars(sample).items() if v is not None})
 
 
 def open_sample(path: Path) -> Sample:
     with np.load(path) as file:
         if file["format"] > FORMAT:
             raise BadInput(f"{path.name}: a newer release of conceptviews wrote this sample")
-        named = bool(file["named"])
-    arrays = [field.name for field in fields(Sample) if field.name != "named"]
+        named, arrays = bool(file["named"]), set(file) - {"format", "named"}
     return Sample(named, **{name: map_array(path, name) for name in arrays})

@@ -21,9 +21,10 @@ def linear_cka(first: NDArray, second: NDArray) -> float | None:
 
 
 def _standardised(points: NDArray) -> NDArray[np.float32]:
-    centred = points - points.mean(axis=0, dtype=np.float64)
+    centred = np.empty(points.shape, np.float32)
+    np.subtract(points, points.mean(axis=0, dtype=np.float64), out=centred)
     centred /= max(centred.max(), -centred.min()) or 1
-    return centred.astype(np.float32)
+    return centred
 
 
 def _inner(first: NDArray[np.float32], second: NDArray[np.float32]) -> float:

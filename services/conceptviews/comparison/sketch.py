@@ -1,15 +1,24 @@
 """A space's distances at low rank, which makes a Gromov-Wasserstein gradient cheap."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from conceptviews.comparison.distances import Space
 
 RANK = 32
 _SPARE_AXES = 16
 _PASSES = 3
+_libraries = cache(ThreadpoolController)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS rounds differently on more threads, and the last bit can lead to another optimum."""
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +38,11 @@ class Sketch:
 
 
 def sketch_of(space: Space) -> Sketch:
+    axes = _axes(space) if space.axes is None else space.axes
+    return Sketch(axes, space.row_means - space.row_means.mean())
+
+
+def _axes(space: Space) -> NDArray[np.float64]:
     """Subspace iteration on -J·D·J, with J the centring matrix, for three or more points.
 
     For Euclidean distances D that matrix has no negative eigenvalue (Schoenberg). The mean of the
@@ -48,5 +62,4 @@ def sketch_of(space: Space) -> Sketch:
     values, vectors = np.linalg.eigh(basis.T @ times(basis))
     values, vectors = values[::-1][:rank], vectors[:, ::-1][:, :rank]
     rest = (space.row_means.sum() - values.sum()) / (n - 1 - rank)
-    axes = basis @ vectors * np.sqrt(np.maximum(values - rest, 0))
-    return Sketch(axes, space.row_means - space.row_means.mean())
+    return basis @ vectors * np.sqrt(np.maximum(values - rest, 0))

@@ -10,17 +10,17 @@ A move is 2 * column for a column, and one more for its negation.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from conceptviews_shared.fca.bitsets import Bitsets
+from conceptviews_shared.fca.kernels.compiling import compiler
 from conceptviews_shared.fca.kernels.words import popcount
 
 Counts = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 
-@njit(nogil=True, cache=True)
+@compiler()
 def _count(columns: Bitsets, rows: Bitsets, counts: Counts) -> int:
     """Fill `counts` with the size of each column within `rows`, and return the size of `rows`."""
     size = 0
@@ -36,7 +36,7 @@ def _count(columns: Bitsets, rows: Bitsets, counts: Counts) -> int:
     return size
 
 
-@njit(nogil=True, cache=True)
+@compiler()
 def _admit(
     quality: float, start: int, covers: Bitsets, qualities: Floats, order: Counts, width: int
 ) -> int:
@@ -62,7 +62,7 @@ def _admit(
     return slot
 
 
-@njit(nogil=True, cache=True)
+@compiler()
 def beam_search(
     columns: Bitsets,
     negatable: NDArray[np.bool_],

@@ -18,6 +18,8 @@ class ClassRows:
     unmatched: list[str]
     headless: bool
     """Whether the header is really the row of a class."""
+    doubt: str | None
+    """How row numbers were read, where they could have been read otherwise."""
 
 
 def class_rows(table: Table, classes: ClassNames) -> ClassRows:
@@ -34,7 +36,12 @@ def class_rows(table: Table, classes: ClassNames) -> ClassRows:
     grid: list[Sequence[str]] = [table.header.cells, *(row.cells for row in table.rows)]
     columns = list(zip(*grid, strict=True))
     scores = [matches(column[1:], at == 0) for at, column in enumerate(columns)]
-    key = scores.index(max(scores))
+    key, doubt = scores.index(max(scores)), None
+    if _numbers_rows(columns[0]):
+        key, doubt = _beside_row_numbers(columns, scores, classes)
+        if key:
+            columns, scores, key = columns[1:], scores[1:], key - 1
+            grid = [cells[1:] for cells in grid]
     if matches(grid[0][1:], True) > max(scores[key], 1):
         grid, key = list(columns), 0
 
@@ -50,4 +57,34 @@ def class_rows(table: Table, classes: ClassNames) -> ClassRows:
     headings = [" ".join(name.split()) or f"column {at}" for at, name in enumerate(grid[0], 1)]
     on_top = set(classes.find(grid[0][key])).difference(*(named for named, _ in rows))
     headless = bool(on_top) and all(cross(cell) is not None for cell in without_key(grid[0]))
-    return ClassRows(without_key(headings), rows, unmatched, headless)
+    return ClassRows(without_key(headings), rows, unmatched, headless, doubt)
+
+
+def _numbers_rows(column: Sequence[str]) -> bool:
+    """As the index of a DataFrame does, which may also hold the classes 0, 1, 2..."""
+    title, *cells = column
+    return title.casefold() in ("", "index", "unnamed: 0") and all(map(str.isdecimal, cells))
+
+
+def _beside_row_numbers(
+    columns: Sequence[Sequence[str]], scores: Sequence[int], classes: ClassNames
+) -> tuple[int, str | None]:
+    """The column of names. The row numbers are, only where no other column could be."""
+    numbers = list(columns[0][1:])
+    rivals = [
+        at
+        for at in range(1, len(columns))
+        if scores[at] > scores[0] or (2 * scores[at] > len(numbers) == len(set(columns[at][1:])))
+    ]
+    if rivals:
+        key = max(rivals, key=scores.__getitem__)
+        differ = scores[0] and list(columns[key][1:]) != numbers
+        text = f"names its classes by the column “{columns[key][0]}”, not by its row numbers."
+        return key, text if differ else None
+    counting = sorted(map(int, numbers)) == list(range(len(numbers)))
+    if counting and list(classes.names) != [str(at) for at in range(len(numbers))]:
+        return 0, (
+            "has no column of class names, so row 0 is taken for the class that is called “0”, "
+            "and so on. If the numbers only count the rows, add a column of names."
+        )
+    return 0, None

@@ -1,13 +1,13 @@
-"""A confused pair in symbols: the neurons that part it, and its local lattice."""
+"""A confused pair in symbols: the neurons that separate it, and its local lattice."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from conceptviews.explanation.confusions import Gap, mean_row
+from conceptviews.explanation.neuron_results import Confusion
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import line_diagram
-from conceptviews_shared.messages.neurons import Confusion
 from conceptviews_shared.views.symbolic import SymbolicView
 from conceptviews_shared.views.view import View
 

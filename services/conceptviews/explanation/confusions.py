@@ -1,8 +1,8 @@
 """Why two classes are confused.
 
 For an object with activations a, logit(rival) - logit(own) = Σⱼ aⱼ (w_rival,j - w_own,j) plus the
-difference of the biases. So each neuron has an exact share of the gap. The neurons that part two
-classes are those on which their rows of the dichotomic class view differ.
+difference of the biases. So each neuron has an exact share of the gap. The neurons that separate
+two classes are those on which their rows of the dichotomic class view differ.
 """
 
 import math
@@ -10,13 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtrc
 
-from conceptviews_shared.messages.neurons import GapShare, Mistake, Verdict
+from conceptviews.explanation.neuron_results import GapShare, Mistake, Verdict
+from conceptviews_shared.views.mapped import take_rows
 from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
 LISTED_OBJECTS = 12
-LISTED_SHARES = 12
-LISTED_LACKING = 3
+LISTED_SHARES = 10
+LISTED_MOVED = 3
 # A close call: the runner-up gets at least half the probability of the prediction.
 CLOSE_CALL = math.log(2)
 
@@ -24,7 +26,7 @@ Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
-class Outcomes:
+class PairOutcomes:
     """Each object's class, and the class that it was taken for, or without labels nearly was."""
 
     own: Indices
@@ -32,24 +34,42 @@ class Outcomes:
     labelled: bool
 
     @classmethod
-    def of(cls, view: View) -> "Outcomes":
+    def of(cls, view: View) -> "PairOutcomes":
         if view.labels is not None and (view.labels != UNLABELLED).any():
             return cls(view.labels, view.predictions, labelled=True)
         taken_for = view.predictions.copy()
-        for block in row_blocks(len(taken_for), max(view.weights.shape)):
-            logits = view.logits(block)
+        for block in view.blocks():
+            logits = view.logits_of(block)
             best = logits.max(axis=1)
             logits[np.arange(len(logits)), taken_for[block]] = -np.inf
             close = best - logits.max(axis=1) <= CLOSE_CALL
             taken_for[block][close] = logits.argmax(axis=1)[close]
         return cls(view.predictions, taken_for, labelled=False)
 
+    @property
+    def wrong(self) -> NDArray[np.bool_]:
+        return (self.own != self.taken_for) & (self.own != UNLABELLED)
+
+    def rows(self, own: int, taken_for: int) -> Indices:
+        return np.flatnonzero((self.own == own) & (self.taken_for == taken_for))
+
+    def chance(self, own: int, count: int, classes: int) -> tuple[float, float]:
+        """The expected count of one direction, and the corrected p-value of `count`."""
+        known, errors = self.own[self.own != UNLABELLED], int(self.wrong.sum())
+        odds = np.mean(known == own) / (classes - 1)
+        directions = len(np.unique(known)) * (classes - 1)
+        return errors * odds, min(1.0, directions * bdtrc(count - 1, errors, odds))
+
     def confused_pairs(self) -> tuple[list[tuple[int, int]], list[int]]:
-        """Pairs of classes and their mistakes in either direction, the most confused first."""
-        wrong = (self.own != self.taken_for) & (self.own != UNLABELLED)
-        both = np.sort([self.own[wrong], self.taken_for[wrong]], axis=0)
-        pairs, counts = np.unique(both, axis=1, return_counts=True)
-        order = np.argsort(-counts, kind="stable")
+        """Pairs of classes and their mistakes in either direction.
+
+        The most confused come first, and among equals the most one-sided.
+        """
+        own, taken_for = self.own[self.wrong], self.taken_for[self.wrong]
+        both = np.sort([own, taken_for], axis=0)
+        pairs, of_pair, counts = np.unique(both, axis=1, return_inverse=True, return_counts=True)
+        upwards = np.bincount(of_pair.ravel(), own < taken_for)
+        order = np.lexsort((-np.maximum(upwards, counts - upwards), -counts))
         return [(a, b) for a, b in pairs.T[order].tolist()], counts[order].tolist()
 
 
@@ -58,17 +78,17 @@ class Gap:
     mistake: Mistake
     shares: NDArray[np.float64]
     """Of every neuron, where `mistake` lists only a few."""
-    parting: NDArray[np.bool_]
+    separating: NDArray[np.bool_]
     objects: Indices
 
 
 def gaps_of(
-    view: View, class_view: NDArray[np.uint8], outcomes: Outcomes, pair: tuple[int, int]
+    view: View, class_view: NDArray[np.uint8], outcomes: PairOutcomes, pair: tuple[int, int]
 ) -> list[Gap]:
     """Both directions of a pair, the more frequent first. A class without objects has none."""
-    parting = class_view[pair[0]] != class_view[pair[1]]
+    separating = class_view[pair[0]] != class_view[pair[1]]
     gaps = [
-        _gap(view, outcomes, own, rival, parting)
+        _gap(view, outcomes, own, rival, separating)
         for own, rival in (pair, pair[::-1])
         if (outcomes.own == own).any()
     ]
@@ -78,59 +98,79 @@ def gaps_of(
 
 def mean_row(rows: NDArray[np.generic], chosen: Indices) -> NDArray[np.float64]:
     blocks = row_blocks(len(chosen), rows.shape[1])
-    return np.sum([rows[chosen[at]].sum(axis=0, dtype=float) for at in blocks], axis=0) / len(
-        chosen
-    )
+    return np.sum(
+        [take_rows(rows, chosen[at]).sum(axis=0, dtype=float) for at in blocks], axis=0
+    ) / len(chosen)
 
 
-def _gap(view: View, outcomes: Outcomes, own: int, rival: int, parting: NDArray[np.bool_]) -> Gap:
+def _along(view: View, chosen: Indices, direction: NDArray[np.float64]) -> NDArray[np.float64]:
+    blocks = row_blocks(len(chosen), view.neurons)
+    return np.concatenate([take_rows(view.activations, chosen[at]) @ direction for at in blocks])
+
+
+def _gap(
+    view: View, outcomes: PairOutcomes, own: int, rival: int, separating: NDArray[np.bool_]
+) -> Gap:
     members = np.flatnonzero(outcomes.own == own)
-    pull = view.weights[rival].astype(float) - view.weights[own]
-    blocks = row_blocks(len(members), view.neurons)
-    leaning = np.concatenate([view.activations[members[at]] @ pull for at in blocks])
-    members = members[np.argsort(-leaning, kind="stable")]
-    confused = members[outcomes.taken_for[members] == rival]
-    right = members[outcomes.taken_for[members] == own]
-    objects = confused if len(confused) else members[:LISTED_OBJECTS]
+    pull = view.head.weights[rival].astype(float) - view.head.weights[own]
+    bias_share = float(view.head.bias[rival]) - float(view.head.bias[own])
+    gaps = _along(view, members, pull) + bias_share
+    order = np.argsort(-gaps, kind="stable")
+    confused = order[outcomes.taken_for[members[order]] == rival]
+    count = len(confused)
+    objects = members[confused if count else order[:LISTED_OBJECTS]]
 
-    shares = mean_row(view.activations, objects) * pull
-    usual = mean_row(view.activations, right) * pull if len(right) else None
-    shift = shares if usual is None or not len(confused) else shares - usual
-    listed = np.argsort(-np.maximum(np.abs(shares), np.abs(shift)), kind="stable")[:LISTED_SHARES]
-    short = [at for at in np.argsort(-shift, kind="stable") if parting[at] and shift[at] > 0]
-    parting_share = float(shares[parting].sum())
-    usual_parting = None if usual is None else float(usual[parting].sum())
-    bias_share = float(view.bias[rival]) - float(view.bias[own])
+    values = mean_row(view.activations, objects)
+    usual, rivals = (
+        mean_row(view.activations, right) if len(right := outcomes.rows(each, each)) else None
+        for each in (own, rival)
+    )
+    shares = values * pull
+    rises = np.zeros_like(pull) if usual is None or not count else shares - usual * pull
+    moved = [at for at in np.argsort(-rises, kind="stable")[:LISTED_MOVED] if rises[at] > 0]
+    listed = np.argsort(-np.maximum(np.abs(shares), np.abs(rises)), kind="stable")[:LISTED_SHARES]
+
+    def share_of(neuron: int) -> GapShare:
+        return GapShare(
+            neuron=neuron,
+            value=values[neuron],
+            share=shares[neuron],
+            usual_value=None if usual is None else usual[neuron],
+            usual_share=None if usual is None else usual[neuron] * pull[neuron],
+        )
+
+    like_rival = None
+    if count and usual is not None and rivals is not None:
+        halfway = (rivals + usual) @ (rivals - usual) / 2
+        like_rival = int(np.sum(_along(view, objects, rivals - usual) > halfway))
+    narrow = int(np.sum(np.abs(gaps[confused]) <= CLOSE_CALL))
+    expected, p_value = outcomes.chance(own, count, len(view.classes))
     mistake = Mistake(
         own=own,
         rival=rival,
-        count=len(confused),
+        count=count,
         members=len(members),
         objects=objects[:LISTED_OBJECTS].tolist(),
+        expected=expected,
+        p_value=p_value,
+        narrow=narrow,
+        like_rival=like_rival,
         gap=shares.sum() + bias_share,
-        parting_share=parting_share,
-        shared_share=shares[~parting].sum(),
         bias_share=bias_share,
-        usual_parting_share=usual_parting,
-        shares=[
-            GapShare(
-                neuron=at,
-                parting=parting[at],
-                share=shares[at],
-                usual=None if usual is None else usual[at],
-            )
-            for at in sorted(listed, key=lambda at: -shares[at])
-        ],
-        lacking=short[:LISTED_LACKING] if len(confused) else [],
-        verdict=_verdict(len(confused), bool(parting.any()), parting_share, usual_parting),
+        shares=[share_of(at) for at in sorted(listed, key=lambda at: -shares[at])],
+        moved=[share_of(at) for at in moved],
+        moved_part=rises[moved].sum() / rises[rises > 0].sum() if moved else 0,
+        verdict=_verdict(count, narrow, like_rival, bool(separating.any())),
     )
-    return Gap(mistake, shares, parting, objects)
+    return Gap(mistake, shares, separating, objects)
 
 
-def _verdict(count: int, parted: bool, parting_share: float, usual: float | None) -> Verdict:
-    """Objects lack the parting neurons if these give their class under half the usual lead."""
+def _verdict(count: int, narrow: int, like_rival: int | None, separated: bool) -> Verdict:
+    """What is true of most of the confused objects, or of half."""
     if not count:
         return "not_confused"
-    if not parted:
-        return "same_symbols"
-    return "lacks_parting_neurons" if parting_share >= min(usual or 0, 0) / 2 else "outweighed"
+    if narrow > count / 2:
+        return "narrow" if separated else "same_code"
+    if like_rival is None:
+        return "confident"
+    return "like_rival" if like_rival >= count / 2 else "like_own"

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.explanation.attributes import Attribute
+from conceptviews.explanation.rule_results import Rule
 from conceptviews.explanation.rules import FoundRule, attribute_literals, neuron_literals
 from conceptviews_shared.fca.bitsets import pack, sizes, unpack
-from conceptviews_shared.messages.base import Notice
-from conceptviews_shared.messages.rules import Rule
-from conceptviews_shared.views.view import UNLABELLED, View, neuron_name, row_blocks
+from conceptviews_shared.records import Notice
+from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
 LISTED_COUNTEREXAMPLES = 5
 
@@ -24,11 +24,13 @@ def describe_rules(
     """Significant rules first, then the short ones, then those furthest ahead of chance."""
     if not found:
         return []
-    neurons = _with_negations([neuron_name(neuron) for neuron in range(view.neurons)])
+    neurons = _with_negations(list(view.features))
     features = _with_negations([attribute.name for attribute in attributes])
     on_objects = _count_objects(found, object_view, _classes_of_objects(view), attributes)
     rules = []
-    for rule, objects in zip(found, on_objects.tolist(), strict=True):
+    for rule, objects, p_value, holds in zip(
+        found, on_objects.tolist(), *_tested(on_objects), strict=True
+    ):
         objects_covered, objects_correct, objects_with, objects_known = objects
         target = rule.target
         from_neurons = target.direction == "neurons_to_attribute"
@@ -60,6 +62,8 @@ def describe_rules(
                 objects_lift=objects_correct * objects_known / (objects_covered * objects_with or 1)
                 if objects_covered
                 else None,
+                objects_p_value=p_value,
+                holds_on_objects=holds,
             )
         )
     return sorted(
@@ -79,10 +83,20 @@ def object_view_notices(rules: Sequence[Rule]) -> list[Notice]:
     if failing <= len(significant) / 10:
         return []
     message = (
-        f"{failing:,} of the {len(significant):,} rules that beat chance do not hold on the "
+        f"{failing:,} of the {len(significant):,} rules that beat chance do not beat it on the "
         "objects. They describe the last layer's weights, and not when its neurons fire."
     )
     return [Notice(code="rules_fail_on_objects", message=message)]
+
+
+def _tested(counts: NDArray[np.int64]) -> tuple[list[float], list[bool]]:
+    """On noise, half of all rules have a lift above 1."""
+    from scipy.stats import false_discovery_control, hypergeom
+
+    covered, correct, with_conclusion, known = counts.T
+    tails = hypergeom.sf(correct - 1, known, with_conclusion, covered)
+    p_values = np.nan_to_num(tails, nan=1).clip(0, 1)
+    return p_values.tolist(), (false_discovery_control(p_values) <= 0.05).tolist()
 
 
 def _with_negations(names: list[str]) -> list[str]:

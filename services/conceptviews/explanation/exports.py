@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from conceptviews.explanation.confusions import Gap
+from conceptviews.explanation.neuron_results import NeuronProfile
+from conceptviews.explanation.rule_results import Rule
 from conceptviews_shared.files.tables import spreadsheet_csv
-from conceptviews_shared.messages.neurons import NeuronProfile
-from conceptviews_shared.messages.rules import Rule
-from conceptviews_shared.views.view import View, neuron_name
+from conceptviews_shared.views.view import View
 
 
-def rules_csv(rules: Sequence[Rule]) -> bytes:
+def rule_table(rules: Sequence[Rule]) -> list[list[object]]:
     header = [field.alias or name for name, field in Rule.model_fields.items()]
 
     def cells(rule: Rule) -> Iterator[object]:
@@ -19,17 +19,17 @@ def rules_csv(rules: Sequence[Rule]) -> bytes:
         }
         yield from (rule.model_dump() | joined).values()
 
-    return spreadsheet_csv([header, *map(cells, rules)])
+    return [[*header], *([*cells(rule)] for rule in rules)]
 
 
 def neurons_csv(neurons: Sequence[NeuronProfile], view: View) -> bytes:
     figures = ["low", "high", "mean", "on", "changed", "accuracy_change"]
     rows = (
         [
-            neuron_name(neuron),
+            view.features[neuron],
             *(getattr(profile, figure) for figure in figures),
             "; ".join(view.classes[at] for at, weight in profile.weights.items() if weight > 0),
-            "; ".join(view.objects[at] if view.objects else str(at) for at in profile.strongest),
+            "; ".join(view.object_name(at) for at in profile.strongest),
         ]
         for neuron, profile in enumerate(neurons)
     )
@@ -42,7 +42,9 @@ def confusions_csv(gaps: Sequence[Gap], view: View) -> bytes:
     for gap in gaps:
         mistake = gap.mistake
         about = view.classes[mistake.own], view.classes[mistake.rival], mistake.count
-        shares = enumerate(zip(gap.parting.tolist(), gap.shares.tolist(), strict=True))
-        rows += [(*about, neuron_name(at), parting, share) for at, (parting, share) in shares]
+        shares = enumerate(zip(gap.separating.tolist(), gap.shares.tolist(), strict=True))
+        rows += [
+            (*about, view.features[at], separating, share) for at, (separating, share) in shares
+        ]
         rows.append((*about, "bias", None, mistake.bias_share))
     return spreadsheet_csv(rows)

@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.explanation.attributes import Attribute
+from conceptviews.explanation.rule_results import Interpretation, Similarity
 from conceptviews.explanation.rules import FoundRule
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import line_diagram
 from conceptviews_shared.fca.effort import Effort, TooLarge
-from conceptviews_shared.messages.rules import Interpretation, Similarity
-from conceptviews_shared.views.view import neuron_name
 
 DRAWN_CONCEPTS = 40
 _BUDGET = 2_000_000
@@ -23,13 +22,13 @@ _BUDGET = 2_000_000
 
 def interpretations(
     class_view: NDArray[np.uint8],
+    neurons: Sequence[str],
     attributes: Sequence[Attribute],
     rules: Sequence[FoundRule],
     jaccard: float,
 ) -> dict[Similarity, FormalContext]:
     if not attributes:
         return {}
-    neurons = [neuron_name(neuron) for neuron in range(class_view.shape[1])]
     names = [attribute.name for attribute in attributes]
     return {
         "rule": FormalContext(neurons, names, linked_by_rule(rules, len(neurons), len(names))),

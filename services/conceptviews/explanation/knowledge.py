@@ -9,10 +9,10 @@ import numpy as np
 
 from conceptviews.explanation.attributes import Attribute, read_column
 from conceptviews.explanation.class_rows import class_rows
+from conceptviews.explanation.rule_results import KnowledgeTable, UnmatchedName
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.tables import Table
-from conceptviews_shared.messages.base import Notice
-from conceptviews_shared.messages.rules import KnowledgeTable, UnmatchedName
+from conceptviews_shared.records import Notice
 from conceptviews_shared.views.class_names import ClassNames, nearest
 
 MAX_ATTRIBUTES = 5000
@@ -98,6 +98,8 @@ class Knowledge:
         )
         self.tables.append(summary)
         self._note_gaps(summary, missing)
+        if table.doubt and table.rows:
+            self._note("knowledge_row_numbers", name, table.doubt)
         if conflicts:
             named = _some([classes[at] for at in sorted(conflicts)])
             text = f"has rows that disagree about {named}. Those cells count as unknown."

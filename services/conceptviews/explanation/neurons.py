@@ -6,7 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews_shared.messages.neurons import NeuronProfile, Switch
+from conceptviews.explanation.neuron_results import NeuronProfile, Switch
+from conceptviews_shared.views.values import share_on
 from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
 BINS = 20
@@ -23,18 +24,18 @@ def profile_neurons(
     progress: Callable[[float, float], None] = lambda done, total: None,
 ) -> list[NeuronProfile]:
     values, objects = view.activations, len(view.activations)
-    low, high, mean = values.min(axis=0), values.max(axis=0), values.mean(axis=0, dtype=np.float64)
+    low, high, mean = _extremes_and_mean(view)
     span = np.where(high > low, high.astype(np.float64) - low, 1)
     histograms = np.zeros(view.neurons * BINS, np.int64)
-    strongest = np.zeros((0, view.neurons), np.intp)
+    strongest = _Strongest(view.neurons)
     gained = np.zeros(view.neurons, np.int64)
     switches: list[Counter[tuple[int, int]]] = [Counter() for _ in range(view.neurons)]
 
-    for block in row_blocks(objects, max(view.weights.shape)):
+    for block in view.blocks():
         bins = ((values[block] - low) * (BINS / span)).clip(0, BINS - 1).astype(np.intp)
         bins += BINS * np.arange(view.neurons)
         histograms += np.bincount(bins.ravel(), minlength=len(histograms))
-        strongest = _strongest(values, strongest, block)
+        strongest.meet(values[block], block.start)
         rows, neurons, before, after = switched_off(view, block)
         changes = np.unique([neurons, before, after], axis=1, return_counts=True)
         for neuron, old, new, count in np.vstack(changes).T.tolist():
@@ -45,7 +46,7 @@ def profile_neurons(
         progress(block.stop, objects)
 
     labelled = 0 if view.labels is None else int((view.labels != UNLABELLED).sum())
-    on = object_view.mean(axis=0)
+    on = share_on(object_view)
     return [
         NeuronProfile(
             low=low[neuron],
@@ -53,8 +54,8 @@ def profile_neurons(
             mean=mean[neuron],
             histogram=histograms[neuron * BINS :][:BINS].tolist(),
             on=on[neuron],
-            weights=_leaning(view.weights[:, neuron]),
-            strongest=[at for at in strongest[:, neuron] if values[at, neuron] > low[neuron]],
+            weights=_leaning(view.head.weights[:, neuron]),
+            strongest=strongest.above(neuron, low[neuron]),
             changed=changes.total(),
             accuracy_change=gained[neuron] / labelled if labelled else None,
             switches=[
@@ -73,15 +74,15 @@ def switched_off(view: View, block: slice) -> tuple[Indices, Indices, Indices, I
     max over c of aⱼ (w_pj - w_cj) of its lead, so only the few neurons for which that reaches the
     lead are tried.
     """
-    values, logits = view.activations[block], view.logits(block)
+    values, logits = view.activations[block], view.logits_of(block)
     predicted = logits.argmax(axis=1)
     lead = np.ptp(np.partition(logits, -min(2, logits.shape[1]), axis=1)[:, -2:], axis=1)
-    far_end = np.where(values > 0, view.weights.min(axis=0), view.weights.max(axis=0))
-    reach = values * (view.weights[predicted] - far_end)
+    far_end = np.where(values > 0, view.head.weights.min(axis=0), view.head.weights.max(axis=0))
+    reach = values * (view.head.weights[predicted] - far_end)
     rounding = 1e-5 * np.abs(logits).max(axis=1)
     rows, neurons = np.nonzero((reach >= (lead - rounding)[:, None]) & (values != 0))
 
-    by_neuron = np.ascontiguousarray(view.weights.T)
+    by_neuron = np.ascontiguousarray(view.head.weights.T)
     after = np.empty(len(rows), np.intp)
     for part in row_blocks(len(rows), 16 * logits.shape[1]):
         lost = values[rows[part], neurons[part], None] * by_neuron[neurons[part]]
@@ -90,13 +91,35 @@ def switched_off(view: View, block: slice) -> tuple[Indices, Indices, Indices, I
     return rows[changed], neurons[changed], predicted[rows[changed]], after[changed]
 
 
-def _strongest(values: NDArray[np.float32], so_far: Indices, block: slice) -> Indices:
-    """The objects with each neuron's largest values, up to the end of `block`: ranks × neurons."""
-    keep = min(STRONGEST_OBJECTS, block.stop - block.start)
-    fresh = block.start + np.argpartition(values[block], -keep, axis=0)[-keep:]
-    candidates = np.vstack([so_far, np.sort(fresh, axis=0)])
-    order = np.argsort(-np.take_along_axis(values, candidates, axis=0), axis=0, kind="stable")
-    return np.take_along_axis(candidates, order[:STRONGEST_OBJECTS], axis=0)
+def _extremes_and_mean(view: View) -> tuple[NDArray, NDArray, NDArray]:
+    parts = (view.activations[block] for block in view.blocks())
+    lows, highs, sums = zip(
+        *((part.min(axis=0), part.max(axis=0), part.sum(axis=0, dtype=float)) for part in parts),
+        strict=True,
+    )
+    return np.min(lows, axis=0), np.max(highs, axis=0), np.sum(sums, axis=0) / len(view)
+
+
+class _Strongest:
+    """Each neuron's largest values so far, and their objects: ranks × neurons."""
+
+    def __init__(self, neurons: int) -> None:
+        self._objects = np.zeros((STRONGEST_OBJECTS, neurons), np.intp)
+        self._values = np.full((STRONGEST_OBJECTS, neurons), -np.inf, np.float32)
+
+    def meet(self, values: NDArray[np.float32], start: int) -> None:
+        """The next objects, from `start` on. Most blocks hold a record for few neurons."""
+        beaten = np.flatnonzero(values.max(axis=0) > self._values[-1])
+        keep, values = min(STRONGEST_OBJECTS, len(values)), values[:, beaten]
+        fresh = np.sort(np.argpartition(values, -keep, axis=0)[-keep:], axis=0)
+        objects = np.vstack([self._objects[:, beaten], start + fresh])
+        values = np.vstack([self._values[:, beaten], np.take_along_axis(values, fresh, axis=0)])
+        best = np.argsort(-values, axis=0, kind="stable")[:STRONGEST_OBJECTS]
+        self._objects[:, beaten] = np.take_along_axis(objects, best, axis=0)
+        self._values[:, beaten] = np.take_along_axis(values, best, axis=0)
+
+    def above(self, neuron: int, value: float) -> list[int]:
+        return self._objects[self._values[:, neuron] > value, neuron].tolist()
 
 
 def _leaning(weights: NDArray[np.float32]) -> dict[int, float]:

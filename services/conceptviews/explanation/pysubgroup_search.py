@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pysubgroup as ps
 
-from conceptviews.explanation.subgroups import NO_LITERAL, Literals, Search, Subgroups
+from conceptviews.explanation.subgroups import NO_LITERAL, Literals, Subgroups, SubgroupSearch
 from conceptviews_shared.fca.bitsets import Bitsets, pack, unpack
 
 
@@ -31,7 +31,9 @@ class BitsetSearch:
         task.qf.calculate_constant_statistics(task.data, task.target)
         literals = Literals.of(np.array([each.covers(task.data) for each in selectors], bool))
         rows, target = pack(np.array([np.ones(len(task.data)), task.qf.positives], bool))
-        found = Search(literals, rows, task.qf.a, task.depth, self.beam_width).subgroups(target)
+        found = SubgroupSearch(literals, rows, task.qf.a, task.depth, self.beam_width).subgroups(
+            target
+        )
         found = found[np.argsort(-found.qualities, kind="stable")[: task.result_set_size]]
 
         results = []
@@ -44,7 +46,7 @@ class BitsetSearch:
         return ps.SubgroupDiscoveryResult(results, task)
 
 
-def pysubgroup_task(search: Search, target: Bitsets) -> ps.SubgroupDiscoveryTask:
+def pysubgroup_task(search: SubgroupSearch, target: Bitsets) -> ps.SubgroupDiscoveryTask:
     """The same search in pysubgroup's terms. A column is named by its literal's index."""
     rows = unpack(search.rows, 64 * len(search.rows))
     truth = unpack(np.vstack([search.literals.covers, target]), len(rows))[:, rows]
@@ -59,8 +61,8 @@ def pysubgroup_task(search: Search, target: Bitsets) -> ps.SubgroupDiscoveryTask
     )
 
 
-def beam_search_subgroups(search: Search, target: Bitsets) -> Subgroups:
-    """`Search.subgroups`, by pysubgroup's own beam search."""
+def beam_search_subgroups(search: SubgroupSearch, target: Bitsets) -> Subgroups:
+    """`SubgroupSearch.subgroups`, by pysubgroup's own beam search."""
     with np.errstate(invalid="ignore"):  # It divides by the size of empty subgroups.
         result = ps.BeamSearch(search.width).execute(pysubgroup_task(search, target))
     found = [subgroup.selectors for _, subgroup in result.to_descriptions() if subgroup.selectors]

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.explanation.attributes import Attribute
-from conceptviews.explanation.significance import Claim, judge
-from conceptviews.explanation.subgroups import NO_LITERAL, Literals, Search, Subgroups
+from conceptviews.explanation.results import RuleOptions
+from conceptviews.explanation.rule_results import Direction
+from conceptviews.explanation.significance import NO_CHECKPOINT, Checkpoint, Claim, judge
+from conceptviews.explanation.subgroups import NO_LITERAL, Literals, Subgroups, SubgroupSearch
 from conceptviews_shared.fca.bitsets import Bitsets, sizes
 from conceptviews_shared.fca.effort import DEFAULT_EFFORT, Effort
-from conceptviews_shared.messages.explanation import RuleOptions
-from conceptviews_shared.messages.rules import Direction
 
 # The exponent of `StandardQF` in the paper's scripts.
 SIZE_WEIGHT: dict[Direction, float] = {"neurons_to_attribute": 1.0, "attributes_to_neuron": 0.2}
@@ -30,7 +30,7 @@ class Target:
     direction: Direction
     literal: int
     positives: Bitsets
-    search: Search
+    search: SubgroupSearch
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +60,13 @@ def targets_of(
     """Each attribute among the classes where it is known, then each neuron and its negation."""
     neurons = Literals.of(neuron_literals(class_view))
     features = Literals.of(attribute_literals(attributes))
-    searches: dict[tuple[Direction, bytes], Search] = {}
+    searches: dict[tuple[Direction, bytes], SubgroupSearch] = {}
 
     def target(direction: Direction, literal: int, positives: Bitsets, rows: Bitsets) -> Target:
         premises = neurons if direction == "neurons_to_attribute" else features
-        search = Search(premises, rows, SIZE_WEIGHT[direction], options.depth, options.beam_width)
+        search = SubgroupSearch(
+            premises, rows, SIZE_WEIGHT[direction], options.depth, options.beam_width
+        )
         search = searches.setdefault((direction, rows.tobytes()), search)
         return Target(direction, literal, positives & rows, search)
 
@@ -109,12 +111,13 @@ def find_rules(
     options: RuleOptions,
     seed: int,
     effort: Effort = DEFAULT_EFFORT,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> list[FoundRule]:
     """For each target its significant rules, or else the one that came nearest."""
     targets = list(targets_of(class_view, attributes, options)) if attributes else []
     if not targets:
         return []
-    subgroups_of: Callable[[Search, Bitsets], Subgroups] = Search.subgroups
+    subgroups_of: Callable[[SubgroupSearch, Bitsets], Subgroups] = SubgroupSearch.subgroups
     if options.search == "pysubgroup":
         # Imported here, as it brings pandas and matplotlib with it.
         from conceptviews.explanation.pysubgroup_search import beam_search_subgroups
@@ -129,7 +132,7 @@ def find_rules(
         Claim(target.direction, target.search, int(sizes(target.positives)), each.qualities)
         for target, each in zip(targets, found, strict=True)
     ]
-    judgements = judge(claims, len(class_view), seed, effort)
+    judgements = judge(claims, len(class_view), seed, effort, checkpoint)
 
     rules = []
     for target, each, judged in zip(targets, found, judgements, strict=True):

@@ -1,33 +1,41 @@
 """Whether rules beat what the same search finds for shuffled targets.
 
-A rule loses to a shuffle whose best rule is at least as good. Shuffling until the h-th loss, at
-shuffle T, gives the p-value h / T (Besag and Clifford, 1991). After t shuffles and L < h losses,
-T is at least t + h - L. So h / (t + h - L) bounds that p-value from above, and is itself valid
-whenever we stop. A rule is shuffled until it has lost h times or its bound is significant, so the
-verdicts are those that endless shuffling would give, however many targets there are.
+A rule is shuffled until its p-value is significant, or it has lost so often that it cannot be, or
+it reaches the cap. One that is so good that counting alone rules out chance needs no shuffles.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.explanation.beam import Floats
-from conceptviews.explanation.subgroups import Search
-from conceptviews_shared.fca.effort import Effort
+from conceptviews.explanation.shuffles import LOSSES, Rules, Tournament
+from conceptviews.explanation.subgroups import SubgroupSearch
+from conceptviews_shared.fca.effort import Effort, in_order
 
 FALSE_DISCOVERY_RATE = 0.05
-LOSSES = 10
-_FIRST_ROUND = 16
-_LARGEST_ROUND = 1024
-_USUAL_SHUFFLES = 400
+LEAST_CAP = 10_000
 # Where searches are cheap, this much work goes on past the verdict, for smaller p-values.
 _SPARE_WORK = 3 * 10**8
-_SPARE_SHUFFLES = 10_000
+# A bound stands in for shuffles where it is this far below the least p-value that they could give.
+_PROOF_MARGIN = 100
+_LEAST_P_VALUE = 1e-12
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What an earlier attempt at the same test saved last, and where to save after each round."""
+
+    saved: bytes | None = None
+    save: Callable[[bytes], None] = lambda state: None
+
+
+NO_CHECKPOINT = Checkpoint()
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +43,7 @@ class Claim:
     """The rules for one target. The false discovery rate is held within each family."""
 
     family: str
-    search: Search
+    search: SubgroupSearch
     target_size: int
     qualities: Floats
 
@@ -57,67 +65,99 @@ def benjamini_hochberg(p_values: Floats, rate: float) -> float:
 class _Group:
     """The rules for the targets of one search and one size, which share their shuffles."""
 
-    search: Search
+    search: SubgroupSearch
     size: int
-    rules: NDArray[np.int64]
+    rules: Rules
 
 
-class _Tally:
-    """Every rule's record against the shuffles so far."""
-
-    def __init__(self, qualities: Floats) -> None:
-        self.qualities = qualities
-        self.losses = np.zeros(len(qualities), np.int64)
-        self.p_values = np.ones(len(qualities))
-        self.chance_qualities = np.zeros(len(qualities))
-
-    def play(self, ranks: NDArray[np.int32], before: int, group: _Group) -> None:
-        """A round of shuffles, for a group that has had `before` of them."""
-        rules = group.rules[self.losses[group.rules] < LOSSES]
-        bar = self.qualities[rules].min() if before else 0.0
-        best = group.search.best_qualities(group.search.first_rows(group.size, ranks), bar)
-        if not before:
-            self.chance_qualities[rules] = best.mean()
-        running = self.losses[rules, None] + (best >= self.qualities[rules, None]).cumsum(axis=1)
-        self.losses[rules] = running[:, -1].clip(max=LOSSES)
-        seen = before + np.minimum((running < LOSSES).sum(axis=1) + 1, len(best))
-        self.p_values[rules] = LOSSES / (seen + LOSSES - self.losses[rules])
+def shuffle_cap(targets: int, families: int) -> int:
+    """Enough for a rule that never loses to be significant as the only one of its family."""
+    return max(LEAST_CAP, math.ceil(targets * families / FALSE_DISCOVERY_RATE))
 
 
-def judge(claims: Sequence[Claim], classes: int, seed: int, effort: Effort) -> list[Judgement]:
+def judge(
+    claims: Sequence[Claim],
+    classes: int,
+    seed: int,
+    effort: Effort,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
+) -> list[Judgement]:
     """A target's p-value is its best rule's, and its other rules must meet the same limit."""
     owners = np.repeat(np.arange(len(claims)), [len(claim.qualities) for claim in claims])
     rules_of = np.split(np.arange(len(owners)), np.searchsorted(owners, range(1, len(claims))))
-    families = np.unique([claim.family for claim in claims], return_inverse=True)[1]
-    sharing: dict[tuple[Search, int], list[int]] = defaultdict(list)
+    _, families, members = np.unique([claim.family for claim in claims], False, True, True)
+    caps = np.array([shuffle_cap(count, len(members)) for count in members])[families[owners]]
+    sharing: dict[tuple[SubgroupSearch, int], list[int]] = defaultdict(list)
     for claim, rules in zip(claims, rules_of, strict=True):
         sharing[claim.search, claim.target_size].extend(rules)
     groups = [_Group(*key, np.array(rules, np.int64)) for key, rules in sharing.items()]
-    spare = min(_SPARE_SHUFFLES, _SPARE_WORK / sum(group.search.work for group in groups))
+    spare = min(LEAST_CAP, _SPARE_WORK / sum(group.search.work for group in groups))
+    bounds = np.concatenate([c.search.chance_at_most(c.target_size, c.qualities) for c in claims])
+    proven = bounds <= 1 / (_PROOF_MARGIN * caps)
 
-    tally = _Tally(np.concatenate([claim.qualities for claim in claims]))
-    random, done = np.random.default_rng(seed), 0
-    with ThreadPoolExecutor(effort.threads) as threads:
-        while True:
-            of_targets = np.ones(len(claims))
-            np.minimum.at(of_targets, owners, tally.p_values)
-            limits = _limits(of_targets, families)[owners]
-            # P-values only fall and limits only rise, so a group that leaves never comes back.
-            goals = np.minimum(limits, LOSSES / (spare + LOSSES))
-            undecided = (tally.losses < LOSSES) & (tally.p_values > goals)
-            if not (groups := [group for group in groups if undecided[group.rules].any()]):
-                break
-            count = min(max(_FIRST_ROUND, done // 8), _LARGEST_ROUND)
-            ranks = random.permuted(np.tile(np.arange(classes, dtype=np.int32), (count, 1)), axis=1)
-            list(threads.map(partial(tally.play, ranks, done), groups))
-            done += count
-            effort.progress(done / (done + _USUAL_SHUFFLES), 1)
+    def limits_for(p_values: Floats) -> Floats:
+        of_targets = np.ones(len(claims))
+        np.minimum.at(of_targets, owners, p_values)
+        return _limits(of_targets, families)[owners]
 
-    significant = tally.p_values <= limits
+    game = Tournament(np.concatenate([claim.qualities for claim in claims]), caps, seed)
+    if checkpoint.saved:
+        game.resume(checkpoint.saved)
+    bar, goals = _ProgressBar(effort), np.zeros(len(owners))
+    while game.playing.any():
+        waits = np.zeros(len(claims))
+        np.maximum.at(waits, owners, game.expected_shuffles(goals))
+        bar.expect(game.searches + waits.sum())
+        _play_round(game, groups, classes, effort.threads, bar)
+        game.p_values[proven], game.playing[proven] = bounds[proven].clip(_LEAST_P_VALUE), False
+        # P-values only fall and limits only rise, so a verdict stands.
+        goals = np.minimum(limits_for(game.p_values), LOSSES / (spare + LOSSES))
+        game.playing &= game.p_values > goals
+        if game.done >= spare:
+            best_cases = game.best_cases()
+            game.playing &= best_cases <= limits_for(best_cases)
+        checkpoint.save(game.state())
+
+    significant = game.p_values <= limits_for(game.p_values)
     return [
-        Judgement(tally.p_values[rules], significant[rules], tally.chance_qualities[rules])
+        Judgement(game.p_values[rules], significant[rules], game.chance_qualities[rules])
         for rules in rules_of
     ]
+
+
+class _ProgressBar:
+    """Searches done, of those expected. A new estimate changes its pace, and never sets it back."""
+
+    def __init__(self, effort: Effort) -> None:
+        self._show, self._share, self._total = effort.progress, 0.0, 1.0
+
+    def expect(self, searches: float) -> None:
+        self._total = searches
+
+    def show(self, searches: int) -> None:
+        self._share = max(self._share, float(min(searches / self._total, 1)))
+        self._show(self._share, 1)
+
+
+def _play_round(
+    game: Tournament, groups: Sequence[_Group], classes: int, threads: int, bar: _ProgressBar
+) -> None:
+    ranks = game.next_round(classes)
+    playing = [replace(each, rules=each.rules[game.playing[each.rules]]) for each in groups]
+    playing = [group for group in playing if len(group.rules)]
+    # The last few groups take the longest, so then the threads share each one's shuffles.
+    parts = np.array_split(ranks, math.ceil(threads / len(playing)))
+
+    def best_qualities(task: tuple[_Group, NDArray[np.int32]]) -> Floats:
+        group, some = task
+        least = game.qualities[group.rules].min() if game.done else 0.0
+        return group.search.best_qualities(group.search.first_rows(group.size, some), least)
+
+    found = in_order(best_qualities, product(playing, parts), threads)
+    for group in playing:
+        game.score(group.rules, np.concatenate([next(found) for _ in parts]))
+        bar.show(game.searches)
+    game.done += len(ranks)
 
 
 def _limits(p_values: Floats, families: NDArray[np.intp]) -> Floats:

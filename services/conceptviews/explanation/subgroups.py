@@ -1,5 +1,6 @@
 """Subgroup discovery: the conjunctions of literals whose rows are richest in a target."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -63,7 +64,7 @@ class Subgroups:
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class SubgroupSearch:
     """A search among `rows`, for any target that lies within them.
 
     A subgroup of s of the N rows, in which the target's share is t where overall it is t₀, has the
@@ -109,6 +110,31 @@ class Search:
     def best_qualities(self, targets: Iterable[Bitsets], bar: float) -> Floats:
         """Each target's best quality where that reaches `bar`, and otherwise something less."""
         return np.array([self._run(target, bar)[0].max() for target in targets])
+
+    def chance_at_most(self, positives: int, qualities: Floats) -> Floats:
+        """Bounds on the chance that any conjunction reaches each quality for a shuffled target.
+
+        That is at most the number of conjunctions, times the largest hypergeometric tail of a
+        cover of any size. A tail is at most its first term, times its number of terms.
+        """
+        total, literals = len(self._weights) - 1, 2 * len(self.literals.negatable)
+        size, log_factorials = np.arange(1, total + 1), self._log_factorials
+
+        def log_choose(n: int | NDArray, k: int | NDArray) -> Floats:
+            return log_factorials[n] - log_factorials[k] - log_factorials[n - k]
+
+        excess = qualities[:, None] / self._weights[1:]
+        needed = np.ceil((excess + positives * size) / total - 1e-9).astype(np.int64)
+        most = np.minimum(size, positives)
+        hits = np.minimum(needed, most)
+        terms = log_choose(positives, hits) + log_choose(total - positives, size - hits)
+        tails = np.exp(terms - log_choose(total, size)) * (most - needed + 1).clip(0)
+        conjunctions = sum(math.comb(literals, length + 1) for length in range(self.depth))
+        return np.minimum(tails.max(axis=1) * float(conjunctions), 1)
+
+    @cached_property
+    def _log_factorials(self) -> Floats:
+        return np.log(np.arange(len(self._weights)).clip(1)).cumsum()
 
     def first_rows(self, size: int, ranks: NDArray[np.int32]) -> Bitsets:
         """For each ranking of all rows, the `size` searched rows that come first in it."""

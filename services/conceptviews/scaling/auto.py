@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import sqrt
 
+from conceptviews.scaling.results import FAITHFUL
 from conceptviews.scaling.scale import Scale
 from conceptviews_shared.views.view import View
-
-FAITHFUL = 0.85
 
 
 @dataclass(frozen=True)

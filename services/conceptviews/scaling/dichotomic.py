@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from conceptviews.scaling.results import ScalingOptions
 from conceptviews.scaling.scale import Levels, Rows, Scale
 from conceptviews.scaling.thresholds import Cut, cut
-from conceptviews_shared.messages.base import Notice
-from conceptviews_shared.messages.scaling import ScalingOptions
+from conceptviews_shared.records import Notice
 from conceptviews_shared.views.view import View
 
 
@@ -43,5 +43,6 @@ class Dichotomic(Scale):
 def dichotomic(view: View, options: ScalingOptions) -> Dichotomic:
     """Its thresholds see no prediction, so they are taken from all objects, as in the paper."""
     return Dichotomic(
-        cut(view.activations, options.object_threshold), cut(view.weights, options.class_threshold)
+        cut(view.activations, options.object_threshold),
+        cut(view.head.weights, options.class_threshold),
     )

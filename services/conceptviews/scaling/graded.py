@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from conceptviews.scaling.results import ScalingOptions
 from conceptviews.scaling.scale import Levels, Rows, Scale
-from conceptviews_shared.messages.scaling import ScalingOptions
 from conceptviews_shared.views.view import View
 
 LADDER = (2, 3, 4, 6, 8, 12, 16)

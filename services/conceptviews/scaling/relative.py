@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from conceptviews.scaling.results import ScalingOptions
 from conceptviews.scaling.scale import Levels, Rows, Scale
 from conceptviews.scaling.top_k import TopK, best_counts
-from conceptviews_shared.messages.scaling import ScalingOptions
 from conceptviews_shared.views.view import View
 
 
@@ -38,5 +38,5 @@ def _standard_scores(weights: Rows) -> Rows:
 
 def fit_relative(fitting: View, _options: ScalingOptions) -> list[Relative]:
     usual = fitting.activations.mean(axis=0, dtype=np.float64).astype(np.float32)
-    rows = fitting.activations - usual, _standard_scores(fitting.weights)
+    rows = fitting.activations - usual, _standard_scores(fitting.head.weights)
     return [Relative(usual, best_counts(*rows, fitting.predictions))]

@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews_shared.messages.scaling import ScaleName
+from conceptviews.scaling.results import ScaleName
+from conceptviews_shared.views.mapped import map_file
 from conceptviews_shared.views.matching import matching_classes
 from conceptviews_shared.views.symbolic import SymbolicView
-from conceptviews_shared.views.view import View, row_blocks
+from conceptviews_shared.views.view import View, neuron_names, row_blocks
 
 Rows = NDArray[np.float32]
 Levels = NDArray[np.uint8]
@@ -36,11 +38,16 @@ class Scale(ABC):
     @abstractmethod
     def class_levels(self, weights: Rows) -> Levels: ...
 
-    def apply(self, view: View) -> SymbolicView:
-        objects = np.empty(view.activations.shape, np.uint8)
+    def apply(self, view: View, scratch: Path | None = None) -> SymbolicView:
+        """With a `scratch` folder, the objects' levels are kept in a file there."""
+        objects = np.empty(shape := view.activations.shape, np.uint8)
+        if scratch:
+            objects = map_file(scratch / self.name, np.uint8, shape, "w+")
         for block in row_blocks(len(objects), view.neurons):
             objects[block] = self.object_levels(view.activations[block])
-        return SymbolicView(self.name, objects, self.class_levels(view.weights), self.levels)
+        names = None if view.features == neuron_names(view.neurons) else view.features
+        classes = self.class_levels(view.head.weights)
+        return SymbolicView(self.name, objects, classes, self.levels, features=names)
 
     def fidelity(self, view: View) -> float:
         """The share of objects whose symbols match the class that the model predicts."""
@@ -61,10 +68,8 @@ class Halves:
 
 def halves(view: View, seed: int) -> Halves:
     """Two random halves of at most MAX_HALF objects. A lone object has to serve as both."""
-
-    def of(objects: NDArray[np.int64]) -> View:
-        return View(view.name, view.activations[objects], view.weights, view.bias, view.classes)
-
     order = np.random.default_rng(seed).permutation(len(view.activations))[: 2 * MAX_HALF]
     fitted_on, held_out = map(np.sort, np.split(order, [len(order) // 2]))
-    return Halves(fitted_on, of(fitted_on if len(fitted_on) else held_out), of(held_out))
+    return Halves(
+        fitted_on, view.take(fitted_on if len(fitted_on) else held_out), view.take(held_out)
+    )

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from conceptviews.scaling.auto import FAITHFUL, Choice, simplest_faithful
+from conceptviews.scaling.auto import Choice, simplest_faithful
 from conceptviews.scaling.dichotomic import dichotomic
 from conceptviews.scaling.graded import fit_graded
 from conceptviews.scaling.relative import fit_relative
+from conceptviews.scaling.results import FAITHFUL, ScaleTrial, ScalingOptions, ScalingSummary
 from conceptviews.scaling.scale import Scale, halves
-from conceptviews.scaling.top_k import fit_top_k
-from conceptviews_shared.messages.base import Notice
-from conceptviews_shared.messages.scaling import ScaleTrial, ScalingOptions, ScalingSummary
+from conceptviews.scaling.top_k import best_counts, fit_top_k
+from conceptviews_shared.records import Notice
 from conceptviews_shared.views.symbolic import SymbolicView, attribute_count
 from conceptviews_shared.views.view import View
 
@@ -36,7 +37,9 @@ class Scaling:
     summary: ScalingSummary
 
 
-def scale_view(view: View, options: ScalingOptions, seed: int) -> Scaling:
+def scale_view(
+    view: View, options: ScalingOptions, seed: int, scratch: Path | None = None
+) -> Scaling:
     split = halves(view, seed)
     paper = dichotomic(view, options)
     scales = [paper, *(scale for fit in FITTED for scale in fit(split.fitting, options))]
@@ -57,9 +60,9 @@ def scale_view(view: View, options: ScalingOptions, seed: int) -> Scaling:
         )
         for scale in scales
     ]
-    symbolic = paper_view = paper.apply(view)
+    symbolic = paper_view = paper.apply(view, scratch)
     if chosen is not paper:
-        symbolic = replace(chosen.apply(view), fitted_on=split.fitted_on)
+        symbolic = replace(chosen.apply(view, scratch), fitted_on=split.fitted_on)
     summary = ScalingSummary(
         scale=chosen.name,
         setting=chosen.setting,
@@ -73,3 +76,11 @@ def scale_view(view: View, options: ScalingOptions, seed: int) -> Scaling:
         notices=paper.notices() + ([] if choice.faithful else [_UNFAITHFUL]),
     )
     return Scaling(symbolic, paper_view, summary)
+
+
+def scale_features(view: View, features: View, seed: int, scratch: Path) -> SymbolicView:
+    """Sparse features on the top-k scale, fitted to the answers of the model that they describe."""
+    split = halves(features, seed)
+    answers = view.predictions[split.fitted_on if len(view) > 1 else slice(None)]
+    scale = best_counts(split.fitting.activations, features.head.weights, answers)
+    return replace(scale.apply(features, scratch), fitted_on=split.fitted_on)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from conceptviews.scaling.results import Threshold, ThresholdRule
 from conceptviews.scaling.scale import Rows
-from conceptviews_shared.messages.scaling import Threshold, ThresholdRule
+from conceptviews_shared.views.mapped import take_rows
 
 MAX_CELLS = 2**25
 _BINS = 2048
@@ -32,7 +33,8 @@ class Cut:
 def cut(rows: Rows, threshold: Threshold) -> Cut:
     """A matrix of more than MAX_CELLS is estimated from evenly spaced rows."""
     if isinstance(threshold, str):
-        return _RULES[threshold](rows[:: math.ceil(rows.size / MAX_CELLS)])
+        spaced = np.arange(0, len(rows), math.ceil(rows.size / MAX_CELLS))
+        return _RULES[threshold](take_rows(rows, spaced))
     return Cut(float(threshold))
 
 

@@ -6,8 +6,8 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from conceptviews.scaling.results import ScalingOptions
 from conceptviews.scaling.scale import Levels, Rows, Scale
-from conceptviews_shared.messages.scaling import ScalingOptions
 from conceptviews_shared.views.hamming import nearest_hamming
 from conceptviews_shared.views.view import View
 
@@ -40,7 +40,7 @@ def strongest(rows: Rows, count: int) -> Levels:
 
 
 def fit_top_k(fitting: View, _options: ScalingOptions) -> list[TopK]:
-    return [best_counts(fitting.activations, fitting.weights, fitting.predictions)]
+    return [best_counts(fitting.activations, fitting.head.weights, fitting.predictions)]
 
 
 def best_counts(activations: Rows, weights: Rows, predictions: NDArray[np.int64]) -> TopK:

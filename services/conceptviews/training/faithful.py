@@ -10,7 +10,7 @@ import tensorflow as tf
 from keras import layers
 
 from conceptviews.training.class_codes import class_codes
-from conceptviews.training.networks import Network
+from conceptviews.training.networks import TrainableNetwork
 
 PLAIN_SHARE = 0.3
 # The weight of the bits' loss, against 1 for the class's.
@@ -20,13 +20,13 @@ TRAINED_STEEPNESS, FINAL_STEEPNESS = 4.0, 16.0
 LARGEST_LOGIT = 8.0
 
 
-def fix_class_codes(network: Network) -> None:
+def fix_class_codes(network: TrainableNetwork) -> None:
     weights = network.class_weights.numpy().T
     network.class_weights.assign(class_codes(weights).T * LARGEST_LOGIT / weights.shape[1])
 
 
 def faithful_loss(
-    network: Network, values: tf.Tensor, labels: tf.Tensor, done: tf.Tensor
+    network: TrainableNetwork, values: tf.Tensor, labels: tf.Tensor, done: tf.Tensor
 ) -> tf.Tensor:
     """Each example's loss, from the last hidden layer's `values` before their tanh.
 
@@ -42,7 +42,7 @@ def faithful_loss(
     return wrong_class + BIT_LOSS * wrong_bits
 
 
-def steepen(network: Network) -> None:
+def steepen(network: TrainableNetwork) -> None:
     """Scale the last hidden layer's own weights, so that the saved network needs nothing new."""
     layer = network.last_hidden
     dense = isinstance(layer, layers.Dense)

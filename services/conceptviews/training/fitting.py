@@ -10,13 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from conceptviews.training import faithful, recipes
+from conceptviews.training.designs import Design, Schedule
 from conceptviews.training.networks import build_network
-from conceptviews.training.optimizers import Adadelta, Adam
 from conceptviews.training.rows import LabelledRows
-from conceptviews_shared.messages.training import Design, Schedule
 from conceptviews_shared.views.view import row_blocks
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 
 
 class Diverged(ArithmeticError):
@@ -35,8 +34,12 @@ class Trainer:
         self.network = build_network(
             design, examples.rows, examples.indices, classes, normalise=self._fast
         )
-        weights = [weight.value for weight in self.network.model.trainable_variables]
-        self._optimizer = (Adam if self._fast else Adadelta)(weights)
+        # The class weights move at a pace of their own, so they have their own optimizer.
+        self._groups = self.network.body.trainable_variables, [self.network.class_weights]
+        optimizer = keras.optimizers.Adam if self._fast else keras.optimizers.Adadelta
+        self._optimizers = [optimizer() for _ in self._groups]
+        for each, weights in zip(self._optimizers, self._groups, strict=True):
+            each.build(weights)
         # Batches of nearly equal size, since batch normalisation cannot work on a last one of 1.
         self._batches = max(1, round(len(examples.indices) / schedule.batch_size))
         self.updates, self.total_updates = 0, schedule.epochs * self._batches
@@ -46,7 +49,7 @@ class Trainer:
         """Train to the end, pausing after each batch. Raises Diverged."""
         examples = self._examples
         batch = tf.TensorSpec((None, *examples.rows.shape[1:])), tf.TensorSpec([None], tf.int64)
-        signature = [*batch, *[tf.TensorSpec(())] * 3]
+        signature = [*batch, *[tf.TensorSpec(())] * 2]
         plain, on_codes = (
             tf.function(partial(self._learn, coded), signature, autograph=False)
             for coded in (False, True)
@@ -65,7 +68,7 @@ class Trainer:
                 loss = (on_codes if coded else plain)(
                     tf.constant(examples.rows[examples.indices[chosen]].astype(np.float32)),
                     tf.constant(examples.labels[chosen], tf.int64),
-                    *(tf.constant(float(each)) for each in (rate, self.updates, done)),
+                    *(tf.constant(float(each)) for each in (rate, done)),
                 ).numpy()
                 if not np.isfinite(loss):
                     raise Diverged(f"the loss turned NaN in epoch {epoch + 1}")
@@ -75,13 +78,7 @@ class Trainer:
             faithful.steepen(self.network)
 
     def _learn(
-        self,
-        coded: bool,
-        inputs: tf.Tensor,
-        labels: tf.Tensor,
-        rate: tf.Tensor,
-        updates: tf.Tensor,
-        done: tf.Tensor,
+        self, coded: bool, inputs: tf.Tensor, labels: tf.Tensor, rate: tf.Tensor, done: tf.Tensor
     ) -> tf.Tensor:
         network, class_weights = self.network, self.network.class_weights.value
         with tf.GradientTape() as tape:
@@ -92,13 +89,12 @@ class Trainer:
                 logits = network.activation(values) @ class_weights
                 losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
             loss = tf.reduce_mean(losses)
-        paces = [(weight.value, 1.0) for weight in network.body.trainable_variables]
-        if not coded:
-            pace = recipes.class_weight_pace(self.schedule, self._design)
-            paces.append((class_weights, pace))
-        gradients = tape.gradient(loss, [weight for weight, _ in paces])
-        for (weight, pace), gradient in zip(paces, gradients, strict=True):
-            self._optimizer.update(weight, gradient, pace * rate, updates)
+        # Once they are codes, the class weights stay as they are.
+        paces = [1.0] if coded else [1.0, recipes.class_weight_pace(self.schedule, self._design)]
+        gradients = tape.gradient(loss, self._groups[: len(paces)])
+        for optimizer, pace, gradient in zip(self._optimizers, paces, gradients, strict=False):
+            optimizer.learning_rate = pace * rate
+            optimizer.apply(gradient)
         return loss
 
     def activations(self, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
@@ -114,7 +110,8 @@ class Trainer:
     @property
     def _state(self) -> list[tf.Variable]:
         """A model's variables include its dropout's random state."""
-        return [*(each.value for each in self.network.model.variables), *self._optimizer.state]
+        owners = self.network.model, *self._optimizers
+        return [variable.value for owner in owners for variable in owner.variables]
 
     def checkpoint(self) -> bytes:
         file = io.BytesIO()

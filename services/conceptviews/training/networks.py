@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from conceptviews_shared.messages.training import Design
+from conceptviews.training.designs import Design
 
 CONVOLUTIONS = (16, 32, 64, 128)
 DROPOUT = 0.2
@@ -14,7 +14,7 @@ _SAMPLE_ROWS = 4096
 
 
 @dataclass(frozen=True)
-class Network:
+class TrainableNetwork:
     model: keras.Model
     body: keras.Model
     """From the input to the last hidden layer's values before their activation."""
@@ -42,7 +42,7 @@ def dense_layers(design: Design) -> list[int]:
 
 def build_network(
     design: Design, rows: np.ndarray, indices: np.ndarray, classes: int, *, normalise: bool
-) -> Network:
+) -> TrainableNetwork:
     """A network for `rows[indices]`. `normalise` adds batch normalisation to the baseline."""
     keras.backend.clear_session(free_memory=False)  # So that layers get the same names each time.
     inputs = keras.Input(rows.shape[1:], name="input")
@@ -60,7 +60,9 @@ def build_network(
     activation = layers.Activation(design.activation)
     output = layers.Dense(classes, activation="softmax", use_bias=False, name="classes")
     model = keras.Model(inputs, output(activation(values)), name=design.architecture)
-    return Network(model, keras.Model(inputs, values), last_hidden, activation, output.kernel)
+    return TrainableNetwork(
+        model, keras.Model(inputs, values), last_hidden, activation, output.kernel
+    )
 
 
 def _hsv_and_grey(pixels: keras.KerasTensor) -> keras.KerasTensor:

@@ -2,7 +2,7 @@
 
 import math
 
-from conceptviews_shared.messages.training import Architecture, Design, Schedule
+from conceptviews.training.designs import Architecture, Design, Schedule
 
 _PAPER = Schedule(recipe="paper", epochs=20, batch_size=50, learning_rate=0.1)
 _FAST: dict[Architecture, Schedule] = {

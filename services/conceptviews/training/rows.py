@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from conceptviews.training.designs import Selection
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.training import Selection
 from conceptviews_shared.views.npz import map_array, write_npz
 
 # The first dense layer has up to 4096 weights for each, and the optimizer twice as many means.

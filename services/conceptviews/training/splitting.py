@@ -1,17 +1,17 @@
 """Which examples a network learns from, and which are held out to measure it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from conceptviews.training.designs import Selection
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.splits import SplitKind, splits_among, top_folders
-from conceptviews_shared.messages.base import Notice
-from conceptviews_shared.messages.extraction import DataIndex, Dataset
-from conceptviews_shared.messages.training import Selection
+from conceptviews_shared.files.splits import SplitKind, split_folders, splits_among
+from conceptviews_shared.records import Notice, notice_of, some_of
 
 MAX_CLASSES = 25_000
 _TRAINING: tuple[SplitKind, ...] = ("train",)
@@ -23,23 +23,31 @@ Places = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Data:
+    """What extraction has listed of a data set."""
+
     name: str
-    dataset: Dataset
-    index: DataIndex
+    objects: list[str] | None
+    labels: list[int]
+    classes: list[str]
+    arrays: bool = False
+    """Whether it is an `.npz` file, and not images."""
+    numbered: bool = False
+    empty_classes: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
 
     def labelled(self, kinds: tuple[SplitKind, ...] = ()) -> Places:
         """The objects that have a class, in the first of these kinds of split that has any."""
-        places = np.flatnonzero(np.array(self.index.labels) >= 0)
+        places = np.flatnonzero(np.array(self.labels) >= 0)
         if not kinds:
             return places
-        objects = self.index.objects
-        splits = splits_among(top_folders(objects or ()))
+        objects = self.objects
+        splits = splits_among(split_folders(objects or ()))
         tops = (_top_folder(objects[place]) if objects else "" for place in places)
         found = np.array([splits.get(top, "") for top in tops], str)
         return next((places[found == kind] for kind in kinds if kind in found), places[:0])
 
     def class_names(self, places: Places) -> list[str]:
-        return [self.dataset.classes[self.index.labels[place]] for place in places]
+        return [self.classes[self.labels[place]] for place in places]
 
     def select(self, places: Places, classes: list[str]) -> Selection:
         """Those of `places` whose class is among `classes`."""
@@ -48,7 +56,7 @@ class Data:
         kept = [place for place, name in names.items() if name in label_of]
         return Selection(
             places=kept,
-            objects=self.index.objects and [self.index.objects[place] for place in kept],
+            objects=self.objects and [self.objects[place] for place in kept],
             labels=[label_of[names[place]] for place in kept],
         )
 
@@ -88,13 +96,11 @@ def divide(data: Data, test: Data | None, holdout: float, seed: int) -> Division
             if test or len(tested)
             else f"{data.name}: each class has one example, so none can be held out"
         )
-    notices = [each for each in data.dataset.notices if each.code in ("labels", "ignored_files")]
+    notices = [each for each in data.notices if each.code in ("labels", "ignored_files")]
     notices += _doubtful_classes(data, classes)
     if unknown := sorted(set(source.class_names(tested)) - set(classes)):
-        message = (
-            f"Test examples of classes with no training example are left out: {_some(unknown)}."
-        )
-        notices.append(Notice(code="unknown_classes", message=message))
+        heading = "Test examples of classes with no training example are left out"
+        notices += notice_of("unknown_classes", heading, map(repr, unknown))
     return Division(classes, data.select(training, classes), selection, held_out, notices)
 
 
@@ -106,31 +112,24 @@ def _top_folder(path: str) -> str:
 
 def _check_own_split(data: Data, training: Places) -> None:
     """For images in a training folder. A view file's classes do not come from its paths."""
-    if any(shard.kind == "array" for shard in data.dataset.shards):
+    if data.arrays:
         return
-    objects, classes = data.index.objects or [], data.dataset.classes
-    folder, below, *_ = objects[training[0]].split("/")
-    if data.class_names(training[:1]) != [below]:
-        # One stray folder makes the top folders the classes, "Training" and "Test" among them.
-        tops = top_folders(objects)
-        strays = sorted(tops - splits_among(tops).keys())
-        raise BadInput(
-            f"{data.name}: only test and validation folders may lie beside {folder!r}; "
-            f"move away {_some(strays)}"
-        )
+    folder, classes = (data.objects or [])[training[0]].partition("/")[0], data.classes
     if missing := sorted(set(classes) - set(data.class_names(training))):
         raise BadInput(
             f"{data.name}: a class folder in {folder!r} holds no image or is missing: "
-            f"{_some(missing)}"
+            f"{some_of(map(repr, missing))}"
         )
 
 
 def _doubtful_classes(data: Data, classes: list[str]) -> list[Notice]:
     messages = []
-    counts = Counter(data.dataset.classes)
+    counts = Counter(data.classes)
     if twins := [name for name in classes if counts[name] > 1]:
-        messages.append(f"Classes that share a name are trained as one: {_some(twins)}.")
-    if data.dataset.numbered and {"-1", "0"} <= set(classes):
+        messages.append(
+            f"Classes that share a name are trained as one: {some_of(map(repr, twins))}."
+        )
+    if data.numbered and {"-1", "0"} <= set(classes):
         messages.append(
             "The label -1 is trained as a class. For it to mean no label, name the others in an "
             "array `classes`."
@@ -140,8 +139,8 @@ def _doubtful_classes(data: Data, classes: list[str]) -> list[Notice]:
 
 def _learnable_classes(data: Data, training: Places) -> list[str]:
     classes = sorted(set(data.class_names(training)))
-    if empty := [name for name in data.dataset.empty_classes if name not in classes]:
-        raise BadInput(f"{data.name}: a class folder holds no image: {_some(empty)}")
+    if empty := [name for name in data.empty_classes if name not in classes]:
+        raise BadInput(f"{data.name}: a class folder holds no image: {some_of(map(repr, empty))}")
     if not classes:
         raise BadInput(
             f"{data.name}: training needs labels: a subfolder of images for each class, "
@@ -161,15 +160,10 @@ def _runs(data: Data, places: Places, share: float, seed: int) -> Places:
     Neighbours are often frames of one recording, and scattered picks would test on near-copies.
     """
     random = np.random.default_rng(seed)
-    labels = np.array(data.index.labels)[places]
+    labels = np.array(data.labels)[places]
     ends = np.unique(labels, return_counts=True)[1].cumsum()
     runs = []
     for members in np.split(places[np.argsort(labels, kind="stable")], ends[:-1]):
         length = min(len(members) - 1, max(1, round(share * len(members))))
         runs.append(np.roll(members, random.integers(len(members)))[:length])
     return np.sort(np.concatenate(runs))
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(map(repr, names[:5])) + more

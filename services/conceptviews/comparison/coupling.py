@@ -9,13 +9,12 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from conceptviews.comparison.distances import Space
 from conceptviews.comparison.frank_wolfe import best_partners
 from conceptviews.comparison.isometry import isometry
-from conceptviews.comparison.sketch import sketch_of
-from conceptviews_shared.messages.comparison import Solver
+from conceptviews.comparison.results import Solver
+from conceptviews.comparison.sketch import one_blas_thread, sketch_of
 
 POT_STEPS = 10_000
 POT_PIVOTS = 10**9
@@ -32,7 +31,7 @@ class Loss:
     converged: bool
 
 
-def gromov_wasserstein(first: Space, second: Space, solver: Solver = "auto") -> Loss:
+def solve_coupling(first: Space, second: Space, solver: Solver = "auto") -> Loss:
     ours = solver == "auto" and len(first) == len(second)
     product, converged = (_by_permutation if ours else _by_pot)(first, second)
     means = (float(space.row_means.mean()) or 1 for space in (first, second))
@@ -58,8 +57,7 @@ def _by_permutation(first: Space, second: Space) -> tuple[float, bool]:
             return products[-1], True
     if products[1] > products[0]:
         guesses.reverse()
-    # BLAS rounds differently on more threads, and the last bit can lead to another optimum.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         ascent = best_partners(sketch_of(first), sketch_of(second), guesses)
     return max(*products, first.mean_product(second, ascent.partners)), ascent.converged
 
@@ -70,11 +68,22 @@ def _by_pot(first: Space, second: Space) -> tuple[float, bool]:
     from ot.gromov import gromov_wasserstein as solve
 
     d, e = first.distances.astype(np.float64), second.distances.astype(np.float64)
-    # A warning is POT's only word on an inner solver that gave up before the last step.
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        coupling, log = solve(
-            d, e, symmetric=True, log=True, max_iter=POT_STEPS, numItermaxEmd=POT_PIVOTS
-        )
-    gave_up = any("numItermax" in str(warning.message) for warning in caught)
-    return float(np.vdot(d @ coupling, coupling @ e)), len(log["loss"]) <= POT_STEPS and not gave_up
+    ends = []
+    # POT's own start, the uniform coupling, is a stationary point of any symmetric space.
+    for start in [None, np.eye(len(d)) / len(d)] if len(d) == len(e) else [None]:
+        # A warning is POT's only word on an inner solver that gave up before the last step.
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            coupling, log = solve(
+                d,
+                e,
+                G0=start,
+                symmetric=True,
+                log=True,
+                max_iter=POT_STEPS,
+                numItermaxEmd=POT_PIVOTS,
+            )
+        gave_up = any("numItermax" in str(warning.message) for warning in caught)
+        converged = len(log["loss"]) <= POT_STEPS and not gave_up
+        ends.append((float(np.vdot(d @ coupling, coupling @ e)), converged))
+    return max(ends)

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.comparison.tree import MAX_CLASSES, tree_classes
-from conceptviews.comparison.values import values_of
-from conceptviews_shared.messages.base import Notice
-from conceptviews_shared.messages.comparison import (
+from conceptviews.scaling.tree import MAX_CLASSES, tree_classes
+from conceptviews_shared.records import Notice, notice_of
+from conceptviews_shared.views.assessment import (
     Assessment,
     Surrogate,
     Surrogates,
@@ -17,18 +16,20 @@ from conceptviews_shared.messages.comparison import (
 )
 from conceptviews_shared.views.matching import matching_classes
 from conceptviews_shared.views.nearest import Nearest, nearest_cosine, nearest_euclidean
+from conceptviews_shared.views.soundness import MIN_OBJECTS
 from conceptviews_shared.views.symbolic import SymbolicView
-from conceptviews_shared.views.view import UNLABELLED, View
+from conceptviews_shared.views.values import share_on, values_of
+from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
 _LISTED_GROUPS = 50
 _LISTED_CLASSES = 20
 
 
 def assess(view: View, symbolic: SymbolicView, dichotomic: SymbolicView, seed: int) -> Assessment:
-    objects, classes = view.activations, view.weights
+    objects, classes = view.activations, view.head.weights
     judge = _Judge(view, np.arange(len(objects)), seed)
-    on_paper_scale = _assess_symbolic(view, dichotomic, seed)
-    notices = []
+    on_paper_scale = assess_symbolic(view, dichotomic, seed)
+    notices = _dead_neurons(view)
     if len(classes) > MAX_CLASSES:
         message = f"The tree surrogate is left out: it takes at most {MAX_CLASSES:,} classes."
         notices.append(Notice(code="no_tree", message=message))
@@ -36,21 +37,32 @@ def assess(view: View, symbolic: SymbolicView, dichotomic: SymbolicView, seed: i
         objects=len(objects),
         neurons=view.neurons,
         classes=len(classes),
-        accuracy=view.accuracy_of(view.predictions),
+        accuracy=view.accuracy,
         many_valued=Surrogates(
             euclidean=judge.score(nearest_euclidean(objects, classes)),
             cosine=judge.score(nearest_cosine(objects, classes)),
             tree=judge.score_tree(objects, classes),
         ),
-        symbolic=on_paper_scale if symbolic.negated else _assess_symbolic(view, symbolic, seed),
+        symbolic=on_paper_scale if symbolic.negated else assess_symbolic(view, symbolic, seed),
         dichotomic=on_paper_scale,
-        object_split=np.count_nonzero(dichotomic.objects) / objects.size,
+        object_split=share_on(dichotomic.objects).mean(),
         class_split=np.count_nonzero(dichotomic.classes) / classes.size,
         activations=values_of(objects),
         weights=values_of(classes),
-        bias=values_of(view.bias[:, None]),
+        bias=values_of(view.head.bias[:, None]),
         notices=notices,
     )
+
+
+def _dead_neurons(view: View) -> list[Notice]:
+    """Most ReLU layers have some. They matter only to someone who reads the symbols."""
+    if len(view) < MIN_OBJECTS:
+        return []
+    varies = np.zeros(view.neurons, bool)
+    for rows in row_blocks(*view.activations.shape):
+        varies |= (view.activations[rows] != view.activations[0]).any(axis=0)
+    heading = "Neurons with one value for every object, whose symbols tell no objects apart"
+    return notice_of("dead_neurons", heading, (view.features[at] for at in np.flatnonzero(~varies)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +91,7 @@ class _Judge:
         return self.score(tree_classes(objects, classes, self.seed))
 
 
-def _assess_symbolic(view: View, symbolic: SymbolicView, seed: int) -> SymbolicAssessment:
+def assess_symbolic(view: View, symbolic: SymbolicView, seed: int) -> SymbolicAssessment:
     judge = _Judge(view, np.delete(np.arange(len(symbolic.objects)), symbolic.fitted_on), seed)
     # With n and "not n", all one-bit rows are of one length: cosine ranks as Hamming does.
     euclidean = matched = judge.score(matching_classes(symbolic))

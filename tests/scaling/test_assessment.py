@@ -1,13 +1,11 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from conceptviews.comparison import assessment
-from conceptviews.comparison.assessment import assess
-from conceptviews.comparison.tree import tree_classes
+from conceptviews.scaling import assessment
+from conceptviews.scaling.assessment import assess
+from conceptviews.scaling.results import ScalingOptions
 from conceptviews.scaling.scales import scale_view
-from conceptviews_shared.messages.scaling import ScalingOptions
+from conceptviews.scaling.tree import tree_classes
 from conceptviews_shared.views.symbolic import SymbolicView
 from conceptviews_shared.views.view import UNLABELLED
 from tests.support.views import clustered_view, reference_view, view_of
@@ -67,7 +65,7 @@ def test_a_view_worked_out_on_paper():
 
 def test_statistics_and_histograms_are_numpys():
     view = clustered_view()
-    found = assessed(replace(view, labels=None))
+    found = assessed(view.replace(labels=None))
     assert found.accuracy is found.many_valued.cosine.accuracy is None
     for name in ("activations", "weights", "bias"):
         cells, values = np.float64(getattr(view, name)), getattr(found, name)
@@ -104,6 +102,14 @@ def test_too_many_classes_for_a_tree_get_a_notice(monkeypatch):
     found = assessed(clustered_view(classes=8))
     assert found.many_valued.tree is found.symbolic.surrogates.tree is None
     assert [notice.code for notice in found.notices] == ["no_tree"]
+
+
+def test_dead_neurons_are_named():
+    view = clustered_view()
+    (activations := view.activations.copy())[:, 3] = 0.5
+    (notice,) = assessed(view.replace(activations=activations)).notices
+    assert notice.code == "dead_neurons"
+    assert notice.message.endswith(": n3.")
 
 
 def test_the_tree_tells_tiny_weights_apart():

@@ -5,26 +5,27 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from conceptviews.training.designs import Selection, Training
+from conceptviews.training.job.messages import (
+    JoinArrays,
+    JoinedArrays,
+    Listed,
+    Split,
+    SplitExamples,
+    Trained,
+    TrainNetwork,
+)
+from conceptviews.training.job.reports import report_ablation, report_training
 from conceptviews.training.rows import LabelledRows, join_arrays, selected_rows
 from conceptviews.training.splitting import Data, divide
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import open_archive
 from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.extraction import DataIndex, Dataset, ModelInput
-from conceptviews_shared.messages.sources import Published, uploaded
-from conceptviews_shared.messages.training import (
-    Arrays,
-    JoinArrays,
-    Listed,
-    Selection,
-    Split,
-    SplitExamples,
-    Trained,
-    Training,
-    TrainNetwork,
-)
+from conceptviews_shared.messages.sources import uploaded
+from conceptviews_shared.messages.views import DataIndex, Dataset, ModelInput
 from conceptviews_shared.model_card import Backbone, Embedded, ModelCard
-from conceptviews_shared.runtime.steps import StepContext, StepTable
+from conceptviews_shared.published import Published
+from conceptviews_shared.runtime.steps import StepContext, step_table
 from conceptviews_shared.storage.store import Store
 from conceptviews_shared.views.view import View
 from conceptviews_shared.views.view_file import write_view
@@ -44,7 +45,17 @@ def split_examples(step: SplitExamples, context: StepContext) -> Split:
 
     def opened(listed: Listed) -> Data:
         dataset = store.get_message(listed.dataset, Dataset)
-        return Data(listed.name, dataset, store.get_message(dataset.index, DataIndex))
+        index, arrays = (
+            store.get_message(dataset.index, DataIndex),
+            dataset.shards[0].kind == "array",
+        )
+        return Data(
+            listed.name,
+            index.objects,
+            index.labels,
+            arrays=arrays,
+            **{k: v for k, v in dataset if k not in ("shards", "index")},
+        )
 
     test = opened(step.test) if step.test else None
     division = divide(opened(step.data), test, step.holdout, step.seed)
@@ -54,10 +65,11 @@ def split_examples(step: SplitExamples, context: StepContext) -> Split:
         test=store.put_message(division.test),
         held_out=division.held_out,
         notices=division.notices,
+        largest_share=np.bincount(division.test.labels).max() / len(division.test.labels),
     )
 
 
-def read_arrays(step: JoinArrays, context: StepContext) -> Arrays:
+def read_arrays(step: JoinArrays, context: StepContext) -> JoinedArrays:
     store = context.store
     shards = [store.path(shard.artifact) for shard in step.shards]
     data = store.path(step.data.artifact)
@@ -65,7 +77,7 @@ def read_arrays(step: JoinArrays, context: StepContext) -> Arrays:
         # Without `x`, the shards hold `activations`.
         from_view = "x.npy" not in map(str.lower, arrays.files)
     file = store.put(lambda path: join_arrays(shards, step.data.name, path))
-    return Arrays(file=file, from_view=from_view)
+    return JoinedArrays(file=file, from_view=from_view)
 
 
 def train_network(step: TrainNetwork, context: StepContext) -> Trained:
@@ -88,9 +100,9 @@ def train_network(step: TrainNetwork, context: StepContext) -> Trained:
             f"{examples.name}: with {step.design.neurons} {step.design.activation} neurons, "
             f"{error}; try a --learning-rate below {trainer.schedule.learning_rate:g}"
         ) from error
-    view = View(
+    view = View.unchecked(
+        activations,
         name=step.name,
-        activations=activations,
         weights=trainer.network.class_weights.numpy().T,
         bias=np.zeros(len(split.classes), np.float32),
         classes=tuple(split.classes),
@@ -159,13 +171,11 @@ def _store_model(
             upload = uploaded(base.source)
             source = Embedded(filename=upload.filename, folder=upload.folder)
             file = store.path(upload.artifact)
-        backbone = Backbone(source=source, preprocessing=base.preprocessing, layer=base.layer)
+        backbone = Backbone(
+            source=source, preprocessing=base.preprocessing, layer=base.layer, at=base.at
+        )
     card = ModelCard(classes=classes, backbone=backbone)
     return store.put(lambda path: write_model(model, card, file, path))
 
 
-STEPS: StepTable = {
-    SplitExamples: split_examples,
-    JoinArrays: read_arrays,
-    TrainNetwork: train_network,
-}
+STEPS = step_table(split_examples, read_arrays, train_network, report_training, report_ablation)

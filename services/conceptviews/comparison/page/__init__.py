@@ -1,0 +1,5 @@
+"""What comparison shows in a report."""
+
+from conceptviews_shared.pages.html import PageFolder
+
+here = PageFolder(__name__)

@@ -1,0 +1,3 @@
+document.getElementById("pair-choice")?.addEventListener("change", ({ target }) => {
+  document.querySelectorAll(".model-pair").forEach((pair, at) => (pair.hidden = at !== target.selectedIndex));
+});

@@ -1,0 +1,19 @@
+"""Objects near a border between classes, and classes near each other."""
+
+from conceptviews.comparison.page import here
+from conceptviews.comparison.results import LiftedSpace
+from conceptviews_shared.pages.charts.histogram import histogram
+from conceptviews_shared.pages.page import Section
+from conceptviews_shared.pages.presentation import Presentation, Subject
+
+
+def present(subject: Subject, space: LiftedSpace) -> Presentation:
+    spreads = {f"All {subject.noun}s": space.margins, "The model's errors": space.mistaken_margins}
+    charts = {
+        title: histogram(bins.counts, bins.low, bins.high, title=title, height=120)
+        for title, bins in spreads.items()
+        if bins and any(bins.counts)
+    }
+    body = here.render("margins.html", subject=subject, space=space, charts=charts)
+    title = "Close calls and similar classes"
+    return Presentation([Section(subject.anchor("margins"), title, body, topic="failures")])

@@ -1,0 +1,130 @@
+"""What comparison is asked for, and what it finds."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from conceptviews_shared.records import Notice, Record
+from conceptviews_shared.views.assessment import Histogram
+
+Solver = Literal["auto", "pot"]
+
+
+class ComparisonOptions(Record):
+    solver: Solver = "auto"
+    """For Gromov-Wasserstein. `auto` is ours where sizes are equal, and POT elsewhere."""
+    sample: int = Field(default=10_000, ge=2, le=20_000)
+    """The most objects, and the most classes, whose distances are compared."""
+
+
+class CloseCall(Record):
+    """An object near the border between two classes."""
+
+    index: int
+    name: str
+    predicted: str
+    runner_up: str
+    label: str | None
+    margin: float
+
+
+class ClassNeighbours(Record):
+    name: str
+    nearest: list[str]
+    distances: list[float]
+
+
+class LiftedSpace(Record):
+    """Margins and neighbours in the space where the nearest class is the model's prediction.
+
+    An object's margin is its distance to the second nearest class, less that to the nearest.
+    """
+
+    median_margin: float
+    margins: Histogram
+    mistaken_margins: Histogram | None
+    """Of the objects that the model gets wrong, in the same bins. None without labels."""
+    close_calls: list[CloseCall]
+    """The 10 smallest margins. `margins.csv` has every object's."""
+    neighbours: list[ClassNeighbours]
+    """Up to 200 classes, most crowded first. `nearest_classes.csv` has every class's."""
+
+
+class Figures(Record):
+    """How alike two models are. A figure is None where it makes no sense for them."""
+
+    agreement: float | None
+    gw_classes: float | None
+    """The paper's Gromov-Wasserstein loss, of distances divided by their largest."""
+    gw_objects: float
+    gw_classes_mean_scaled: float | None
+    """The same, of distances divided by their mean."""
+    gw_objects_mean_scaled: float
+    cka: float | None
+    neighbour_overlap: float | None
+
+
+class Disagreement(Record):
+    """An object, and the class that each of two models gives it."""
+
+    index: int
+    """Its row in the first model's view."""
+    name: str
+    first: str
+    second: str
+
+
+class ClassChange(Record):
+    """How two models differ on one class.
+
+    Its objects are those with its label or, without labels, those the first model gives it.
+    """
+
+    name: str
+    objects: int
+    changed: int
+    """On how many of them the predictions differ."""
+    examples: list[Disagreement]
+    first_neighbours: list[str]
+    """Its nearest classes in the first model's lifted space."""
+    second_neighbours: list[str]
+
+
+class Pair(Record):
+    figures: Figures
+    shared_objects: int
+    changed_predictions: list[ClassChange]
+    """The 5 classes with the most changed predictions."""
+    changed_neighbours: list[ClassChange]
+    """The 5 classes that keep the fewest of their nearest classes."""
+    notices: list[Notice]
+
+
+class Measure(Record):
+    """One of the Figures, for all the models."""
+
+    values: list[list[float | None]]
+    """Square and symmetric, in the order of the names."""
+    unrelated: list[float | None]
+    """Each model against its own view with every neuron shuffled separately."""
+
+
+class NamedPair(Record):
+    first: str
+    second: str
+    pair: Pair
+
+
+class Comparison(Record):
+    names: list[str]
+    agreement: Measure
+    gw_classes: Measure
+    gw_objects: Measure
+    gw_classes_mean_scaled: Measure
+    gw_objects_mean_scaled: Measure
+    cka: Measure
+    neighbour_overlap: Measure
+    pairs: list[NamedPair]
+    """Each pair once, in the order of the names."""
+    notices: list[Notice]
+    """The pairs' notices, each once, with the models it is about."""

@@ -1,0 +1,107 @@
+"""Rules between neurons and attributes, and the symbolic interpretation."""
+
+from collections.abc import Sequence
+
+from conceptviews.explanation.page import here
+from conceptviews.explanation.results import RuleStudy
+from conceptviews.explanation.rule_results import Direction, Rule
+from conceptviews_shared.pages.charts import line_diagram
+from conceptviews_shared.pages.html import counted, listing, percent
+from conceptviews_shared.pages.page import Finding, Section
+from conceptviews_shared.pages.presentation import Subject
+
+ASSETS = here.assets("explanation.css", "explanation.js", "rules.js")
+# With more models, the interpretations are left to their `.cxt` files.
+_MODELS_WITH_INTERPRETATIONS = 4
+
+
+def rules_section(subject: Subject, study: RuleStudy, shown: int) -> Section:
+    significant = [rule for rule in study.rules if rule.significant]
+
+    def targets(rules: Sequence[Rule], direction: Direction) -> int:
+        negation = "not " if direction == "attributes_to_neuron" else ""
+        return len(
+            {rule.then.removeprefix(negation) for rule in rules if rule.direction == direction}
+        )
+
+    directions: list[Direction] = ["neurons_to_attribute", "attributes_to_neuron"]
+    attributes, neurons = (
+        f"{targets(significant, each):,} of {targets(study.rules, each):,}" for each in directions
+    )
+    clearest = [_clearest(significant, direction) for direction in directions]
+    body = here.render(
+        "rules.html",
+        subject=subject,
+        study=study,
+        shown=shown,
+        significant=significant,
+        holding=sum(rule.holds_on_objects for rule in significant),
+        attributes=attributes,
+        neurons=neurons,
+        charted=[rule.then if rule else "" for rule in clearest],
+    )
+    texts = [in_words(rule, len(subject.view.classes)) for rule in clearest if rule]
+    if significant:
+        texts.insert(
+            0,
+            f"{counted(len(significant), 'rule beats', 'rules beat')} chance. Neurons help to "
+            f"predict {attributes} attributes of {study.source}, and attributes help to "
+            f"predict {neurons} neurons.",
+        )
+    elif study.rules:
+        texts = [
+            f"Nothing beyond chance ties neurons to {study.source}: the search does about as "
+            "well when the classes are shuffled."
+        ]
+    return Section(subject.anchor("rules"), "Rules", body, list(map(Finding, texts)), ASSETS)
+
+
+def _clearest(rules: Sequence[Rule], direction: Direction) -> Rule | None:
+    """The rule to quote: true of objects too, seldom wrong, and far ahead of chance."""
+    return max(
+        (rule for rule in rules if rule.direction == direction),
+        key=lambda rule: (
+            rule.holds_on_objects,
+            rule.confidence * rule.quality / (rule.chance_quality or 1),
+        ),
+        default=None,
+    )
+
+
+def in_words(rule: Rule, classes: int) -> str:
+    """For a reader who has not yet met the notation. Shares are of the classes that are known."""
+    if rule.direction == "neurons_to_attribute":
+        premise, then = _weights(rule.premise), f"“{rule.then}”"
+    else:
+        quoted = [f"“{literal}”" for literal in rule.premise]
+        premise, then = listing(quoted, most=len(quoted)), _weights([rule.then])
+    correct = "all" if rule.correct == rule.covered else f"{rule.correct:,}"
+    searched = round(rule.covered / rule.support)
+    overall = "all classes" if searched == classes else f"the {searched:,} that the tables describe"
+    return (
+        f"Of the {counted(rule.covered, 'class', 'classes')} with {premise}, {correct} "
+        f"{'has' if correct == '1' else 'have'} {then}, "
+        f"against {percent(rule.confidence / rule.lift)} of {overall}."
+    )
+
+
+def _weights(literals: Sequence[str]) -> str:
+    high = [each for each in literals if not each.startswith("not ")]
+    low = [each.removeprefix("not ") for each in literals if each not in high]
+    return " and ".join(
+        f"a {level} weight for {listing(neurons, most=len(neurons))}"
+        for level, neurons in (("high", high), ("low", low))
+        if neurons
+    )
+
+
+def interpretation_section(subject: Subject, study: RuleStudy) -> Section:
+    body = here.render(
+        "interpretation.html",
+        subject=subject,
+        study=study,
+        drawn=subject.among <= _MODELS_WITH_INTERPRETATIONS,
+        draw=line_diagram.line_diagram,
+    )
+    assets = here.assets("explanation.css") + line_diagram.ASSETS
+    return Section(subject.anchor("interpretation"), "Symbolic interpretation", body, (), assets)

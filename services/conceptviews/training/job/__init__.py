@@ -1,0 +1,1 @@
+"""How training takes part in a job: its messages, steps and plan."""

@@ -1,0 +1,23 @@
+import pytest
+
+from conceptviews.training.page.ablation import most_faithful
+from conceptviews.training.results import Cell, Spread
+
+
+def row(runs):
+    figures = {name: Spread.of(runs) for name in Cell.model_fields}
+    return [Cell(**figures | {"activation": "any", "neurons": 8})]
+
+
+@pytest.mark.parametrize(
+    ("tanh", "linear", "verdict"),
+    [
+        ([1.0], [1.0], "tanh and linear tie"),
+        ([0.95], [0.945], "tanh and linear tie"),
+        ([0.99, 0.85, 0.92], [0.95, 0.8, 0.89], "tanh and linear tie"),
+        ([0.93, 0.91, 0.92], [0.89, 0.87, 0.88], "most faithful with tanh"),
+    ],
+)
+def test_activations_tie_within_a_point_or_the_spread_of_their_runs(tanh, linear, verdict):
+    rows = {"tanh": row(tanh), "linear": row(linear), "relu": row([0.5])}
+    assert verdict in most_faithful(rows)
