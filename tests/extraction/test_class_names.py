@@ -60,6 +60,12 @@ def test_a_file_that_names_nothing_in_order_is_refused(tmp_path, text):
         read(tmp_path, text)
 
 
+def test_json_that_does_not_parse_is_not_taken_for_lines_of_names(tmp_path):
+    (path := tmp_path / "names.json").write_text('// exported\n["hen", "sea lion"]')
+    with pytest.raises(BadInput, match="not valid JSON"):
+        read_class_names(path, path.name)
+
+
 def test_a_file_lets_data_with_only_some_classes_have_an_accuracy(tmp_path):
     model = colour_model(tmp_path / "m.onnx")
     data = write_images(tmp_path / "data", {"blue": BLUE, "red": RED})

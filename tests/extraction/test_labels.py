@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from conceptviews.extraction.labels import LabelledObjects, match_labels
-from conceptviews_shared.messages.extraction import ClassNames
+from conceptviews_shared.views.labels import LabelledObjects, OutputNames, match_labels
 from conceptviews_shared.views.view import View
 
 
@@ -10,8 +9,8 @@ def match(predicted_for, outputs, names=None, ids=None):
     """Ten objects of each class, for which the model predicts the given output."""
     values = np.repeat(list(predicted_for), 10)
     scores = np.eye(outputs, dtype=np.float32)
-    view = View("m", scores[np.repeat(list(predicted_for.values()), 10)], scores, 0, ())
-    known = ClassNames(names=names, ids=ids) if names else None
+    view = View(scores[np.repeat(list(predicted_for.values()), 10)], scores)
+    known = OutputNames(names=names, ids=ids) if names else None
     matched = match_labels(LabelledObjects.of(values), known, view)
     return matched, None if matched.labels is None else matched.labels[::10].tolist()
 

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from conceptviews_shared.messages.preprocessing import Preprocessing
+from conceptviews_shared.preprocessing import Preprocessing
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_a_file_as_users_write_it_gives_the_clean_view(imported, changes):
         ({"weights": changed(WEIGHTS, (1, 4), -np.inf)}, "class apple hold infinity at n4"),
         ({"bias": [0, 0, np.nan]}, "bias of class fig hold NaN"),
         ({"activations": ACTIVATIONS * 1e30}, "at most 1e"),
-        ({"weights": None}, "no array 'weights'; it holds activations"),
+        ({"weights": None}, "no array 'weights', nor 'logits'"),
         ({"weights": WEIGHTS[:, :4]}, "must be classes × 5"),
         ({"activations": ACTIVATIONS[:0]}, "must be objects × neurons"),
         ({"activations": ACTIVATIONS.astype(str)}, "not real numbers"),
@@ -109,10 +109,10 @@ def test_transposed_weights_are_named_even_when_square(imported):
     assert not imported(**arrays, weights=square).notice("transposed")
 
 
-def test_dead_neurons_and_zero_rows_are_named(imported):
+def test_zero_rows_are_named_and_a_dead_neuron_is_no_fault_of_the_input(imported):
     activations = changed(changed(ACTIVATIONS, (slice(None), 3), 0), 11, 0)
     result = imported(activations=activations, weights=changed(WEIGHTS, 2, 0))
-    assert result.notice("dead_neurons").endswith(": n3.")
+    assert not result.notice("dead_neurons")
     assert ": 11." in result.notice("zero_rows")
     assert ": fig." in result.notice("zero_rows")
 
@@ -137,3 +137,11 @@ def test_of_the_reference_views_only_the_one_fed_raw_pixels_is_collapsed(referen
     }
     assert warned.pop("resnet18-raw-pixels")
     assert list(warned.values()) == [False] * 5
+
+
+def test_a_misspelt_array_is_named_with_the_nearest_right_name(tmp_path):
+    np.savez(tmp_path / "v.npz", activations=np.eye(2), weights=np.eye(2), label=[0, 1])
+    result = import_view(tmp_path / "v.npz")
+    assert result.view.labels is None
+    assert "'label' is no part of a view" in result.notice("ignored_array")
+    assert result.notice("ignored_array").endswith("meant to be 'labels'?")

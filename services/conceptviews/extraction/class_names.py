@@ -9,7 +9,7 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import is_archive
 from conceptviews_shared.files.tables import read_table
 from conceptviews_shared.files.text import decode
-from conceptviews_shared.messages.extraction import ClassNames
+from conceptviews_shared.views.labels import OutputNames
 
 MAX_BYTES = 64 * 2**20
 _COLUMNS = {
@@ -24,13 +24,13 @@ _NUMBERED = (
 )
 
 
-def read_class_names(path: Path, name: str) -> ClassNames:
+def read_class_names(path: Path, name: str) -> OutputNames:
     if path.stat().st_size > MAX_BYTES:
         raise BadInput(f"{name}: a file of class names may have at most {MAX_BYTES >> 20} MB")
     if is_archive(path):
         return _from_table(path, name)
     text = decode(path.read_bytes(), name).strip()
-    if text.startswith(("[", "{")):
+    if text.startswith(("[", "{")) or name.lower().endswith(".json"):
         return _from_json(text, name)
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     lines = [line for line in lines if not line.startswith("# ")]
@@ -41,15 +41,15 @@ def read_class_names(path: Path, name: str) -> ClassNames:
         return _from_table(path, name)
     ids, names = _keyed(lines, _AFTER_ID)
     if ids:
-        return ClassNames(names=[each.partition(",")[0] for each in names], ids=ids)
+        return OutputNames(names=[each.partition(",")[0] for each in names], ids=ids)
     for form in _NUMBERED:
         numbers, names = _keyed(lines, form)
         # In `20 km/h` and `1 euro`, the number is part of the name.
         if len(set(names)) > 1 and any(re.fullmatch("0*[01]", number) for number in numbers):
-            return ClassNames(names=_in_order(numbers, names, name))
+            return OutputNames(names=_in_order(numbers, names, name))
     cells = re.split(r"\s*[,;\t]\s*", lines[0]) if len(lines) == 1 else lines
     names = list(map(_unquoted, cells))
-    return ClassNames(names=names[1:] if _column(names[0]) == "name" else names)
+    return OutputNames(names=names[1:] if _column(names[0]) == "name" else names)
 
 
 def _keyed(lines: list[str], form: str) -> tuple[list[str], list[str]]:
@@ -74,7 +74,7 @@ def _is_header(line: str) -> bool:
     return len(roles) > 1 and ("name" in roles or {"index", "id"} <= set(roles))
 
 
-def _from_table(path: Path, name: str) -> ClassNames:
+def _from_table(path: Path, name: str) -> OutputNames:
     table = read_table(path, name)
     columns = {
         _column(title): [row.cells[place] for row in table.rows]
@@ -86,10 +86,10 @@ def _from_table(path: Path, name: str) -> ClassNames:
         columns["index"] = columns.pop("id")
     order = columns.get("index", range(len(table.rows)))
     ids = _in_order(order, columns["id"], name) if "id" in columns else None
-    return ClassNames(names=_in_order(order, columns["name"], name), ids=ids)
+    return OutputNames(names=_in_order(order, columns["name"], name), ids=ids)
 
 
-def _from_json(text: str, name: str) -> ClassNames:
+def _from_json(text: str, name: str) -> OutputNames:
     """A list, {index: name}, {index: [id, name]}, {name: index}, or a config with `id2label`."""
     try:
         entries = json.loads(text)
@@ -101,9 +101,9 @@ def _from_json(text: str, name: str) -> ClassNames:
         entries = _in_order(values, keys, name) if by_name else _in_order(keys, values, name)
     if isinstance(entries, list) and entries:
         if all(isinstance(entry, str | int) for entry in entries):
-            return ClassNames(names=list(map(str, entries)))
+            return OutputNames(names=list(map(str, entries)))
         if all(isinstance(entry, list) and len(entry) == 2 for entry in entries):
-            return ClassNames(names=[str(e[1]) for e in entries], ids=[str(e[0]) for e in entries])
+            return OutputNames(names=[str(e[1]) for e in entries], ids=[str(e[0]) for e in entries])
     raise BadInput(f"{name}: give a list of names, or an object from output numbers to names")
 
 

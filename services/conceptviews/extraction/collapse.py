@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conceptviews_shared.messages.base import Notice
-from conceptviews_shared.views.view import UNLABELLED
+from conceptviews.extraction.class_order import class_order_notices
+from conceptviews_shared.records import Notice
+from conceptviews_shared.views.soundness import MIN_OBJECTS
+from conceptviews_shared.views.view import UNLABELLED, View
 
-MIN_OBJECTS = 20
 COLLAPSED = "collapsed"
 
 
@@ -75,8 +76,11 @@ def _bunching(predictions: np.ndarray) -> str:
     return f"{share:.0%} of the predictions fall on {classes:,} class{'es' * (classes > 1)}"
 
 
-def collapse_notices(outcome: Outcome) -> list[Notice]:
-    if not (symptom := outcome.symptom()):
+def collapse_notices(view: View) -> list[Notice]:
+    """Or else the notice that the classes are in another order, which looks much the same."""
+    if reordered := class_order_notices(view):
+        return reordered
+    if not (symptom := Outcome(view.predictions, view.labels, len(view.classes)).symptom()):
         return []
     message = (
         f"The model seems not to read its input: {symptom}. The usual cause is preprocessing "

@@ -1,11 +1,12 @@
 """The forward pass, and the check that the view reproduces the model's own output."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
+from typing import NamedTuple
 
 import numpy as np
 
-from conceptviews.extraction.models.network import Network, blamed_on
+from conceptviews.extraction.models.network import Network, blamed_on, padded_runs
 from conceptviews_shared.errors import BadInput
 
 # Sixteen ImageNet images. Fewer are slower, and more gain little for their memory.
@@ -13,6 +14,15 @@ BATCH_VALUES = 2_500_000
 MAX_BATCH = 256
 # Of the largest that a logit could be. Half precision keeps two or three digits.
 _TOLERANCE, _HALF_TOLERANCE = 1e-4, 2e-2
+_LEAST_PROBABILITY = np.finfo(np.float32).tiny
+
+
+class CheckedBatch(NamedTuple):
+    activations: np.ndarray
+    """objects × features."""
+    logits: np.ndarray | None
+    """objects × classes, where no head can give them from the activations."""
+    self_check_error: float
 
 
 def batch_size(shape: Sequence[int]) -> int:
@@ -20,14 +30,46 @@ def batch_size(shape: Sequence[int]) -> int:
     return min(MAX_BATCH, max(1, BATCH_VALUES // math.prod(shape)))
 
 
-def checked_activations(network: Network, batch: np.ndarray) -> tuple[np.ndarray, float]:
-    """The object view of a batch (objects × neurons), and the self-check's largest error."""
-    batch = as_input(network, batch)
-    with blamed_on(network.name, f"it fails on input of shape {batch.shape}"):
-        features, output = _forward(network, batch)
-    activations = features.astype(np.float32).mean(axis=1)
-    tolerance = _HALF_TOLERANCE if features.dtype.itemsize < 4 else _TOLERANCE
-    return activations, _self_check(network, activations, output.reshape(len(batch), -1), tolerance)
+def checked_activations(network: Network, batch: Sized) -> CheckedBatch:
+    """The object view of a batch: the tapped values, averaged over their positions."""
+    failure = "it fails on this data"
+    if isinstance(batch, np.ndarray):
+        batch, failure = as_input(network, batch), f"it fails on input of shape {batch.shape}"
+    with blamed_on(network.name, failure):
+        values, output = tapped_values(network, batch)
+        positions = values.reshape(len(batch), -1, values.shape[-1])
+    activations = positions.astype(np.float32, copy=False).mean(axis=1)
+    if sum(size > 1 for size in output.shape[1:]) > 1:
+        raise _no_classifier(network, output, len(batch))
+    if network.tap.head is None:
+        return CheckedBatch(activations, _logits(network, output, len(batch)), 0.0)
+    tolerance = _HALF_TOLERANCE if network.rounds or values.dtype.itemsize < 4 else _TOLERANCE
+    error = _self_check(network, activations, output.reshape(len(batch), -1), tolerance)
+    return CheckedBatch(activations, None, error)
+
+
+def _logits(network: Network, output: np.ndarray, objects: int) -> np.ndarray:
+    """The model's own scores, with its softmax or sigmoid undone."""
+    # A model that ends in `squeeze()` drops the axis of a lone object.
+    if (objects > 1 and output.shape[:1] != (objects,)) or output.dtype.kind in "biu":
+        raise _no_classifier(network, output, objects)
+    scores = output.reshape(objects, -1).astype(np.float32)
+    if network.tap.ends_in_sigmoid:
+        scores = _log(scores) - _log(1 - scores)
+    elif scores.shape[1] > 1 and scores.min() >= 0 and np.allclose(scores.sum(1), 1, atol=1e-2):
+        scores = _log(scores)
+    return scores if scores.shape[1] > 1 else np.hstack([-scores, scores]) / 2
+
+
+def _no_classifier(network: Network, output: np.ndarray, objects: int) -> BadInput:
+    return BadInput(
+        f"{network.name}: it is no classifier: for {objects} objects it gives {output.dtype} "
+        f"of shape {output.shape}, and not one score for each class"
+    )
+
+
+def _log(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
 
 
 def as_input(network: Network, values: np.ndarray) -> np.ndarray:
@@ -42,11 +84,11 @@ def as_input(network: Network, values: np.ndarray) -> np.ndarray:
     return cast
 
 
-def _forward(network: Network, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if (fixed := network.batch_size) is None:
+def tapped_values(network: Network, batch: Sized) -> tuple[np.ndarray, np.ndarray]:
+    """`network.forward`, for a batch of any size."""
+    if (fixed := network.batch_size) is None or not isinstance(batch, np.ndarray):
         return network.forward(batch)
-    padded = np.resize(batch, (math.ceil(len(batch) / fixed) * fixed, *batch.shape[1:]))
-    parts = [network.forward(padded[at : at + fixed]) for at in range(0, len(padded), fixed)]
+    parts = [network.forward(part) for part in padded_runs(batch, fixed)]
     features, output = (np.concatenate(each)[: len(batch)] for each in zip(*parts, strict=True))
     return features, output
 
@@ -75,7 +117,7 @@ def _self_check(
         raise BadInput(
             f"{network.name}: the self-check failed: the weights and bias of the layer "
             f"{head.last_map.layer} do not reproduce the model's output, one score a class. "
-            "If another layer decides its predictions, name it with --layer"
+            "Leave out --layer if you gave it, or take a view without weights with --at"
         )
     return float(errors.max())
 

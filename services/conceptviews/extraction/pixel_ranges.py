@@ -1,27 +1,20 @@
 """Trying a collapsed model on a sample in each of the common pixel ranges."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from PIL import Image
 
 from conceptviews.extraction.collapse import COLLAPSED, Outcome, effective_classes
 from conceptviews.extraction.data.preprocessing import ImageFeed, array_batch
-from conceptviews.extraction.data.shards import positions, read_objects
-from conceptviews.extraction.forward import as_input, batch_size, checked_activations
+from conceptviews.extraction.forward import as_input
 from conceptviews.extraction.models.network import Network
-from conceptviews.extraction.models.sources import kept_network
+from conceptviews.extraction.passes import run_network
+from conceptviews.extraction.results import ExtractionSummary
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.base import Notice
-from conceptviews_shared.messages.extraction import (
-    DataIndex,
-    Dataset,
-    ExtractionSummary,
-    SuggestPixelRange,
-)
-from conceptviews_shared.messages.preprocessing import Preprocessing
-from conceptviews_shared.runtime.steps import StepContext
-from conceptviews_shared.views.view_file import open_view
+from conceptviews_shared.preprocessing import Preprocessing
+from conceptviews_shared.records import Notice
+from conceptviews_shared.views.view import View
 
 SAMPLE = 100
 _PLAIN = Preprocessing(channels="rgb", mean=(0,), std=(1,))
@@ -35,28 +28,28 @@ COMMON = (
 )
 
 
-def suggest_pixel_range(step: SuggestPixelRange, context: StepContext) -> ExtractionSummary:
-    store = context.store
-    summary = store.get_message(step.extracted.summary, ExtractionSummary)
-    view = open_view(store.path(step.extracted.view))
-    dataset = store.get_message(step.dataset, Dataset)
-    count = len(view.activations)
-    rows = np.sort(np.random.default_rng(0).choice(count, min(SAMPLE, count), replace=False))
-    wanted = positions(view, store.get_message(dataset.index, DataIndex), rows.tolist())
-    networks = [kept_network(each, context) for each in step.networks]
-    asked = step.networks[0].preprocessing
-    sample = np.stack(
-        [
-            ImageFeed.of(networks[0], asked, "").pixels(x) if isinstance(x, Image.Image) else x
-            for _, x in read_objects(dataset, wanted, context)
-        ]
+def with_advice(
+    summary: ExtractionSummary,
+    view: View,
+    networks: Sequence[Network],
+    asked: Preprocessing,
+    objects_of: Callable[[list[int]], Iterable[Image.Image | np.ndarray]],
+) -> ExtractionSummary:
+    """Add the pixel range that works to a `collapsed` notice. `objects_of` reads rows."""
+    rows = np.sort(
+        np.random.default_rng(0).choice(len(view), min(SAMPLE, len(view)), replace=False)
     )
-    images = dataset.shards[0].kind != "array"
+    images, pixels = False, []
+    for x in objects_of(rows.tolist()):
+        images = isinstance(x, Image.Image)
+        pixels.append(
+            ImageFeed.of(networks[0], asked, "").pixels(x) if isinstance(x, Image.Image) else x
+        )
+    sample = np.stack(pixels)
     if not images and not (sample.min() >= 0 and 1 < sample.max() <= 255):
         return summary  # These are no pixels, or have been scaled already.
-    outcomes = {}
-    for done, candidate in enumerate(COMMON):
-        context.progress(done, len(COMMON))
+    outcomes, labels = {}, None if view.labels is None else view.labels[rows]
+    for candidate in COMMON:
         how = candidate.over(_PLAIN).over(asked)
         try:
             if images:
@@ -66,8 +59,10 @@ def suggest_pixel_range(step: SuggestPixelRange, context: StepContext) -> Extrac
             batch = as_input(networks[0], batch)
         except BadInput:  # Colour statistics for a grey model, or fractions for one of integers.
             continue
-        predictions = (_activations(networks, batch) @ view.weights.T + view.bias).argmax(axis=1)
-        labels = None if view.labels is None else view.labels[rows]
+        for network in networks:
+            done = run_network(network, batch, Preprocessing(), "", 1)
+            batch = done.activations
+        predictions = view.replace(activations=batch, stored_logits=done.logits).predictions
         outcomes[candidate] = Outcome(predictions, labels, len(view.classes))
     advice = _advice(outcomes, summary.preprocessing or Preprocessing())
     notices = [
@@ -77,14 +72,6 @@ def suggest_pixel_range(step: SuggestPixelRange, context: StepContext) -> Extrac
         for each in summary.notices
     ]
     return summary.model_copy(update={"notices": notices})
-
-
-def _activations(networks: Sequence[Network], batch: np.ndarray) -> np.ndarray:
-    for network in networks:
-        size = batch_size(batch.shape[1:])
-        parts = (batch[start : start + size] for start in range(0, len(batch), size))
-        batch = np.concatenate([checked_activations(network, part)[0] for part in parts])
-    return batch
 
 
 def _advice(outcomes: dict[Preprocessing, Outcome], used: Preprocessing) -> str:

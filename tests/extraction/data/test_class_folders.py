@@ -18,3 +18,32 @@ def test_splits_with_longer_names_are_no_classes(splits):
 )
 def test_classes_with_a_splits_word_stay_classes(classes):
     assert find_classes([f"{each}/1.png" for each in classes], (), "data").classes == classes
+
+
+@pytest.mark.parametrize(
+    ("training", "test", "unlabelled"),
+    [
+        ("train", "test", "pred"),
+        ("seg_train/seg_train", "seg_test/seg_test", "seg_pred/seg_pred"),
+        ("train", "val", "test/images"),
+        ("train", "holdout", "new"),
+    ],
+)
+def test_an_unlabelled_folder_beside_the_splits_makes_no_class(training, test, unlabelled):
+    files = {f"{split}/{each}/1.png": each for split in (training, test) for each in ("cat", "dog")}
+    found = find_classes([*files, f"{unlabelled}/1.png"], (), "data")
+    labelled = zip(found.objects, found.labels, strict=True)
+    assert {name: found.classes[label] for name, label in labelled if label >= 0} == files
+    assert found.classes == ["cat", "dog"]
+
+
+def test_splits_without_class_folders_have_no_classes():
+    found = find_classes(["train/1.png", "test/1.png", "pred/1.png"], (), "data")
+    assert (found.classes, found.labels) == ([], [-1, -1, -1])
+
+
+@pytest.mark.parametrize("tops", [("fold1", "fold2"), ("trn", "tst")])
+def test_folders_that_may_be_splits_under_other_names_are_named(tops):
+    files = [f"{top}/{each}/1.png" for top in tops for each in ("cat", "dog")]
+    (notice,) = find_classes(files, (), "data").notices
+    assert f"{', '.join(tops)} are taken for classes, though each holds cat, dog" in notice.message

@@ -6,7 +6,7 @@ from PIL import Image
 
 from conceptviews.extraction.data.images import Unreadable, decode
 from conceptviews.extraction.data.preprocessing import resized
-from conceptviews_shared.messages.preprocessing import Preprocessing
+from conceptviews_shared.preprocessing import Preprocessing
 from tests.support.extraction import colour_model, extract
 
 ORANGE = Image.new("RGB", (16, 8), (255, 102, 0))
@@ -83,3 +83,9 @@ def test_the_options_decide_what_the_model_is_fed(tmp_path, options, fed):
     result = extract(colour_model(tmp_path / "m.onnx"), tmp_path / "data", **options)
     np.testing.assert_allclose(result.view.activations, [fed], atol=1e-5)
     assert result.summary.preprocessing.size == (8, 8)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP"])
+def test_a_bad_exif_block_does_not_cost_the_image(kind):
+    content = saved(ORANGE, kind, exif=b"Exif\0\0not TIFF at all", lossless=True)
+    assert decode(content, 10**6).getpixel((0, 0)) == (255, 102, 0)

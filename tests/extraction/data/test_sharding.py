@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 
 from conceptviews.api.staging import stage
-from conceptviews.coordinator.plans.extraction import decode_images
-from conceptviews.extraction.data import sharding
+from conceptviews.extraction.data import packing
+from conceptviews.extraction.job import sharding, shards
+from conceptviews.extraction.job.plan import decode_images, view_of
+from conceptviews.reporting.job.plan import AnalyzeJob
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.analysis import AnalyzeJob
+from conceptviews_shared.files.folders import pack_folder
+from conceptviews_shared.messages.sources import Upload
+from conceptviews_shared.runtime.plan import each
 from tests.support.extraction import (
     BLUE,
     GREEN,
@@ -31,7 +35,10 @@ def model(tmp_path):
 @pytest.fixture
 def data(tmp_path, monkeypatch):
     """Nine images in three shards."""
-    monkeypatch.setattr(sharding, "MAX_IMAGES", 3)
+    for module in (packing, sharding):
+        monkeypatch.setattr(
+            module, "cuts", lambda n: [slice(a, min(a + 3, len(n))) for a in range(0, len(n), 3)]
+        )
     return write_images(tmp_path / "data", COLOURS)
 
 
@@ -117,14 +124,14 @@ def test_an_empty_class_folder_keeps_its_place_in_the_order(tmp_path, model):
     ("files", "cause"),
     [
         ([], "no images.*empty"),
-        (["a.txt"], "no images.*a.txt"),
+        (["a.bin"], "no images.*a.bin"),
         (["a.png"], "no image can be read"),
     ],
 )
 def test_data_without_images_is_refused(tmp_path, model, files, cause):
     (tmp_path / "data").mkdir()
     for file in files:
-        (tmp_path / "data" / file).write_text("text")
+        (tmp_path / "data" / file).write_bytes(b"\0")
     with pytest.raises(BadInput, match=f"data: {cause}"):
         extract(model, tmp_path / "data")
 
@@ -169,3 +176,62 @@ def test_the_classes_of_arrays_keep_their_order_and_the_result_says_so(tmp_path,
     result = extract(model, tmp_path / "x.npz")
     assert (result.accuracy, result.view.classes) == (1, ("red", "green", "blue"))
     assert "as the data lists them" in result.summary.labels.explanation
+
+
+def test_one_more_image_stores_and_extracts_only_its_own_shard(tmp_path, model, monkeypatch):
+    monkeypatch.setattr(packing, "MIN_OBJECTS", 2)
+    data = write_images(tmp_path / "data", COLOURS, count=20, side=40)
+
+    def stored():
+        return sum(entry.size for entry in store().entries("conceptviews-v1/artifacts"))
+
+    first, size = extract(model, data), stored()
+    assert size < 1.2 * sum(file.stat().st_size for file in data.rglob("*.png"))
+    shutil.copy(data / "a" / "0.png", data / "a" / "00.png")
+    again = extract(model, data)
+    assert again.steps_run.count("ExtractShard") <= 2 < first.steps_run.count("ExtractShard") / 4
+    assert stored() < 1.3 * size
+    assert (len(again.view), again.accuracy) == (61, 1)
+
+
+def test_a_new_name_changes_under_a_tenth_of_the_shards_of_5000():
+    names = sorted(f"class{at % 10}/{at}.jpg" for at in range(5000))
+    before = {tuple(names[part]) for part in packing.cuts(names)}
+    assert sorted(name for shard in before for name in shard) == names
+    for new in range(40):
+        more = sorted([*names, f"class{new % 10}/{new * 97}-new.jpg"])
+        assert sum(map(len, {tuple(more[part]) for part in packing.cuts(more)} - before)) < 500
+
+
+def test_a_folder_that_a_released_client_packed_gives_the_same_view(tmp_path, model, data):
+    pack_folder(data, tmp_path / "packed", 100)
+    upload = Upload(name="data", artifact=store().put_file(tmp_path / "packed"), folder=True)
+    assert extract(model, upload).extracted.view == extract(model, data).extracted.view
+
+
+def test_images_skipped_for_their_size_come_back_when_the_limit_is_raised(model, data, monkeypatch):
+    write_images(data, {"a": RED}, count=1, side=40)
+    monkeypatch.setenv("CONCEPTVIEWS_MAX_PIXELS", "1000")
+    assert len(extract(model, data).view) == 8
+    monkeypatch.setenv("CONCEPTVIEWS_MAX_PIXELS", "2000")
+    assert len(extract(model, data).view) == 9
+
+
+@pytest.mark.parametrize(("room", "decodings"), [(9, 9), (4, 4 + 2 * 5)])
+def test_the_models_of_a_job_share_decoded_images_as_far_as_there_is_room(
+    tmp_path, data, monkeypatch, room, decodings
+):
+    files = [colour_model(tmp_path / f"{side}.onnx", side) for side in (4, 16)]
+    alone = [extract(file, data).extracted.view for file in files]
+    monkeypatch.setenv("CONCEPTVIEWS_HOME", str(tmp_path / "another home"))
+    monkeypatch.setenv("CONCEPTVIEWS_DECODED_BYTES", str(room * 12 * 12 * 3))
+    decoded, decode = [], shards.decode
+    monkeypatch.setattr(shards, "decode", lambda *given: decoded.append(1) or decode(*given))
+    job = stage(AnalyzeJob(models=files, data=data))
+
+    together, _ = follow(
+        lambda plan: each(view_of(plan, one, "model", job.data, job) for one in job.models)
+    )
+
+    assert [one.view for one in together] == alone
+    assert len(decoded) == decodings + len(files)  # Each model is loaded with one image at hand.

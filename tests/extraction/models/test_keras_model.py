@@ -47,7 +47,7 @@ def test_a_keras_2_file_gives_the_logits_that_it_gave_there(tmp_path, build, nam
     (model := build(tf_keras)).save(tmp_path / name)
     np.savez(tmp_path / "x.npz", x=X)
     view = extract(tmp_path / name, tmp_path / "x.npz").view
-    np.testing.assert_allclose(view.logits(slice(None)), model(X, training=False), atol=1e-3)
+    np.testing.assert_allclose(view.logits_of(slice(None)), model(X, training=False), atol=1e-3)
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_tensorflows_own_activations_load(tmp_path, data, name, link):
     (model := classifier(layers.Flatten(), layers.Dense(4, tf.nn.swish), head)).save(
         tmp_path / name
     )
-    logits = extract(tmp_path / name, data).view.logits(slice(None))
+    logits = extract(tmp_path / name, data).view.logits_of(slice(None))
     np.testing.assert_allclose(head.activation(logits), model(X), atol=1e-5)
 
 
@@ -86,7 +86,7 @@ def test_an_export_that_still_augments_is_refused_and_the_advice_works(tmp_path,
         extract(tmp_path / "random", data)
     x = keras.Input((8, 8, 3))
     keras.Model(x, model(x, training=False)).export(tmp_path / "fixed", verbose=False)
-    logits = extract(tmp_path / "fixed", data).view.logits(slice(None))
+    logits = extract(tmp_path / "fixed", data).view.logits_of(slice(None))
     np.testing.assert_allclose(logits, model(X, training=False), atol=1e-5)
 
 

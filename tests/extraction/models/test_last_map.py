@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import conceptviews
 from conceptviews_shared.errors import BadInput
 from tests.support.extraction import extract, write_onnx
 
@@ -52,7 +53,7 @@ POOL = ("GlobalAveragePooling2D",)
 )
 def test_the_view_of_a_model_that_was_never_called_gives_its_probabilities(analysed, top):
     result = analysed(model := network(*top))
-    np.testing.assert_allclose(softmax(result.view.logits(slice(None))), model(X), atol=1e-5)
+    np.testing.assert_allclose(softmax(result.view.logits_of(slice(None))), model(X), atol=1e-5)
     pooled = np.mean(model.layers[0](X), axis=(1, 2))
     np.testing.assert_allclose(result.view.activations, pooled, atol=1e-5)
     assert result.summary.last_map.activation == "swish"
@@ -60,19 +61,60 @@ def test_the_view_of_a_model_that_was_never_called_gives_its_probabilities(analy
 
 def test_a_single_sigmoid_becomes_two_classes(analysed):
     view = analysed(model := network(POOL, ("Dense", 1, "sigmoid"))).view
-    np.testing.assert_allclose(softmax(view.logits(slice(None)))[:, 1:], model(X), atol=1e-5)
+    np.testing.assert_allclose(softmax(view.logits_of(slice(None)))[:, 1:], model(X), atol=1e-5)
     np.testing.assert_array_equal(view.weights[0], -view.weights[1])
 
 
-def test_an_unusual_ending_needs_the_layers_name_and_a_wrong_name_fails_the_check(analysed):
+def test_an_unusual_ending_has_weights_only_by_the_layers_name_which_is_checked(analysed):
     model = network(POOL, ("Dense", 3, "relu"), ("Dense", 3, "softsign"))
     hidden, last = model.layers[-2:]
     last.kernel.assign(-np.eye(3))
-    with pytest.raises(BadInput, match=f"--layer: .*{last.name}"):
-        analysed(model)
+    result = analysed(model)
+    assert f"{last.name}, is followed by Softsign" in result.notice("no_head")
+    np.testing.assert_allclose(result.view.logits, model(X), atol=1e-5)
     np.testing.assert_array_equal(analysed(model, layer=last.name).view.weights, -np.eye(3))
     with pytest.raises(BadInput, match="self-check failed"):
         analysed(model, layer=hidden.name)
+
+
+def test_a_quantised_head_gives_its_own_scores_and_the_values_before_rounding(analysed):
+    model = network(POOL, ("Dense", 3, "softmax"))
+    model.quantize("int8")
+    result = analysed(model)
+    assert "is quantised" in result.notice("no_head")
+    np.testing.assert_allclose(softmax(result.view.logits), model(X), atol=1e-5)
+    np.testing.assert_allclose(
+        result.view.activations, np.mean(model.layers[0](X), (1, 2)), atol=1e-5
+    )
+
+
+def test_any_keras_layer_gives_a_view_from_a_file_an_export_or_memory(analysed, tmp_path):
+    model = network(POOL, ("Dense", 4, "relu"), ("Dense", 1, "sigmoid"))
+    inner = model.layers[0].layers[0].name
+    views = [analysed(model, at=inner).view, conceptviews.extract(model, X, inner)]
+    model.export(tmp_path / "exported", verbose=False)
+    with pytest.raises(BadInput, match=f"nearest names are {inner}") as refusal:
+        conceptviews.extract(tmp_path / "exported", X, f"{inner}?")
+    scope = str(refusal.value).split("names are ")[1].split(",")[0]
+    for view in [*views, conceptviews.extract(tmp_path / "exported", X, scope)]:
+        np.testing.assert_allclose(view.activations, np.mean(model.layers[0](X), (1, 2)), atol=1e-5)
+        np.testing.assert_allclose(softmax(view.logits)[:, 1:], model(X), atol=1e-5)
+    assert "call" not in vars(model.layers[0].layers[0])
+
+
+def test_a_subclass_of_keras_model_runs_in_place():
+    import keras
+
+    class Own(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.top = keras.layers.Dense(3)
+
+        def call(self, x):
+            return self.top(keras.ops.max(x, axis=(1, 2)))
+
+    expected = (model := Own())(X)
+    np.testing.assert_allclose(conceptviews.extract(model, X).logits, expected, atol=1e-5)
 
 
 def test_of_two_heads_the_user_chooses_one(analysed):
@@ -86,8 +128,8 @@ def test_of_two_heads_the_user_chooses_one(analysed):
     assert analysed(keras.Model(image, heads), layer="colour").view.weights.shape == (4, 48)
 
 
-def test_a_model_that_labels_every_pixel_fails_the_self_check(analysed):
-    with pytest.raises(BadInput, match="self-check failed"):
+def test_a_model_that_labels_every_pixel_is_no_classifier(analysed):
+    with pytest.raises(BadInput, match=r"no classifier: .* shape \(9, 3, 3, 3\)"):
         analysed(network(("Conv2D", 3, 1), ("Softmax",)))
 
 

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import zipfile
 
 import numpy as np
 import pytest
@@ -11,9 +10,9 @@ import yaml
 from conceptviews.extraction.data.preprocessing import DEFAULTS, rescaled
 from conceptviews.extraction.forward import checked_activations
 from conceptviews.extraction.models.network import Request
+from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.jobs import parse_job
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 from tests.support.extraction import extract
 from tests.support.reference_data import PROJECT
 
@@ -47,7 +46,7 @@ def test_an_architecture_with_random_weights_passes_the_self_check(name, tmp_pat
     kernel, bias = model.weights[-2:]
     network = applications.published_network(name, model, Request(name, tmp_path, Settings()))
     image = random.uniform(-1, 1, (1, *network.preprocessing.size, 3))
-    activations, error = checked_activations(network, image)
+    activations, _, error = checked_activations(network, image)
     assert error < 1e-4
     assert np.std(activations @ network.head.weights.T) > 1e-3
     np.testing.assert_array_equal(network.head.weights, np.squeeze(kernel.numpy()).T)
@@ -73,37 +72,3 @@ def test_every_keras_classifier_is_fed_as_its_own_preprocess_input_would():
 def test_an_unknown_name_gets_the_list(reference):
     with pytest.raises(BadInput, match=r"keras:ResNet51: no such model.*ResNet50"):
         extract("keras:ResNet51", reference / "models" / "cifar10-sample")
-
-
-@pytest.mark.parametrize(("name", "every"), [("resnet18", 20), ("resnet50", 100)])
-def test_a_timm_resnet_gives_pytorchs_view_of_some_of_imagenet(reference, tmp_path, name, every):
-    expected = np.load(reference / "views" / f"{name}.npz")
-    with (
-        zipfile.ZipFile(reference / "imagenet-1000.zip") as whole,
-        zipfile.ZipFile(tmp_path / "some.zip", "w") as some,
-    ):
-        for image in expected["objects"][::every]:
-            some.writestr(image, whole.read(f"imagenet-1000/{image}"))
-    result = extract(f"hf:timm/{name}.a1_in1k", tmp_path / "some.zip")
-    activations = expected["activations"][::every]
-    logits = activations @ expected["weights"].T + expected["bias"]
-    np.testing.assert_array_equal(result.view.predictions, logits.argmax(axis=1))
-    # The reference differs slightly for the rare side that floating point rounds down to 234.
-    assert np.mean(np.abs(result.view.activations - activations).max(axis=1) < 1e-3) >= 0.9
-    np.testing.assert_array_equal(result.view.weights, expected["weights"])
-    np.testing.assert_array_equal(result.view.labels, expected["labels"][::every])
-    assert result.view.classes == tuple(expected["classes"])
-    assert (result.summary.preprocessing.crop, result.summary.labels.method) == (0.95, "id")
-
-
-def test_a_transformers_vit_is_fed_as_its_processor_says_and_knows_its_classes(reference, tmp_path):
-    with (
-        zipfile.ZipFile(reference / "imagenet-1000.zip") as whole,
-        zipfile.ZipFile(tmp_path / "two.zip", "w") as two,
-    ):
-        two.writestr("Tench/1.jpg", whole.read("imagenet-1000/n01440764/tench.jpg"))
-        two.writestr("goldfish/1.jpg", whole.read("imagenet-1000/n01443537/goldfish.jpg"))
-    result = extract("hf:google/vit-base-patch16-224", tmp_path / "two.zip")
-    assert (result.accuracy, result.view.classes[:2]) == (1, ("tench", "goldfish"))
-    fed = result.summary.preprocessing
-    assert (fed.crop, fed.pixel_range, fed.mean, fed.std) == (None, (0, 1), (0.5,) * 3, (0.5,) * 3)

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.preprocessing import Preprocessing
 from conceptviews_shared.model_card import (
     BACKBONE_MEMBER,
     CARD_MEMBER,
@@ -17,6 +16,7 @@ from conceptviews_shared.model_card import (
     Embedded,
     ModelCard,
 )
+from conceptviews_shared.preprocessing import Preprocessing
 from tests.support.extraction import (
     BLUE,
     GREEN,
@@ -109,7 +109,7 @@ def test_every_source_finds_the_last_map_takes_an_override_and_checks_itself(tmp
     }
     assert result.summary.self_check_error < 1e-5
     assert extract(model, data, trust=trust, layer="top").extracted.view == result.extracted.view
-    with pytest.raises(BadInput, match=r"no linear layer 'fc'; its last are .*top"):
+    with pytest.raises(BadInput, match=r"no linear layer 'fc' .*; --layer takes top\."):
         extract(model, data, trust=trust, layer="fc")
 
 

@@ -4,13 +4,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
 
 from conceptviews.extraction.data.images import Unreadable
-from conceptviews.extraction.data.shards import ImageReader
+
+ImageReader = Callable[[int], Image.Image]
+"""The image at a place in a shard. Raises Unreadable, and may be called from several threads."""
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -18,8 +20,8 @@ B = TypeVar("B")
 
 @dataclass(frozen=True)
 class Batch:
-    values: np.ndarray | None
-    """None if no image was readable."""
+    values: Any
+    """An array, or whatever else a network takes. None if no image was readable."""
     skipped: dict[int, str]
 
 

@@ -1,6 +1,7 @@
 """An image file as a viewer shows it."""
 
 import io
+from contextlib import suppress
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -22,6 +23,15 @@ class Unreadable(Exception):
     """Its message says why, and is the same on every run."""
 
 
+def is_image_name(path: str) -> bool:
+    return f".{path.rpartition('.')[2].lower()}" in SUFFIXES and "." in path
+
+
+def check_file_size(size: int, max_pixels: int) -> None:
+    if size > max_pixels * MAX_BYTES_A_PIXEL:
+        raise Unreadable("its file is too large (CONCEPTVIEWS_MAX_PIXELS)")
+
+
 def decode(content: bytes, max_pixels: int) -> Image.Image:
     """Upright, in 8-bit RGB, with white behind what is transparent."""
     try:
@@ -29,7 +39,9 @@ def decode(content: bytes, max_pixels: int) -> Image.Image:
         if image.width * image.height > max_pixels:
             raise Unreadable(f"it has over {max_pixels:,} pixels (CONCEPTVIEWS_MAX_PIXELS)")
         image.load()
-        ImageOps.exif_transpose(image, in_place=True)
+        # A viewer shows the pixels whatever is wrong with the EXIF block.
+        with suppress(Exception):
+            ImageOps.exif_transpose(image, in_place=True)
         return _rgb(image)
     except Unreadable:
         raise

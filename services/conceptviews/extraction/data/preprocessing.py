@@ -8,7 +8,7 @@ from PIL import Image
 
 from conceptviews.extraction.models.network import Network
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.preprocessing import Preprocessing
+from conceptviews_shared.preprocessing import Preprocessing
 
 # What Keras's `image_dataset_from_directory` gives a model in training.
 DEFAULTS = Preprocessing(interpolation="bilinear", channels="rgb", pixel_range=(0, 255))

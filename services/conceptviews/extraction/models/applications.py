@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,19 +12,26 @@ import numpy as np
 
 from conceptviews.extraction.models.keras_model import keras_network
 from conceptviews.extraction.models.network import Network, Request, blamed_on
-from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.extraction import ClassNames
-from conceptviews_shared.messages.preprocessing import Preprocessing
+from conceptviews_shared.errors import BadInput, JobFailed
+from conceptviews_shared.preprocessing import Preprocessing
+from conceptviews_shared.views.labels import OutputNames
 
 # Keras publishes no resizing. This is the single centre crop of ImageNet's usual evaluation.
 _CROP = 0.875
 _USUAL_SIDE = 224
+# Keras gives no more than these words, with the status or the system's error number.
+_OUTAGE = re.compile(r"URL fetch failure on \S+: (?!40[134] )")
 
 
 def download(name: str, request: Request) -> Network:
     with blamed_on(request.name, "its weights cannot be downloaded"):
-        model = architecture(name)(weights="imagenet")
-        classes = _imagenet_classes()
+        try:
+            model = architecture(name)(weights="imagenet")
+            classes = _imagenet_classes()
+        except Exception as error:
+            if _OUTAGE.match(str(error)):
+                raise JobFailed(f"{request.name}: {error}") from error
+            raise
     return replace(published_network(name, model, request), classes=classes)
 
 
@@ -61,10 +69,10 @@ def pixel_values(name: str) -> Preprocessing:
     )
 
 
-def _imagenet_classes() -> ClassNames:
+def _imagenet_classes() -> OutputNames:
     """From the file that `decode_predictions` downloads and keeps."""
     from keras.src.applications.imagenet_utils import CLASS_INDEX_PATH
 
     file = keras.utils.get_file(origin=CLASS_INDEX_PATH, cache_subdir="models")
     ids, names = zip(*json.loads(Path(file).read_bytes()).values(), strict=True)
-    return ClassNames(names=list(names), ids=list(ids))
+    return OutputNames(names=list(names), ids=list(ids))

@@ -1,4 +1,4 @@
-"""A model as a graph of operations, in words that TensorFlow and ONNX share."""
+"""A model as a graph of operations, in words that TensorFlow, ONNX and PyTorch share."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -7,35 +7,43 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# PyTorch's names are the ones in lower case.
 _OPERATIONS = {
-    "linear": "MatMul BatchMatMulV2 Gemm Conv2D Conv",
-    "add": "Add AddV2 BiasAdd",
-    "subtract": "Sub",
-    "multiply": "Mul",
-    "divide": "RealDiv Div",
+    "linear": "MatMul BatchMatMulV2 BatchMatMulV3 Gemm Conv2D Conv "
+    "linear matmul mm addmm conv1d conv2d conv3d",
+    "quantised linear": "MatMulInteger ConvInteger QLinearMatMul QLinearConv linear_dynamic",
+    "quantise": "Round ClipByValue DynamicQuantizeLinear QuantizeLinear DequantizeLinear",
+    "add": "Add AddV2 BiasAdd add",
+    "subtract": "Sub sub",
+    "multiply": "Mul mul",
+    "divide": "RealDiv Div div truediv",
     "rearrange": "Identity IdentityN Cast Reshape Flatten Squeeze Unsqueeze ExpandDims Transpose "
-    "Dropout StopGradient EnsureShape",
-    "average": "Mean ReduceMean GlobalAveragePool AvgPool AveragePool",
-    "maximum": "Max ReduceMax GlobalMaxPool MaxPool",
-    "join": "ConcatV2 Concat",
-    "softmax": "Softmax",
-    "log-softmax": "LogSoftmax",
-    "sigmoid": "Sigmoid",
-    "relu": "Relu",
-    "relu6": "Relu6",
-    "leaky relu": "LeakyRelu",
-    "elu": "Elu",
-    "selu": "Selu",
-    "gelu": "Gelu",
-    "tanh": "Tanh",
-    "softplus": "Softplus",
-    "hard swish": "HardSwish",
+    "Dropout StopGradient EnsureShape view reshape flatten squeeze unsqueeze permute transpose "
+    "contiguous clone detach to float dropout dropout2d",
+    "average": "Mean ReduceMean GlobalAveragePool AvgPool AveragePool "
+    "mean avg_pool1d avg_pool2d adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d",
+    "maximum": "Max ReduceMax GlobalMaxPool MaxPool amax max_pool2d adaptive_max_pool2d",
+    "join": "ConcatV2 Concat cat",
+    "choose": "ArgMax argmax",
+    "softmax": "Softmax softmax",
+    "log-softmax": "LogSoftmax log_softmax",
+    "sigmoid": "Sigmoid sigmoid",
+    "relu": "Relu relu",
+    "relu6": "Relu6 relu6",
+    "leaky relu": "LeakyRelu leaky_relu",
+    "elu": "Elu elu",
+    "selu": "Selu selu",
+    "gelu": "Gelu gelu",
+    "swish": "silu",
+    "tanh": "Tanh tanh",
+    "softplus": "Softplus softplus",
+    "hard swish": "HardSwish hardswish",
 }
 _ROLES = {operation: role for role, names in _OPERATIONS.items() for operation in names.split()}
 
 
 @dataclass(frozen=True)
-class Node:
+class Operation:
     """The operation that makes one tensor."""
 
     tensor: str
@@ -48,10 +56,12 @@ class Node:
 
 
 class Graph(ABC):
-    def __init__(self, nodes: Iterable[Node], source: str, outputs: Sequence[str]) -> None:
-        self.nodes: Mapping[str, Node] = {node.tensor: node for node in nodes}
+    convolution_axis = 1
+
+    def __init__(self, nodes: Iterable[Operation], source: str, outputs: Sequence[str]) -> None:
+        self.nodes: Mapping[str, Operation] = {node.tensor: node for node in nodes}
         self.outputs = outputs
-        self.consumers: dict[str, list[Node]] = defaultdict(list)
+        self.consumers: dict[str, list[Operation]] = defaultdict(list)
         for node in self.nodes.values():
             for tensor in node.inputs:
                 self.consumers[tensor].append(node)
@@ -66,21 +76,60 @@ class Graph(ABC):
             waiting += new
         return found
 
-    def is_linear_layer(self, node: Node) -> bool:
+    def is_linear_layer(self, node: Operation) -> bool:
         return (
-            node.role == "linear"
+            node.role in ("linear", "quantised linear")
             and node.inputs[0] in self.varying
-            and self.varying.isdisjoint(node.inputs[1:])
+            # A quantised layer also takes the range of its input.
+            and self.varying.isdisjoint(node.inputs[1 : None if node.role == "linear" else 2])
         )
+
+    def layers_behind(self, tensor: str) -> list[Operation]:
+        """The linear layers that reach a tensor through no other one, the nearest first."""
+        seen, waiting, layers = {tensor}, [tensor], []
+        for each in waiting:
+            if (node := self.nodes.get(each)) and self.is_linear_layer(node):
+                layers.append(node)
+            elif node:
+                new = [one for one in dict.fromkeys(node.inputs) if one not in seen]
+                seen.update(new)
+                waiting += filter(self.varying.__contains__, new)
+        return layers
+
+    def feature_axis(self, tensor: str, shape: Sequence[int | None]) -> int:
+        """The axis of a tensor that counts features, and neither objects nor positions.
+
+        It is as long as the layer before it is wide, whichever way the axes were turned since.
+        """
+        if not (layers := self.layers_behind(tensor)):
+            return self.convolution_axis if len(shape) > 3 else -1
+        usual, width = self.axis_of(layers[0]), self.width(layers[0])
+        return next((axis for axis in (usual, 1, -1) if shape[axis] == width), usual)
+
+    def axis_of(self, layer: Operation) -> int:
+        """Where the features lie in a linear layer's input and output."""
+        return self.convolution_axis if "conv" in layer.operation.lower() else -1
+
+    @abstractmethod
+    def shape(self, tensor: str) -> Sequence[int | None]:
+        """None is a size that is not known. A tensor whose rank is not known has no sizes."""
+
+    @abstractmethod
+    def width(self, layer: Operation) -> int | None:
+        """How many features a linear layer gives."""
+
+    @abstractmethod
+    def named_tensors(self) -> Mapping[str, str]:
+        """The tensors that a user can ask for, by name, in the order of the computation."""
 
     @abstractmethod
     def constant(self, tensor: str) -> np.ndarray:
         """The value of a tensor that does not depend on the model's input."""
 
     @abstractmethod
-    def affine_map(self, node: Node) -> tuple[np.ndarray, np.ndarray | float] | None:
+    def affine_map(self, node: Operation) -> tuple[np.ndarray, np.ndarray | float] | None:
         """A linear layer's weights (outputs × inputs) and bias. None for a wide convolution."""
 
     @abstractmethod
-    def layer_name(self, node: Node) -> str:
+    def layer_name(self, node: Operation) -> str:
         """The name by which the model's author knows a linear layer."""

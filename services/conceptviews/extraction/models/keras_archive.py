@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from conceptviews.extraction.models.keras_safety import check_config, check_hdf5
-from conceptviews.extraction.models.network import Network, Request
+from conceptviews.extraction.models.network import Network, Request, blamed_on
 
-_WEIGHTS = "model.weights.h5"
+WEIGHTS = "model.weights.h5"
 
 
 def recognises(path: Path) -> bool:
@@ -15,10 +15,10 @@ def recognises(path: Path) -> bool:
 
 def load(folder: Path, request: Request) -> Network:
     config = (folder / "config.json").read_text(encoding="utf-8")
-    if (folder / _WEIGHTS).is_file():
-        check_hdf5(folder / _WEIGHTS, request)
+    if (folder / WEIGHTS).is_file():
+        check_hdf5(folder / WEIGHTS, request)
     else:
-        request.refuse_untrusted(f"its weights are not in {_WEIGHTS} and may be pickled")
+        request.refuse_untrusted(f"its weights are not in {WEIGHTS} and may be pickled")
     # The loss and the optimiser are never loaded, so they may be the author's own.
     check_config(json.loads(config) | {"compile_config": None}, request)
     version = str(json.loads((folder / "metadata.json").read_bytes()).get("keras_version"))
@@ -26,5 +26,6 @@ def load(folder: Path, request: Request) -> Network:
     from conceptviews.extraction.models.keras_model import load_keras
 
     if "keras_hub" in config:
-        import keras_hub  # noqa: F401  It registers its layers.
+        with blamed_on(request.name, "its layers need keras-hub", "Install that package"):
+            import keras_hub  # noqa: F401  It registers its layers.
     return load_keras(folder, version, request)

@@ -18,7 +18,7 @@ from conceptviews_shared.files.archive_limits import MAX_RATIO, RATIO_APPLIES_FR
 
 _CLASS_MODULES = re.compile(
     r"keras|(tf_)?keras\.(src\.)?(backend|constraints|dtype_policies|engine|initializers|layers"
-    r"|legacy\.layers|losses|metrics|mixed_precision|models|ops|optimizers|regularizers)(\.\w+)*"
+    r"|legacy\.layers|losses|metrics|mixed_precision|models|ops|optimizers|quantizers|regularizers)(\.\w+)*"
     r"|keras_hub\.src\.(layers\.modeling|models)\.[\w.]+"
 )
 _APPLICATION_LAYERS = re.compile(

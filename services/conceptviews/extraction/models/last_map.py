@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.extraction.models.graph import Graph, Node
+from conceptviews.extraction.models.graph import Graph, Operation
+from conceptviews.extraction.results import LastMap
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.extraction import LastMap
 
 _LINKS = ("softmax", "log-softmax", "sigmoid")
 _ARITHMETIC = ("add", "subtract", "multiply", "divide")
@@ -24,7 +24,7 @@ _RESHAPING = ("rearrange", "average", "maximum", "join")
 class Head:
     """The tensor `output` is `last_map.output` of `source @ weights.T + bias`."""
 
-    node: Node
+    node: Operation
     output: str
     weights: NDArray[np.float32]
     bias: NDArray[np.float32]
@@ -40,9 +40,10 @@ class Head:
         return float(np.linalg.norm(self.weights, axis=1).max() + 0 * self.bias.sum())
 
 
-def find_head(graph: Graph, name: str, layer: str | None) -> Head:
+def find_head(graph: Graph, name: str, layer: str | None) -> Head | None:
+    """None if no linear map decides the model's predictions."""
     head = _chosen_head(graph, name, layer)
-    if len(head.weights) == 1 and head.last_map.output in ("softmax", "log-softmax"):
+    if head and len(head.weights) == 1 and head.last_map.output in ("softmax", "log-softmax"):
         raise BadInput(
             f"{name}: it ends in a softmax over one output, which is the same for every object; "
             "a binary classifier needs a sigmoid, or two outputs"
@@ -50,41 +51,49 @@ def find_head(graph: Graph, name: str, layer: str | None) -> Head:
     return head
 
 
-def _chosen_head(graph: Graph, name: str, layer: str | None) -> Head:
+def _chosen_head(graph: Graph, name: str, layer: str | None) -> Head | None:
     heads = [head for output in graph.outputs if (head := _head_behind(graph, output, output))]
-    layers = [node for node in graph.nodes.values() if graph.is_linear_layer(node)]
-    if not layers:
-        raise BadInput(f"{name}: it has no dense layer or 1 × 1 convolution to take a view at")
+    heads = heads or [head for output in graph.outputs if (head := _head_of_choice(graph, output))]
+    choices = ", ".join(dict.fromkeys(head.last_map.layer for head in heads))
     if layer is None:
-        if len({head.node for head in heads}) == 1:
-            return heads[0]
-        if heads:
-            choices = ", ".join(head.last_map.layer for head in heads)
+        if len({head.node for head in heads}) > 1:
             raise BadInput(f"{name}: it has several outputs; choose with --layer among {choices}")
-        raise BadInput(
-            f"{name}: its output is not a linear map with a softmax or sigmoid at most. If a "
-            f"layer decides its predictions, name it with --layer: {_last_names(graph, layers)}"
-        )
-    named = [node for node in layers if f"/{graph.layer_name(node)}".endswith(f"/{layer}")]
-    if not named:
-        raise BadInput(
-            f"{name}: it has no linear layer {layer!r}; its last are {_last_names(graph, layers)}"
-        )
-    return next((h for h in heads if h.node in named), None) or _head_at(graph, named[-1], name)
+        return heads[0] if heads else None
+    named = [
+        node
+        for node in graph.nodes.values()
+        if graph.is_linear_layer(node) and f"/{graph.layer_name(node)}".endswith(f"/{layer}")
+    ]
+    head = next((each for each in heads if each.node in named), None)
+    if head := head or (_head_at(graph, named[-1]) if named else None):
+        return head
+    advice = f"--layer takes {choices}" if heads else "leave --layer out"
+    raise BadInput(
+        f"{name}: it has no linear layer {layer!r} that decides its predictions; {advice}. "
+        "For the output of any layer, use --at"
+    )
 
 
-def _last_names(graph: Graph, layers: list[Node]) -> str:
-    return ", ".join(graph.layer_name(node) for node in layers[-5:])
+def _head_of_choice(graph: Graph, output: str) -> Head | None:
+    """For a model that gives the number of a class, and no scores."""
+    node = graph.nodes.get(output)
+    while node and node.role == "rearrange":
+        node = graph.nodes.get(node.inputs[0])
+    head = _head_behind(graph, node.inputs[0], output) if node and node.role == "choose" else None
+    return head and _unfollowed(head)
 
 
-def _head_at(graph: Graph, node: Node, name: str) -> Head:
+def _head_at(graph: Graph, node: Operation) -> Head | None:
     """A named layer whose result the model treats in a way that we do not follow."""
     after = [each for each in graph.consumers[node.tensor] if _operand(graph, each)]
     end = after[0].tensor if after and after[0].role == "add" else node.tensor
     reached = graph.downstream(end)
     outputs = [output for output in graph.outputs if output in reached]
-    if not outputs or not (head := _head_behind(graph, end, outputs[0])):
-        raise BadInput(f"{name}: {graph.layer_name(node)} is no dense layer or 1 × 1 convolution")
+    head = _head_behind(graph, end, outputs[0]) if outputs else None
+    return head and _unfollowed(head)
+
+
+def _unfollowed(head: Head) -> Head:
     return replace(head, last_map=head.last_map.model_copy(update={"output": "other"}))
 
 
@@ -108,7 +117,7 @@ def _head_behind(graph: Graph, tensor: str, output: str) -> Head | None:
             tensor = next(each for each in node.inputs if each != operand)
         else:
             return None
-    if node is None or (affine_map := graph.affine_map(node)) is None:
+    if node is None or node.role != "linear" or (affine_map := graph.affine_map(node)) is None:
         return None
     weights, bias = affine_map
     if {len(scale), len(shift)} - {1, len(weights)}:
@@ -122,9 +131,9 @@ def _head_behind(graph: Graph, tensor: str, output: str) -> Head | None:
     )
 
 
-def _operand(graph: Graph, node: Node) -> str | None:
+def _operand(graph: Graph, node: Operation) -> str | None:
     """The constant c of x + c, c + x, x - c, x * c, c * x or x / c."""
-    if node.role not in _ARITHMETIC:
+    if node.role not in _ARITHMETIC or len(node.inputs) != 2:
         return None
     first, second = (tensor in graph.varying for tensor in node.inputs)
     if first and not second:
@@ -132,11 +141,11 @@ def _operand(graph: Graph, node: Node) -> str | None:
     return node.inputs[0] if second and not first and node.role in ("add", "multiply") else None
 
 
-def _activation(graph: Graph, layer: Node) -> str | None:
+def _activation(graph: Graph, layer: Operation) -> str | None:
     """The function that made a layer's input, seen through pooling and by a first branch."""
     node = graph.nodes.get(layer.inputs[0])
     while node and (node.role in _RESHAPING or (node.role == "add" and _operand(graph, node))):
-        node = graph.nodes.get(next(each for each in node.inputs if each in graph.varying))
+        node = graph.nodes.get(next((each for each in node.inputs if each in graph.varying), ""))
     if node is None:
         return None
     if node.role == "multiply":
@@ -145,4 +154,4 @@ def _activation(graph: Graph, layer: Node) -> str | None:
         if any(factor.role == "sigmoid" for factor in factors):
             return "swish"
         return "gelu" if any(each.operation.startswith("Erf") for each in factors + terms) else None
-    return None if node.role in _ARITHMETIC else node.role
+    return None if node.role in (*_ARITHMETIC, "quantise") else node.role

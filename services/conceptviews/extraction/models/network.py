@@ -3,16 +3,22 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
+from PIL import Image
 
+from conceptviews.extraction.models.feature_map import FeatureMap
 from conceptviews.extraction.models.last_map import Head
-from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.extraction import ClassNames
-from conceptviews_shared.messages.preprocessing import Preprocessing
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews.extraction.models.taps import Tap
+from conceptviews_shared.errors import BadInput, JobFailed
+from conceptviews_shared.preprocessing import Preprocessing
+from conceptviews_shared.settings import Settings
+from conceptviews_shared.views.labels import OutputNames
+from conceptviews_shared.views.soundness import two_classes
+from conceptviews_shared.views.view import LinearHead
 
 EXPORT_ADVICE = "Write a SavedModel with model.export(FOLDER), and analyse that"
 _TERMINAL_STYLE = re.compile(r"\x1b\[[\d;]*m")
@@ -25,14 +31,50 @@ class Network:
     input_shape: tuple[int | None, ...]
     """Of one object. None is a free size."""
     input_dtype: np.dtype
-    head: Head
-    forward: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-    """From a batch to the head's input (objects × positions × neurons) and the model's output."""
+    tap: Tap
+    forward: Callable[[Any], tuple[np.ndarray, np.ndarray]]
+    """From a batch to the tapped values and the model's output.
+
+    The values are objects × positions × features, with any number of axes for the positions.
+    """
     batch_size: int | None = None
     """Set if the model takes no other."""
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     """As far as the publisher specifies it."""
-    classes: ClassNames | None = None
+    transform: Callable[[Image.Image], np.ndarray] | None = None
+    """The publisher's or the caller's own code from an image to one object of the input."""
+    reads_texts: bool = False
+    """Whether a batch is a list of texts, and no array."""
+    classes: OutputNames | None = None
+    rounds: bool = False
+    """Whether it computes with fewer digits than float32 has."""
+    reentrant: bool = True
+    """Whether `forward` may run on other threads, and on several at once."""
+    module: Any = None
+    """The `torch.nn.Module` behind it, if there is one."""
+    feature_map: Callable[[np.ndarray], FeatureMap | None] = field(default=lambda batch: None)
+    """The last one before the tap, of a batch's first image."""
+    gradients: Callable[..., tuple[np.ndarray, ...] | None] = field(default=lambda *given: None)
+    """From a batch and features × neurons to the first image's activations, a late feature map,
+    and each feature's gradient by that map."""
+
+    @property
+    def head(self) -> Head:
+        """For what cannot do without one."""
+        if self.tap.head is None:
+            raise BadInput(f"{self.name}: this needs a linear head, and its view has none")
+        return self.tap.head
+
+    @property
+    def class_view(self) -> LinearHead | None:
+        """The head as a view holds it, in which a single output has become two classes."""
+        head = self.tap.head
+        return LinearHead(*two_classes(head.weights, head.bias)) if head else None
+
+    def described_as(self, **fields: Any) -> Self:
+        """With more for the summary of its views."""
+        described = self.tap.described.model_copy(update=fields)
+        return replace(self, tap=replace(self.tap, described=described))
 
 
 @dataclass(frozen=True)
@@ -44,6 +86,14 @@ class Request:
     settings: Settings
     layer: str | None = None
     trust: bool = False
+    at: str | None = None
+    weights: Path | None = None
+    device: str | None = None
+    precision: str | None = None
+    size: tuple[int, int] | None = None
+    """Of the images, if the user gave one. With `example`, for a model that states no input."""
+    example: np.ndarray | Image.Image | list[str] | None = None
+    """The data's first rows, image or texts."""
 
     def refuse_untrusted(self, finding: str) -> None:
         if not self.trust:
@@ -52,13 +102,31 @@ class Request:
                 "file, analyse it on your own machine with --trust; a server never does"
             )
 
+    def refuse_weights(self) -> None:
+        if self.weights:
+            raise BadInput(
+                f"{self.name}: it has its own weights. --weights goes with timm:NAME, "
+                "torchvision:NAME or package.module:function"
+            )
+
+    def refuse_other_precision(self) -> None:
+        if self.precision not in (None, "float32"):
+            raise BadInput(f"{self.name}: --precision {self.precision} is for PyTorch models only")
+
+
+def padded_runs(batch: np.ndarray, size: int | None) -> list[np.ndarray]:
+    """For a model that takes only batches of this size, if it is given."""
+    size = size or len(batch)
+    runs = -(-len(batch) // size)
+    return list(np.resize(batch, (runs, size, *batch.shape[1:])))
+
 
 @contextmanager
 def blamed_on(name: str, failure: str, remedy: str = "") -> Iterator[None]:
     """Frameworks raise anything at all for a bad file, at great length."""
     try:
         yield
-    except (BadInput, MemoryError):
+    except (BadInput, JobFailed, MemoryError):
         raise
     except Exception as error:
         cause: BaseException = error

@@ -1,9 +1,26 @@
 """An `.onnx` file, or a folder that holds one beside its external weights."""
 
+import json
+import os
+import re
+import shutil
+from dataclasses import replace
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
+from zipfile import ZipFile, ZipInfo
 
+from conceptviews.extraction.models.hub_configs import (
+    CONFIG,
+    PROCESSOR,
+    named_classes,
+    processor_preprocessing,
+)
 from conceptviews.extraction.models.network import Network, Request
 from conceptviews_shared.errors import require_extra
+
+# The entry {key: "location", value: NAME}, up to the length of NAME. Finding it takes no parsing,
+# and no `onnx` package on a machine that only sends the model to a server.
+_LOCATION = re.compile(rb"\n\x08location\x12(.)", re.DOTALL)
 
 
 def recognises(path: Path) -> bool:
@@ -17,5 +34,37 @@ def load(path: Path, request: Request) -> Network:
     require_extra("onnx", "onnxruntime", request.name)
     from conceptviews.extraction.models.onnx_graph import onnx_network, read_onnx
 
-    folder, file = (path, next(path.glob("*.onnx"))) if path.is_dir() else (None, path)
-    return onnx_network(read_onnx(file, folder, request), request)
+    if path.is_file():
+        return onnx_network(read_onnx(path, None, request), request)
+    network = onnx_network(read_onnx(next(path.glob("*.onnx")), path, request), request)
+    # Optimum leaves the configs of Transformers beside its export.
+    if (path / PROCESSOR).is_file():
+        fed = processor_preprocessing(json.loads((path / PROCESSOR).read_bytes()))
+        network = replace(network, preprocessing=fed)
+    if (path / CONFIG).is_file():
+        network = replace(network, classes=named_classes(json.loads((path / CONFIG).read_bytes())))
+    return network
+
+
+def weights_beside(file: Path) -> list[Path]:
+    """The files that an ONNX file names in its own folder. Any other file has none."""
+    if not (file.is_file() and recognises(file)):
+        return []
+    with file.open("rb") as opened, mmap(opened.fileno(), 0, access=ACCESS_READ) as content:
+        named = {content[m.end() : m.end() + m[1][0]] for m in _LOCATION.finditer(content)}
+    return [each for each in file.parent.iterdir() if os.fsencode(each.name) in named]
+
+
+def packed_with_weights(file: Path, scratch: Path) -> Path:
+    """A zip of an ONNX file and the weights that it names beside it, or else the file itself."""
+    if not (beside := weights_beside(file)):
+        return file
+    with ZipFile(packed := scratch / file.name, "w") as archive:
+        for name, source in {"model.onnx": file, **{e.name: e for e in sorted(beside)}}.items():
+            # With no date, the same model is the same file to the cache.
+            with (
+                source.open("rb") as part,
+                archive.open(ZipInfo(name), "w", force_zip64=True) as to,
+            ):
+                shutil.copyfileobj(part, to)
+    return packed

@@ -1,6 +1,8 @@
 """Running an ONNX model in ONNX Runtime, with its head's input as one more output."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +10,15 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from conceptviews.extraction.models.graph import Graph, Node
-from conceptviews.extraction.models.last_map import find_head
-from conceptviews.extraction.models.network import Network, Request
+from conceptviews.extraction.models.feature_map import FeatureMap, last_pooling
+from conceptviews.extraction.models.graph import Graph, Operation
+from conceptviews.extraction.models.network import Network, Request, padded_runs
+from conceptviews.extraction.models.taps import find_tap
 from conceptviews_shared.errors import BadInput
 
 # Other domains have operations that load files and libraries.
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
-_PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
+_GPU, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 
 def read_onnx(file: Path, folder: Path | None, request: Request) -> Any:
@@ -32,7 +35,7 @@ def read_onnx(file: Path, folder: Path | None, request: Request) -> Any:
             if location not in beside:
                 raise BadInput(
                     f"{request.name}: its weights are in another file, {location!r}. "
-                    "Give a folder that holds just the model and that file"
+                    "Put that file beside the model, or give a zip file of both"
                 )
             onnx.external_data_helper.load_external_data_for_tensor(part, str(folder))
             part.data_location = part.DEFAULT
@@ -57,28 +60,72 @@ def onnx_network(model: Any, request: Request) -> Network:
         raise BadInput(f"{request.name}: it has {len(inputs)} inputs, and data can feed only one")
     source, tensor_type = inputs[0].name, inputs[0].type.tensor_type
     graph = _OnnxGraph(model, source)
-    head = find_head(graph, request.name, request.layer)
-    session = _session(model, [head.source, head.output], request.settings.threads)
-    channel_axis = 1 if head.node.operation == "Conv" else -1
+    tap = find_tap(graph, request.name, request.layer, request.at)
+    request.refuse_other_precision()
+    batch_size, *shape = (max(size.dim_value, 0) or None for size in tensor_type.shape.dim)
+    if len(shape) == 3 and not any(shape) and (channels := graph.channels()):
+        shape[channels[0]] = channels[1]
+    wanted = list(dict.fromkeys([tap.source, tap.output]))
+    session = _session(model, wanted, request.settings.threads, _providers(request))
+    if request.device not in (None, "auto", "cpu") and _GPU not in session.get_providers():
+        raise BadInput(f"--device {request.device}: ONNX Runtime cannot start on that GPU")
+    feature_axis = cache(partial(tap.feature_axis, graph))
 
     def forward(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        activations, output = session.run([head.source, head.output], {source: batch})
-        activations = np.moveaxis(activations, channel_axis, -1)
-        return activations.reshape(len(batch), -1, activations.shape[-1]), np.asarray(output)
+        results = session.run(wanted, {source: batch})
+        values = np.moveaxis(results[0], feature_axis(results[0].shape), -1)
+        return values, np.asarray(results[-1])
 
-    batch_size, *shape = (max(size.dim_value, 0) or None for size in tensor_type.shape.dim)
+    @cache
+    def halves() -> tuple[str, Any, Any] | None:
+        if not (found := last_pooling(graph, tap.source)):
+            return None
+        inside, threads = found[1], request.settings.threads
+        before = _session(graph.part(inside, source), [inside], threads, _providers(request))
+        after = _session(graph.part(tap.source, inside), [tap.source], threads, [_CPU])
+        return inside, before, after
+
+    def feature_map(batch: np.ndarray) -> FeatureMap | None:
+        if not (found := halves()):
+            return None
+        inside, before, after = found
+        values = before.run(None, {source: batch})[0]
+        axis = graph.feature_axis(inside, values.shape)
+
+        def finish(maps: np.ndarray) -> np.ndarray:
+            runs = padded_runs(np.moveaxis(maps, -1, axis), batch_size)
+            return np.concatenate([after.run(None, {inside: run})[0] for run in runs])[: len(maps)]
+
+        return FeatureMap(np.moveaxis(values, axis, -1)[0], finish)
+
     dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor_type.elem_type))
-    return Network(request.name, tuple(shape), dtype, head, forward, batch_size)
+    return Network(
+        request.name, tuple(shape), dtype, tap, forward, batch_size, feature_map=feature_map
+    )
 
 
-def _session(model: Any, outputs: Sequence[str], threads: int) -> Any:
+def _providers(request: Request) -> list[Any]:
+    kind, _, number = (request.device or "auto").partition(":")
+    has_gpu = _GPU in onnxruntime.get_available_providers()
+    if kind == "cpu" or (kind == "auto" and not has_gpu):
+        return [_CPU]
+    if kind not in ("auto", "cuda") or not has_gpu:
+        raise BadInput(
+            f"--device {request.device}: ONNX Runtime has no such device here. "
+            "For cuda, install onnxruntime-gpu in place of onnxruntime"
+        )
+    onnxruntime.preload_dlls()  # CUDA's libraries as pip installs them, which are on no path.
+    # TensorFloat-32 keeps three digits, and views would depend on the worker's GPU.
+    return [(_GPU, {"device_id": int(number or 0), "use_tf32": 0}), _CPU]
+
+
+def _session(model: Any, outputs: Sequence[str], threads: int, providers: list[Any]) -> Any:
     model.graph.ClearField("output")
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
     # Threads that spin between batches would take the cores from the decoders.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    providers = [each for each in _PROVIDERS if each in onnxruntime.get_available_providers()]
     return onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
 
 
@@ -88,7 +135,7 @@ class _OnnxGraph(Graph):
         self._makers = {tensor: node for node in model.graph.node for tensor in node.output}
         self._initializers = {tensor.name: tensor for tensor in model.graph.initializer}
         nodes = (
-            Node(tensor, node.op_type, tuple(filter(None, node.input)))
+            Operation(tensor, node.op_type, tuple(filter(None, node.input)))
             for tensor, node in self._makers.items()
         )
         super().__init__(nodes, source, [output.name for output in model.graph.output])
@@ -96,24 +143,62 @@ class _OnnxGraph(Graph):
     def constant(self, tensor: str) -> np.ndarray:
         if tensor in self._initializers:
             return onnx.numpy_helper.to_array(self._initializers[tensor])
+        return _session(self.part(tensor), [tensor], 1, [_CPU]).run(None, {})[0]
+
+    def part(self, tensor: str, start: str | None = None) -> Any:
+        """The model that makes a tensor from `start`, or from constants alone."""
         needed, nodes = {tensor}, []
         for node in reversed(self._model.graph.node):
-            if not needed.isdisjoint(node.output):
+            if start not in node.output and not needed.isdisjoint(node.output):
                 needed.update(node.input)
                 nodes.append(node)
         values = [value for name, value in self._initializers.items() if name in needed]
-        part = onnx.helper.make_model(
-            onnx.helper.make_graph(nodes[::-1], "constant", [], [], values),
+        inputs = [onnx.ValueInfoProto(name=start, type=self._types[start])] if start else []
+        return onnx.helper.make_model(
+            onnx.helper.make_graph(nodes[::-1], "part", inputs, [], values),
+            functions=self._model.functions,
             opset_imports=self._model.opset_import,
             ir_version=max(4, self._model.ir_version),
         )
-        return _session(part, [tensor], 1).run(None, {})[0]
 
-    def affine_map(self, node: Node) -> tuple[np.ndarray, np.ndarray | float] | None:
-        attributes = {
-            attribute.name: onnx.helper.get_attribute_value(attribute)
-            for attribute in self._makers[node.tensor].attribute
-        }
+    @cached_property
+    def _types(self) -> dict[str, Any]:
+        graph = onnx.shape_inference.infer_shapes(self._model, data_prop=True).graph
+        values = (*graph.output, *graph.value_info, *graph.input)
+        return {each.name: deepcopy(each.type) for each in values}  # Copies let the weights go.
+
+    def shape(self, tensor: str) -> Sequence[int | None]:
+        sizes = self._types[tensor].tensor_type.shape.dim if tensor in self._types else ()
+        return [size.dim_value or None for size in sizes]
+
+    def _attributes(self, node: Operation) -> dict[str, Any]:
+        attributes = self._makers[node.tensor].attribute
+        return {each.name: onnx.helper.get_attribute_value(each) for each in attributes}
+
+    def channels(self) -> tuple[int, int] | None:
+        """The axis and number of an image's channels, as the first convolution shows them."""
+        turned = False
+        for node in self.nodes.values():
+            if node.tensor in self.varying:
+                turned ^= node.operation == "Transpose"
+                if node.operation == "Conv":
+                    groups = self._attributes(node).get("group", 1)
+                    return -turned, groups * self.constant(node.inputs[1]).shape[1]
+        return None
+
+    def width(self, layer: Operation) -> int | None:
+        if layer.role != "linear":
+            return None
+        outputs_first = layer.operation == "Conv" or self._attributes(layer).get("transB")
+        return self.constant(layer.inputs[1]).shape[0 if outputs_first else -1]
+
+    def named_tensors(self) -> dict[str, str]:
+        """By their own names, and by those of the nodes that make them."""
+        made = ((tensor, node) for tensor, node in self._makers.items() if tensor in self.varying)
+        return {name: tensor for tensor, node in made for name in (node.name, tensor) if name}
+
+    def affine_map(self, node: Operation) -> tuple[np.ndarray, np.ndarray | float] | None:
+        attributes = self._attributes(node)
         kernel = self.constant(node.inputs[1])
         if kernel.ndim < 2 or kernel.size != np.prod(kernel.shape[:2]):
             return None
@@ -122,5 +207,5 @@ class _OnnxGraph(Graph):
         bias = self.constant(node.inputs[2]).ravel() if len(node.inputs) > 2 else 0.0
         return attributes.get("alpha", 1) * weights, attributes.get("beta", 1) * bias
 
-    def layer_name(self, node: Node) -> str:
+    def layer_name(self, node: Operation) -> str:
         return self._makers[node.tensor].name or node.tensor

@@ -20,8 +20,9 @@ def recognises(path: Path) -> bool:
 def load(path: Path, request: Request) -> Network:
     if path.is_dir():
         raise BadInput(
-            f"{request.name}: this is a PyTorch pickle, which is never read; "
-            "export the model to ONNX, or write a view file"
+            f"{request.name}: this is a PyTorch checkpoint, which does not say how to run it. "
+            "Give it as --weights, with --model timm:NAME, torchvision:NAME or "
+            "package.module:function"
         )
     request.refuse_untrusted("it is a pickle")
 

@@ -1,16 +1,19 @@
 """Running a TensorFlow function as a frozen graph, which is also faster than Keras's `predict`."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from conceptviews.extraction.models.feature_map import FeatureMap, last_pooling
 from conceptviews.extraction.models.freezing import Frozen
-from conceptviews.extraction.models.graph import Graph, Node
-from conceptviews.extraction.models.last_map import find_head
-from conceptviews.extraction.models.network import Network, Request
+from conceptviews.extraction.models.graph import Graph, Operation
+from conceptviews.extraction.models.network import Network, Request, padded_runs
+from conceptviews.extraction.models.taps import find_tap
 from conceptviews_shared.errors import BadInput
 
 # TensorFloat-32 keeps three digits, and views would depend on the worker's GPU.
@@ -20,43 +23,93 @@ for _gpu in tf.config.list_physical_devices("GPU"):
         tf.config.experimental.set_memory_growth(_gpu, True)
 
 
-def function_network(function: Any, request: Request) -> Network:
+def function_network(function: Any, request: Request, *, marked: bool = False) -> Network:
+    """If `marked`, the function's last output is not the model's, but the one that `at` names."""
+    request.refuse_other_precision()
+    device = _device(request)
     frozen = Frozen(function, request.name)
     source = frozen.input
     if source.shape.rank is None or not source.dtype.is_numeric:
         raise BadInput(f"{request.name}: its input is not an array of numbers with a known rank")
-    head = find_head(_FrozenGraph(frozen), request.name, request.layer)
-    run = frozen.part([source], [head.source, head.output])
+    graph = _FrozenGraph(frozen, request.at if marked else None)
+    tap = find_tap(graph, request.name, request.layer, request.at)
+    run = frozen.part([source], [tap.source, tap.output])
 
     def forward(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        activations, output = (tensor.numpy() for tensor in run(tf.convert_to_tensor(batch)))
-        return activations.reshape(len(batch), -1, activations.shape[-1]), output
+        with tf.device(device):
+            values, output = run(tf.convert_to_tensor(batch))
+        return values.numpy(), output.numpy()
+
+    @cache
+    def halves() -> tuple[Any, Any] | None:
+        if not (found := last_pooling(graph, tap.source)):
+            return None
+        inside = frozen.graph.get_tensor_by_name(found[1])
+        return frozen.part([source], [inside.name]), frozen.part([inside], [tap.source])
+
+    def run_half(half: Any, batch: np.ndarray) -> np.ndarray:
+        with tf.device(device):
+            parts = [half(tf.constant(part))[0] for part in padded_runs(batch, source.shape[0])]
+        return np.concatenate(parts)[: len(batch)]
+
+    def feature_map(batch: np.ndarray) -> FeatureMap | None:
+        both = halves()
+        return both and FeatureMap(run_half(both[0], batch)[0], partial(run_half, both[1]))
 
     return Network(
         request.name,
         tuple(source.shape[1:]),
         np.dtype(source.dtype.as_numpy_dtype),
-        head,
+        tap,
         forward,
         batch_size=source.shape[0],
+        feature_map=feature_map,
     )
 
 
+def _device(request: Request) -> str | None:
+    """None leaves it to TensorFlow, which takes a GPU where there is one."""
+    if request.device in (None, "auto"):
+        return None
+    kind, _, number = str(request.device).partition(":")
+    kind = "CPU" if kind == "cpu" else "GPU"
+    if int(number or 0) >= len(tf.config.list_physical_devices(kind)):
+        raise BadInput(f"--device {request.device}: TensorFlow sees no such device here")
+    return f"/{kind}:{number or 0}"
+
+
 class _FrozenGraph(Graph):
-    def __init__(self, frozen: Frozen) -> None:
+    convolution_axis = -1
+
+    def __init__(self, frozen: Frozen, marked: str | None) -> None:
         self.frozen = frozen
+        self._marked = {marked: frozen.outputs[-1]} if marked else {}
         nodes = (
-            Node(tensor.name, operation.type, _inputs_of(tensor))
+            Operation(tensor.name, operation.type, _inputs_of(tensor))
             for operation in self.frozen.graph.get_operations()
             for tensor in operation.outputs
         )
-        super().__init__(nodes, frozen.input.name, frozen.outputs)
+        super().__init__(nodes, frozen.input.name, frozen.outputs[: -1 if marked else None])
+
+    def shape(self, tensor: str) -> Sequence[int | None]:
+        shape = self.frozen.graph.get_tensor_by_name(tensor).shape
+        return shape.as_list() if shape.rank else ()
+
+    def width(self, layer: Operation) -> int | None:
+        return self.frozen.graph.get_tensor_by_name(layer.tensor).shape[-1]
+
+    def named_tensors(self) -> dict[str, str]:
+        """A SavedModel knows no layers, but names each operation after the one that made it."""
+        # An operation's further outputs are only for its gradient.
+        made = (each for each in self.nodes if each in self.varying and each.endswith(":0"))
+        scopes = {PurePosixPath(each).parent.name: each for each in made}
+        return self._marked or {scope: tensor for scope, tensor in scopes.items() if scope}
 
     def constant(self, tensor: str) -> np.ndarray:
         value = tf.get_static_value(self.frozen.graph.get_tensor_by_name(tensor))
         return np.asarray(self.frozen.part([], [tensor])()[0] if value is None else value)
 
-    def affine_map(self, node: Node) -> tuple[np.ndarray, float] | None:
+    def affine_map(self, node: Operation) -> tuple[np.ndarray, float] | None:
         kernel = self.constant(node.inputs[1])
         if kernel.size != np.prod(kernel.shape[-2:]):
             return None
@@ -65,7 +118,7 @@ class _FrozenGraph(Graph):
         kernel = kernel.reshape(kernel.shape[-2:])
         return (kernel if transposed else kernel.T), 0.0
 
-    def layer_name(self, node: Node) -> str:
+    def layer_name(self, node: Operation) -> str:
         kernel = node.inputs[1]
         while kernel not in self.frozen.variables and self.nodes[kernel].inputs:
             kernel = self.nodes[kernel].inputs[0]

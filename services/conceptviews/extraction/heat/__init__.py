@@ -1,0 +1,1 @@
+"""Heat maps: where in an image or a text a feature comes from."""

@@ -1,0 +1,47 @@
+"""The second pass of a model that runs in the caller's process."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from conceptviews.extraction.data.listing import open_objects
+from conceptviews.extraction.extracting import Extraction, networks_of
+from conceptviews.extraction.heat.second_pass import SecondPass, as_one
+from conceptviews.extraction.passes import first_objects, one_input, readable
+from conceptviews.extraction.results import ExtractionSummary
+from conceptviews_shared.files.columns import Columns
+from conceptviews_shared.views.view import View
+
+
+@contextmanager
+def second_pass(
+    of: Extraction, data: Any, columns: Columns, view: View, summary: ExtractionSummary
+) -> Iterator[SecondPass | None]:
+    """`data` is a `Path`, or what PyTorch reads. None where no map could be laid over it."""
+    with of.undisturbed():
+        if not isinstance(data, Path):
+            from conceptviews.extraction.heat.batches import pass_over_batches
+
+            yield pass_over_batches(of.for_batches(), data, of.transform, of.request, view)
+            return
+        with open_objects(data, columns, of.request.settings, of.request.scratch) as opened:
+            objects, listed = opened
+            request = replace(of.request, example=first_objects(objects))
+            networks, asked = networks_of(of.model, request, of.asked, of.transform)
+            skipped = {each.object for each in summary.skipped}
+            names = listed.objects or range(len(listed))
+            places = [place for place, name in enumerate(names) if name not in skipped]
+
+            def inputs(rows: list[int]) -> Iterator[tuple[int, Any]]:
+                row_at = {places[row]: row for row in sorted(rows)}
+                found: Any = (
+                    readable(objects[0], row_at)
+                    if isinstance(objects, tuple)
+                    else ((place, objects[place]) for place in row_at)
+                )
+                return ((row_at[place], one_input(networks[0], x, asked)) for place, x in found)
+
+            placed = summary.seen_as or not isinstance(objects, tuple)
+            yield SecondPass(as_one(networks), view, inputs) if placed else None

@@ -1,0 +1,164 @@
+"""One model on a run of objects. Steps and `extract` both do this."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from conceptviews.extraction.data.batches import Batch, ImageReader, image_batches, map_ahead
+from conceptviews.extraction.data.framing import framing_of
+from conceptviews.extraction.data.images import Unreadable
+from conceptviews.extraction.data.preprocessing import ImageFeed, array_batch
+from conceptviews.extraction.forward import CheckedBatch, batch_size, checked_activations
+from conceptviews.extraction.models.network import Network
+from conceptviews.extraction.results import ExtractionSummary
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.preprocessing import Preprocessing
+from conceptviews_shared.views.view import LinearHead
+
+# A pass leaves cores idle at the end of every layer, and a second one fills them.
+# More would only take memory.
+PASSES_AT_ONCE = 2
+TEXTS_A_BATCH = 16
+_EXAMPLES = 8
+
+Objects = np.ndarray | tuple[ImageReader, int] | list[str]
+"""An array, a reader of images and their number, or texts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    activations: np.ndarray
+    skipped: dict[int, str]
+    """Why each of these places has no row."""
+    described: ExtractionSummary
+    """All that is known of the view before its labels are matched."""
+    logits: np.ndarray | None = None
+    """Where the view has no head."""
+
+    def described_as(self, **fields: Any) -> "Pass":
+        return replace(self, described=self.described.model_copy(update=fields))
+
+    def outputs(self, head: LinearHead | None) -> int:
+        """How many classes the model has."""
+        if head:
+            return len(head.bias)
+        assert self.logits is not None
+        return self.logits.shape[1]
+
+
+def run_network(
+    network: Network,
+    objects: Objects,
+    asked: Preprocessing,
+    data_name: str,
+    threads: int,
+    progress: Callable[[float, float], None] = lambda done, total: None,
+) -> Pass:
+    if network.reads_texts != isinstance(objects, list):
+        cause = "texts, and {} holds none" if network.reads_texts else "no texts, which {} holds"
+        raise BadInput(f"{network.name}: it reads {cause.format(data_name)}")
+    batches: Iterable[Batch]
+    order, framing, flagged = None, None, asked != Preprocessing()
+    used = asked if flagged else None
+    if isinstance(objects, list):
+        if flagged:
+            raise BadInput(f"{data_name}: it holds texts; leave out the options for images")
+        # Texts of like length need little padding.
+        count, order = len(objects), np.argsort(list(map(len, objects)), kind="stable")
+        batches = (Batch([objects[at] for at in run], {}) for run in _runs(order, TEXTS_A_BATCH))
+    elif isinstance(objects, np.ndarray):
+        count, runs = len(objects), _runs(objects, batch_size(objects.shape[1:]))
+        batches = (Batch(array_batch(run, network, asked, data_name), {}) for run in runs)
+    else:
+        (read, count), feed = objects, ImageFeed.of(network, asked, data_name)
+        size, used = batch_size((*(feed.how.size or ()), feed.channels)), feed.how
+        if network.transform and not flagged:
+            batches = image_batches(read, count, size, threads, network.transform)
+            used = network.preprocessing if network.preprocessing != Preprocessing() else None
+            if not (used and used.interpolation):
+                framing = framing_of([(x, network.transform(x)) for x in first_images(read, count)])
+        else:
+            batches = image_batches(read, count, size, threads, feed.pixels, feed.batch)
+    done = run_batches(network, batches, threads, lambda rows: progress(rows, count))
+    done = done.described_as(preprocessing=used, framing=framing)
+    return done if order is None else _rows(done, np.argsort(order))
+
+
+def one_input(network: Network, found: Image.Image | np.ndarray | str, asked: Preprocessing) -> Any:
+    """One object as `run_network` feeds it."""
+    if isinstance(found, str):
+        return found
+    if isinstance(found, np.ndarray):
+        return array_batch(found[None], network, asked, "")[0]
+    if network.transform and asked == Preprocessing():
+        return network.transform(found)
+    feed = ImageFeed.of(network, asked, "")
+    return feed.batch(feed.pixels(found)[None])[0]
+
+
+def first_objects(objects: Objects) -> np.ndarray | Image.Image | list[str] | None:
+    """For `Request.example`."""
+    if not isinstance(objects, tuple):
+        return objects[:_EXAMPLES]
+    return next(first_images(*objects), None)
+
+
+def first_images(read: ImageReader, count: int) -> Iterator[Image.Image]:
+    """A few that are readable."""
+    return islice((image for _, image in readable(read, range(count))), _EXAMPLES)
+
+
+def readable(read: ImageReader, places: Iterable[int]) -> Iterator[tuple[int, Image.Image]]:
+    for place in places:
+        with suppress(Unreadable):
+            yield place, read(place)
+
+
+def stacked(below: Pass, on_top: Pass) -> Pass:
+    """A head that was run on its backbone's activations, as one model."""
+    fed = {key: getattr(below.described, key) for key in ("preprocessing", "framing", "model")}
+    return replace(on_top, skipped=below.skipped, described=on_top.described.model_copy(update=fed))
+
+
+def run_batches(
+    network: Network, batches: Iterable[Batch], threads: int, progress: Callable[[int], None]
+) -> Pass:
+    def forward(batch: Batch) -> tuple[dict[int, str], CheckedBatch | None]:
+        values = batch.values
+        return batch.skipped, None if values is None else checked_activations(network, values)
+
+    at_once = min(threads, PASSES_AT_ONCE)
+    results = map_ahead(forward, batches, at_once) if network.reentrant else map(forward, batches)
+    # A bytearray grows in place, where joining the batches would hold them all twice.
+    activations, logits = bytearray(), bytearray()
+    skipped: dict[int, str] = {}
+    filled, worst = 0, 0.0
+    for unreadable, checked in results:
+        skipped |= unreadable
+        if checked:
+            activations += checked.activations.tobytes()
+            logits += b"" if checked.logits is None else checked.logits.tobytes()
+            filled, worst = filled + len(checked.activations), max(worst, checked.self_check_error)
+        progress(filled + len(skipped))
+    rows, described = _matrix(activations, filled), network.tap.described
+    if network.tap.head is None:
+        return Pass(rows, skipped, described, _matrix(logits, filled))
+    return Pass(rows, skipped, described.model_copy(update={"self_check_error": worst}))
+
+
+def _runs(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _rows(done: Pass, rows: np.ndarray) -> Pass:
+    logits = None if done.logits is None else done.logits[rows]
+    return replace(done, activations=done.activations[rows], logits=logits)
+
+
+def _matrix(values: bytearray, rows: int) -> np.ndarray:
+    return np.frombuffer(values, np.float32).reshape(rows, -1 if rows else 0)
