@@ -1,0 +1,1 @@
+"""Where a model fails: groups of objects, doubtful labels, and the features behind them."""

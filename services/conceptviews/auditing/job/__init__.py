@@ -1,0 +1,1 @@
+"""How auditing takes part in a job: its messages, steps and plan."""

@@ -1,0 +1,87 @@
+"""Which objects to look at. An image-text model is slow, so each image serves many names."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from conceptviews.auditing.halves import near_duplicates
+from conceptviews.auditing.naming.results import Contrast, Shortlist
+from conceptviews.auditing.outcomes import Indices, members_of
+from conceptviews.auditing.residuals import class_means
+from conceptviews.auditing.results import FeatureSummary
+from conceptviews_shared.views.view import View
+
+IMAGES, TEXTS = 1000, 6000
+# Shares of the objects that are looked at.
+_A_SLICE, _ALL_SLICES, _BY_CLASS, _A_FEATURE = 0.04, 0.5, 0.2, 0.016
+_FEWEST_MEMBERS, _CONTROLS_A_MEMBER = 20, 2
+_CANDIDATES = 20_000
+
+
+def own_classes(view: View) -> Indices:
+    """Each object's label, or else its prediction."""
+    if view.labels is None:
+        return view.predictions
+    return np.where(view.labels < 0, view.predictions, view.labels)
+
+
+def shortlist(
+    view: View,
+    features: View,
+    summary: FeatureSummary,
+    slices: Mapping[str, Sequence[int]],
+    most: int,
+    seed: int,
+) -> Shortlist:
+    """The slices' members and controls, some of each class, and some in which each feature is on.
+
+    Nothing but the view decides, and all draws follow one random order, so that they overlap.
+    """
+    own, order = own_classes(view), np.random.default_rng(seed).permutation(len(view))
+    size = max(_FEWEST_MEMBERS, round(_A_SLICE * most))
+    members = [order[np.isin(order, rows)][: 4 * size] for rows in slices.values()]
+    order = _distinct(order[np.isin(order, np.concatenate([order[:_CANDIDATES], *members]))], view)
+    rows: dict[int, None] = {}
+
+    def add(more: Iterable[int], limit: float) -> None:
+        new = [row for row in more if row not in rows]
+        rows.update(dict.fromkeys(new[: max(0, int(limit) - len(rows))]))
+
+    contrasts = {}
+    for id, inside in slices.items():
+        if len(rows) < _ALL_SLICES * most:
+            contrasts[id] = contrast = contrast_of(np.isin(order, inside), order, own, size)
+            add([*contrast.members, *contrast.controls], most)
+    order = order[np.argsort(_places_in_class(own[order]), kind="stable")]
+    add(order[: round(_BY_CLASS * most)].tolist(), most)
+    active = features.take(order).activations > 0
+    wanted = max(_FEWEST_MEMBERS // 2, round(_A_FEATURE * most))
+    leading = [features.features.index(name) for each in summary.leading for name in each.features]
+    for feature in dict.fromkeys([*leading, *range(features.neurons)]):
+        having = order[active[:, feature]].tolist()
+        add(having, min(most, len(rows) + wanted - len(rows.keys() & having)))
+    add(order.tolist(), most)
+    return Shortlist(rows=sorted(rows), slices=contrasts)
+
+
+def _distinct(order: Indices, view: View) -> Indices:
+    """One of each set of near-duplicates, which would otherwise confirm each other's names."""
+    own, points = own_classes(view)[order], view.take(order).activations
+    residuals = points - class_means(points, own, len(view.classes))[own]
+    return order[np.sort(np.unique(near_duplicates(residuals, own), return_index=True)[1])]
+
+
+def contrast_of(inside: np.ndarray, order: Indices, own: Indices, size: int) -> Contrast:
+    """A member whose whole class is in the group has nothing to be compared with."""
+    others = order[~inside]
+    members = order[inside & np.isin(own[order], own[others])][:size]
+    wanted = _CONTROLS_A_MEMBER * np.bincount(own[members], minlength=own.max() + 1)
+    controls = others[_places_in_class(own[others]) < wanted[own[others]]]
+    return Contrast(members=members.tolist(), controls=controls.tolist())
+
+
+def _places_in_class(own: Indices) -> Indices:
+    places = np.zeros(len(own), np.int64)
+    for members in members_of(own):
+        places[members] = np.arange(len(members))
+    return places

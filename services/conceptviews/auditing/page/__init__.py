@@ -1,0 +1,5 @@
+"""What auditing shows in a report."""
+
+from conceptviews_shared.pages.html import PageFolder
+
+here = PageFolder(__name__)

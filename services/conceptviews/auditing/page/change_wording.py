@@ -1,0 +1,127 @@
+"""What changed between two models, in plain sentences."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from conceptviews.auditing.changes.results import (
+    ChangedObject,
+    ChangedSlice,
+    ChangeSummary,
+    Check,
+    Flipped,
+    PairedCounts,
+)
+from conceptviews.auditing.confirmation import LEVEL
+from conceptviews.auditing.page.wording import chance, who
+from conceptviews_shared.pages.html import count, counted, listing, mention, p_value, percent
+from conceptviews_shared.pages.presentation import Subject
+
+
+def points(share: float, sign: str = "") -> str:
+    """A difference of accuracies, in percentage points."""
+    digits = 2 if 0 < abs(share) < 0.001 else 1
+    return f"{100 * share:{sign if share else ''}.{digits}f}".replace("-", "−")
+
+
+def interval(tally: PairedCounts) -> str:
+    return " to ".join(points(end, "+") for end in tally.interval)
+
+
+def captions(examples: Sequence[ChangedObject]) -> list[str]:
+    """The old answer and the new, and the label where it is neither."""
+    return [
+        f"{each.old} → {each.new}"
+        + ("" if each.label in (None, each.old, each.new) else f", labelled {each.label}")
+        for each in examples
+    ]
+
+
+def counts(pair: Flipped, noun: str) -> str:
+    if not pair.changed:
+        return f"{pair.new} gives the same answer as {pair.old} for every {noun}."
+    if not pair.overall:
+        share = percent(pair.changed / pair.objects)
+        return f"{pair.old} and {pair.new} disagree on {counted(pair.changed, noun)} ({share})."
+    broken, fixed = counted(pair.overall.broken, noun), count(pair.overall.fixed)
+    return f"{pair.new} breaks {broken} that {pair.old} got right, and fixes {fixed}."
+
+
+def accuracies(tally: PairedCounts) -> str:
+    return f"from {percent(tally.old_accuracy)} to {percent(tally.new_accuracy)}"
+
+
+def paired_test(tally: PairedCounts) -> str:
+    return (
+        f"Accuracy goes {accuracies(tally)}, a change of {points(tally.change, '+')} points "
+        f"(95%: {interval(tally)}; {p_value(tally.p_value)})."
+    )
+
+
+def allowance(summary: ChangeSummary) -> str:
+    """What a drop must exceed."""
+    if not summary.tolerance:
+        return "beyond chance"
+    return f"beyond chance and the {100 * summary.tolerance:g}-point tolerance"
+
+
+def verdict(summary: ChangeSummary) -> str:
+    if not (overall := summary.overall):
+        return "Without labels, neither model can be called better."
+    better = overall.change > 0 and overall.p_value <= LEVEL
+    if not summary.failed:
+        opening = "It is more accurate overall, and nothing" if better else "Nothing"
+        return f"{opening} that was tested is worse {allowance(summary)}."
+    places = ["overall"] if overall.regressed else []
+    if groups := sum(each.regressed for each in summary.slices):
+        places.append(f"on {counted(groups, 'group')}")
+    families = {("class", "classes"): summary.classes, ("metadata value",): summary.metadata}
+    for nouns, checks in families.items():
+        if failed := [each.condition for each in checks if each.regressed]:
+            places.append(
+                f"on {counted(len(failed), *nouns)}" if failed[1:] else f"where {failed[0]}"
+            )
+    opening = "It is more accurate overall, but" if better else "It is"
+    return f"{opening} worse {listing(places)}, {allowance(summary)}."
+
+
+def sensitivity(summary: ChangeSummary) -> str:
+    """How small a drop these data could have shown."""
+    if not summary.overall or summary.overall.detectable_drop is None:
+        return ""
+    least = points(summary.overall.detectable_drop)
+    text = f"The smallest drop in accuracy that these data can show is {least} points overall"
+    drops = [each.detectable_drop for each in summary.classes if each.detectable_drop is not None]
+    text += f", and {points(median(drops))} points in a typical class." if drops else "."
+    if blind := len(summary.classes) - len(drops):
+        text += f" For {counted(blind, 'class', 'classes')}, there is too little data to show any."
+    return text
+
+
+def what_failed(check: Check, noun: str) -> str:
+    fixed = counted(check.fixed, "was", "were") if check.fixed else "none was"
+    return (
+        f"Where {check.condition}, accuracy falls {accuracies(check)}: {count(check.broken)} of "
+        f"{counted(check.objects, noun)} broke, and {fixed} fixed."
+    )
+
+
+def check_sureness(check: Check) -> str:
+    return (
+        "Allowing for all the tests that were made, chance alone would give such a drop in "
+        f"{chance(check.regression_p_value)} cases."
+    )
+
+
+def what_changed(group: ChangedSlice, subject: Subject) -> str:
+    members, tally = who(group, subject), group.tally
+    target, mistakes = next(iter(group.mistaken_for.items()))
+    if tally:
+        verb, hits = ("falls", tally.broken) if group.change == "broke" else ("rises", tally.fixed)
+        text = f"Accuracy {verb} {accuracies(tally)} on {members}."
+    else:
+        hits = group.changed
+        text = f"The models disagree on {percent(hits / group.objects)} of {members}."
+    if 2 * mistakes > hits:
+        way = "is no longer" if group.change == "fixed" else "changes to"
+        return f"{text} For {count(mistakes)} of them, the answer {way} {mention(target)}."
+    return text

@@ -1,0 +1,28 @@
+"""Where the suggested names come from, and those of the classes and neurons."""
+
+from conceptviews.auditing.naming.results import WORDS, FeatureNames
+from conceptviews.auditing.naming.scoring import CHOSEN, LEAST_SCORE, LEVEL
+from conceptviews.auditing.page import here
+from conceptviews_shared.pages.page import Section
+from conceptviews_shared.pages.presentation import Presentation, Subject
+
+LISTED_CLASSES = 200
+
+
+def present(subject: Subject, names: FeatureNames) -> Presentation:
+    if not (names.source or names.notices):
+        return Presentation([], {"names": None})
+    body = here.render(
+        "names.html",
+        subject=subject,
+        names=names,
+        by_words=names.source == WORDS,
+        listed=max(2, LISTED_CLASSES // subject.among),
+        least=LEAST_SCORE,
+        level=LEVEL,
+        by_chance=CHOSEN * LEVEL,
+    )
+    assets = here.assets("audit.css")
+    section = Section(subject.anchor("names"), "Suggested names", body, (), assets, "reliance")
+    fields = {"names": names.model_dump(exclude={"notices"}) if names.source else None}
+    return Presentation([section], fields, (), names.notices)

@@ -1,0 +1,59 @@
+"""The verdict of `diff` in a few lines of Markdown."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from conceptviews.auditing.changes.results import ChangedSlice, ChangeSummary, Check
+from conceptviews.auditing.page import change_wording as words
+from conceptviews_shared.pages.html import count, counted
+from conceptviews_shared.pages.presentation import Subject
+
+LISTED = 5
+_HEADINGS = {"regressed": "Regression", "no regression": "No regression", "no labels": "No verdict"}
+
+
+def markdown_summary(summary: ChangeSummary, subject: Subject, warnings: Sequence[str]) -> str:
+    overall, noun = summary.overall, subject.noun
+    blocks = [f"### {_HEADINGS[summary.verdict]}: {_code(summary.old)} → {_code(summary.new)}"]
+    total = counted(overall.objects if overall else summary.objects, noun)
+    if overall:
+        counts = f"**{count(overall.broken)} broken** and **{count(overall.fixed)} fixed**"
+        blocks += [f"{counts} of {total}. {words.paired_test(overall)}"]
+    else:
+        blocks += [f"The models disagree on **{count(summary.changed)}** of {total}."]
+    if not summary.failed:
+        blocks += [words.verdict(summary)]
+    others = [each for each in summary.slices if not each.regressed]
+    lists: dict[str, Sequence[Check | ChangedSlice]] = {
+        f"Worse {words.allowance(summary)}": summary.failed,
+        "Worse, but not clearly above the tolerance": [e for e in others if e.change == "broke"],
+        "Groups that were fixed": [each for each in others if each.change == "fixed"],
+        "Groups on which they disagree": [each for each in others if each.change == "disagree"],
+    }
+    for heading, tests in lists.items():
+        blocks += _listed(heading, [_line(each, noun) for each in tests])
+    blocks += [words.sensitivity(summary), *_listed("Warnings", list(map(_code, warnings)))]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _listed(heading: str, lines: Sequence[str]) -> Iterator[str]:
+    if lines:
+        more = [f"and {count(len(lines) - LISTED)} more in the report"] if lines[LISTED:] else []
+        yield f"{heading}:"
+        yield "\n".join(f"- {line}" for line in (*lines[:LISTED], *more))
+
+
+def _line(test: Check | ChangedSlice, noun: str) -> str:
+    size = counted(test.objects, noun)
+    if isinstance(test, Check):
+        name = _code(test.condition) if test.condition else "Overall"
+        return f"{name} ({size}): {words.accuracies(test)}"
+    change = words.accuracies(test.tally) if test.tally else f"{count(test.changed)} changed"
+    return f"Group {test.id}, {_code(' and '.join(test.conditions))} ({size}): {change}"
+
+
+def _code(text: str) -> str:
+    """Only in a code span can a name be no link, no markup and no mention of a person."""
+    text = "".join(each if each.isprintable() else " " for each in text)
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

@@ -1,0 +1,96 @@
+"""The audit as part of `analyze`: its files, and its pages in two browsers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from conceptviews import audit
+from tests.support.analyses import analyze, saved
+from tests.support.audits import gaussian_view, with_shortcut
+from tests.support.either_browser import firefox, tab  # noqa: F401
+
+pytestmark = pytest.mark.xdist_group("audit_in_browsers")
+
+ODD = "<b>=c</b>"
+VIEW, _ = with_shortcut(gaussian_view(1200, 80))
+SITE = np.where(np.arange(1200) % 7 == 0, ODD, "a")
+# An offset that the head cancels leaves no neuron ever negative, as after a ReLU.
+VIEW = VIEW.replace(
+    activations=VIEW.activations + 9,
+    bias=-9 * VIEW.weights.sum(axis=1),
+    labels=(VIEW.labels + ((SITE == ODD) & (np.arange(1200) % 3 == 0))) % 5,
+    objects=tuple(f"{row}.png" for row in range(1200)),
+    columns={"site": SITE},
+    name="m",
+)
+WRONG = VIEW.predictions != VIEW.labels
+
+
+@pytest.fixture(scope="module")
+def analysed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("audit")
+    VIEW.save(folder / "m.npz")
+    (folder / "traits.csv").write_text("class,round\nc0,1\nc1,1\nc2,0\nc3,0\nc4,0\n")
+    arguments = "--view", folder / "m.npz", "--knowledge", folder / "traits.csv"
+    return folder / "out", analyze(folder / "out", *arguments)
+
+
+def test_the_files_hold_what_the_function_gives(analysed):
+    (out, result), found = analysed, audit(VIEW)
+    members = pd.read_csv(out / "m/slices.csv").groupby("slice").object.agg(list)
+    assert members.to_dict() == {s.id: [f"{row}.png" for row in s.members] for s in found.slices}
+    slices = result["models"][0]["slices"]
+    assert [each["conditions"] for each in slices] == [s.conditions for s in found.slices]
+    assert [f"site is {ODD}"] in [each["conditions"] for each in slices]
+    assert list(pd.read_csv(out / "m/suspect_labels.csv").object) == list(
+        found.suspect_labels.object
+    )
+
+
+def test_a_confusion_within_a_slice_does_not_open_the_report_again(analysed):
+    texts = [each["text"] for each in analysed[1]["findings"]]
+    assert ["share a look" in text for text in texts if "for “c0”" in text] == [True]
+
+
+def test_where_the_neurons_signs_say_nothing_the_features_symbols_lead(analysed, open_report):
+    out, _ = analysed
+    assert {"feature_rules.csv", "feature_classes.cxt", "rules.csv"} <= {
+        path.name for path in (out / "m").iterdir()
+    }
+    order = (
+        open_report(out / "report.html").locator("section").evaluate_all("s => s.map(e => e.id)")
+    )
+    assert order.index("m0-feature-lattice") < order.index("m0-view") < order.index("m0-lattice")
+
+
+def test_a_reader_steps_from_a_slice_to_narrower_and_wider_concepts(analysed, tab):  # noqa: F811
+    def stands_at(members):
+        text = f"The model is wrong on {WRONG[members].sum():,} of these {members.sum():,} "
+        tab.wait_for(f"document.querySelector('.explorer .lead').innerText.startsWith({text!r})")
+
+    def step(text):
+        buttons = "[...document.querySelectorAll('.explorer th button')]"
+        tab.run(f"{buttons}.find((each) => each.innerText === {text!r}).click()")
+
+    tab.open((analysed[0] / "report.html").as_uri())
+    tab.click(".slice a[data-explore*='site']")
+    stands_at(SITE == ODD)
+    assert tab.texts(".explorer h3") == [f"site is {ODD}"]
+    step("class is c2")
+    stands_at((SITE == ODD) & (VIEW.labels == 2))
+    assert tab.value("document.activeElement.closest('.explorer') !== null")
+    step("class is c2")
+    stands_at(VIEW.labels == 2)
+    tab.back()
+    stands_at((SITE == ODD) & (VIEW.labels == 2))
+    assert tab.accessibility_faults() == []
+    tab.resize(375, 700)
+    assert tab.value("document.documentElement.scrollWidth") <= 375
+
+
+def test_without_labels_nothing_is_called_an_error(tmp_path):
+    arrays = {"activations": VIEW.activations[:300], "weights": VIEW.weights}
+    (model,) = analyze(tmp_path / "out", "--view", saved(tmp_path / "m.npz", arrays))["models"]
+    assert (model["slices"], model["metrics"], model["suspect_labels"]) == ([], None, None)
+    assert model["features"]["leading"]
+    assert not (tmp_path / "out/m/suspect_labels.csv").exists()

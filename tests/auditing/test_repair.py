@@ -1,0 +1,150 @@
+"""`repair` on views: what it gains, and that its figures can be believed."""
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+from scipy.stats import binomtest
+
+from conceptviews import BadInput, View, audit, repair
+from conceptviews.auditing import refitting
+from conceptviews.auditing.judging import Answers, chance_of_gain, judge
+from conceptviews.auditing.outcomes import Outcomes
+from conceptviews.auditing.repairing import folds_of
+from tests.support.shortcuts import shortcut
+
+
+@pytest.fixture(scope="module")
+def repaired():
+    return repair(shortcut()[0])
+
+
+def test_a_shortcut_is_undone_on_new_objects_as_far_as_was_reported(repaired):
+    new, marked = shortcut(6000, seed=1)
+    after = new.replace(**repaired.view.head._asdict())
+    assert repaired.verdict == "repaired"
+    assert new.take(marked).accuracy < 0.4 < 0.93 < after.take(marked).accuracy
+    assert repaired.overall.repaired == pytest.approx(after.accuracy, abs=0.02)
+    assert repaired.slices[0].repaired == pytest.approx(after.take(marked).accuracy, abs=0.08)
+
+
+def test_the_slices_and_the_figures_before_are_the_audits(repaired):
+    view = shortcut()[0]
+    theirs = [
+        (s.id, s.conditions, s.objects, pytest.approx(1 - s.error_rate)) for s in audit(view).slices
+    ]
+    assert [(s.id, s.conditions, s.objects, s.before) for s in repaired.slices] == theirs
+    recalls = [view.take(view.labels == each).accuracy for each in range(3)]
+    assert (repaired.overall.before, repaired.worst_class.before) == (view.accuracy, min(recalls))
+    np.testing.assert_array_equal(repaired.view.activations, view.activations)
+    assert list(repaired.to_pandas().index[:2]) == ["overall", "worst class"]
+    assert f"{view.accuracy:.1%}" in repr(repaired)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_best_possible_head_is_kept(seed):
+    labels, centres = np.arange(400) % 3, 1.5 * np.eye(3, 12)
+    rows = centres[labels] + np.random.default_rng(seed).normal(size=(400, 12))
+    result = repair(View(rows, centres, np.ones(3), labels=labels))
+    assert result.verdict == "kept"
+    assert "The old head is kept" in str(result)
+    np.testing.assert_array_equal(result.view.weights, centres)
+
+
+def test_labels_that_a_head_could_only_learn_by_heart_show_no_gain_even_with_copies():
+    random = np.random.default_rng(0)
+    rows, labels = random.normal(size=(100, 200)), random.integers(2, size=100)
+    copies = np.repeat(rows, 4, axis=0) + random.normal(0, 0.01, (400, 200))
+    result = repair(View(copies, random.normal(size=(2, 200)), labels=np.repeat(labels, 4)))
+    assert result.overall.retrained < 0.65
+
+
+def test_near_duplicates_share_a_fold():
+    view = shortcut(300)[0].take(np.repeat(np.arange(300), 2))
+    folds = folds_of(Outcomes.errors(view), np.random.default_rng(0))
+    assert (folds[::2] == folds[1::2]).all()
+    assert np.bincount(folds).tolist() == [120] * 5
+
+
+def test_only_the_picked_slices_are_aimed_at():
+    view = shortcut(1500)[0]
+    site = np.where(np.arange(1500) % 10 == 0, "far", "near")
+    labels = np.where(np.arange(1500) % 20 == 0, (view.labels + 1) % 3, view.labels)
+    view = View(view.activations, *view.head, labels=labels, metadata={"site": site})
+    mark = next(each.id for each in audit(view).slices if each.pulls_towards)
+    slices = repair(view, [mark]).slices
+    assert [each.id for each in slices if each.picked] == [mark]
+    assert slices[1:]
+    with pytest.raises(BadInput, match="no slice s9; with the seed 0, the audit confirms s1, s2"):
+        repair(view, "s9")
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_word_that_is_a_shortcut_is_found_and_swapped_though_it_is_mostly_right(classes):
+    view, marked = shortcut(800, classes)
+    has_it = marked | ((view.labels == 0) & (np.arange(800) % 5 > 0))
+    noise = np.random.default_rng(0).integers(200, size=(800, 12))
+    texts = [
+        " ".join(f"w{n}" for n in row) + " acme" * int(has)
+        for row, has in zip(noise, has_it, strict=True)
+    ]
+    result = repair(view, texts=texts)
+    assert any("text has “acme”" in each.conditions for each in result.slices)
+    new, marked = shortcut(3000, classes, seed=1)
+    assert new.replace(**result.view.head._asdict()).take(marked).accuracy > 0.9
+
+
+def test_unlabelled_objects_take_no_part_and_an_absent_class_is_named():
+    view = shortcut(800, classes=4)[0]
+    view = view.replace(labels=np.where(view.labels == 3, -1, view.labels))
+    with pytest.warns(UserWarning, match="No object has these classes.*: 3"):
+        result = repair(view)
+    assert (result.verdict, result.overall.objects) == ("repaired", 600)
+    assert np.mean(result.view.predictions[view.labels == -1] == 3) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda v: View(v.activations, logits=v.logits, labels=v.labels), "this view has none"),
+        (lambda v: v.replace(labels=None), "needs labels"),
+        (lambda v: v.take(v.labels == 0), "at least two classes"),
+        (lambda v: v.take(range(30)), "at least 50 labelled objects"),
+    ],
+)
+def test_a_view_that_cannot_be_repaired_says_why(change, cause):
+    with pytest.raises(BadInput, match=cause):
+        repair(change(shortcut(300)[0]))
+
+
+def test_a_gain_on_a_slice_buys_only_the_loss_overall_that_is_tolerated():
+    labels, members = np.zeros(1000, int), np.arange(1000) < 30
+    new = ((np.arange(1000) >= 900) & (np.arange(1000) < 945)).astype(int)
+    answers = Answers(labels, members.astype(int), members.astype(int), new)
+    slices = {"s1": (["it is marked"], members, True)}
+    strict, lenient = (judge(answers, "ab", slices, tolerance, []) for tolerance in (0.01, 0.02))
+    assert (strict.verdict, lenient.verdict) == ("kept", "repaired")
+    assert "loses 1.50 points of accuracy overall, and the tolerance allows 1." in strict.conclusion
+
+
+def test_the_chance_of_a_gain_is_that_of_the_sign_test():
+    old, new = np.random.default_rng(0).random((2, 80)) < [[0.5], [0.7]]
+    expected = binomtest(np.sum(new & ~old), np.sum(new != old), alternative="greater").pvalue
+    assert (chance_of_gain(old, new), chance_of_gain(old, old)) == (pytest.approx(expected), 1)
+
+
+def test_without_a_penalty_the_fit_is_the_weighted_logistic_regression():
+    from sklearn.linear_model import LogisticRegression
+
+    view, random = shortcut(3000)[0], np.random.default_rng(0)
+    labels = np.where(random.random(3000) < 0.3, random.integers(3, size=3000), view.labels)
+    weights = random.uniform(0.5, 3, 3000)
+    head = refitting.refit(view.head, refitting.Lessons(view.activations, labels, weights, 1e-3))
+    peer = LogisticRegression(C=1e6, tol=1e-8, max_iter=500).fit(view.activations, labels, weights)
+    ours = np.exp(log_softmax(view.replace(**head._asdict()).logits, axis=1))
+    np.testing.assert_allclose(ours, peer.predict_proba(view.activations), atol=0.01)
+
+
+def test_a_head_without_a_bias_gets_none():
+    result = repair(shortcut()[0].replace(bias=np.zeros(3, np.float32)))
+    assert result.verdict != "kept"
+    assert not result.view.bias.any()
