@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from sklearn.metrics import confusion_matrix, precision_score, recall_score
@@ -8,7 +9,7 @@ from conceptviews import DocumentClassifier
 from conceptviews.documents.folds import assign_folds
 from conceptviews_shared import errors
 from tests.support.commands import conceptviews
-from tests.support.documents import corpus_of, topical, write_folders
+from tests.support.documents import TOPICS, corpus_of, topical, write_folders
 
 pytestmark = pytest.mark.xdist_group("documents-commands")
 
@@ -62,12 +63,21 @@ def test_the_command_and_the_estimator_explain_alike(model, folder):
     assert short["concepts"][0]["contribution"] + short["rest"] == pytest.approx(expected.score)
 
 
-def test_evaluation_agrees_with_scikit_learns_measures(tmp_path):
+def test_evaluation_agrees_with_scikit_learn_and_explains_each_mistake(tmp_path, open_report):
     texts, labels = topical()
     labels[0], labels[20], texts[30] = "space", "cooking", "Unheard of."
     rows = [json.dumps({"text": t, "label": n}) for t, n in zip(texts, labels, strict=True)]
     (tmp_path / "docs.jsonl").write_text("\n".join(rows))
-    result = documents("evaluate", tmp_path / "docs.jsonl", "--folds", 2, "--classifier", "default")
+    result = documents(
+        "evaluate",
+        tmp_path / "docs.jsonl",
+        "--folds",
+        2,
+        "--classifier",
+        "default",
+        "--out",
+        tmp_path,
+    )
 
     corpus, actual, predicted = corpus_of(texts, labels), [], []
     for held_out in (assign_folds(corpus, 2, 0) == fold for fold in (0, 1)):
@@ -82,6 +92,41 @@ def test_evaluation_agrees_with_scikit_learns_measures(tmp_path):
     assert result["accuracy"]["default"] == matrix.trace() / 36
     for name, measure in (("precision", precision_score), ("recall", recall_score)):
         assert [each[name] for each in found["classes"]] == [*measure(actual, predicted, **options)]
+
+    mistakes = {each["file"]: each for each in found["mistakes"]}
+    assert len(mistakes) == 36 - matrix.trace()
+    first = mistakes["docs.jsonl:1"]
+    assert (first["label"], first["class"]) == ("space", "cooking")
+    assert first["concepts"][0]["keywords"][0] in texts[0]
+    page = open_report(tmp_path / "report.html")
+    last = page.locator(".decision").last
+    last.evaluate("fold => fold.open = false")
+    page.locator("#default-mistakes").get_by_text("docs.jsonl:31").click()
+    expect(last.locator(".document")).to_be_visible()
+    expect(last.locator(".document")).to_have_text("Unheard of.")
+
+
+def test_evaluation_finds_the_word_that_goes_with_its_mistakes(tmp_path, open_report):
+    texts, labels = topical(per_class=100)
+    # Those that were forwarded are filed at random, in a script that needs its vowel signs.
+    forwarded = range(0, 300, 5)
+    for turn, row in enumerate(forwarded):
+        texts[row], labels[row] = f"{texts[row]} अग्रेषित", list(TOPICS)[turn % 3]
+    pd.DataFrame({"text": texts, "label": labels}).to_csv(table := tmp_path / "d.csv", index=False)
+    options = ["--folds", 2, "--classifier", "default", "--out", tmp_path]
+    found = documents("evaluate", table, *options)["classifiers"]["default"]
+    group = found["audit"]["slices"][0]
+    assert group["conditions"] == ["text has “अग्रेषित”"]
+    assert group["members"] == [f"d.csv:{row + 2}" for row in forwarded]
+    assert group["errors"] == sum(each["document"] in forwarded for each in found["mistakes"])
+    page = open_report(tmp_path / "report.html")
+    expect(page.locator("#default-groups .document").first).to_contain_text("अग्रेषित")
+
+
+def test_a_model_can_be_told_to_always_answer(model, tmp_path):
+    (tmp_path / "new.txt").write_text("Unheard of.")
+    (answer,) = documents("predict", model, tmp_path / "new.txt", "--always-answer")
+    assert (answer["class"], answer["probability"], answer["concepts"]) == (MARKUP, 1 / 3, [])
 
 
 def test_without_yake_its_figures_are_null_and_a_notice_says_how_to_get_them(folder, monkeypatch):
@@ -114,7 +159,7 @@ def test_the_report_shows_classes_concepts_and_lattices_as_text(folder, tmp_path
 
 
 def test_the_decisions_page_marks_keywords_in_text_that_stays_text(model, tmp_path, open_report):
-    text = f"😀 </div>{MARKUP} Simmer the <b>garlic</b> &amp; score a goal."
+    text = f"😀 </div>{MARKUP.replace('1', '')} Simmer the <b>garlic</b> &amp; score a goal."
     (tmp_path / "new.txt").write_text(text, encoding="utf-8")
     documents("predict", model, tmp_path / "new.txt", "--report", tmp_path / "report.html")
     page = open_report(tmp_path / "report.html")

@@ -1,20 +1,24 @@
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from scipy.sparse import csr_array
+from scipy.special import log_softmax
 from scipy.stats import chi2_contingency
 
-from conceptviews.documents.concepts import Concepts, as_matrix
+from conceptviews.documents.calibration import fit_temperature
+from conceptviews.documents.concepts import KeywordConcepts, as_matrix
+from conceptviews.documents.evaluation import try_model
 from conceptviews.documents.explanations import explain
 from conceptviews.documents.keywords import chi2, chi2_keywords
 from conceptviews.documents.model import predict
 from conceptviews.documents.model_file import model_bytes
+from conceptviews.documents.options import Recipe
+from conceptviews.documents.results import ClassifierSummary, Contribution, FoldResult
 from conceptviews.documents.top_concepts import top_concepts
 from conceptviews.documents.training import train
 from conceptviews.documents.weighting import learn_weights, presence
-from conceptviews_shared.messages.document_results import Contribution, FoldResult, Training
-from conceptviews_shared.messages.documents import Recipe
 from tests.support.documents import TOPICS, corpus_of, topical
 
 
@@ -24,49 +28,90 @@ def test_chi2_is_pearsons_statistic_for_words_that_favour_the_class():
 
 
 def test_keywords_are_the_words_of_the_topic():
-    ranked = chi2_keywords(corpus_of(*topical()), 6, [1, 1, 1])
+    ranked = chi2_keywords(corpus_of(*topical()), 6)
     assert [set(words) for words in ranked] == [set(words) for words in TOPICS.values()]
 
 
 def test_presence_sums_the_strengths_of_a_concepts_cues():
     either, both = 1, 2
-    concepts = Concepts(np.zeros(2, int), as_matrix([[0, 1], [0, 1]], 2), np.array([either, both]))
+    concepts = KeywordConcepts(
+        np.zeros(2, int), as_matrix([[0, 1], [0, 1]], 2), np.array([either, both])
+    )
     present = presence(csr_array([[1, 1], [5, 0], [0, 0]]), np.array([3.0, 4.0]), concepts)
     assert present.toarray() == pytest.approx(np.array([[7 / 5, 7 / 5], [1, 0], [0, 0]]))
 
 
-def test_weights_minimise_the_penalised_cross_entropy():
-    # By symmetry the first two are equal, and solve 1 / (1 + exp(w)) = penalty * w.
-    present = csr_array([[1.0, 0, 0], [0, 1, 1]])
-    penalty = 1 / (1 + np.e)
-    weights = learn_weights(present, np.array([0, 1, 0]), np.array([0, 1]), penalty)
-    assert weights == pytest.approx([1, 1, 0], abs=0.01)
+@pytest.mark.parametrize("seed", range(3))
+def test_weights_reach_the_minimum_that_scipy_finds(seed):
+    rng = np.random.default_rng(seed)
+    present = rng.random((60, 15)) * (rng.random((60, 15)) < 0.3)
+    owner, labels = np.arange(15) % 3, rng.integers(3, size=60)
+    expected, variance = rng.random(15), rng.random(15) * 5 + 0.1
+
+    def loss(weights):
+        chances = log_softmax((present * weights) @ np.eye(3)[owner], axis=1)
+        return np.sum((weights - expected) ** 2 / variance) / 2 - chances[range(60), labels].sum()
+
+    best = minimize(loss, expected, bounds=[(0, None)] * 15, tol=1e-12).x
+    weights = learn_weights(csr_array(present), owner, labels, expected, variance)
+    assert (best == 0).any()
+    assert weights == pytest.approx(best, abs=0.01)
 
 
-def test_every_concept_is_a_different_formal_concept_of_its_class():
+def test_the_temperature_that_drew_the_labels_is_found():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(5000, 3)) * 4
+    labels = (scores / 2.5 + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    assert fit_temperature(scores, labels) == pytest.approx(2.5, rel=0.05)
+
+
+def test_no_two_concepts_of_a_class_have_the_same_documents():
     texts, labels = topical()
-    model = train(corpus_of(texts, labels), Recipe())
-    held = model.concepts.held_by(model.incidence).toarray().T > 0
-    incidence, seen = model.incidence.toarray() > 0, set()
-    for holders, owner in zip(held, model.concepts.owner, strict=True):
-        own = model.labels == owner
-        intent = incidence[holders & own].all(axis=0)
-        assert np.array_equal(incidence[:, intent].all(axis=1) & own, holders & own)
-        seen.add(tuple(holders & own))
-    assert len(seen) == len(model.concepts) > 0
+    model = train(corpus_of([*texts, "violin cello"], [*labels, "space"]), Recipe())
+    concepts = model.concepts[np.flatnonzero(model.concepts.needed == 1)]
+    held = concepts.held_by(model.incidence).toarray().T > 0
+    assert len({(owner, *row) for owner, row in zip(concepts.owner, held, strict=True)}) == len(
+        held
+    )
+    assert concepts.sizes.max() > 1
+    for concept, holders in enumerate(held):
+        assert (holders == model.incidence[:, concepts.cues_of(concept)].toarray().T).all()
+
+
+def test_a_negation_turns_a_word_round_even_in_a_new_phrase():
+    good = ["a good film", "good fun", "it is not bad", "never so bad"]
+    bad = ["a bad film", "bad fun", "it is not good", "never so good"]
+    model = train(corpus_of(good + bad, [1] * 4 + [0] * 4), Recipe())
+    questions = ["Good.", "Bad.", "Hardly very good.", "Isn't too bad."]
+    assert predict(model, questions).tolist() == [1, 0, 0, 1]
+
+
+def test_the_vocabulary_grows_with_the_corpus():
+    texts = [f"word{number}" for number in range(3000)]
+    assert train(corpus_of(texts, np.arange(3000) % 2), Recipe()).training.keywords == 3000
+
+
+def test_no_pair_is_kept_where_its_words_speak_independently():
+    rows = [
+        (" ".join(compress(["oven", "salt"], has)), label)
+        for has in product([0, 1], repeat=2)
+        for label, chance in (("a", 3), ("b", 1))
+        for _ in range(10 * chance ** sum(has) * (4 - chance) ** (2 - sum(has)))
+    ]
+    assert train(corpus_of(*zip(*rows, strict=True)), Recipe()).training.tuning.pairs_per_class == 0
 
 
 def test_pairs_are_chosen_where_single_keywords_cannot_tell_the_classes_apart():
     colours, fruits = ["red", "green", "blue", "pink"], ["fig", "plum", "pear", "lime"]
     rows = [
-        (f"{colours[i]} {fruits[j]} {100 * i + 10 * j + copy}", "ab"[(i + j) % 2])
+        (f"{colours[i]}, {fruits[j]}, {100 * i + 10 * j + copy}", "ab"[(i + j) % 2])
         for i, j, copy in product(range(4), range(4), range(6))
     ]
     rows += [(f"stone {copy}", "c") for copy in range(6)]
     corpus = corpus_of(*zip(*rows, strict=True))
     model = train(corpus, Recipe())
     assert model.training.tuning.pairs_per_class > 0
-    assert np.array_equal(predict(model, corpus.words.of(model.keywords)), corpus.labels)
+    assert np.array_equal(predict(model, corpus.texts), corpus.labels)
 
 
 @pytest.mark.parametrize("recipe", [Recipe(), Recipe(classifier="lazy", keywords="chi2")])
@@ -81,13 +126,15 @@ def test_held_out_documents_leave_no_trace_in_the_model(recipe):
     ("classifier", "ranked"), [("default", ["shares", "said"]), ("lazy", ["said", "shares"])]
 )
 def test_a_word_of_many_classes_does_not_lead_the_defaults_top_concepts(classifier, ranked):
-    # "said" has the purity 1/2, so its contribution of 3 counts as 3/4.
+    # "said" is no purer than chance, so its contribution of 3 counts for nothing.
     corpus = corpus_of(["said shares", "said", "said goal", "said"], ["a", "a", "b", "b"])
     totals = {"said": 3, "shares": 1}
     fold = FoldResult(
         documents=[],
         predicted=[],
-        training=Training(classifier=classifier, keyword_source="chi2", keywords=2, lattices=[]),
+        training=ClassifierSummary(
+            classifier=classifier, keyword_source="chi2", keywords=2, lattices=[]
+        ),
         contributions=[
             Contribution(class_=0, keywords=[word], match="all", contribution=total)
             for word, total in totals.items()
@@ -95,6 +142,20 @@ def test_a_word_of_many_classes_does_not_lead_the_defaults_top_concepts(classifi
     )
     top, _ = top_concepts(corpus, [fold])
     assert [(c.keywords, c.contribution) for c in top] == [([w], totals[w]) for w in ranked]
+
+
+def test_a_signature_is_one_top_concept_however_the_folds_cut_it():
+    texts, labels = topical()
+    for row in range(6):
+        texts[row] += " Yours, chef." if row else " Chef."
+        texts[row] += " Gordon, Banks."
+    corpus = corpus_of(texts, labels)
+    parts = [np.arange(36) % 6 == fold for fold in range(6)]
+    folds = [try_model(train(corpus.subset(~part), Recipe()), corpus, part) for part in parts]
+    cut = {tuple(each.keywords) for fold in folds for each in fold.contributions}
+    assert sum("chef" in keywords for keywords in cut) > 1
+    cooking, _, _ = top_concepts(corpus, folds)
+    assert sum("chef" in concept.keywords for concept in cooking) == 1
 
 
 def test_any_word_of_a_class_with_one_document_speaks_for_it():

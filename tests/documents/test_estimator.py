@@ -122,7 +122,7 @@ def saved(tmp_path_factory):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda model: json.dumps(model | {"format": 2}).encode(), "format 2.*upgrade"),
+        (lambda model: json.dumps(model | {"format": 3}).encode(), "format 3.*upgrade"),
         (lambda model: json.dumps(model).encode()[:-9], "not a whole model"),
         (pickle.dumps, "not a whole model"),
         (lambda model: json.dumps(model | {"keywords": []}).encode(), "unknown keyword"),

@@ -26,10 +26,9 @@ from conceptviews.documents.edge_network import EdgeNetwork, Layer
 from conceptviews.documents.evaluation import try_model
 from conceptviews.documents.explanations import explain
 from conceptviews.documents.model import score
+from conceptviews.documents.options import Recipe
 from conceptviews.documents.top_concepts import top_concepts
 from conceptviews.documents.training import train, training_notices
-from conceptviews.documents.words import count_words
-from conceptviews_shared.messages.documents import Recipe
 from tests.support.documents import corpus_of
 
 TOY = corpus_of(
@@ -43,7 +42,7 @@ def toy(classifier, **options):
 
 
 def scores(model, text):
-    return next(score(model, count_words([text]).of(model.keywords))).scores[0].tolist()
+    return next(score(model, model.count([text]))).scores[0].tolist()
 
 
 def test_each_class_gets_its_own_lattice_and_covering_graph():
@@ -86,6 +85,22 @@ def test_an_explanation_names_each_concepts_documents_and_counterexamples():
         (["cat", "dog"], pytest.approx(1 / 5), ["d1", "d2"], []),
         (["cat"], pytest.approx(1 / 10), ["d1", "d2", "d3"], ["d5"]),
     ]
+
+
+def test_lazy_concepts_that_rest_on_the_same_words_are_one_reason():
+    # {cat}, {cat, dog} and {cat, fur} all count, each by "cat" alone.
+    (prediction,) = explain(toy("lazy"), ["new"], ["cat"])
+    (reason,) = prediction.concepts
+    assert (reason.keywords, reason.support, reason.counterexamples) == (["cat"], 3, ["d5"])
+    assert reason.contribution == pytest.approx((3 + 2 + 2) / 5) == prediction.score
+
+
+def test_edges_from_concepts_that_share_no_word_with_the_text_come_last():
+    sees_every_edge = EdgeNetwork([Layer(np.zeros((8, 1), np.float32), np.ones(1, np.float32))])
+    model = replace(toy("containment"), recipe=Recipe(classifier="edge"), network=sees_every_edge)
+    (prediction,) = explain(model, ["new"], ["fur"])
+    assert [each.keywords for each in prediction.concepts] == [["fur"], []]
+    assert sum(each.contribution for each in prediction.concepts) == pytest.approx(prediction.score)
 
 
 def test_a_contribution_is_the_sum_of_a_concepts_terms_over_the_documents():

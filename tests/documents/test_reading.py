@@ -5,11 +5,13 @@ import shutil
 import pytest
 
 from conceptviews.api.staging import stage
-from conceptviews.documents import reading
+from conceptviews.documents.job import reading
+from conceptviews.documents.job.messages import TrainDocumentsJob
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.documents import TrainDocumentsJob
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.files import text_folders
+from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.runtime.steps import StepContext
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore
 from tests.support.documents import write_folders
 
@@ -23,11 +25,11 @@ ROWS = [
 
 @pytest.fixture
 def read(tmp_path):
-    def read(path):
+    def read(path, **columns):
         settings = Settings()
         context = StepContext(FolderStore(settings.home), settings, tmp_path, "", lambda _: None)
         source = stage(TrainDocumentsJob(documents=path)).documents
-        corpus, notices = reading.read_training(source, context)
+        corpus, notices = reading.read_training(source, Columns(**columns), context)
         rows = [
             (text, corpus.classes[n]) for text, n in zip(corpus.texts, corpus.labels, strict=True)
         ]
@@ -100,7 +102,7 @@ def test_every_file_and_class_that_is_left_out_is_named(read, folder):
         ("a.csv", "", "is empty"),
         ("a.csv", "text,stars\naa,1", "no column is named 'label'.*there are: text, stars"),
         ("a.csv", "text,label,Label\naa,1,2", "two columns are named 'label'"),
-        ("a.csv", "text,label\naa,x\n,y", r"found 1 \(x\).*empty: a.csv:3"),
+        ("a.csv", "text,label\naa,x\n,y", r"found one class \(x\).*empty: a.csv:3"),
         ("a.csv", "text,label\n" + "\n".join(f"aa,{n}" for n in range(501)), "found 501"),
         ("a.jsonl", "\n", "no documents"),
         ("a.jsonl", '{"text": "aa", "label": 1}\n{"text": ', "line 2: this is not JSON"),
@@ -136,6 +138,6 @@ def test_the_folders_inside_an_office_file_are_not_taken_for_classes(read, folde
 
 
 def test_text_past_the_limit_is_refused(read, folder, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_TEXT_BYTES", 10)
+    monkeypatch.setattr(text_folders, "MAX_TEXT_BYTES", 10)
     with pytest.raises(BadInput, match="docs: one job reads at most"):
         read(folder)

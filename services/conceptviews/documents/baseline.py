@@ -11,12 +11,15 @@ from sklearn.svm import LinearSVC
 from conceptviews.documents.corpus import Corpus
 
 
-def svm_pipeline(seed: int = 0) -> Pipeline:
-    return make_pipeline(TfidfVectorizer(sublinear_tf=True), LinearSVC(random_state=seed))
+def svm_pipeline(seed: int = 0, *, word_pairs: bool = False) -> Pipeline:
+    tfidf = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2 if word_pairs else 1))
+    return make_pipeline(tfidf, LinearSVC(random_state=seed))
 
 
-def predict_by_svm(training: Corpus, texts: Sequence[str], seed: int) -> NDArray[np.intp]:
-    pipeline = svm_pipeline(seed)
+def predict_by_svm(
+    training: Corpus, texts: Sequence[str], seed: int, *, word_pairs: bool = False
+) -> NDArray[np.intp]:
+    pipeline = svm_pipeline(seed, word_pairs=word_pairs)
     words_of = pipeline[0].build_analyzer()
     # A fold of a tiny corpus may have nothing to tell apart, which scikit-learn refuses.
     if len(set(training.labels)) == 1 or not any(map(words_of, training.texts)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, pairwise
 
 import numpy as np
@@ -12,7 +13,7 @@ _CELLS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
-class Concepts:
+class KeywordConcepts:
     """Concepts of all the classes' lattices. A document has one if it has enough of its cues.
 
     In the published classifiers the cues are the whole intent, and all are needed. In the default
@@ -28,8 +29,8 @@ class Concepts:
     def __len__(self) -> int:
         return len(self.owner)
 
-    def __getitem__(self, rows: NDArray[np.intp]) -> "Concepts":
-        return Concepts(self.owner[rows], self.cues[rows], self.needed[rows])
+    def __getitem__(self, rows: NDArray[np.intp]) -> "KeywordConcepts":
+        return KeywordConcepts(self.owner[rows], self.cues[rows], self.needed[rows])
 
     @property
     def sizes(self) -> NDArray[np.intp]:
@@ -40,7 +41,16 @@ class Concepts:
 
     def matches(self, incidence: csr_array) -> csr_array:
         """How many of each concept's cues each document has: documents x concepts."""
-        return incidence @ self.cues.T
+        return incidence @ self._of_keywords
+
+    @cached_property
+    def _of_keywords(self) -> csr_array:
+        return self.cues.T.tocsr()
+
+    def reach(self, incidence: csr_array) -> int:
+        """At most how many concepts share a keyword with any one of the documents."""
+        sharing = incidence.sign() @ np.diff(self._of_keywords.indptr)
+        return min(int(sharing.max(initial=0)), len(self))
 
     def held_by(self, incidence: csr_array) -> csr_array:
         """1 where a document has a concept, but for concepts with no cue, which all have."""
@@ -52,7 +62,7 @@ class Concepts:
     def tally(self, incidence: csr_array, labels: NDArray[np.intp]) -> tuple[NDArray, NDArray]:
         """Each concept's support, and its counterexamples x(c): other classes' documents."""
         support, overall = np.zeros((2, len(self)), np.intp)
-        for rows in batches(len(labels), len(self)):
+        for rows in batches(len(labels), self.reach(incidence)):
             held = self.held_by(incidence[rows]).tocoo()
             own = held.col[labels[rows][held.row] == self.owner[held.col]]
             support += np.bincount(own, minlength=len(self))
@@ -63,7 +73,7 @@ class Concepts:
 
 
 def batches(documents: int, concepts: int) -> Iterator[slice]:
-    """Runs of documents whose terms with all concepts fit in memory."""
+    """Runs of documents whose terms with so many concepts each fit in memory."""
     size = max(1, _CELLS_AT_ONCE // max(concepts, 1))
     return (slice(start, start + size) for start in range(0, documents, size))
 
@@ -75,6 +85,12 @@ def columns_of(matrix: csr_array, row: int) -> NDArray[np.int32]:
 def as_lists(matrix: csr_array) -> list[list[int]]:
     columns = matrix.sorted_indices().indices.tolist()
     return [columns[start:end] for start, end in pairwise(matrix.indptr.tolist())]
+
+
+def indicator(columns: NDArray[np.integer], width: int) -> csr_array:
+    """The matrix with a 1 in column `columns[i]` of row i."""
+    rows = len(columns)
+    return csr_array((np.ones(rows), columns, np.arange(rows + 1)), (rows, width))
 
 
 def as_matrix(rows: Sequence[Sequence[int]], width: int) -> csr_array:

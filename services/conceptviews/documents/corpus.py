@@ -1,24 +1,25 @@
-"""Labelled documents with their words counted, and their file between steps."""
+"""Labelled documents, and their file between steps."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array
 
-from conceptviews.documents.notices import listed
-from conceptviews.documents.words import WordCounts, count_words, plain
+from conceptviews.documents.results import Contender
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.base import Notice
+from conceptviews_shared.records import Notice, some_of
+from conceptviews_shared.texts.phrases import PHRASES
+from conceptviews_shared.texts.words import WORDS, KeywordCounts, plain
 from conceptviews_shared.views.npz import write_npz
 
 MAX_CLASSES = 500
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,6 @@ class Corpus:
     labels: NDArray[np.intp]
     classes: Sequence[str]
     """In a training fold, a class may have no document."""
-    words: WordCounts
     fingerprints: NDArray[np.uint64]
     """Equal for texts that differ only in letter case and spacing."""
 
@@ -36,20 +36,26 @@ class Corpus:
     def of(
         cls, names: Sequence[str], texts: Sequence[str], labels: ArrayLike, classes: list[str]
     ) -> Self:
-        hashes = b"".join(map(_fingerprint, texts))
-        numbers = np.asarray(labels, np.intp)
-        return cls(names, texts, numbers, classes, count_words(texts), np.frombuffer(hashes, "<u8"))
+        hashes = np.frombuffer(b"".join(map(_fingerprint, texts)), "<u8")
+        return cls(names, texts, np.asarray(labels, np.intp), classes, hashes)
+
+    @cached_property
+    def words(self) -> KeywordCounts:
+        return WORDS.count(self.texts)
+
+    @cached_property
+    def phrases(self) -> KeywordCounts:
+        """Words, negated words and phrases."""
+        return PHRASES.count(self.texts)
+
+    def keywords(self, classifier: Contender) -> KeywordCounts:
+        """All that this classifier could choose."""
+        return self.phrases if classifier == "default" else self.words
 
     def subset(self, chosen: NDArray[np.bool_]) -> "Corpus":
         rows = np.flatnonzero(chosen).tolist()
-        return Corpus(
-            [self.names[row] for row in rows],
-            [self.texts[row] for row in rows],
-            self.labels[rows],
-            self.classes,
-            WordCounts(self.words.columns, self.words.counts[rows]),
-            self.fingerprints[rows],
-        )
+        names, texts = [self.names[row] for row in rows], [self.texts[row] for row in rows]
+        return Corpus(names, texts, self.labels[rows], self.classes, self.fingerprints[rows])
 
 
 def _fingerprint(text: str) -> bytes:
@@ -58,16 +64,15 @@ def _fingerprint(text: str) -> bytes:
 
 def check_classes(classes: Sequence[str], name: str, left_out: Sequence[Notice] = ()) -> None:
     if not 2 <= len(classes) <= MAX_CLASSES:
-        found = f"{len(classes):,} ({listed(classes)})" if classes else "none"
+        amount = "one class" if len(classes) == 1 else f"{len(classes):,}"
+        found = f"{amount} ({some_of(classes)})" if classes else "none"
         problem = f"{name}: training needs text in 2 to {MAX_CLASSES} classes, but found {found}."
         raise BadInput(" ".join([problem, *(notice.message for notice in left_out)]))
 
 
 def write_corpus(corpus: Corpus, path: Path) -> None:
-    strings = json.dumps([corpus.names, corpus.texts, corpus.classes, list(corpus.words.columns)])
-    counts = corpus.words.counts
-    arrays = {"data": counts.data, "indices": counts.indices, "indptr": counts.indptr}
-    arrays |= {"labels": corpus.labels, "fingerprints": corpus.fingerprints}
+    strings = json.dumps([corpus.names, corpus.texts, corpus.classes])
+    arrays = {"labels": corpus.labels, "fingerprints": corpus.fingerprints}
     write_npz(path, {"format": FORMAT, "strings": np.frombuffer(strings.encode(), "u1"), **arrays})
 
 
@@ -75,9 +80,5 @@ def read_corpus(path: Path) -> Corpus:
     with np.load(path) as file:
         if file["format"] > FORMAT:
             raise BadInput("the documents were read by a newer release of conceptviews")
-        names, texts, classes, words = json.loads(file["strings"].tobytes())
-        counts = csr_array(
-            (file["data"], file["indices"], file["indptr"]), (len(names), len(words))
-        )
-        counted = WordCounts({word: column for column, word in enumerate(words)}, counts)
-        return Corpus(names, texts, file["labels"], classes, counted, file["fingerprints"])
+        names, texts, classes = json.loads(file["strings"].tobytes())[:3]
+        return Corpus(names, texts, file["labels"], classes, file["fingerprints"])

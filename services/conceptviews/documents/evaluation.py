@@ -1,34 +1,44 @@
 """Cross-validation: one fold, and what the folds add up to."""
 
 from collections.abc import Sequence
+from itertools import compress
 from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.documents.corpus import Corpus
+from conceptviews.documents.explanations import explain
 from conceptviews.documents.model import Model, score
-from conceptviews.documents.top_concepts import top_concepts
-from conceptviews_shared.messages.document_results import (
+from conceptviews.documents.results import (
     ClassifierResult,
+    ClassifierSummary,
     ClassResult,
     Contribution,
     FoldResult,
     LatticeSize,
-    Training,
+    Misclassified,
 )
+from conceptviews.documents.top_concepts import top_concepts
+
+REASONS_OF_MISTAKE = 5
 
 
 def try_model(model: Model, corpus: Corpus, held_out: NDArray[np.bool_]) -> FoldResult:
-    concepts, predicted = model.concepts, []
-    totals = np.zeros(len(concepts))
-    for run in score(model, corpus.subset(held_out).words.of(model.keywords)):
+    concepts, rows = model.concepts, np.flatnonzero(held_out).tolist()
+    totals, predicted = np.zeros(len(concepts)), []
+    probabilities: list[list[float]] = []
+    for run in score(model, model.count(corpus.texts[row] for row in rows)):
         predicted += run.predicted.tolist()
+        probabilities += run.probabilities.tolist() if model.temperature else []
         totals += run.terms.sum(axis=0)
+    wrong = list(compress(rows, corpus.labels[rows] != predicted))
     sizes = concepts.sizes
     return FoldResult(
-        documents=np.flatnonzero(held_out).tolist(),
+        documents=rows,
         predicted=predicted,
+        probabilities=probabilities or None,
+        mistakes=_mistakes(model, corpus, wrong),
         training=model.training,
         contributions=[
             Contribution(
@@ -40,6 +50,21 @@ def try_model(model: Model, corpus: Corpus, held_out: NDArray[np.bool_]) -> Fold
             for concept in np.flatnonzero(totals * sizes).tolist()
         ],
     )
+
+
+def _mistakes(model: Model, corpus: Corpus, rows: list[int]) -> list[Misclassified]:
+    names, texts = [corpus.names[row] for row in rows], [corpus.texts[row] for row in rows]
+    return [
+        Misclassified(**dict(prediction), label=corpus.classes[corpus.labels[row]], document=row)
+        for row, prediction in zip(
+            rows, explain(model, names, texts, REASONS_OF_MISTAKE), strict=True
+        )
+    ]
+
+
+def _sureness(mistake: Misclassified) -> float:
+    rival = mistake.runner_up.score if mistake.runner_up else 0
+    return mistake.probability or (1 - rival / mistake.score if mistake.score else 0)
 
 
 def add_up(corpus: Corpus, folds: Sequence[FoldResult]) -> ClassifierResult:
@@ -69,6 +94,7 @@ def add_up(corpus: Corpus, folds: Sequence[FoldResult]) -> ClassifierResult:
         ],
         training=trainings,
         held_out_edge_accuracy=fmean(on_edges) if on_edges else None,
+        mistakes=sorted((m for fold in folds for m in fold.mistakes), key=_sureness, reverse=True),
     )
 
 
@@ -76,7 +102,7 @@ def accuracy_of(result: ClassifierResult) -> float:
     return float(np.trace(result.confusion) / np.sum(result.confusion))
 
 
-def _mean_size(trainings: Sequence[Training], label: int) -> LatticeSize:
+def _mean_size(trainings: Sequence[ClassifierSummary], label: int) -> LatticeSize:
     sizes = [training.lattices[label] for training in trainings]
     covers = [size.covers for size in sizes if size.covers is not None]
     return LatticeSize(

@@ -1,16 +1,18 @@
-"""Why a document got its class: the terms of its score, one for each concept."""
+"""Why a document got its class: the terms of its score, by the keywords that they rest on."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from conceptviews.documents.concepts import columns_of
-from conceptviews.documents.model import UNDECIDED, Model, Scored, score
-from conceptviews.documents.words import count_words, mark
-from conceptviews_shared.messages.document_results import Prediction, Reason, RunnerUp
+from conceptviews.documents.model import TOKENISERS, UNDECIDED, Model, Scored, score
+from conceptviews.documents.results import Mark, Match, Prediction, Reason, RunnerUp
 
 NAMED_DOCUMENTS = 10
 RUNNER_UP_KEYWORDS = 8
@@ -19,12 +21,21 @@ RUNNER_UP_KEYWORDS = 8
 def explain(
     model: Model, names: Sequence[str], texts: Sequence[str], top: int | None = None
 ) -> Iterator[Prediction]:
-    counts = count_words(texts).of(model.keywords)
-    explainer = _Explainer(model, model.incidence.T.tocsr())
+    """Each text's decision, with its `top` strongest reasons, or all."""
+    counts = model.count(texts)
+    explainer = _Explainer(model, model.incidence.T.tocsr(), top)
     for run in score(model, counts):
         for row, document in enumerate(range(len(texts))[run.rows]):
             present = set(columns_of(counts, document).tolist())
-            yield explainer.prediction(names[document], texts[document], present, run, row, top)
+            yield explainer.prediction(names[document], texts[document], present, run, row)
+
+
+class _Shown(NamedTuple):
+    """The part of a concept that stands in the text, which is all that a reader can check."""
+
+    label: int
+    keywords: tuple[int, ...]
+    match: Match
 
 
 @dataclass(frozen=True)
@@ -32,70 +43,76 @@ class _Explainer:
     model: Model
     having: csr_array
     """Keywords x training documents."""
-    described: dict[int, Reason] = field(default_factory=dict)
+    top: int | None
+    described: dict[_Shown, Reason] = field(default_factory=dict)
 
     def prediction(
-        self, name: str, text: str, present: set[int], run: Scored, row: int, top: int | None
+        self, name: str, text: str, present: set[int], run: Scored, row: int
     ) -> Prediction:
-        if (winner := run.predicted[row]) == UNDECIDED:
-            return Prediction(
-                file=name, class_=None, score=0, concepts=[], rest=0, marks=[], runner_up=None
-            )
-        concepts, terms = self._terms(run, row, winner)
+        model, winner, grounded = self.model, int(run.predicted[row]), run.grounded[row]
+        decided = winner != UNDECIDED
+        terms = self._terms(run, row, winner, present) if grounded else []
         reasons = [
-            self._describe(concept).model_copy(
-                update={"keywords": self._matched(concept, present), "contribution": term}
-            )
-            for concept, term in zip(concepts[:top], terms, strict=False)
+            self._describe(shown).model_copy(update={"contribution": term})
+            for shown, term in terms[: self.top]
         ]
+        listed = {keyword for reason in reasons for keyword in reason.keywords}
+        places = TOKENISERS[model.tokeniser].places(text, listed)
         return Prediction(
             file=name,
-            class_=self.model.classes[winner],
-            score=run.scores[row, winner],
+            class_=model.classes[winner] if decided else None,
+            score=run.scores[row, winner] if grounded else 0,
+            probability=run.probabilities[row, winner] if decided and model.temperature else None,
             concepts=reasons,
-            rest=sum(terms[len(reasons) :]),
-            marks=mark(text, {keyword for reason in reasons for keyword in reason.keywords}),
-            runner_up=self._runner_up(run, row, present),
+            rest=sum(term for _, term in terms[len(reasons) :]),
+            marks=[Mark(keyword=keyword, start=start, end=end) for keyword, start, end in places],
+            runner_up=self._runner_up(run, row, present) if grounded else None,
         )
 
-    def _terms(self, run: Scored, row: int, label: int) -> tuple[list[int], list[float]]:
-        """The class's concepts that count for the document, and their terms, strongest first."""
-        cells = slice(*run.terms.indptr[row : row + 2])
-        concepts, terms = run.terms.indices[cells], run.terms.data[cells]
-        own = np.flatnonzero(self.model.concepts.owner[concepts] == label)
-        order = own[np.lexsort((concepts[own], -terms[own]))]
-        return concepts[order].tolist(), terms[order].tolist()
+    def _terms(
+        self, run: Scored, row: int, label: int, present: set[int]
+    ) -> list[tuple[_Shown, float]]:
+        """The class's terms, strongest first, with those that rest on the same keywords added up.
+
+        What rests on no keyword explains nothing, and comes last.
+        """
+        concepts, cells = self.model.concepts, slice(*run.terms.indptr[row : row + 2])
+        found, terms = run.terms.indices[cells], run.terms.data[cells]
+        own = concepts.owner[found] == label
+        sums: dict[_Shown, float] = defaultdict(float)
+        for concept, term in sorted(zip(found[own].tolist(), terms[own].tolist(), strict=True)):
+            shown = tuple(sorted(present.intersection(concepts.cues_of(concept).tolist())))
+            match: Match = "any" if concepts.needed[concept] < len(shown) else "all"
+            sums[_Shown(label, shown, match)] += term
+        return sorted(sums.items(), key=lambda item: (not item[0].keywords, -item[1]))
 
     def _runner_up(self, run: Scored, row: int, present: set[int]) -> RunnerUp | None:
-        second = np.argsort(-run.scores[row], kind="stable")[1]
+        second = int(np.argsort(-run.scores[row], kind="stable")[1])
         if run.scores[row, second] == 0:
             return None
-        concepts, _ = self._terms(run, row, second)
-        keywords = dict.fromkeys(
-            keyword
-            for concept in concepts[:RUNNER_UP_KEYWORDS]
-            for keyword in self._matched(concept, present)
-        )
+        terms = self._terms(run, row, second, present)
+        leading = dict.fromkeys(chain.from_iterable(shown.keywords for shown, _ in terms))
         return RunnerUp(
             class_=self.model.classes[second],
             score=run.scores[row, second],
-            keywords=list(keywords)[:RUNNER_UP_KEYWORDS],
+            keywords=[self.model.keywords[each] for each in list(leading)[:RUNNER_UP_KEYWORDS]],
         )
 
-    def _matched(self, concept: int, present: set[int]) -> list[str]:
-        cues = self.model.concepts.cues_of(concept).tolist()
-        return [self.model.keywords[cue] for cue in cues if cue in present]
-
-    def _describe(self, concept: int) -> Reason:
-        """What can be said of a concept whatever the document."""
-        if concept not in self.described:
-            model, cues = self.model, self.model.concepts.cues_of(concept)
-            holders = self.having[cues].sum(axis=0) >= model.concepts.needed[concept]
-            own = model.labels == model.concepts.owner[concept]
+    def _describe(self, shown: _Shown) -> Reason:
+        """What the training documents say of these keywords."""
+        if shown not in self.described:
+            model = self.model
+            had = np.zeros(len(model.labels), int)
+            for keyword in shown.keywords:
+                had[columns_of(self.having, keyword)] += 1
+            holders = had >= (1 if shown.match == "any" else len(shown.keywords))
+            own = model.labels == shown.label
             extent, others = np.flatnonzero(holders & own), np.flatnonzero(holders & ~own)
-            intent = np.flatnonzero(model.incidence[extent].sum(axis=0) == len(extent))
-            self.described[concept] = Reason(
-                keywords=[],
+            shared = np.bincount(model.incidence[extent].indices, minlength=len(model.keywords))
+            intent = np.flatnonzero(shared == len(extent))
+            self.described[shown] = Reason(
+                keywords=[model.keywords[keyword] for keyword in shown.keywords],
+                match=shown.match,
                 contribution=0,
                 intent=[model.keywords[keyword] for keyword in intent.tolist()],
                 support=len(extent),
@@ -103,7 +120,7 @@ class _Explainer:
                 counterexample_count=len(others),
                 counterexamples=self._named(others),
             )
-        return self.described[concept]
+        return self.described[shown]
 
     def _named(self, documents: NDArray[np.intp]) -> list[str]:
         return [self.model.documents[row] for row in documents[:NAMED_DOCUMENTS].tolist()]

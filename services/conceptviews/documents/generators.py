@@ -1,57 +1,136 @@
 """The default classifier's concepts: those that one keyword or a pair of them generates.
 
-With hundreds of keywords a class, the whole lattice is far too large, and its lower concepts
+With thousands of keywords a class, the whole lattice is far too large, and its lower concepts
 describe single documents. These are the ones near the top, which new documents have too.
 """
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, triu, vstack
+from scipy.special import expit, logit
 
-from conceptviews.documents.concepts import Concepts, as_matrix
+from conceptviews.documents.concepts import KeywordConcepts, indicator
 from conceptviews.documents.keywords import chi2
 
-PAIRED_KEYWORDS = 100
+# Purity is taken as if this many more documents, of any class, had the concept.
+SMOOTHING = 1.5
+# Without a limit, a common word would have a concept in half of all classes.
+CLASSES_OF_KEYWORD = 20
+PAIRED_WORDS = 300
+PAIRS_OF_CLASS = 50
+PAIR_SUPPORT = 5
+PAIR_STANDARD_ERRORS = 2
+# A phrase or a pair partly repeats what its words say, and is trusted less for that.
+PHRASE_TRUST, PAIR_TRUST = 0.7, 0.5
 
 
-def generated_concepts(
+@dataclass(frozen=True)
+class Candidates:
+    concepts: KeywordConcepts
+    evidence: NDArray[np.float64]
+    """The logarithm of how much each raises the odds of its class. For a pair, beyond its parts."""
+    trust: NDArray[np.float64]
+
+    def __add__(self, other: "Candidates") -> "Candidates":
+        ours, theirs = self.concepts, other.concepts
+        concepts = KeywordConcepts(
+            np.r_[ours.owner, theirs.owner],
+            vstack([ours.cues, theirs.cues], format="csr"),
+            np.r_[ours.needed, theirs.needed],
+        )
+        evidence = np.r_[self.evidence, other.evidence]
+        return Candidates(concepts, evidence, np.r_[self.trust, other.trust])
+
+
+def evidence_of(inside: NDArray, overall: NDArray, share: NDArray | float) -> NDArray[np.float64]:
+    """logit(purity) - logit(share), where `share` is the purity that chance would give."""
+    return logit((inside + SMOOTHING * share) / (overall + SMOOTHING)) - _even_odds(share)
+
+
+def _shares(incidence: csr_array, labels: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Each class's share of all keywords. Its share of documents would favour long texts."""
+    return np.bincount(labels, np.diff(incidence.indptr)) / max(incidence.nnz, 1)
+
+
+def _even_odds(share: NDArray | float) -> NDArray[np.float64]:
+    """A score has no bias, so the words of a class that is the majority must speak for it."""
+    return logit(np.minimum(share, 0.5))
+
+
+def single_keywords(
     incidence: csr_array,
     labels: NDArray[np.intp],
-    ranked: Sequence[Sequence[int]],
-    pairs: int,
-    min_supports: Sequence[int],
-) -> Concepts:
-    """`ranked` has each class's keywords, best first. A class has each extent only once."""
-    owner, cues, needed = [], [], []
-    for label, keywords in enumerate(ranked):
-        members = labels == label
-        # Row k is the extent of the class's keyword k, as bits.
-        extents = np.packbits(incidence[members][:, keywords].astype(bool).toarray().T, axis=1)
-        singles: dict[bytes, list[int]] = {}
-        for keyword, extent in zip(keywords, extents, strict=True):
-            singles.setdefault(extent.tobytes(), []).append(keyword)
-        doubles: dict[bytes, list[int]] = {}
-        if pairs:
-            best = incidence[:, keywords[:PAIRED_KEYWORDS]]
-            for first, second in _ranked_pairs(best, members, max(min_supports[label], 2)):
-                if len(doubles) == pairs:
-                    break
-                if (shared := (extents[first] & extents[second]).tobytes()) not in singles:
-                    doubles.setdefault(shared, [keywords[first], keywords[second]])
-        cues += [*singles.values(), *doubles.values()]
-        needed += [1] * len(singles) + [2] * len(doubles)
-        owner += [label] * (len(singles) + len(doubles))
-    matrix = as_matrix(cues, incidence.shape[1]).sorted_indices()
-    return Concepts(np.array(owner, np.intp), matrix, np.array(needed, np.intp))
+    phrases: NDArray[np.bool_],
+    min_support: int,
+    per_class: int | None,
+) -> Candidates:
+    """A concept for each class that a keyword favours. Keywords with one extent share theirs."""
+    sizes, overall = np.bincount(labels), incidence.sum(axis=0)
+    cells = (indicator(labels, len(sizes)).T @ incidence).tocsr().sorted_indices().tocoo()
+    owner, keyword, inside = cells.row.astype(np.intp), cells.col, cells.data
+    evidence = evidence_of(inside, overall[keyword], _shares(incidence, labels)[owner])
+    # A keyword that every document has tells nothing.
+    useful = (evidence > 1e-9) & (inside >= min_support) & (overall[keyword] < len(labels))
+    kept = np.flatnonzero(useful)
+    if per_class or len(sizes) > CLASSES_OF_KEYWORD:
+        strength = chi2(inside, overall[keyword], sizes[owner], len(labels))
+        kept = kept[_rank_within(keyword[kept], strength[kept]) < CLASSES_OF_KEYWORD]
+        kept = kept[_rank_within(owner[kept], strength[kept]) < (per_class or len(kept))]
+    owner, keyword, evidence = owner[kept], keyword[kept], evidence[kept]
+
+    identity = _extent_numbers(incidence)[keyword] * len(sizes) + owner
+    _, first, concept = np.unique(identity, return_index=True, return_inverse=True)
+    cues = csr_array((np.ones(len(kept)), (concept, keyword)), (len(first), incidence.shape[1]))
+    trust = cues @ np.where(phrases, PHRASE_TRUST, 1) / np.diff(cues.indptr)
+    concepts = KeywordConcepts(owner[first], cues, np.ones(len(first), np.intp))
+    return Candidates(concepts, evidence[first], trust)
 
 
-def _ranked_pairs(incidence: csr_array, members: NDArray[np.bool_], min_support: int) -> NDArray:
-    """Pairs of columns, by the chi² of having both: pairs x 2."""
-    own = incidence[members]
-    inside = np.triu((own.T @ own).toarray(), 1)
-    overall = (incidence.T @ incidence).toarray()
-    strength = chi2(inside, overall, members.sum(), len(members)) * (inside >= min_support)
-    pairs = np.argwhere(strength)
-    return pairs[np.argsort(-strength[strength > 0], kind="stable")]
+def pairs_of_words(
+    incidence: csr_array, labels: NDArray[np.intp], words: NDArray[np.intp], min_support: int
+) -> Candidates:
+    """Pairs of the commonest `words` that, anywhere in a text, say more than their parts.
+
+    The parts promise the evidence of the stronger one, or their sum if that is more. A pair is kept
+    if its class has clearly more of its documents than that promise.
+    """
+    words = words[np.argsort(-incidence.sum(axis=0)[words], kind="stable")[:PAIRED_WORDS]]
+    common = incidence[:, words]
+    overall, none = (common.T @ common).toarray(), np.empty(0, np.intp)
+    found = [(none, none, none, np.empty(0))]
+    shares = _shares(incidence, labels)
+    for label in np.flatnonzero(shares):
+        own = common[labels == label]
+        alone = evidence_of(own.sum(axis=0), overall.diagonal(), shares[label])
+        cells = triu(own.T @ own, 1)
+        often = cells.data >= max(min_support, PAIR_SUPPORT)
+        first, second, inside = cells.row[often], cells.col[often], cells.data[often]
+        both = overall[first, second]
+        parts = np.max([alone[first], alone[second], alone[first] + alone[second]], 0, initial=0)
+        purity = expit(parts + _even_odds(shares[label]))
+        excess = (inside - both * purity) / np.sqrt(both * purity * (1 - purity) + 1e-9)
+        beyond = evidence_of(inside, both, shares[label]) - parts
+        clear = np.flatnonzero((excess > PAIR_STANDARD_ERRORS) & (beyond > 0))
+        kept = clear[np.argsort(-excess[clear], kind="stable")[:PAIRS_OF_CLASS]]
+        found.append((np.full(len(kept), label), first[kept], second[kept], beyond[kept]))
+    owner, first, second, beyond = map(np.concatenate, zip(*found, strict=True))
+    width = incidence.shape[1]
+    cues = indicator(words[first], width) + indicator(words[second], width)
+    concepts = KeywordConcepts(owner, cues, np.full(len(owner), 2))
+    return Candidates(concepts, beyond, np.full(len(owner), PAIR_TRUST))
+
+
+def _extent_numbers(incidence: csr_array) -> NDArray[np.intp]:
+    """Equal for keywords that the same documents have: a sum of one random number a document."""
+    hashes = np.random.default_rng(0).integers(2**64, size=incidence.shape[0], dtype=np.uint64)
+    return np.unique(incidence.T.astype(np.uint64) @ hashes, return_inverse=True)[1]
+
+
+def _rank_within(groups: NDArray, strength: NDArray[np.float64]) -> NDArray[np.intp]:
+    """0 for the strongest of each group."""
+    order = np.lexsort((-strength, groups))
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return rank

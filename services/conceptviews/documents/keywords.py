@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from conceptviews.documents.corpus import Corpus
-from conceptviews.documents.words import is_word, plain
 from conceptviews_shared.errors import require_extra
+from conceptviews_shared.texts.words import is_word, plain
 
 
 def yake_keywords(corpus: Corpus, count: int) -> list[list[str]]:
@@ -28,11 +28,10 @@ def yake_keywords(corpus: Corpus, count: int) -> list[list[str]]:
     return of_classes
 
 
-def chi2_keywords(corpus: Corpus, count: int, min_supports: Sequence[int]) -> list[list[str]]:
+def chi2_keywords(corpus: Corpus, count: int) -> list[list[str]]:
     """The words whose presence speaks most clearly for each class, best first.
 
-    Left out are English stop words, bare numbers, and words that are in fewer of a class's
-    documents than its minimum support.
+    Left out are English stop words and bare numbers.
     """
     words, present = list(corpus.words.columns), corpus.words.counts.sign()
     documents = len(corpus.labels)
@@ -47,13 +46,15 @@ def chi2_keywords(corpus: Corpus, count: int, min_supports: Sequence[int]) -> li
         row = slice(inside.indptr[label], inside.indptr[label + 1])
         columns, support = inside.indices[row], inside.data[row]
         strength = chi2(support, overall[columns], size, documents)
-        strength *= usable[columns] & (support >= min_supports[label])
+        strength *= usable[columns]
         best = np.lexsort((columns, -strength))[: min(count, np.count_nonzero(strength))]
         of_classes.append([words[column] for column in columns[best]])
     return of_classes
 
 
-def chi2(inside: NDArray, overall: NDArray, size: float, total: float) -> NDArray[np.float64]:
+def chi2(
+    inside: NDArray, overall: NDArray, size: NDArray | float, total: float
+) -> NDArray[np.float64]:
     """Pearson's statistic for "has it" against "is in the class", or 0 if they do not go together.
 
     Of N = `total` documents, n = `size` are in the class. If d = `overall` have the attribute, and

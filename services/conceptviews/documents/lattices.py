@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from conceptviews.documents.concepts import Concepts
+from conceptviews.documents.concepts import KeywordConcepts
+from conceptviews.documents.results import LatticeSize
 from conceptviews_shared.fca.concepts import find_concepts, stream_concepts
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.covers import covering_pairs
 from conceptviews_shared.fca.effort import TooLarge
-from conceptviews_shared.messages.document_results import LatticeSize
 
 MAX_CONCEPTS_OF_CLASS = 20_000
 MAX_CONCEPTS = 200_000
@@ -21,7 +21,7 @@ MAX_CONCEPTS = 200_000
 
 @dataclass(frozen=True)
 class ClassLattices:
-    concepts: Concepts
+    concepts: KeywordConcepts
     covers: NDArray[np.intp]
     """Edges x 2: the more general concept, and the one directly below it."""
     sizes: list[LatticeSize]
@@ -46,7 +46,7 @@ def class_lattices(
         sizes.append(LatticeSize(concepts=len(found), covers=len(edges), min_support=support))
     cues = vstack(intents, format="csr")
     owner = np.repeat(np.arange(classes), [size.concepts for size in sizes])
-    concepts = Concepts(owner, cues, np.diff(cues.indptr).astype(np.intp))
+    concepts = KeywordConcepts(owner, cues, np.diff(cues.indptr).astype(np.intp))
     return ClassLattices(concepts, np.concatenate(covers), sizes)
 
 

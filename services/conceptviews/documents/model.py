@@ -1,25 +1,38 @@
 """A trained classifier, and the four scores. Each is a sum of one term for each concept."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
-from conceptviews.documents.concepts import Concepts, as_matrix, batches
+from conceptviews.documents.concepts import KeywordConcepts, batches, indicator
 from conceptviews.documents.edge_network import EdgeNetwork
+from conceptviews.documents.options import Recipe
+from conceptviews.documents.results import Classifier, ClassifierSummary
 from conceptviews.documents.weighting import presence, rarity_of
-from conceptviews_shared.messages.document_results import Classifier, Training
-from conceptviews_shared.messages.documents import Recipe
+from conceptviews_shared.records import validated
+from conceptviews_shared.texts.phrases import PHRASES
+from conceptviews_shared.texts.words import FORMAT_1_WORDS, WORDS, Tokeniser
 
 UNDECIDED = -1
+
+TokeniserName = Literal["format 1 words", "words", "phrases"]
+TOKENISERS: dict[TokeniserName, Tokeniser] = {
+    "format 1 words": FORMAT_1_WORDS,
+    "words": WORDS,
+    "phrases": PHRASES,
+}
 
 
 @dataclass(frozen=True)
 class Model:
     recipe: Recipe
-    training: Training
+    training: ClassifierSummary
     classes: Sequence[str]
     keywords: Sequence[str]
     documents: Sequence[str]
@@ -27,44 +40,80 @@ class Model:
     labels: NDArray[np.intp]
     incidence: csr_array
     """Training documents x keywords."""
-    concepts: Concepts
+    concepts: KeywordConcepts
     weights: NDArray[np.float64]
     """The part of each concept's term that does not depend on the document."""
     network: EdgeNetwork | None = None
+    tokeniser: TokeniserName = "words"
+    temperature: float | None = None
+    """What turns its scores into probabilities. Only the default classifier has one."""
+
+    @cached_property
+    def rarity(self) -> NDArray[np.float64]:
+        return rarity_of(self.incidence)
+
+    @cached_property
+    def shares(self) -> NDArray[np.float64]:
+        """Each class's share of the training documents."""
+        return np.bincount(self.labels, minlength=len(self.classes)) / max(len(self.labels), 1)
+
+    def count(self, texts: Iterable[str]) -> csr_array:
+        """Texts x keywords."""
+        return TOKENISERS[self.tokeniser].count(texts).of(self.keywords)
+
+    def abstaining(self, abstain: bool) -> "Model":
+        if abstain == self.recipe.abstain:
+            return self
+        return replace(self, recipe=validated(Recipe, **dict(self.recipe) | {"abstain": abstain}))
 
 
 @dataclass(frozen=True)
 class Scored:
     """A run of documents."""
 
+    model: Model
     rows: slice
     terms: csr_array
     """Documents x concepts."""
     scores: NDArray[np.float64]
     """Documents x classes."""
-    predicted: NDArray[np.intp]
-    """UNDECIDED where no term rests on a keyword of the document. Ties go to the first class."""
+    grounded: NDArray[np.bool_]
+    """Whether there is evidence: a term that rests on a keyword of the document."""
+
+    @cached_property
+    def predicted(self) -> NDArray[np.intp]:
+        """With no evidence, UNDECIDED or the commonest class. Ties go to the first class."""
+        fallback = UNDECIDED if self.model.recipe.abstain else self.model.shares.argmax()
+        return np.where(self.grounded, self.scores.argmax(axis=1), fallback)
+
+    @cached_property
+    def probabilities(self) -> NDArray[np.float64]:
+        """With no evidence, the classes' shares of the training documents."""
+        assert self.model.temperature is not None
+        calibrated = softmax(self.scores / self.model.temperature, axis=1)
+        return np.where(self.grounded[:, None], calibrated, self.model.shares)
 
 
 def score(model: Model, counts: csr_array) -> Iterator[Scored]:
     """Classify documents, given as documents x keywords, a memory's worth at a time."""
-    concepts = model.concepts
-    owners = as_matrix(concepts.owner[:, None].tolist(), len(model.classes))
-    for rows in batches(counts.shape[0], len(concepts)):
-        terms = csr_array(FACTORS[model.recipe.classifier](model, counts[rows]), dtype=float)
+    concepts, classifier = model.concepts, model.recipe.classifier
+    owners = indicator(concepts.owner, len(model.classes))
+    width = concepts.reach(counts) if classifier == "default" else len(concepts)
+    for rows in batches(counts.shape[0], width + len(model.classes)):
+        terms = csr_array(FACTORS[classifier](model, counts[rows]), dtype=float)
         terms.data *= model.weights[terms.indices]
         terms.eliminate_zeros()
-        scores = (terms @ owners).toarray()
         grounded = (terms * concepts.matches(counts[rows])).sum(axis=1) > 0
-        yield Scored(rows, terms, scores, np.where(grounded, scores.argmax(axis=1), UNDECIDED))
+        yield Scored(model, rows, terms, (terms @ owners).toarray(), grounded)
 
 
-def predict(model: Model, counts: csr_array) -> NDArray[np.intp]:
-    return np.concatenate([np.empty(0, np.intp), *(run.predicted for run in score(model, counts))])
+def predict(model: Model, texts: Iterable[str]) -> NDArray[np.intp]:
+    runs = score(model, model.count(texts))
+    return np.concatenate([np.empty(0, np.intp), *(run.predicted for run in runs)])
 
 
 def _presence(model: Model, counts: csr_array) -> csr_array:
-    return presence(counts, rarity_of(model.incidence), model.concepts)
+    return presence(counts, model.rarity, model.concepts)
 
 
 def _overlap(model: Model, counts: csr_array) -> csr_array:

@@ -7,52 +7,54 @@ import numpy as np
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import from_json
 
-from conceptviews.documents.concepts import Concepts, as_lists, as_matrix
+from conceptviews.documents.concepts import KeywordConcepts, as_lists, as_matrix
 from conceptviews.documents.corpus import MAX_CLASSES
 from conceptviews.documents.edge_network import EdgeNetwork, Layer
-from conceptviews.documents.model import Model
+from conceptviews.documents.model import Model, TokeniserName
+from conceptviews.documents.options import Recipe
+from conceptviews.documents.results import ClassifierSummary
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.base import Message
-from conceptviews_shared.messages.document_results import Training
-from conceptviews_shared.messages.documents import Recipe
-from conceptviews_shared.messages.jobs import explain_invalid
+from conceptviews_shared.records import Record
+from conceptviews_shared.validation import explain_invalid
 
 KIND = "conceptviews document classifier"
-FORMAT = 1
+FORMAT = 2
 MAX_MODEL_BYTES = 2**30
 
 Index = Annotated[int, Field(ge=0, lt=2**31)]
 Weight = Annotated[float, Field(ge=0, le=1e30)]
 
 
-class _Document(Message):
+class _Document(Record):
     name: str
     label: Index
     keywords: list[Index]
 
 
-class _Concept(Message):
+class _Concept(Record):
     owner: Index
     cues: list[Index]
     needed: Index
     weight: Weight
 
 
-class _Layer(Message):
+class _Layer(Record):
     kernel: list[list[float]]
     bias: list[float]
 
 
-class _SavedModel(Message):
+class _SavedModel(Record):
     kind: str = KIND
-    format: Literal[1] = 1
+    format: Literal[1, 2]
     recipe: Recipe
-    training: Training
+    training: ClassifierSummary
     classes: list[str] = Field(min_length=2, max_length=MAX_CLASSES)
     keywords: list[str]
     documents: list[_Document]
     concepts: list[_Concept]
     network: list[_Layer]
+    tokeniser: TokeniserName = "format 1 words"
+    temperature: float | None = Field(None, ge=1e-6)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -79,6 +81,9 @@ def model_bytes(model: Model) -> bytes:
     concepts = model.concepts
     documents = zip(model.documents, model.labels.tolist(), as_lists(model.incidence), strict=True)
     saved = _SavedModel(
+        format=FORMAT,
+        tokeniser=model.tokeniser,
+        temperature=model.temperature,
         recipe=model.recipe,
         training=model.training,
         classes=list(model.classes),
@@ -116,13 +121,15 @@ def read_model(path: Path, name: str) -> Model:
         [document.name for document in saved.documents],
         np.array([document.label for document in saved.documents], np.intp),
         as_matrix([document.keywords for document in saved.documents], width),
-        Concepts(
+        KeywordConcepts(
             np.array([concept.owner for concept in saved.concepts], np.intp),
             as_matrix([concept.cues for concept in saved.concepts], width),
             np.array([concept.needed for concept in saved.concepts], np.intp),
         ),
         np.array([concept.weight for concept in saved.concepts]),
         EdgeNetwork(layers) if layers else None,
+        saved.tokeniser,
+        saved.temperature,
     )
 
 

@@ -13,9 +13,9 @@ from conceptviews.documents.edge_pairs import PairSampler
 from conceptviews.documents.keywords import combined
 from conceptviews.documents.lattices import ClassLattices, class_lattices
 from conceptviews.documents.model import Model
+from conceptviews.documents.options import Recipe
+from conceptviews.documents.results import ClassifierSummary
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.document_results import Training
-from conceptviews_shared.messages.documents import Recipe
 
 MAX_KEYWORDS = 2000
 # A small graph is learned sooner: it gets the fewest rounds, and one more for each 1,000 edges.
@@ -44,7 +44,7 @@ def train_on_lattices(corpus: Corpus, recipe: Recipe, of_classes: Sequence[Seque
     network, edge_accuracy = None, None
     if recipe.classifier == "edge":
         network, edge_accuracy = _train_network(lattices, incidence, recipe.seed)
-    training = Training(
+    training = ClassifierSummary(
         classifier=recipe.classifier,
         keyword_source=recipe.keyword_source(recipe.classifier),
         keywords=len(keywords),

@@ -1,17 +1,18 @@
 """The concepts that describe each class best, over all the folds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from heapq import nlargest
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.documents.concepts import Concepts, as_matrix
+from conceptviews.documents.concepts import KeywordConcepts, as_matrix
 from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.keywords import combined
-from conceptviews_shared.messages.document_results import FoldResult, Match, TopConcept
+from conceptviews.documents.results import FoldResult, Match, TopConcept
+from conceptviews_shared.texts.words import KeywordCounts
 
 TOP_CONCEPTS = 10
 
@@ -25,20 +26,24 @@ class _Identity(NamedTuple):
 
 
 def top_concepts(corpus: Corpus, folds: Sequence[FoldResult]) -> list[list[TopConcept]]:
-    """By contribution, as published, and for the default classifier by contribution · purity².
+    """By contribution, as published, and for the default classifier by contribution · lead².
 
     The published scores discount a concept for its counterexamples, and the default's does not. A
     word such as "said" adds much to several classes' scores there, and describes none of them.
-    Purity is support / (support + counterexamples).
+    A concept's lead is how far its purity lies on the way from its class's share up to 1.
     """
     totals: dict[_Identity, float] = defaultdict(float)
     for fold in folds:
         for each in fold.contributions:
             totals[_Identity(each.class_, tuple(each.keywords), each.match)] += each.contribution
-    merit = totals
-    if any(fold.training and fold.training.classifier == "default" for fold in folds):
-        support, others = _tally(corpus, list(totals))
-        discounted = np.array([*totals.values()]) * (support / (support + others)) ** 2
+    if not totals or (training := folds[0].training) is None:
+        return [[] for _ in corpus.classes]
+    counted, merit = corpus.keywords(training.classifier), totals
+    if training.classifier == "default":
+        support, others = _tally(counted, corpus.labels, list(totals))
+        share = np.bincount(corpus.labels)[[each.label for each in totals]] / len(corpus.labels)
+        lead = (support / (support + others) - share) / (1 - share)
+        discounted = np.array([*totals.values()]) * lead * abs(lead)
         merit = dict(zip(totals, discounted.tolist(), strict=True))
     of_classes: dict[int, list[_Identity]] = defaultdict(list)
     for concept in totals:
@@ -46,10 +51,12 @@ def top_concepts(corpus: Corpus, folds: Sequence[FoldResult]) -> list[list[TopCo
     best = [
         concept
         for own in of_classes.values()
-        for concept in nlargest(TOP_CONCEPTS, own, key=merit.__getitem__)
+        for concept in islice(_once(sorted(own, key=merit.__getitem__, reverse=True)), TOP_CONCEPTS)
     ]
     top: list[list[TopConcept]] = [[] for _ in corpus.classes]
-    for concept, own_count, other_count in zip(best, *_tally(corpus, best), strict=True):
+    for concept, own_count, other_count in zip(
+        best, *_tally(counted, corpus.labels, best), strict=True
+    ):
         top[concept.label].append(
             TopConcept(
                 keywords=concept.keywords,
@@ -62,13 +69,25 @@ def top_concepts(corpus: Corpus, folds: Sequence[FoldResult]) -> list[list[TopCo
     return top
 
 
-def _tally(corpus: Corpus, found: Sequence[_Identity]) -> tuple[NDArray, NDArray]:
+def _once(ranked: Sequence[_Identity]) -> Iterator[_Identity]:
+    """The words of a signature form one concept, which differs a little from fold to fold."""
+    told: set[str] = set()
+    for concept in ranked:
+        if concept.match == "all" or told.isdisjoint(concept.keywords):
+            yield concept
+        if concept.match == "any":
+            told.update(concept.keywords)
+
+
+def _tally(
+    counted: KeywordCounts, labels: NDArray[np.intp], found: Sequence[_Identity]
+) -> tuple[NDArray, NDArray]:
     """Each one's support and counterexamples among all the documents."""
     keywords = combined([each.keywords for each in found])
     column = {keyword: index for index, keyword in enumerate(keywords)}
-    concepts = Concepts(
+    concepts = KeywordConcepts(
         np.array([each.label for each in found], np.intp),
         as_matrix([[column[word] for word in each.keywords] for each in found], len(keywords)),
         np.array([len(each.keywords) if each.match == "all" else 1 for each in found], np.intp),
     )
-    return concepts.tally(corpus.words.of(keywords).sign(), corpus.labels)
+    return concepts.tally(counted.of(keywords).sign(), labels)

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from conceptviews.documents.corpus import Corpus
+from conceptviews.documents.default import train_default
 from conceptviews.documents.keywords import chi2_keywords, yake_keywords
 from conceptviews.documents.model import Model
-from conceptviews.documents.notices import notice_of
+from conceptviews.documents.options import Recipe
 from conceptviews.documents.published import train_on_lattices
-from conceptviews.documents.tuning import train_default
-from conceptviews_shared.messages.base import Notice
-from conceptviews_shared.messages.document_results import Training
-from conceptviews_shared.messages.documents import Recipe
+from conceptviews.documents.results import ClassifierSummary
+from conceptviews_shared.records import Notice, notice_of
 
 
 def train(corpus: Corpus, recipe: Recipe, keywords: Sequence[Sequence[str]] | None = None) -> Model:
@@ -18,14 +17,14 @@ def train(corpus: Corpus, recipe: Recipe, keywords: Sequence[Sequence[str]] | No
     if recipe.classifier == "default":
         return train_default(corpus, recipe)
     if keywords is None and recipe.keywords == "chi2":
-        keywords = chi2_keywords(corpus, recipe.keyword_count(), [1] * len(corpus.classes))
+        keywords = chi2_keywords(corpus, recipe.keyword_count())
     elif keywords is None:
         keywords = yake_keywords(corpus, recipe.keyword_count())
     return train_on_lattices(corpus, recipe, keywords)
 
 
 def training_notices(
-    trainings: Sequence[Training], classes: Sequence[str], min_support: int
+    trainings: Sequence[ClassifierSummary], classes: Sequence[str], min_support: int
 ) -> list[Notice]:
     """What to know of one classifier's lattices, in one training or in each fold."""
     classifier, held, bare = trainings[0].classifier, [], []

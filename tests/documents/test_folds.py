@@ -1,35 +1,9 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from conceptviews.documents.folds import assign_folds
-from conceptviews.documents.words import count_words, mark
 from tests.support.documents import corpus_of, topical
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("The CAT's cat-flap, a 3D cat", {"the": 1, "cat": 3, "flap": 1, "3d": 1}),
-        ("Caf\u00e9 cafe\u0301 ﬁne", {"café": 2, "fine": 1}),
-        ("हिन्दी भाषा", {"हिन्दी": 1, "भाषा": 1}),
-        ("用GPU学习", {"用": 1, "gpu": 1, "学": 1, "习": 1}),
-        ("", {}),
-    ],
-)
-def test_words_are_counted_in_any_case_and_script(text, expected):
-    counted = count_words([text])
-    assert dict(zip(counted.columns, counted.counts.toarray()[0], strict=True)) == expected
-
-
-@given(st.text())
-def test_marks_stand_exactly_where_words_were_counted(text):
-    counted = count_words([text])
-    marks = mark(text, counted.columns)
-    assert len(marks) == counted.counts.sum()
-    for each in marks:
-        assert list(count_words([text[each.start : each.end]]).columns) == [each.keyword]
 
 
 def test_folds_are_stratified():

@@ -1,0 +1,125 @@
+"""Training the default classifier. Its settings are the same for every corpus."""
+
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from conceptviews.documents.calibration import fit_temperature
+from conceptviews.documents.concepts import KeywordConcepts, indicator
+from conceptviews.documents.corpus import Corpus
+from conceptviews.documents.folds import assign_folds
+from conceptviews.documents.generators import pairs_of_words, single_keywords
+from conceptviews.documents.model import Model
+from conceptviews.documents.options import Recipe
+from conceptviews.documents.results import ClassifierSummary, LatticeSize, Tuning
+from conceptviews.documents.weighting import learn_weights, presence, rarity_of
+from conceptviews_shared.texts.phrases import is_phrase
+
+# A weight is expected to follow its concept's evidence, and the penalty holds it there.
+EXPECTED_WEIGHT = 2.5
+PENALTY = 0.2
+CALIBRATION_FOLDS = 5
+ENOUGH_TO_CALIBRATE = 600
+
+
+@dataclass(frozen=True)
+class _Fit:
+    columns: NDArray[np.intp]
+    """The keywords that it knows, of those that it was offered."""
+    incidence: csr_array
+    concepts: KeywordConcepts
+    weights: NDArray[np.float64]
+
+
+def train_default(corpus: Corpus, recipe: Recipe) -> Model:
+    counted = corpus.phrases
+    phrases = np.fromiter(map(is_phrase, counted.columns), bool)
+    usable = _usable(counted.counts, phrases)
+    keywords = list(compress(counted.columns, usable))
+    counts, phrases = counted.counts[:, usable], phrases[usable]
+    fit = _fit(counts, corpus.labels, phrases, recipe)
+    return Model(
+        recipe,
+        _summary(fit, len(corpus.classes), recipe),
+        corpus.classes,
+        [keywords[column] for column in fit.columns.tolist()],
+        corpus.names,
+        corpus.labels,
+        fit.incidence,
+        fit.concepts,
+        fit.weights,
+        tokeniser="phrases",
+        temperature=_temperature(corpus, counts, phrases, recipe),
+    )
+
+
+def _usable(counts: csr_array, phrases: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Every word, and the phrases of more than one document. The rest are most of all phrases."""
+    return np.bincount(counts.indices, minlength=len(phrases)) > phrases
+
+
+def _fit(
+    counts: csr_array, labels: NDArray[np.intp], phrases: NDArray[np.bool_], recipe: Recipe
+) -> _Fit:
+    columns = np.flatnonzero(_usable(counts, phrases) & (labels.min() < labels.max()))
+    incidence, least = counts[:, columns].sign(), recipe.min_support
+    found = single_keywords(incidence, labels, phrases[columns], least, recipe.keywords_per_class)
+    chosen = found.concepts.cues.sum(axis=0) > 0
+    # Words that say nothing alone may still say much together, unless the keywords are rationed.
+    pairable = ~phrases[columns] & (chosen | (recipe.keywords_per_class is None))
+    found += pairs_of_words(incidence, labels, np.flatnonzero(pairable), least)
+
+    known = np.flatnonzero(found.concepts.cues.sum(axis=0))
+    columns, incidence = columns[known], incidence[:, known]
+    owner, needed = found.concepts.owner, found.concepts.needed
+    concepts = KeywordConcepts(owner, found.concepts.cues[:, known], needed)
+    # Keywords that share a concept share its weight, which is then held as firmly as all theirs.
+    variance = found.evidence * found.trust**2 / PENALTY * needed / concepts.sizes
+    # The presences of a text's n keywords add up to about √n, and long texts are no surer for that.
+    length = np.sqrt(max(incidence.nnz / len(labels), 1))
+    expected = found.evidence * found.trust * EXPECTED_WEIGHT / length
+    present = presence(counts[:, columns], rarity_of(incidence), concepts)
+    weights = learn_weights(present, owner, labels, expected, variance)
+    used = np.flatnonzero(weights)
+    return _Fit(columns, incidence, concepts[used], weights[used])
+
+
+def _temperature(
+    corpus: Corpus, counts: csr_array, phrases: NDArray[np.bool_], recipe: Recipe
+) -> float:
+    """From the scores of held-out documents. A large corpus needs only one fold for that."""
+    fold_of = assign_folds(corpus, CALIBRATION_FOLDS, recipe.seed)
+    if not fold_of.any():  # All texts are the same.
+        return 1.0
+    scores, scored = np.zeros((len(fold_of), len(corpus.classes))), np.full(len(fold_of), False)
+    for held_out in (fold_of == fold for fold in np.unique(fold_of)):
+        fit = _fit(counts[~held_out], corpus.labels[~held_out], phrases, recipe)
+        present = presence(counts[held_out][:, fit.columns], rarity_of(fit.incidence), fit.concepts)
+        weights = indicator(fit.concepts.owner, len(corpus.classes)) * fit.weights[:, None]
+        scores[held_out] = (present @ weights).toarray()
+        scored |= held_out
+        if scored.sum() >= ENOUGH_TO_CALIBRATE:
+            break
+    return fit_temperature(scores[scored], corpus.labels[scored])
+
+
+def _summary(fit: _Fit, classes: int, recipe: Recipe) -> ClassifierSummary:
+    owner, paired = fit.concepts.owner, fit.concepts.needed > 1
+    most_keywords = int(np.bincount(owner, fit.concepts.sizes * ~paired, classes).max())
+    return ClassifierSummary(
+        classifier="default",
+        keyword_source="chi2",
+        keywords=len(fit.columns),
+        lattices=[
+            LatticeSize(concepts=size, covers=None, min_support=max(recipe.min_support, 1))
+            for size in np.bincount(owner, minlength=classes)
+        ],
+        tuning=Tuning(
+            keywords_per_class=recipe.keywords_per_class or most_keywords,
+            pairs_per_class=np.bincount(owner[paired], minlength=classes).max(),
+            penalty=PENALTY,
+        ),
+    )

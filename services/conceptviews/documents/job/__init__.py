@@ -1,0 +1,1 @@
+"""How documents takes part in a job: its messages, steps and plan."""

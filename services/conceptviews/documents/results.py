@@ -1,0 +1,240 @@
+"""What the documents service finds. docs/documents.md describes the fields that users get."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from conceptviews_shared.records import Notice, Record
+
+Classifier = Literal["default", "lazy", "edge", "containment"]
+Contender = Literal["default", "lazy", "edge", "containment", "tfidf"]
+KeywordSource = Literal["yake", "chi2"]
+Match = Literal["all", "any"]
+"""How many of a concept's keywords a document needs."""
+
+NO_EVIDENCE = "no evidence"
+
+
+class _OfClass(Record):
+    """Has a field that JSON calls `class`, and Python `class_`."""
+
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
+
+class LatticeSize(Record):
+    concepts: int
+    covers: int | None
+    """None for the default classifier, which takes concepts without building the lattice."""
+    min_support: int
+
+
+class Tuning(Record):
+    """The default classifier's penalty, and the most keywords and pairs that a class got."""
+
+    keywords_per_class: int
+    pairs_per_class: int
+    penalty: float
+
+
+class ClassifierSummary(Record):
+    """What training chose and built."""
+
+    classifier: Classifier
+    keyword_source: KeywordSource
+    keywords: int
+    lattices: list[LatticeSize]
+    """One for each class."""
+    tuning: Tuning | None = None
+    held_out_edge_accuracy: float | None = None
+
+
+class TrainedClassifier(ClassifierSummary):
+    format: Literal[1] = 1
+    documents: int
+    classes: list[str]
+    notices: list[Notice]
+
+
+class Reason(Record):
+    """One concept's term in a document's score, or the sum of all that rest on these keywords."""
+
+    keywords: list[str]
+    """Those of its keywords that counted in this document. The counts below are for these."""
+    match: Match = "all"
+    contribution: float
+    intent: list[str]
+    support: int
+    documents: list[str]
+    """The first few of its `support` training documents."""
+    counterexample_count: int
+    counterexamples: list[str]
+
+
+class Mark(Record):
+    """`text[start:end]` is the keyword. A phrase's mark overlaps those of its words."""
+
+    keyword: str
+    start: int
+    end: int
+
+
+class RunnerUp(_OfClass):
+    class_: str = Field(alias="class")
+    score: float
+    keywords: list[str]
+    """Those of its strongest concepts."""
+
+
+class Prediction(_OfClass):
+    file: str
+    class_: str | None = Field(alias="class")
+    """None where there is no evidence."""
+    score: float
+    probability: float | None = None
+    """That the class is right. Only the default classifier has one."""
+    concepts: list[Reason]
+    """Strongest first. With `rest`, their contributions add up to the score."""
+    rest: float
+    marks: list[Mark]
+    runner_up: RunnerUp | None
+
+
+class Predictions(Record):
+    format: Literal[1] = 1
+    classifier: Classifier
+    predictions: list[Prediction]
+    notices: list[Notice]
+
+
+class Misclassified(Prediction):
+    """A held-out document that got another class than its label, or none."""
+
+    label: str
+    document: int
+    """Its position in the corpus."""
+
+
+class Passage(Record):
+    text: str
+    share: float | None = None
+    """For a keyword, its part of the score, where the strongest has 1."""
+    left_out: int = 0
+    """How many characters of a long text it stands for."""
+
+
+class Excerpts(Record):
+    """The first documents, as a report shows them."""
+
+    texts: list[list[Passage]]
+
+
+class Contribution(_OfClass):
+    """A concept's terms, summed over held-out documents."""
+
+    class_: int = Field(alias="class")
+    keywords: list[str]
+    match: Match
+    contribution: float
+
+
+class FoldResult(Record):
+    documents: list[int]
+    predicted: list[int]
+    """A class for each held-out document, or -1 for no evidence."""
+    training: ClassifierSummary | None
+    contributions: list[Contribution]
+    mistakes: list[Misclassified] = Field(default_factory=list)
+    probabilities: list[list[float]] | None = None
+
+
+class TopConcept(Record):
+    keywords: list[str]
+    match: Match
+    contribution: float
+    support: int
+    counterexample_count: int
+
+
+class ClassResult(_OfClass):
+    class_: str = Field(alias="class")
+    documents: int
+    precision: float | None
+    """None if the class was never predicted."""
+    recall: float
+    lattice: LatticeSize | None
+    """The folds' mean size, and the highest minimum support that any of them needed."""
+    top_concepts: list[TopConcept]
+
+
+class FailingGroup(Record):
+    """A slice that the audit confirmed: documents with more mistakes than their classes explain."""
+
+    id: str
+    conditions: list[str]
+    objects: int
+    errors: int
+    error_rate: float
+    expected_error_rate: float
+    p_value: float
+    significant: bool
+    members: list[str]
+    examples: list[int]
+    """The positions of a few of its mistakes, drawn at random."""
+
+
+class AuditedMistakes(Record):
+    verdict: str
+    """ "confirmed", "no group beyond chance" or "too few errors to tell"."""
+    slices: list[FailingGroup]
+
+
+class ClassifierResult(Record):
+    fold_accuracy: list[float]
+    no_evidence: int
+    confusion: list[list[int]]
+    """True classes by predicted ones, with a last column for no evidence."""
+    classes: list[ClassResult]
+    training: list[ClassifierSummary]
+    """One for each fold, and none for TF-IDF."""
+    held_out_edge_accuracy: float | None
+    mistakes: list[Misclassified] = Field(default_factory=list)
+    """The surest first. TF-IDF gives no reasons, and lists none."""
+    audit: AuditedMistakes | None = None
+
+
+class Evaluation(Record):
+    format: Literal[1] = 1
+    documents: int
+    duplicates: int
+    classes: list[str]
+    folds: int
+    accuracy: dict[Contender, float | None]
+    classifiers: dict[Contender, ClassifierResult]
+    notices: list[Notice]
+
+
+class ImitatedClass(_OfClass):
+    class_: str = Field(alias="class")
+    texts: int
+    """How many the model gives this class."""
+    fidelity: float
+    top_concepts: list[TopConcept]
+    examples: list[int]
+    """Rows of the view on which the concepts agree with the model most surely."""
+
+
+class TextConcepts(Record):
+    """The default classifier, cross-validated on a text model's answers."""
+
+    texts: int
+    fidelity: float
+    svm_fidelity: float
+    chance: float
+    """The share of the model's commonest answer."""
+    classes: list[ImitatedClass]
+    disagreements: list[int]
+    """Rows of the view for which the concepts are surest of another class."""
+
+
+class Imitation(Record):
+    concepts: TextConcepts | None
