@@ -1,6 +1,6 @@
 import pytest
 
-from conceptviews.gateway import guard
+from conceptviews.gateway import sessions
 
 TOKEN = "s3cret-tökén"
 BEARER = {"Authorization": f"Bearer {TOKEN}".encode()}
@@ -41,15 +41,32 @@ def test_a_cookie_holds_on_any_gateway_with_that_token_until_it_expires(start_ga
     first, twin, other = (start_gateway(api_token=token) for token in (TOKEN, TOKEN, "another"))
 
     def status(gateway, session):
-        cookie = {"Cookie": f"{guard.COOKIE}={session}".encode()}
+        cookie = {"Cookie": f"{sessions.COOKIE}={session}".encode()}
         return gateway.http.get("/v1/jobs", headers=cookie).status_code
 
-    session = first.http.post("/v1/session", headers=BEARER).cookies[guard.COOKIE]
+    (session,) = first.http.post("/v1/session", headers=BEARER).cookies.values()
     assert (status(twin, session), status(other, session)) == (200, 401)
     assert {status(twin, forged) for forged in ("9" + session, ".", "é", "9" * 5000)} == {401}
-    monkeypatch.setattr(guard, "SESSION_SECONDS", -1)
+    monkeypatch.setattr(sessions, "SESSION_SECONDS", -1)
     expired = first.http.post("/v1/session", headers=BEARER).headers["Set-Cookie"]
     assert status(twin, expired.split(";")[0].partition("=")[2]) == 401
+
+
+def test_signing_out_ends_that_session_alone_on_every_gateway(start_gateway):
+    first, twin = (start_gateway(api_token=TOKEN) for _ in range(2))
+    other, own = (dict(first.http.post("/v1/session", headers=BEARER).cookies) for _ in range(2))
+    first.http.delete("/v1/session")
+    for gateway in (first, twin):
+        for cookies, status in ((own, 401), (other, 200)):
+            gateway.http.cookies = cookies
+            assert gateway.http.get("/v1/jobs").status_code == status
+
+
+def test_two_servers_on_one_host_do_not_overwrite_each_others_cookie(start_gateway):
+    first, second = start_gateway(api_token=TOKEN), start_gateway(api_token="another")
+    first.http.post("/v1/session", headers=BEARER)
+    first.http.post(f"{second.url}/v1/session", headers={"Authorization": "Bearer another"})
+    assert {first.http.get(f"{each.url}/v1/jobs").status_code for each in (first, second)} == {200}
 
 
 def test_another_origins_page_changes_nothing(gateway):

@@ -7,7 +7,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from conceptviews.gateway import examples
-from conceptviews_shared.messages.jobs import parse_job
+from conceptviews.registry import parse_job
 from conceptviews_shared.messages.status import JobPage, JobStatus
 
 CHECKS = [

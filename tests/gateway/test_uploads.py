@@ -92,4 +92,5 @@ def test_a_full_disk_is_named(gateway, monkeypatch):
 
     monkeypatch.setattr(gateway.store, "adopt", full)
     answer = gateway.http.post("/v1/artifacts", content=b"content")
-    assert (answer.status_code, answer.json()) == (507, {"detail": "the server's disk is full"})
+    assert answer.status_code == 507
+    assert f"on the server, {gateway.settings.home}: the disk is full" in answer.json()["detail"]

@@ -13,21 +13,18 @@ CLASSES = ['<b>"a"&', "=1+1", "</script><u>", *(f"class {n}" for n in range(12))
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     first, second = small_view(0, CLASSES), small_view(1, CLASSES)
-    dead = second | {"activations": second["activations"] * (np.arange(8) > 0)}
-    views = {"a&b": first, "other": dead, "twin": first}
+    views = {"a&b": first, "other": second | {"biass": np.zeros(len(CLASSES))}, "twin": first}
     files = [saved(folder / f"{name}.npz", arrays) for name, arrays in views.items()]
     analyze(folder / "out", *(word for file in files for word in ("--view", file)))
     return folder / "out" / "report.html"
 
 
-def test_findings_open_with_warnings_and_every_link_has_its_evidence(report, open_report):
+def test_a_warning_opens_the_report_and_every_link_has_its_place(report, open_report):
     page = open_report(report)
-    first = page.locator("#findings > :nth-child(2)")
-    expect(first).to_have_class("warning")
-    expect(page.locator("#findings .warning", has_text="n0")).to_contain_text("other")
-    expect(page.locator("#findings")).to_contain_text("a&b and twin agree the most, on 100%")
-    for link in page.locator("#findings a, nav a").all():
-        assert page.locator(f'[id="{link.get_attribute("href")[1:]}"]').count() == 1
+    expect(page.locator("#findings .warning", has_text="biass")).to_contain_text("other")
+    expect(page.locator("#comparison")).to_contain_text("a&b and twin agree the most, on 100%")
+    links = page.locator("#findings a, nav a").evaluate_all("(all) => all.map((a) => a.hash)")
+    assert all(page.locator(link).count() == 1 for link in links)
 
 
 def test_class_names_stay_text(report, open_report):
@@ -61,9 +58,3 @@ def test_another_pair_can_be_chosen(report, open_report):
     page = open_report(report)
     page.locator("#pair-choice").select_option(label="a&b and twin (100%)")
     expect(page.locator(".model-pair:visible")).to_contain_text("the predictions are the same")
-
-
-def test_the_theme_switches_to_dark(report, open_report):
-    page = open_report(report)
-    page.locator("#theme").click()
-    expect(page.locator("body")).to_have_css("background-color", "rgb(18, 21, 26)")

@@ -4,10 +4,10 @@ from pydantic_core import PydanticSerializationError
 
 from conceptviews.gateway.backend import Backend
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.extraction import NetworkInput
-from conceptviews_shared.messages.jobs import Job
-from conceptviews_shared.messages.nesting import nested
+from conceptviews_shared.messages.base import Artifact, Job
 from conceptviews_shared.messages.sources import BucketPrefix, LocalPath, Upload
+from conceptviews_shared.messages.views import NetworkInput
+from conceptviews_shared.records import nested
 from conceptviews_shared.storage.store import ROOT, Store, artifact_key
 
 
@@ -26,17 +26,18 @@ def admit(job: Job, backend: Backend) -> None:
                 "send the file to POST /v1/artifacts and name that upload"
             )
         if isinstance(part, Upload):
-            _check_upload(part, backend.store)
+            for artifact in (part.artifact, *(each.artifact for each in part.images)):
+                _check_upload(artifact, part.name, backend.store)
         if isinstance(part, BucketPrefix):
             _check_prefix(part.prefix, has_bucket=backend.settings.s3_endpoint is not None)
 
 
-def _check_upload(upload: Upload, store: Store) -> None:
-    if not store.touch(key := artifact_key(upload.artifact)):
-        raise BadInput(f"{upload.name}: the server has no such upload; upload it again")
+def _check_upload(artifact: Artifact, name: str, store: Store) -> None:
+    if not store.touch(key := artifact_key(artifact)):
+        raise BadInput(f"{name}: the server has no such upload; upload it again")
     # Steps hold this size against their limits.
-    if (size := store.size(key)) != upload.artifact.size:
-        raise BadInput(f"{upload.name}: its size is {size}, not {upload.artifact.size}")
+    if (size := store.size(key)) != artifact.size:
+        raise BadInput(f"{name}: its size is {size}, not {artifact.size}")
 
 
 def _check_prefix(prefix: str, *, has_bucket: bool) -> None:

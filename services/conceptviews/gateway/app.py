@@ -11,12 +11,18 @@ from fastapi.staticfiles import StaticFiles
 from conceptviews.gateway import guard, jobs, monitoring, outputs, pages, uploads
 from conceptviews.gateway.backend import Backend
 from conceptviews.gateway.problems import answer_errors, documented
+from conceptviews.gateway.sessions import Sessions
 from conceptviews_shared.runtime.coordinator import Coordinator
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import Store
 
 
-def create_app(coordinator: Coordinator, store: Store, settings: Settings) -> FastAPI:
+def create_app(
+    coordinator: Coordinator, store: Store, settings: Settings, quick_store: Store | None = None
+) -> FastAPI:
+    """`quick_store` is `store` without its patience, for what every request has to look up."""
+    sessions = Sessions(settings.api_token, quick_store or store) if settings.api_token else None
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
@@ -32,9 +38,9 @@ def create_app(coordinator: Coordinator, store: Store, settings: Settings) -> Fa
         docs_url=None,
         redoc_url=None,
     )
-    app.state.backend = Backend(coordinator, store, settings)
+    app.state.backend = Backend(coordinator, store, settings, sessions)
     app.state.stopping = lambda: False
-    app.add_middleware(guard.Guard, token=settings.api_token)
+    app.add_middleware(guard.Guard, sessions=sessions)
     answer_errors(app)
 
     # This only declares the token in OpenAPI. The guard checks it.

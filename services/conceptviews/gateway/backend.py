@@ -5,8 +5,9 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from conceptviews.gateway.sessions import Sessions
 from conceptviews_shared.runtime.coordinator import Coordinator
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import Store
 
 
@@ -15,6 +16,8 @@ class Backend:
     coordinator: Coordinator
     store: Store
     settings: Settings
+    sessions: Sessions | None
+    """None where the server has no token."""
 
 
 async def _backend(request: Request) -> Backend:

@@ -1,21 +1,24 @@
-"""Who may ask: the token, its cookie, and the checks that keep other sites' pages out."""
+"""Who may ask: the token or its cookie, and the checks that keep other sites' pages out."""
 
 import hmac
 import ipaddress
 import re
-import time
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import RedirectResponse
 from pydantic import SecretStr
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from conceptviews.gateway.backend import TheBackend
 from conceptviews.gateway.problems import problem
+from conceptviews.gateway.sessions import SESSION_SECONDS, Sessions
+from conceptviews_shared.runtime.coordinator import Unavailable
 
-COOKIE = "conceptviews_session"
-SESSION_SECONDS = 7 * 24 * 3600
+_JOB_FILE = re.compile(r"v1/jobs/\w+/(report|result|files/)")
 _ON_EVERY_ANSWER = {
     "Cache-Control": "no-cache, private",
     "Content-Security-Policy": (
@@ -32,17 +35,17 @@ routes = APIRouter(tags=["session"])
 async def sign_in(request: Request, response: Response, backend: TheBackend) -> None:
     """For the web page, whose scripts then never hold the token. The cookie lasts a week."""
     # A cookie alone buys no new one, or it would never expire.
-    if (token := backend.settings.api_token) and _has_token(request, token):
-        session = _session(token, str(int(time.time()) + SESSION_SECONDS))
+    if (sessions := backend.sessions) and _has_token(request, sessions.token):
         secure = request.url.scheme == "https" or request.headers.get("origin", "")[:6] == "https:"
-        response.set_cookie(
-            COOKIE, session, SESSION_SECONDS, secure=secure, httponly=True, samesite="lax"
-        )
+        cookie = sessions.cookie_name(request), sessions.new(), SESSION_SECONDS
+        response.set_cookie(*cookie, secure=secure, httponly=True, samesite="lax")
 
 
-@routes.delete("/session", status_code=204, summary="Drop the cookie")
-async def sign_out(response: Response) -> None:
-    response.delete_cookie(COOKIE, httponly=True)
+@routes.delete("/session", status_code=204, summary="End the cookie's session")
+def sign_out(request: Request, response: Response, backend: TheBackend) -> None:
+    if sessions := backend.sessions:
+        sessions.end(request)
+        response.delete_cookie(sessions.cookie_name(request), httponly=True)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,8 @@ class Guard:
     """Middleware, so that a stranger is turned away before any of the body is read."""
 
     app: ASGIApp
-    token: SecretStr | None
+    sessions: Sessions | None
+    """None where the server has no token."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -63,20 +67,37 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        answer = self._refusal(Request(scope)) or self.app
+        answer = await self._refusal(Request(scope)) or self.app
         return await answer(scope, receive, send_with_headers)
 
-    def _refusal(self, request: Request) -> Response | None:
+    async def _refusal(self, request: Request) -> Response | None:
         # DNS rebinding: a site points its own name at 127.0.0.1, and is then "the same origin".
-        if not self.token and not _names_loopback(request.headers.get("host", "")):
+        if not self.sessions and not _names_loopback(request.headers.get("host", "")):
             return problem(403, "with no token, this server answers only as localhost")
         if request.method not in ("GET", "HEAD") and _from_another_origin(request):
             return problem(403, "another site's page may not change anything here")
-        if self.token and request.scope["path"].startswith("/v1"):
-            signed_in = _has_token(request, self.token) or _has_session(request, self.token)
-            if not signed_in:
-                return problem(401, "send this server's token, or sign in on its front page")
-        return None
+        if not self.sessions or not request.scope["path"].startswith("/v1"):
+            return None
+        try:
+            if _has_token(request, self.sessions.token) or await run_in_threadpool(
+                self.sessions.signed_in, request
+            ):
+                return None
+        except Unavailable as error:
+            return problem(503, str(error))
+        return _to_sign_in(request) or problem(
+            401, "send this server's token, or sign in on its front page"
+        )
+
+
+def _to_sign_in(request: Request) -> Response | None:
+    """Someone who follows a link to a job's file signs in first, and is then taken to it."""
+    path = request.scope["path"].removeprefix("/")
+    opened = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+    if opened and _JOB_FILE.match(path):
+        # Relative, so that it also works under a proxy's prefix.
+        return RedirectResponse(f"{'../' * path.count('/')}?next={quote(path)}", 303)
+    return None
 
 
 def _names_loopback(host: str) -> bool:
@@ -99,16 +120,3 @@ def _has_token(request: Request, token: SecretStr) -> bool:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     expected = token.get_secret_value().strip().encode()
     return scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), expected)
-
-
-def _has_session(request: Request, token: SecretStr) -> bool:
-    given = request.cookies.get(COOKIE, "")
-    expires = given.partition(".")[0]
-    genuine = hmac.compare_digest(given.encode(), _session(token, expires).encode())
-    return genuine and int(expires) > time.time()
-
-
-def _session(token: SecretStr, expires: str) -> str:
-    """Signed with the token: every gateway can check it, and a new token ends every session."""
-    signature = hmac.digest(token.get_secret_value().encode(), expires.encode(), "sha256")
-    return f"{expires}.{signature.hex()}"

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterable
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Header, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -14,9 +14,10 @@ from conceptviews.gateway import examples
 from conceptviews.gateway.admission import admit
 from conceptviews.gateway.backend import TheBackend
 from conceptviews.gateway.problems import documented
-from conceptviews_shared.messages.base import Message
-from conceptviews_shared.messages.jobs import Job
+from conceptviews.registry import any_job
+from conceptviews_shared.messages.base import Job
 from conceptviews_shared.messages.status import JobPage, JobStatus
+from conceptviews_shared.records import Record
 from conceptviews_shared.runtime.coordinator import Unavailable, UnknownJob
 from conceptviews_shared.storage.job_records import JOB_ID
 
@@ -24,11 +25,16 @@ MAX_JOB_BYTES = 16 * 2**20
 # A sweep has thousands of steps. This keeps a page of the list to a few megabytes.
 STEPS_A_PAGE = 10_000
 
+if TYPE_CHECKING:
+    AnyJob = Job
+else:
+    AnyJob = any_job()
+
 routes = APIRouter(prefix="/jobs", tags=["jobs"])
 JobId = Annotated[str, Path(alias="id", examples=[examples.JOB_ID])]
 
 
-class Submitted(Message):
+class Submitted(Record):
     id: str
 
 
@@ -40,7 +46,7 @@ class Submitted(Message):
     responses=examples.answer(202, {"id": examples.JOB_ID}) | documented(400, 409, 413, 422, 429),
 )
 def submit(
-    job: Annotated[Job, Body(openapi_examples=examples.JOBS)],
+    job: Annotated[AnyJob, Body(openapi_examples=examples.JOBS)],
     backend: TheBackend,
     response: Response,
     key: Annotated[str | None, Header(alias="Idempotency-Key", max_length=255)] = None,
@@ -53,6 +59,17 @@ def submit(
     job_id = backend.coordinator.submit(job, key or None)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return Submitted(id=job_id)
+
+
+@routes.post(
+    "/check",
+    status_code=204,
+    summary="Check a job's fields",
+    max_body_size=MAX_JOB_BYTES,
+    responses=documented(400, 413, 422),
+)
+def check_job(job: Annotated[AnyJob, Body(openapi_examples=examples.JOBS)]) -> None:
+    """Starts nothing, and does not look for the job's uploads. So ask before you send them."""
 
 
 @routes.get(
@@ -92,6 +109,14 @@ def list_jobs(
 def job_status(job_id: JobId, backend: TheBackend) -> JobStatus:
     """Steps appear as their inputs come to exist. `files` fills when the job succeeds."""
     return backend.coordinator.status(job_id)
+
+
+@routes.get(
+    "/{id}/request", summary="Read a job's inputs and options", responses=documented(404, 422)
+)
+def job_request(job_id: JobId, backend: TheBackend) -> dict[str, Any]:
+    """The job as it was sent, with every default filled in. Change it, and send it again."""
+    return backend.coordinator.request(job_id)
 
 
 TheJob = Annotated[JobStatus, Depends(job_status)]

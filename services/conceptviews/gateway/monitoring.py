@@ -11,13 +11,13 @@ from prometheus_client.core import GaugeMetricFamily, Metric, SummaryMetricFamil
 
 from conceptviews.gateway.backend import TheBackend
 from conceptviews.gateway.problems import documented
-from conceptviews_shared.messages.base import Message, Service
+from conceptviews_shared.records import Record
 from conceptviews_shared.runtime.coordinator import ServiceLoad
 
 routes = APIRouter(tags=["monitoring"])
 
 
-class Health(Message):
+class Health(Record):
     status: Literal["ok"] = "ok"
 
 
@@ -46,7 +46,7 @@ def metrics(backend: TheBackend) -> PlainTextResponse:
 
 @dataclass(frozen=True)
 class _LoadMetrics:
-    loads: Mapping[Service, ServiceLoad]
+    loads: Mapping[str, ServiceLoad]
 
     def collect(self) -> Iterator[Metric]:
         labels = ["service"]

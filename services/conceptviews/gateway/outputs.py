@@ -1,6 +1,5 @@
 """A finished job's files."""
 
-from collections.abc import Iterator
 from itertools import chain
 from pathlib import PurePosixPath
 from typing import Annotated, Any
@@ -11,12 +10,10 @@ from fastapi.responses import StreamingResponse
 from conceptviews.gateway.backend import TheBackend
 from conceptviews.gateway.jobs import TheJob
 from conceptviews.gateway.problems import documented
-from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.status import JobStatus
 from conceptviews_shared.runtime.coordinator import Conflict
-from conceptviews_shared.storage.store import Store, artifact_key
+from conceptviews_shared.storage.store import Damaged, Store
 
-_BLOCK_BYTES = 2**20
 _MEDIA_TYPES = {
     ".csv": "text/csv",
     ".html": "text/html",
@@ -71,19 +68,15 @@ def _send(job: JobStatus, name: str, store: Store) -> StreamingResponse:
         raise Conflict(f"this job has no files: its state is {job.state}")
     if name not in job.files:
         raise HTTPException(404, "this job has no such file")
-    blocks = _blocks(store, job.files[name])
+    blocks = store.blocks(job.files[name])
     try:
-        first = next(blocks, b"")  # While a failure can still set the status.
-    except FileNotFoundError as error:
-        raise HTTPException(404, "this file is gone from the store; run the job again") from error
+        first = next(blocks)  # While a failure can still set the status.
+    except Damaged as error:
+        raise HTTPException(
+            404, "this file is gone from the store, or damaged; run the job again"
+        ) from error
     return StreamingResponse(
         chain([first], blocks),
         media_type=_MEDIA_TYPES.get(PurePosixPath(name).suffix, "application/octet-stream"),
         headers={"Content-Length": str(job.files[name].size), "Content-Security-Policy": _SANDBOX},
     )
-
-
-def _blocks(store: Store, artifact: Artifact) -> Iterator[bytes]:
-    with store.open(artifact_key(artifact)) as content:
-        while block := content.read(_BLOCK_BYTES):
-            yield block

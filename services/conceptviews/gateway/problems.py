@@ -7,10 +7,10 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
-from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.findings import findings
-from conceptviews_shared.messages.jobs import KINDS
+from conceptviews.registry import job_types
+from conceptviews_shared.errors import BadInput, DiskFull
 from conceptviews_shared.runtime.coordinator import Conflict, QueueFull, Unavailable, UnknownJob
+from conceptviews_shared.validation import field_errors
 
 _MEANINGS = {
     400: "The body could not be read.",
@@ -38,6 +38,7 @@ _STATUS_OF: dict[type[Exception], int] = {
     RequestValidationError: 422,
     QueueFull: 429,
     Unavailable: 503,
+    DiskFull: 507,
 }
 _PROBLEM = {
     "title": "Problem",
@@ -76,5 +77,7 @@ def _cause(error: Exception) -> str:
             return f"the body is not JSON: {first['ctx']['error']} at character {first['loc'][-1]}"
         # Each location starts with the part of the request: body, query, path or header.
         errors = (each | {"loc": each["loc"][1:]} for each in error.errors())
-        return "; ".join(map(str, findings(errors, KINDS)))
+        return "; ".join(map(str, field_errors(errors, job_types())))
+    if isinstance(error, DiskFull):
+        return f"on the server, {error}"
     return "there is no job with this id" if isinstance(error, UnknownJob) else str(error)

@@ -1,6 +1,5 @@
 """Files on their way into the store."""
 
-import errno
 import hashlib
 from collections.abc import AsyncIterator
 from itertools import accumulate
@@ -16,8 +15,9 @@ from conceptviews.gateway.backend import Backend, TheBackend
 from conceptviews.gateway.problems import documented
 from conceptviews.gateway.zip_directory import unpacked_sizes
 from conceptviews_shared.files.archive_limits import past_limits
-from conceptviews_shared.messages.base import Artifact, Message
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.messages.base import Artifact
+from conceptviews_shared.records import Record
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import artifact_key
 
 _BLOCK_BYTES = 2**20
@@ -26,7 +26,7 @@ _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "bi
 routes = APIRouter(tags=["uploads"])
 
 
-class Limits(Message):
+class Limits(Record):
     max_upload_bytes: int
     max_unpacked_bytes: int
     max_entries: int
@@ -46,15 +46,10 @@ async def upload(request: Request, backend: TheBackend) -> Artifact:
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise HTTPException(415, "send the file's bytes, not a form: curl -X POST -T FILE URL")
     blocks = _blocks(request, backend.settings.max_upload_bytes)
-    try:
-        # An artifact's key is its hash, so it waits on disk until its last byte is known.
-        with backend.store.scratch() as folder:
-            artifact = await _receive(blocks, file := Path(folder, "upload"))
-            await run_in_threadpool(_keep, backend, artifact, file)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise HTTPException(507, "the server's disk is full") from error
+    # An artifact's key is its hash, so it waits on disk until its last byte is known.
+    with backend.store.scratch() as folder:
+        artifact = await _receive(blocks, file := Path(folder, "upload"))
+        await run_in_threadpool(_keep, backend, artifact, file)
     return artifact
 
 
@@ -68,9 +63,11 @@ async def upload(request: Request, backend: TheBackend) -> Artifact:
 def has_upload(
     digest: Annotated[str, fastapi.Path(pattern=r"^[0-9a-f]{64}$", examples=[examples.DIGEST])],
     backend: TheBackend,
+    size: Annotated[int | None, fastapi.Query(ge=0)] = None,
 ) -> Response:
-    """`digest` is the SHA-256 of the file."""
-    found = backend.store.touch(artifact_key(Artifact(digest=digest, size=0)))
+    """`digest` is the SHA-256 of the file. With its `size`, a damaged copy counts as none."""
+    store, artifact = backend.store, Artifact(digest=digest, size=size or 0)
+    found = store.touch(artifact_key(artifact)) if size is None else store.reuse(artifact)
     return Response(status_code=200 if found else 404)
 
 
@@ -110,7 +107,7 @@ async def _receive(blocks: AsyncIterator[bytearray], file: Path) -> Artifact:
 def _keep(backend: Backend, artifact: Artifact, file: Path) -> None:
     try:
         _check_zip(file, artifact.size, backend.settings)
-        if not backend.store.touch(artifact_key(artifact)):
+        if not backend.store.reuse(artifact):
             backend.store.adopt(artifact_key(artifact), file)
     finally:
         file.unlink(missing_ok=True)  # Here, as removing a large file would stall the event loop.

@@ -2,18 +2,25 @@
 export const jobPath = (id) => `v1/jobs/${encodeURIComponent(id)}`;
 
 export class Refusal extends Error {
-  constructor(status, body) {
-    super(body?.detail ?? (status ? `The server answered ${status}.` : "The server cannot be reached."));
+  constructor(status, detail) {
+    super(detail ?? `The server answered ${status}.${status === 413 ? " A proxy may limit the size of uploads." : ""}`);
     this.status = status;
     if (status === 401) dispatchEvent(new Event("signed-out"));
   }
 }
 
+// A browser does not say why a request got no answer, so the server is asked whether it is there.
+async function unanswered() {
+  const there = await fetch("healthz").then(({ ok }) => ok, () => false);
+  return new Refusal(0, there ? "The request broke off, though the server is there. A proxy may limit its size or time." : "The server cannot be reached.");
+}
+
 export async function ask(method, path, { json, headers } = {}) {
   const body = json && new Blob([JSON.stringify(json)], { type: "application/json" });
   const response = await fetch(path, { method, headers, body }).catch(() => null);
-  const answer = await response?.json().catch(() => null);
-  if (!response?.ok) throw new Refusal(response?.status ?? 0, answer);
+  if (!response) throw await unanswered();
+  const answer = await response.json().catch(() => null);
+  if (!response.ok) throw new Refusal(response.status, answer?.detail);
   return answer;
 }
 
@@ -27,8 +34,11 @@ export function upload(blob, report, signal) {
     request.setRequestHeader("Content-Type", "application/octet-stream");
     request.responseType = "json";
     request.upload.onprogress = ({ loaded, total }) => report(loaded / total);
-    request.onloadend = () =>
-      request.status === 201 ? resolve(request.response) : reject(new Refusal(request.status, request.response));
+    request.onloadend = async () => {
+      const { status, response } = request;
+      if (status === 201) resolve(response);
+      else reject(status ? new Refusal(status, response?.detail) : await unanswered());
+    };
     request.send(blob);
   });
 }

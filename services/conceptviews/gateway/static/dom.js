@@ -6,8 +6,14 @@ export function element(tag, attributes = {}, ...children) {
   return node;
 }
 
+export function button(text, onClick) {
+  const node = element("button", { type: "button" }, text);
+  node.addEventListener("click", onClick);
+  return node;
+}
+
 export function showProblem(card, text) {
-  const problem = card.querySelector(".problem");
+  const problem = card.querySelector(":scope > .problem");
   problem.hidden = !text;
   problem.textContent = text ?? "";
 }

@@ -1,16 +1,21 @@
 // One job, live.
 import { ask, jobPath } from "./api.js";
 import { bytes, counted, element, showProblem, when } from "./dom.js";
+import { showRequest } from "./job-request.js";
+import { withoutFlags } from "./wording.js";
 
 const card = document.getElementById("job");
+const missing = document.getElementById("no-job");
 const part = (selector) => card.querySelector(selector);
 const hasEnded = ({ state }) => state !== "queued" && state !== "running";
+const LARGEST_RESULT_TO_READ = 5e6;
 const rows = new Map();
 let stream = null, retry = null, shownId = null;
 
 export function follow(id) {
   stream?.close();
   clearTimeout(retry);
+  missing.hidden = true;
   if (id !== shownId) card.hidden = true;
   if (!id) return;
   const steps = new Map();
@@ -26,8 +31,9 @@ export function follow(id) {
     source.close();
     const status = await ask("GET", jobPath(id)).then(() => 200, (refusal) => refusal.status);
     if (source !== stream || status === 401) return;
-    if (status === 404) location.replace("#");
-    else retry = setTimeout(follow, 1000, id);
+    if (status !== 404) return (retry = setTimeout(follow, 1000, id));
+    card.hidden = true;
+    missing.hidden = false;
   };
 }
 
@@ -43,15 +49,28 @@ function show(job) {
   part(".state").textContent = job.state;
   part(".state").className = `state ${job.state}`;
   part("#about").textContent = `${job.kind} · ${when(job.created)} · ${job.id}`;
-  showProblem(card, job.error);
+  showProblem(card, job.error && withoutFlags(job.error));
   part("#cancel").hidden = hasEnded(job);
   part("#delete").hidden = !hasEnded(job);
   part("#report").hidden = !("report.html" in job.files);
   part("#report").href = `${jobPath(job.id)}/report`;
   part("#steps").open = job.state !== "succeeded";
   showFiles(job);
-  if (arrived) card.scrollIntoView({ block: "nearest" });
+  showFinding(job).catch(complain);
+  showRequest(job).catch(complain);
+  if (arrived) part("h2").focus();
   dispatchEvent(new Event("jobs-changed"));
+}
+
+// "Succeeded" says only that the job ran, also of a comparison that found a regression.
+async function showFinding({ id, files }) {
+  const line = part("#finding"), result = files["result.json"];
+  line.hidden = true;
+  if (!result || result.size > LARGEST_RESULT_TO_READ) return;
+  const first = (await ask("GET", `${jobPath(id)}/result`))?.findings?.[0];
+  if (!first || id !== shownId) return;
+  line.textContent = first.model ? `${first.model}: ${first.text}` : first.text;
+  line.hidden = false;
 }
 
 function showFiles(job) {
@@ -75,7 +94,7 @@ function showSteps(steps) {
   part("#steps summary").textContent = `${succeeded(steps).toLocaleString("en")} of ${counted(steps.length, "step")} done`;
   for (const [label, group] of Map.groupBy(steps, (step) => step.label)) {
     if (!rows.has(label)) {
-      rows.set(label, element("li", {}, element("span", { class: "name" }, label), element("progress"), element("span", { class: "muted" })));
+      rows.set(label, element("li", {}, element("span", { class: "name" }, label), element("progress", { "aria-label": label }), element("span", { class: "muted" })));
       part("#steps ol").append(rows.get(label));
     }
     const row = rows.get(label), [, bar, note] = row.children;

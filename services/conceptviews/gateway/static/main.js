@@ -3,27 +3,31 @@ import { ask } from "./api.js";
 import { showProblem } from "./dom.js";
 import { follow } from "./job.js";
 import { refreshJobs } from "./job-list.js";
-import "./new-job.js";
+import { showForm } from "./new-job.js";
+import { loadSchemas } from "./schema.js";
 
 const REFRESH_MILLISECONDS = 3000;
-const [signIn, signOut, desk, offline] = ["sign-in", "sign-out", "desk", "offline"].map((id) => document.getElementById(id));
+const [signIn, signOut, desk, trouble] = ["sign-in", "sign-out", "desk", "trouble"].map((id) => document.getElementById(id));
 const root = document.documentElement;
+
+// The server sends here whoever follows a link to a job's file without being signed in.
+const next = new URLSearchParams(location.search).get("next")?.match(/^v1\/jobs\/\w+\/.*/s)?.[0];
 
 async function refresh() {
   if (!signIn.hidden) return;
   try {
-    await refreshJobs();
-    offline.hidden = true;
-    desk.hidden = !signIn.hidden;
+    await Promise.all([refreshJobs(), loadSchemas()]);
   } catch (refusal) {
-    offline.hidden = refusal.status === 401;
+    trouble.textContent = refusal.status === 401 ? "" : `${refusal.message} Trying again…`;
+    return;
   }
-}
-
-async function enter() {
+  trouble.textContent = "";
+  if (!signIn.hidden || !desk.hidden) return;
+  if (next) return location.replace(next.split("/").map(encodeURIComponent).join("/") + location.hash);
+  desk.hidden = false;
   signOut.hidden = !localStorage.signedIn;
-  await refresh();
-  if (signIn.hidden) follow(location.hash.slice(1));
+  showForm();
+  follow(location.hash.slice(1));
 }
 
 addEventListener("signed-out", () => {
@@ -47,10 +51,13 @@ signIn.addEventListener("submit", async (event) => {
   signIn.reset();
   signIn.hidden = true;
   showProblem(signIn, null);
-  enter();
+  refresh();
 });
 
-signOut.addEventListener("click", () => ask("DELETE", "v1/session").finally(() => location.reload()));
+signOut.addEventListener("click", () => ask("DELETE", "v1/session").then(
+  () => location.reload(),
+  (refusal) => refusal.status === 401 || showProblem(document.body, `You are still signed in. ${refusal.message}`),
+));
 
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
 document.getElementById("theme").addEventListener("click", () => {
@@ -58,7 +65,7 @@ document.getElementById("theme").addEventListener("click", () => {
   localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
 });
 
-addEventListener("hashchange", enter);
+addEventListener("hashchange", () => desk.hidden || (follow(location.hash.slice(1)), refresh()));
 addEventListener("jobs-changed", refresh);
 setInterval(() => document.hidden || refresh(), REFRESH_MILLISECONDS);
-enter();
+refresh();

@@ -1,93 +1,122 @@
-// The form that uploads files and starts an analysis.
-import { ask, upload } from "./api.js";
-import { bytes, showProblem } from "./dom.js";
-import { Picker } from "./picker.js";
-import { zip } from "./zip.js";
+// The form that uploads files and starts a job.
+import { ask } from "./api.js";
+import { Group } from "./controls.js";
+import { button, element, showProblem } from "./dom.js";
+import { fieldsOf, isKind } from "./schema.js";
+import { send, standIn } from "./sending.js";
+import { capital, KINDS, kindWords, withoutFlags } from "./wording.js";
 
+const IN_FRONT = ["models", "model", "data", "views", "view"];
 const form = document.getElementById("new-job");
-const sending = document.getElementById("sending");
-const pickers = Object.fromEntries([...form.querySelectorAll(".picker")].map((box) => [box.name, new Picker(box)]));
-const typed = (name) => form.elements[name].value.trim();
-const split = (text, separator) => text.split(separator).map((part) => part.trim()).filter(Boolean);
-const published = () => split(typed("published"), /[\s,]+/);
-let stop = null;
+const part = (selector) => form.querySelector(selector);
+// Each kind keeps what has been filled in, while another is shown.
+const drafts = new Map();
+let shown = null, stop = null, attempt = {};
 
-// Before any upload, which may take an hour.
-function check(limits) {
-  const models = pickers.models.choices.length + published().length;
-  const data = pickers.data.choices.length + Boolean(typed("prefix"));
-  if (!models && !pickers.views.choices.length) throw new Error("Choose a model and its data, or a view file.");
-  if (models && !data) throw new Error("A model needs data to run on.");
-  if (data && !models) throw new Error("Data needs a model. A view file already holds its activations.");
-  if (data > 1) throw new Error("Give data or a folder of the bucket, not both.");
-  for (const name of published()) {
-    if (!/^(hf|keras):/.test(name)) throw new Error(`${name}: a published model's name starts with hf: or keras:.`);
+function draftOf(kind) {
+  if (!drafts.has(kind)) {
+    const group = new Group(fieldsOf(kind));
+    const front = IN_FRONT.flatMap((name) => group.controls.get(name)?.node ?? []);
+    const more = element("details", {}, element("summary", {}, "More inputs and options"), group.node);
+    more.open = !front.length;
+    drafts.set(kind, { group, node: element("div", {}, ...front, more) });
   }
-  for (const { name, size } of Object.values(pickers).flatMap(({ choices }) => choices)) {
-    if (size > limits.max_upload_bytes) throw new Error(`${name}: this is over the server's limit of ${bytes(limits.max_upload_bytes)}.`);
+  return drafts.get(kind);
+}
+
+// Returns the kind's controls. Nothing changes while a job is being sent.
+export function showForm(kind = shown ?? "analyze") {
+  if (stop) return null;
+  const { group, node } = draftOf(kind), words = kindWords(kind);
+  if (kind !== shown) {
+    shown = kind;
+    part("h1").textContent = words.title;
+    part("#lead").textContent = words.lead;
+    part(".primary").textContent = words.button;
+    part("#fields").replaceChildren(node);
+    showProblem(form, null);
+    if (!part("#kinds").children.length) part("#kinds").append(...Object.keys(KINDS).filter(isKind).map(kindButton));
+    for (const tab of part("#kinds").children) tab.ariaPressed = tab.value === kind;
   }
+  return group;
+}
+
+const kindButton = (kind) => Object.assign(button(kindWords(kind).button, () => showForm(kind)), { value: kind, ariaLabel: kindWords(kind).title });
+
+// Lets `fill` put a finished job's values into the form, and leads the user there.
+export function prefill(kind, fill) {
+  const group = showForm(kind);
+  if (!group) return showProblem(form, "Wait until this job has been sent, or stop it.");
+  fill(group);
+  showProblem(form, null);
+  part("h1").focus();
 }
 
 function reporter(text) {
-  sending.querySelector("span").textContent = text;
-  const report = (share) => (sending.querySelector("progress").value = share || 0);
+  part("#sending span").textContent = text;
+  const report = (share) => (part("#sending progress").value = share || 0);
   report(0);
   return report;
 }
 
-// A choice remembers its artifact, so a second job on the same files starts at once.
-async function sent(choice) {
-  const { name, file, members } = choice;
-  if (choice.artifact) await ask("HEAD", `v1/artifacts/${choice.artifact.digest}`).catch(() => (choice.artifact = null));
-  if (!choice.artifact) {
-    const blob = file ?? (await zip(members, reporter(`Packing ${name}`), stop.signal));
-    choice.artifact = await upload(blob, reporter(`Uploading ${name}`), stop.signal).catch((error) => {
-      throw error.status === 413 ? new Error(`${name}: ${error.message}`) : error;
-    });
-  }
-  return { name, artifact: choice.artifact, folder: Boolean(members) };
-}
-
-async function uploadedJob() {
-  const uploads = {};
-  for (const [name, { choices }] of Object.entries(pickers)) {
-    uploads[name] = [];
-    for (const choice of choices) uploads[name].push(await sent(choice));
-  }
-  const sources = [...uploads.models, ...published().map((model) => ({ model }))];
-  return {
-    kind: "analyze",
-    models: sources.map((source) => ({ source, preprocessing: { pixel_range: typed("pixels") || null } })),
-    data: typed("prefix") ? { prefix: typed("prefix") } : uploads.data[0],
-    views: uploads.views,
-    knowledge: uploads.knowledge,
-    scaling: { scale: typed("scale") },
-    lattice: { zoom: split(typed("zoom"), "\n") },
-    seed: Number(typed("seed")),
-  };
-}
-
 function setBusy(busy) {
   stop = busy ? new AbortController() : null;
-  sending.hidden = !busy;
-  form.querySelector(".primary").hidden = busy;
+  part("#sending").hidden = !busy;
+  part("#fields").inert = busy;
+  part(".primary").ariaDisabled = busy;
   reporter("Starting");
+}
+
+// The same job gets the same key, so sending it again after a lost answer starts no second one.
+function keyOf(job) {
+  const text = JSON.stringify(job);
+  if (attempt.text !== text) attempt = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  return attempt.key;
+}
+
+async function start(kind, group) {
+  const limits = await ask("GET", "v1/limits");
+  await ask("POST", "v1/jobs/check", { json: { kind, ...(await group.read((choice) => standIn(choice, limits))) } });
+  const job = { kind, ...(await group.read((choice) => send(choice, reporter, stop.signal))) };
+  stop.signal.throwIfAborted();
+  location.hash = (await ask("POST", "v1/jobs", { json: job, headers: { "Idempotency-Key": keyOf(job) } })).id;
+  // Files may change on disk from here on, so the next job chooses its own.
+  group.write({});
+  attempt = {};
+}
+
+// The server names a field by its path, as in "models.0.preprocessing.mean: ...".
+function explain(message, group) {
+  const faulty = [];
+  const text = message.replace(/(?<=^|; )([a-z][\w.]*): (Input should)?/g, (whole, path, should) => {
+    const control = group.find(path.split("."));
+    if (!control.label || !/^[a-z_]+(\.([a-z_]+|\d+))*$/.test(path)) return whole;
+    faulty.push(control.input ?? control.node.querySelector("input, select"));
+    return `${control.label}: ${should ? "this should" : ""}`;
+  });
+  showProblem(form, capital(withoutFlags([...new Set(text.split("; "))].join("; "))));
+  for (const input of faulty) {
+    if (input.tagName !== "BUTTON") input.ariaInvalid = true;
+    for (let above = input; (above = above.parentElement.closest("details")); ) above.open = true;
+  }
+  faulty[0]?.focus();
 }
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (stop) return;
   showProblem(form, null);
+  for (const input of form.querySelectorAll("[aria-invalid]")) input.ariaInvalid = null;
+  const { group } = draftOf(shown);
   setBusy(true);
-  try {
-    check(await ask("GET", "v1/limits"));
-    const job = await uploadedJob();
-    stop.signal.throwIfAborted();
-    location.hash = (await ask("POST", "v1/jobs", { json: job })).id;
-  } catch (error) {
-    if (!stop.signal.aborted) showProblem(form, error.message);
-  }
+  const error = await start(shown, group).then(() => null, (error) => !stop.signal.aborted && error);
   setBusy(false);
+  if (error?.status === 422) explain(error.message, group);
+  else if (error) showProblem(form, error.message);
 });
-sending.querySelector("button").addEventListener("click", () => stop.abort());
+// The second half of a double click is no second job, and no wish to stop the first.
+form.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest(".primary, #sending")) event.preventDefault(), event.stopPropagation();
+}, { capture: true });
+part("#sending button").addEventListener("click", () => stop.abort());
 addEventListener("beforeunload", (event) => stop && event.preventDefault());

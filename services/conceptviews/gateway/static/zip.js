@@ -1,10 +1,11 @@
 // A folder as one uncompressed ZIP64 file (PKWARE's APPNOTE, 4.3).
+import { readBlocks, SMALL_BYTES } from "./reading.js";
+
 const VERSION = 45;
 const UTF8_NAMES = 0x0800;
 const FIRST_OF_1980 = 0x00210000;
 const IN_EXTRA_FIELD = 0xffffffff;
 const FILES_AT_ONCE = 32;
-const BLOCK_BYTES = 2 ** 22;
 
 const CRC_TABLE = Int32Array.from({ length: 256 }, (_, value) => {
   for (let bit = 0; bit < 8; bit++) value = (value >>> 1) ^ (value & 1 ? 0xedb88320 : 0);
@@ -20,14 +21,9 @@ function crc32(bytes, before) {
 // A browser is slow to send a blob that refers to thousands of files, so small ones are copied in.
 // It moves large blobs to disk by itself.
 async function read({ path, file }, signal) {
-  const small = file.size <= BLOCK_BYTES;
-  let crc = 0, block = file;
-  for (let start = 0; start < file.size; start += BLOCK_BYTES) {
-    signal.throwIfAborted();
-    block = new Uint8Array(await (small ? file : file.slice(start, start + BLOCK_BYTES)).arrayBuffer());
-    crc = crc32(block, crc);
-  }
-  return { name: new TextEncoder().encode(path), size: file.size, content: small ? block : file, crc };
+  let crc = 0, last;
+  await readBlocks(file, path, (block) => (crc = crc32((last = block), crc)), signal);
+  return { name: new TextEncoder().encode(path), size: file.size, content: file.size <= SMALL_BYTES ? last : file, crc };
 }
 
 // Little-endian bytes of [width, value] pairs.

@@ -1,0 +1,57 @@
+"""The cookie that the web page gets for the token, so that its scripts never hold that."""
+
+import hmac
+import secrets
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from fastapi import Request
+from pydantic import SecretStr
+
+from conceptviews_shared.storage.garbage import SIGNED_OUT
+from conceptviews_shared.storage.store import Store
+
+COOKIE = "conceptviews_session"
+SESSION_SECONDS = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Sessions:
+    """Signed with the token: every gateway can check one, and a new token ends them all."""
+
+    token: SecretStr
+    store: Store
+
+    def cookie_name(self, request: Request) -> str:
+        """Browsers keep one set of cookies for all the ports and paths of a host."""
+        return f"{COOKIE}_{self._signature('name ' + request.headers.get('host', ''))[:8]}"
+
+    def new(self) -> str:
+        claim = f"{int(time.time()) + SESSION_SECONDS}.{secrets.token_hex(8)}"
+        return f"{claim}.{self._signature(claim)}"
+
+    def signed_in(self, request: Request) -> bool:
+        return not all(map(self._has_ended, self._genuine(request)))
+
+    def end(self, request: Request) -> None:
+        """In the store, so that a copy of the cookie is of no use on any gateway."""
+        for claim in self._genuine(request):
+            self.store.write_bytes(f"{SIGNED_OUT}/{claim}", b"")
+
+    def _genuine(self, request: Request) -> list[str]:
+        cookies = (value for name, value in request.cookies.items() if name.startswith(COOKIE))
+        return [
+            claim
+            for claim, _, signature in (cookie.rpartition(".") for cookie in cookies)
+            if hmac.compare_digest(signature.encode(), self._signature(claim).encode())
+            and int(claim.partition(".")[0]) > time.time()
+        ]
+
+    def _has_ended(self, claim: str) -> bool:
+        with suppress(FileNotFoundError):
+            return self.store.size(f"{SIGNED_OUT}/{claim}") >= 0
+        return False
+
+    def _signature(self, text: str) -> str:
+        return hmac.digest(self.token.get_secret_value().encode(), text.encode(), "sha256").hex()

@@ -1,1 +1,0 @@
-"""Charts as inline SVG, coloured by the page's theme."""

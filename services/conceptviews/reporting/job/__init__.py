@@ -1,0 +1,1 @@
+"""How reporting takes part in a job: its messages, steps and plan."""

@@ -1,0 +1,152 @@
+"""The report of an analysis: a chapter for each model, and one for all of them together."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pydantic_core import to_json
+
+from conceptviews_shared.pages.html import PageFolder, counted, listing, percent
+from conceptviews_shared.pages.page import Chapter, Finding, Section, opening_findings, page
+from conceptviews_shared.pages.presentation import Presentation, Subject
+from conceptviews_shared.records import Notice
+from conceptviews_shared.views.view import UNLABELLED
+
+FORMAT = 1
+FEWEST_IN_A_SWEEP, MOST_NAMED = 3, 3
+_LIST_OF_INTEGERS = re.compile(rb"\[\n[\d,\s]+\]")
+here = PageFolder("conceptviews.reporting.page")
+
+
+@dataclass(frozen=True)
+class Presented:
+    """What the analyses say about one model, or about all models together."""
+
+    subject: Subject | None
+    parts: Sequence[Presentation]
+    left_out: Sequence[str]
+    """Each analysis that the input did not allow, as in "for lack of a head: margins"."""
+
+    @property
+    def name(self) -> str | None:
+        return self.subject.view.name if self.subject else None
+
+    @property
+    def fields(self) -> dict[str, object]:
+        return {key: value for part in self.parts for key, value in part.fields.items()}
+
+    @property
+    def notices(self) -> list[Notice]:
+        return list(dict.fromkeys(notice for part in self.parts for notice in part.notices))
+
+    def sections(self) -> list[Section]:
+        sections = []
+        for part in self.parts:
+            warnings = [Finding(notice.message, warning=True) for notice in part.notices]
+            sections += [replace(s, findings=[*warnings, *s.findings]) for s in part.sections[:1]]
+            sections += part.sections[1:]
+        return _joined(sections)
+
+
+def _joined(sections: Sequence[Section]) -> list[Section]:
+    """Analyses that give their sections one id share that section."""
+    by_id: dict[str, Section] = {}
+    for each in sections:
+        if (first := by_id.setdefault(each.id, each)) is not each:
+            by_id[each.id] = replace(
+                first,
+                body=first.body + each.body,
+                findings=[*first.findings, *each.findings],
+                assets=[*first.assets, *each.assets],
+            )
+    return list(by_id.values())
+
+
+def analysis_report(models: Sequence[Presented], joint: Presented) -> bytes:
+    subjects = [model.subject for model in models if model.subject]
+    names = [subject.view.name for subject in subjects]
+    who = listing(names) if len(names) <= MOST_NAMED else counted(len(names), "model")
+    return page(
+        f"What {who} {'has' if len(models) == 1 else 'have'} learned",
+        _about_one(subjects[0]) if len(subjects) == 1 else _about_several(subjects),
+        _chapters(models, joint),
+    )
+
+
+def analysis_result(models: Sequence[Presented], joint: Presented, seed: int) -> bytes:
+    entries = [{"name": each.name, **each.fields, "warnings": each.notices} for each in models]
+    findings = [each.fields() for each in opening_findings(_chapters(models, joint))]
+    result = {"format": FORMAT, "seed": seed, "findings": findings, "models": entries}
+    text = to_json(result | joint.fields, indent=1, inf_nan_mode="null") + b"\n"
+    # A line for each cell would make the confusion matrix of 1,000 classes most of the file.
+    return _LIST_OF_INTEGERS.sub(lambda found: b"".join(found[0].split()), text)
+
+
+def _chapters(models: Sequence[Presented], joint: Presented) -> list[Chapter]:
+    subjects = [model.subject for model in models if model.subject]
+    best = _best_of_a_sweep(subjects)
+    chapters = [
+        Chapter(each.name, each.sections(), each.subject, leading=not best or each.subject is best)
+        for each in models
+    ]
+    figures = [[each for part in model.parts for each in part.figures] for model in models]
+    overview = here.render(
+        "overview.html",
+        meanings={each.heading: each.meaning for row in figures for each in row},
+        rows=zip(subjects, ({f.heading: f.value for f in row} for row in figures), strict=True),
+    )
+    together = [Section("overview", "At a glance", overview), *joint.sections()]
+    chapters.insert(0, Chapter(None, together, subjects[0]))
+    if left_out := _left_out(models, joint):
+        body = here.render("left_out.html", lines=left_out)
+        chapters.append(Chapter(None, [Section("left-out", "Left out", body, topic="inputs")]))
+    return chapters
+
+
+def _left_out(models: Sequence[Presented], joint: Presented) -> list[str]:
+    lines = []
+    for what in dict.fromkeys(what for each in (*models, joint) for what in each.left_out):
+        names = [
+            each.subject.view.name for each in models if each.subject and what in each.left_out
+        ]
+        where = f" of {listing(names)}" if 0 < len(names) < len(models) else ""
+        lines.append(f"Left out{where}, {what}.")
+    return lines
+
+
+def _by_accuracy(subjects: Sequence[Subject]) -> list[Subject]:
+    return sorted(subjects, key=lambda subject: -(subject.view.accuracy or 0))
+
+
+def _best_of_a_sweep(subjects: Sequence[Subject]) -> Subject | None:
+    """Only its faults open the report, which those of the worst model would otherwise fill.
+
+    Views of different data are no sweep: the most accurate one just has the easiest data.
+    """
+    first, *others = (subject.view for subject in subjects)
+    alike = all((len(view), view.objects) == (len(first), first.objects) for view in others)
+    return _by_accuracy(subjects)[0] if alike and len(subjects) >= FEWEST_IN_A_SWEEP else None
+
+
+def _about_one(subject: Subject) -> str:
+    view, classes = subject.view, counted(len(subject.view.classes), "class", "classes")
+    if view.labels is None or view.accuracy is None:
+        return f"It sorts {counted(len(view), subject.noun)} into {classes}. They have no labels."
+    labelled = int((view.labels != UNLABELLED).sum())
+    among = counted(labelled, subject.noun if labelled == len(view) else f"labelled {subject.noun}")
+    errors = round(labelled * (1 - view.accuracy))
+    return (
+        f"It is right on {percent(view.accuracy)} of {among}, "
+        f"choosing among {classes}, and makes {counted(errors, 'error') if errors else 'no error'}."
+    )
+
+
+def _about_several(subjects: Sequence[Subject]) -> str:
+    known = [each.view for each in _by_accuracy(subjects) if each.view.accuracy is not None]
+    scores = [f"{percent(view.accuracy)} for {view.name}" for view in known]
+    text = f"The accuracy is {listing(scores)}." if scores else "The data have no labels."
+    if scores[MOST_NAMED:]:
+        text = f"The accuracy runs from {scores[-1]} to {scores[0]}."
+    if best := _best_of_a_sweep(subjects):
+        text += f" The findings below are about {best.view.name}, or about all the models."
+    return text

@@ -1,3 +1,0 @@
-document.getElementById("pair-choice")?.addEventListener("change", ({ target }) => {
-  document.querySelectorAll(".model-pair").forEach((pair, at) => (pair.hidden = at !== target.selectedIndex));
-});

@@ -1,0 +1,1 @@
+from tests.support.either_browser import firefox, tab  # noqa: F401
