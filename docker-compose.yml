@@ -67,6 +67,9 @@ services:
   lattice:
     <<: *worker
     command: conceptviews worker lattice
+  auditing:
+    <<: *worker
+    command: conceptviews worker auditing
   explanation:
     <<: *worker
     command: conceptviews worker explanation

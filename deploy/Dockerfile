@@ -1,7 +1,8 @@
 # One image for the gateway, the coordinator, every worker and Flower. From the project's root:
 #   docker build --file deploy/Dockerfile --tag conceptviews:0.1.0 .
-#   docker build --file deploy/Dockerfile --tag conceptviews:0.1.0-gpu --build-arg GPU=1 .
+# docs/deploying.md has the two builds for a GPU.
 FROM python:3.11.14-slim-bookworm AS build
+# pytorch or tensorflow. They need different releases of CUDA, whose files overwrite each other.
 ARG GPU=""
 # Adding yake puts AGPL code into the image.
 ARG EXTRAS=hub,onnx
@@ -9,8 +10,15 @@ WORKDIR /project
 COPY . .
 RUN --mount=type=cache,target=/root/.cache/pip \
     python -m venv /opt/venv \
-    && /opt/venv/bin/pip install --constraint constraints.txt \
-        ".[${EXTRAS}]" ${GPU:+"tensorflow[and-cuda]"}
+    && . /opt/venv/bin/activate \
+    && export PIP_CONSTRAINT=/project/constraints.txt \
+    && pip install ".[${EXTRAS}]" \
+    && case "${GPU}" in \
+        "") ;; \
+        pytorch) pip uninstall --yes onnxruntime \
+            && pip install "$(sed -n 's/^onnxruntime==/onnxruntime-gpu==/p' constraints.txt)" ;; \
+        *) pip install "tensorflow[and-cuda]" ;; \
+    esac
 
 FROM python:3.11.14-slim-bookworm
 RUN useradd --uid 10001 --user-group --create-home conceptviews

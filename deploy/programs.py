@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CACHE = Path(__file__).resolve().parent.parent / ".cache" / "conda"
@@ -16,7 +17,8 @@ def install(*packages: str) -> Path:
     with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / "installed").exists():
-            asyncio.run(_install(packages, prefix))
+            with ThreadPoolExecutor() as thread:  # Playwright may be running a loop in this one.
+                thread.submit(asyncio.run, _install(packages, prefix)).result()
             (prefix / "installed").touch()
     return prefix / "bin"
 

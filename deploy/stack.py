@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from conceptviews_shared.messages.base import SERVICES
+from conceptviews.registry import SERVICES
 from deploy.local_stack import LocalStack
 from deploy.member import StackError
 

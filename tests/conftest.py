@@ -1,12 +1,20 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.browser", "tests.support.reference_data"]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("browser", "examples", "reference_data", "science")
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+# A shell starts a background command with Ctrl-C ignored, and the processes that tests interrupt
+# would inherit that. They do not inherit a handler.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, lambda *_: None)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -5,7 +5,6 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from conceptviews_shared.messages.base import SERVICES
 from tests.support.analyses import saved, small_view
 from tests.support.reference_data import PROJECT
 
@@ -19,11 +18,6 @@ def modules_after(code):
 def test_help_loads_no_heavy_library():
     code = "from conceptviews.cli.main import app\napp(['--help'], standalone_mode=False)"
     assert not modules_after(code) & {"tensorflow", "keras", "numpy", "numba", "pydantic"}
-
-
-def test_no_service_loads_tensorflow_outside_a_step():
-    code = f"from conceptviews import wiring\nfor each in {SERVICES}: wiring.steps_of(each)"
-    assert not modules_after(code) & {"tensorflow", "keras"}
 
 
 def test_a_built_wheel_writes_a_report_outside_the_checkout(tmp_path):

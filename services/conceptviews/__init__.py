@@ -15,9 +15,20 @@ if TYPE_CHECKING:
     from conceptviews.api.contexts import Implication as Implication
     from conceptviews.api.contexts import Lattice as Lattice
     from conceptviews.api.documents import DocumentClassifier as DocumentClassifier
+    from conceptviews.api.extraction import extract as extract
+    from conceptviews.api.naming import name_features as name_features
+    from conceptviews.api.repairing import repair as repair
+    from conceptviews.api.rules import find_rules as find_rules
+    from conceptviews.api.symbols import scale as scale
+    from conceptviews.auditing.audit import audit as audit
+    from conceptviews.auditing.changes.diff import diff as diff
+    from conceptviews.auditing.features import learn_features as learn_features
+    from conceptviews.comparison.measures import compare as compare
+    from conceptviews.comparison.measures import gromov_wasserstein as gromov_wasserstein
     from conceptviews.explanation.pysubgroup_search import BitsetSearch as BitsetSearch
     from conceptviews_shared.errors import BadInput as BadInput
     from conceptviews_shared.errors import JobFailed as JobFailed
+    from conceptviews_shared.views.view import View as View
 
 _HOMES = {
     "Analysis": "conceptviews.api.analysis",
@@ -30,7 +41,18 @@ _HOMES = {
     "Implication": "conceptviews.api.contexts",
     "JobFailed": "conceptviews_shared.errors",
     "Lattice": "conceptviews.api.contexts",
+    "View": "conceptviews_shared.views.view",
     "analyze": "conceptviews.api.analysis",
+    "audit": "conceptviews.auditing.audit",
+    "compare": "conceptviews.comparison.measures",
+    "diff": "conceptviews.auditing.changes.diff",
+    "extract": "conceptviews.api.extraction",
+    "find_rules": "conceptviews.api.rules",
+    "gromov_wasserstein": "conceptviews.comparison.measures",
+    "learn_features": "conceptviews.auditing.features",
+    "repair": "conceptviews.api.repairing",
+    "name_features": "conceptviews.api.naming",
+    "scale": "conceptviews.api.symbols",
 }
 __all__ = list(_HOMES)
 

@@ -6,18 +6,16 @@ Redis, Celery, minio and FastAPI are imported where they are used: an embedded j
 import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from conceptviews.coordinator.embedded import EmbeddedRunner, Watcher
-from conceptviews.coordinator.plans.jobs import plan_of
+from conceptviews.registry import SERVICES, plan_of, steps_of
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.base import SERVICES, Outputs, Service
-from conceptviews_shared.messages.jobs import Job
+from conceptviews_shared.messages.base import Job, Outputs
 from conceptviews_shared.runtime.coordinator import Coordinator
 from conceptviews_shared.runtime.processes import answer_calls
-from conceptviews_shared.runtime.settings import Settings
-from conceptviews_shared.runtime.steps import StepRunner, StepTable
+from conceptviews_shared.runtime.steps import StepRunner
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore
 from conceptviews_shared.storage.store import Store
 
@@ -26,11 +24,6 @@ if TYPE_CHECKING:
 
 STEP_MODULE = "conceptviews.cli.step_process"
 """What a server's or a worker's step process runs."""
-
-
-def steps_of(service: Service) -> StepTable:
-    """Imported on demand, so that a worker loads only its own service's libraries."""
-    return import_module(f"conceptviews.{service}.steps").STEPS
 
 
 def local_store(settings: Settings) -> Store:
@@ -75,7 +68,9 @@ def coordinator(settings: Settings) -> Coordinator:
 def gateway_app(settings: Settings) -> "FastAPI":
     from conceptviews.gateway.app import create_app
 
-    return create_app(coordinator(settings), store(settings), settings)
+    return create_app(
+        coordinator(settings), store(settings), settings, store(settings, patient=False)
+    )
 
 
 def work(names: Sequence[str], settings: Settings, step_module: str = STEP_MODULE) -> None:

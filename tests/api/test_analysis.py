@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -44,7 +46,7 @@ def test_a_model_object_is_analysed_once_and_then_comes_from_the_cache(tmp_path,
         assert view["classes"].tolist() == ["a", "b", "c"]
     capsys.readouterr()
     conceptviews.analyze(model, (X, labels), classes=["a", "b", "c"])
-    assert capsys.readouterr().err.count("\n") == 1
+    assert re.match(r"(\d+) of \1 steps came from the cache\n", capsys.readouterr().err)
 
 
 def test_a_model_object_may_have_layers_of_its_own(tmp_path):
@@ -64,7 +66,7 @@ def test_a_model_object_may_have_layers_of_its_own(tmp_path):
     ("arguments", "cause"),
     [
         ({"model": object(), "data": X}, "not a Keras model"),
-        ({"view": X}, "a view is a path, or a dict"),
+        ({"view": X}, "a view is a View, a path, or a dict"),
         ({"view": {"activations": [[1], [1, 2]]}}, "activations: this is not an array"),
         ({"view": {"activations": X}}, "weights"),
         ({"view": "net.npz", "classes": ["a"]}, "apply to a model"),

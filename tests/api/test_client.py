@@ -7,7 +7,7 @@ import pytest
 from conceptviews import BadInput, Client, JobFailed
 from conceptviews.api import connection
 from conceptviews.api.remote import Remote
-from conceptviews_shared.messages.jobs import parse_job
+from conceptviews.registry import parse_job
 from conceptviews_shared.runtime.coordinator import Unavailable
 from tests.support.gateway import gate, gateway, start_gateway  # noqa: F401
 
@@ -131,6 +131,6 @@ def test_a_damaged_download_replaces_no_earlier_output(gateway, job_of, tmp_path
     job_id = client.submit(job_of("content"))
     client.save(job_id, tmp_path / "out")
     gateway.store.path(client.status(job_id).files["report.html"]).write_text("CONTENT")
-    with pytest.raises(JobFailed, match="other bytes"):
+    with pytest.raises(JobFailed, match="damaged; run the job again"):
         client.save(job_id, tmp_path / "out")
     assert (tmp_path / "out" / "report.html").read_text() == "content"

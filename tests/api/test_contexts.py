@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
+from scipy import sparse
 
 from conceptviews import BadInput, Context
 from tests.support.plain_fca import contexts, dichotomic
@@ -26,6 +27,35 @@ def test_derivation_takes_a_name_or_several(animals):
     assert animals.extent([]) == animals.objects
     with pytest.raises(BadInput, match="no attribute is named 'swim'; the nearest is 'swims'"):
         animals.extent("swim")
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
+def test_a_sparse_matrix_gives_what_its_dense_table_gives(animals, kind):
+    context = Context(animals.objects, animals.attributes, kind(animals.incidence.astype(float)))
+    assert context.incidence.tolist() == animals.incidence.tolist()
+    assert context.canonical_basis() == animals.canonical_basis()
+    assert context.lattice().to_svg() == animals.lattice().to_svg()
+    assert context.lattice().stability.tolist() == animals.lattice().stability.tolist()
+    assert context.reduced().to_pandas().equals(animals.reduced().to_pandas())
+    owl, same = context.concept(objects="owl"), animals.concept(objects="owl")
+    assert repr([owl.lower_neighbors, owl.upper_neighbors]) == repr(
+        [same.lower_neighbors, same.upper_neighbors]
+    )
+
+
+def test_a_sparse_matrix_may_store_zeros_but_no_counts():
+    matrix = sparse.csr_array(([1, 0, 1], [1, 0, 1], [0, 2, 3]), (2, 2))
+    assert Context("gh", "mn", matrix).intent("g") == ("n",)
+    assert matrix.nnz == 3
+    with pytest.raises(BadInput, match="'h' has '2' under 'n'"):
+        Context("gh", "mn", matrix * np.array([[1], [2]]))
+
+
+def test_a_sparse_context_of_ten_billion_cells_is_counted_and_shown():
+    context = Context(range(100_000), range(100_000), sparse.eye_array(100_000))
+    assert context.count_concepts() == 100_002
+    assert context.extent(99_999) == ("99999",)
+    assert "100,000 objects" in context._repr_html_()
 
 
 @settings(max_examples=25)

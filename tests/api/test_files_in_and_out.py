@@ -6,8 +6,8 @@ import pytest
 
 from conceptviews.api.job_files import JobFiles
 from conceptviews.api.staging import stage
+from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput, JobFailed
-from conceptviews_shared.messages.jobs import parse_job
 from conceptviews_shared.storage.folder import FolderStore
 from conceptviews_shared.storage.store import step_key
 

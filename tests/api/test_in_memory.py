@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from conceptviews.api.in_memory import Spill
+from conceptviews import analyze
+from conceptviews.api.in_memory import TemporaryFiles
+from conceptviews_shared.errors import BadInput
 
 LEGS = pd.DataFrame({"animal": ["hen", "cat"], "legs": [2, 4]})
 
@@ -13,7 +15,7 @@ LEGS = pd.DataFrame({"animal": ["hen", "cat"], "legs": [2, 4]})
     "table", [LEGS, LEGS.sort_values("animal"), LEGS[::-1].set_index("animal")["legs"]]
 )
 def test_a_data_frames_row_numbers_are_not_taken_for_classes(tmp_path, table):
-    assert sorted(Spill(tmp_path).table(table).read_text().split()) == [
+    assert sorted(TemporaryFiles(tmp_path).table(table).read_text().split()) == [
         "animal,legs",
         "cat,4",
         "hen,2",
@@ -29,4 +31,9 @@ def test_a_data_frames_row_numbers_are_not_taken_for_classes(tmp_path, table):
     ],
 )
 def test_class_names_keep_their_output_numbers(tmp_path, names, written):
-    assert json.loads(Spill(tmp_path).names(names).read_text()) == written
+    assert json.loads(TemporaryFiles(tmp_path).names(names).read_text()) == written
+
+
+def test_an_error_names_no_temporary_folder():
+    with pytest.raises(BadInput, match=r"^view\.npz: "):
+        analyze(view={"activations": [[1.0]], "weights": [[1.0, 2.0]] * 3}, progress=False)

@@ -17,7 +17,11 @@ MODEL = "analyze --out out --model m.keras --data images"
         ),
         (f"{MODEL} --pixel-range 255", "--pixel-range: too few values (write it as A..B)"),
         (f"{MODEL} --gw-solver x", "--gw-solver: Input should be 'auto' or 'pot', not 'x'"),
-        (f"{MODEL} --model hf:x", "--model: 'hf:x' should be keras:NAME or hf:OWNER/NAME"),
+        (
+            f"{MODEL} --model hf:x",
+            "--model: 'hf:x' should be keras:NAME or hf:OWNER/NAME[@REVISION], "
+            "or timm:NAME or torchvision:NAME",
+        ),
         (
             f"{MODEL} --image-size big",
             "--image-size: Input should be a whole number, not 'big' (write it as HxW)",

@@ -1,6 +1,8 @@
 import csv
 import json
+import re
 
+import numpy as np
 import pytest
 
 from conceptviews_shared.fca.formats import burmeister
@@ -52,7 +54,7 @@ def test_each_output_lands_where_it_was_asked_for(animals, tmp_path):
     ("options", "message"),
     [
         (["--write-lattice", "a.pdf"], "a.pdf: this file's name must end in one of .csv"),
-        (["--write-context", "animals.csv"], "would overwrite the context"),
+        (["--write-context", "animals.csv"], "would overwrite an input"),
         (["--stability"], "write it as CSV or JSON"),
         (["--svg", "a.svg", "--max-nodes", 5000], "300"),
     ],
@@ -74,6 +76,25 @@ def test_a_lattice_past_the_budget_suggests_a_support_that_works(tmp_path):
     (wide := tmp_path / "wide.cxt").write_bytes(burmeister.write(dichotomic(100)))
     refused = conceptviews("lattice", wide, "--budget", 100_000, "--svg", tmp_path / "a.svg")
     assert refused.exit_code == 2
-    assert "--min-support 66" in refused.stderr
+    support = re.findall(r"--min-support (\d+)", refused.stderr)[0]
     assert not (tmp_path / "a.svg").exists()
-    assert conceptviews("lattice", wide, "--budget", 100_000, "--min-support", 66).exit_code == 0
+    assert (
+        conceptviews("lattice", wide, "--budget", 100_000, "--min-support", support).exit_code == 0
+    )
+
+
+def test_the_support_suggested_for_sparse_baskets_is_one_that_items_have(tmp_path):
+    baskets = np.random.default_rng(0).integers(1000, size=(2000, 10))
+    np.savetxt(file := tmp_path / "baskets.dat", baskets, "%d")
+    refused = conceptviews("lattice", file, "--basis", "--budget", 200_000)
+    support = re.findall(r"implications.*--min-support (\d+)", refused.stderr)[0]
+    found = conceptviews("lattice", file, "--basis", "--json", "--min-support", support)
+    assert json.loads(found.stdout)["concepts"] > 100
+
+
+def test_a_lattice_too_large_to_write_is_refused_before_its_concepts_are_stored(tmp_path):
+    all_but_one = [[item for item in range(26) if item != row] for row in range(26)]
+    np.savetxt(file := tmp_path / "boolean.dat", all_but_one, "%d")
+    refused = conceptviews("lattice", file, "--write-lattice", tmp_path / "lattice.csv")
+    assert refused.exit_code == 2
+    assert f"at least {26 * 2**25:,} covers" in refused.stderr

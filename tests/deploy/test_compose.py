@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from conceptviews_shared.messages.base import SERVICES
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews.registry import SERVICES
+from conceptviews_shared.settings import Settings
 from tests.support.manifests import PROJECT, compose_services, new_secrets
 
 pytestmark = pytest.mark.xdist_group("deploy")

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from Crypto.PublicKey import RSA
 
-from conceptviews_shared.messages.base import SERVICES
+from conceptviews.registry import SERVICES
 from deploy.local_stack import LOOPBACK, LocalStack, free_ports
 from deploy.programs import install
 from tests.support.manifests import container_of, kustomized, output_of
@@ -114,6 +114,7 @@ def test_each_service_scales_on_its_own_queue_and_two_have_a_gpu(overlays, servi
     worker = overlays["gpu"]["Deployment", name]
     container, wants_gpu = container_of(worker), service in ("extraction", "training")
     assert ("nvidia.com/gpu" in container["resources"]["limits"]) == wants_gpu
-    assert container["image"].endswith("-gpu") == wants_gpu
+    build = {"extraction": "-gpu-pytorch", "training": "-gpu"}.get(service, "")
+    assert container["image"] == f"conceptviews:0.1.0{build}"
     (stop,) = (v["value"] for v in container["env"] if v["name"] == "CONCEPTVIEWS_STOP_SECONDS")
     assert int(stop) < worker["spec"]["template"]["spec"]["terminationGracePeriodSeconds"]

@@ -13,17 +13,12 @@ import numpy as np
 import psutil
 import pytest
 
-from conceptviews_shared.messages.base import SERVICES
+from conceptviews.registry import SERVICES
 from deploy.local_stack import LOOPBACK, LocalStack
 from deploy.member import StackError
 from tests.support.commands import conceptviews
-from tests.support.manifests import (
-    PROJECT,
-    compose_services,
-    container_of,
-    kustomized,
-    new_secrets,
-)
+from tests.support.heat import CELLS, red_peaks, red_seeing_model, write_squares
+from tests.support.manifests import PROJECT, compose_services, container_of, kustomized, new_secrets
 from tests.support.stack import eventually
 
 pytestmark = pytest.mark.xdist_group("deploy")
@@ -133,6 +128,13 @@ def test_services_give_the_files_of_an_embedded_run_and_flower_shows_their_steps
     assert {task["args"] for task in counted} == {
         f"{name}: counting concepts (job {job['id']})" for name in ("one", "other")
     }
+
+
+def test_a_worker_draws_heat_maps(started, tmp_path):
+    model, data = red_seeing_model(tmp_path / "m.onnx"), write_squares(tmp_path / "data")
+    options = "--model", model, "--data", data, "--out", tmp_path / "out"
+    assert conceptviews("analyze", *options, "--server", started.url).exit_code == 0
+    assert red_peaks(tmp_path / "out" / "report.html") == CELLS
 
 
 def test_a_killed_member_is_started_again_and_the_others_run_on(started):

@@ -3,6 +3,7 @@
 import os
 import ssl
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -11,9 +12,10 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.calls import Call
 from conceptviews_shared.runtime.attempts import Attempts
 from conceptviews_shared.runtime.celery_app import StepQueues, celery_app
+from conceptviews_shared.runtime.processes import step_environment, step_process
 from conceptviews_shared.runtime.redis_state import OPEN_JOBS, connect
-from conceptviews_shared.runtime.settings import Settings
 from conceptviews_shared.runtime.step_board import StepBoard
+from conceptviews_shared.settings import Settings
 from tests.support.commands import start
 from tests.support.stack import eventually, servers, settings_of  # noqa: F401
 
@@ -79,7 +81,7 @@ def board(servers):  # noqa: F811
     board = StepBoard(connect(settings_of(servers)), lease_seconds=1)
     board.redis.flushdb()
     board.redis.sadd(OPEN_JOBS, "job")
-    board.want("job", CALL, 0, cached=False)
+    board.want("job", [CALL])
     return board
 
 
@@ -103,7 +105,8 @@ def test_a_lease_that_ran_out_while_redis_hung_gets_the_time_of_another(board, q
 
 
 def test_a_step_whose_process_ends_while_its_worker_stops_loses_no_attempt(board, queues):
-    attempts = Attempts(board, queues, Settings(stop_seconds=600), module="ends_at_once")
+    lend_process = partial(step_process, "ends_at_once", step_environment(Settings()))
+    attempts = Attempts(board, queues, [CALL.service], lend_process, stop_seconds=600)
     attempts.attempt(CALL.key)
     attempts.stop_soon()
     attempts.attempt(CALL.key)

@@ -1,5 +1,6 @@
 """Many jobs, clients, gateways and coordinators at once."""
 
+import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,12 +10,14 @@ import pytest
 from conceptviews import wiring
 from conceptviews.api.client import Client
 from conceptviews.api.staging import stage
+from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.jobs import parse_job
 from conceptviews_shared.runtime import redis_state
 from conceptviews_shared.runtime.coordinator import Conflict, QueueFull, UnknownJob
 from conceptviews_shared.storage.job_records import JobRecord, JobRecords
+from conceptviews_shared.storage.store import ROOT
 from deploy.local_stack import LOOPBACK, free_ports
+from tests.support.analyses import contents
 from tests.support.fault_rig import WORKERS, concepts_by_brute_force
 from tests.support.stack import eventually, settings_of
 
@@ -141,3 +144,33 @@ def test_an_ended_job_is_kept_in_the_store_until_it_is_deleted(rig, store):
     assert job not in JobRecords(store).ids()
     with pytest.raises(UnknownJob):
         coordinator.status(job)
+
+
+def test_a_small_job_overtakes_the_queued_steps_of_a_sweep(rig):
+    rig.hold("held-other-worker")
+    files = {"write_context": "cxt", "write_lattice": "json"}
+    sweep = rig.submit("sweep", covers=True, basis=True, svg=True, **files)
+    eventually(lambda: len(rig.client.status(sweep).steps) == 7)
+    rig.assert_right(rig.submit("small"), "small")
+    waiting = [step for step in rig.client.status(sweep).steps if step.state == "queued"]
+    rig.let_go("sweep")
+    rig.assert_right(sweep, "sweep")
+    assert len(waiting) >= 2
+    assert set(Counter(run["key"] for run in rig.runs() if run["name"] == "sweep").values()) == {1}
+
+
+def test_each_object_of_a_job_in_the_bucket_can_be_damaged_in_turn(rig, store, tmp_path):
+    """Each run asks for a new step, which reads what the earlier ones stored."""
+
+    def stored():
+        return {e.key for kind in ("artifacts", "steps") for e in store.entries(f"{ROOT}/{kind}")}
+
+    before = stored()
+    rig.client.save(rig.submit("damaged", svg=True, max_nodes=200), tmp_path / "good")
+    for turn, key in enumerate(sorted(stored() - before)):
+        content = store.read_bytes(key)
+        store.write_bytes(key, content[: len(content) // 2 * (turn % 2)])
+        shutil.rmtree(rig.stack.folder / "home" / ROOT / "s3" / "copies", ignore_errors=True)
+        rig.client.save(rig.submit("damaged", svg=True, max_nodes=100 + turn), tmp_path / "again")
+        assert contents(tmp_path / "again") == contents(tmp_path / "good"), key
+    assert "met the damaged file" in rig.log("coordinator")

@@ -1,15 +1,18 @@
 """The explanation service's real plan and steps on arrays, run in this process."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 
-from conceptviews.coordinator.plans.explanation import check_knowledge, explain_view
 from conceptviews.explanation.attributes import Attribute
-from conceptviews_shared.messages.explanation import Explanation, ExplanationOptions
-from conceptviews_shared.messages.extraction import ObjectList
-from conceptviews_shared.messages.scaling import Scaled
+from conceptviews.explanation.job.plan import check_knowledge, explain_view
+from conceptviews.explanation.results import Explanation
+from conceptviews.extraction.job.thumbnails import wanted_rows
+from conceptviews.reporting.job.plan import AnalyzeJob
+from conceptviews_shared.messages.base import Part
 from conceptviews_shared.messages.sources import Upload
+from conceptviews_shared.messages.views import ObjectList
 from conceptviews_shared.views.symbolic import SymbolicView, write_symbolic
 from conceptviews_shared.views.view import View
 from conceptviews_shared.views.view_file import write_view
@@ -17,14 +20,9 @@ from tests.support.extraction import follow, store
 
 
 def view_of(activations, weights, bias=None, labels=None, classes=None, objects=None):
+    classes = [f"c{at}" for at in range(len(weights))] if classes is None else classes
     return View(
-        "model",
-        np.asarray(activations, np.float32),
-        np.asarray(weights, np.float32),
-        np.asarray(np.zeros(len(weights)) if bias is None else bias, np.float32),
-        tuple(map(str, [f"c{at}" for at in range(len(weights))] if classes is None else classes)),
-        None if labels is None else np.asarray(labels, np.int64),
-        None if objects is None else tuple(map(str, objects)),
+        activations, weights, bias, labels=labels, classes=classes, objects=objects, name="model"
     )
 
 
@@ -64,21 +62,26 @@ def explain(view, tables=(), others=(), **options):
     """`tables` are CSV texts or bytes, and `others` the job's further views."""
     views = [store().put(lambda path, v=each: write_view(v, path)) for each in (view, *others)]
     symbolic = store().put(lambda path: write_symbolic(dichotomic(view), path))
-    scaled = Scaled(symbolic=symbolic, dichotomic=symbolic, summary=symbolic)
     contents = (each.encode() if isinstance(each, str) else each for each in tables)
     uploads = [
         Upload(name=f"tables/t{at}.csv", artifact=store().put_bytes(content))
         for at, content in enumerate(contents)
     ]
 
+    asked = AnalyzeJob(views=["view"], knowledge=uploads, explanation=options)
+
+    async def result(_name):
+        return Part(summary=symbolic, handed_on={"dichotomic": symbolic})
+
     async def job(plan):
-        chosen = ExplanationOptions(**options)
-        await check_knowledge(plan, uploads, chosen, views)
-        return await explain_view(plan, views[0], scaled, uploads, chosen, seed=0)
+        await check_knowledge(plan, asked, views)
+        return await explain_view(
+            SimpleNamespace(plan=plan, job=asked, view=views[0], result=result)
+        )
 
     explained, _ = follow(job)
     return Explained(
-        store().get_message(explained.part.summary, Explanation),
-        {name: store().get_bytes(file) for name, file in explained.part.files.items()},
-        store().get_message(explained.pictured, ObjectList).indices,
+        store().get_message(explained.summary, Explanation),
+        {name: store().get_bytes(file) for name, file in explained.files.items()},
+        wanted_rows([store().get_message(explained.pictured, ObjectList)]),
     )

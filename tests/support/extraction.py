@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -9,12 +10,13 @@ from PIL import Image
 
 from conceptviews import wiring
 from conceptviews.api.staging import stage
-from conceptviews.coordinator.plan import Replayer
-from conceptviews.coordinator.plans import extraction as plans
-from conceptviews_shared.messages.analysis import AnalyzeJob
-from conceptviews_shared.messages.extraction import ExtractionSummary
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews.extraction.job import plan as plans
+from conceptviews.extraction.results import ExtractionSummary
+from conceptviews.reporting.job.plan import AnalyzeJob
+from conceptviews_shared.messages.views import Extracted, ModelInput
+from conceptviews_shared.runtime.plan import Replayer
 from conceptviews_shared.runtime.steps import StepRunner
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.views.view import View
 from conceptviews_shared.views.view_file import open_view
 
@@ -23,12 +25,12 @@ from conceptviews_shared.views.view_file import open_view
 class Extraction:
     view: View
     summary: ExtractionSummary
-    extracted: plans.Extracted
+    extracted: Extracted
     steps_run: list[str] = field(default_factory=list)
 
     @property
     def accuracy(self):
-        return self.view.accuracy_of(self.view.predictions)
+        return self.view.accuracy
 
     def notice(self, code):
         """The text of the notices with this code, empty if there is none."""
@@ -41,19 +43,19 @@ def store():
 
 def follow(job_plan):
     """What a plan returns, and the kinds of the steps that had to run for it."""
-    runner = StepRunner(wiring.steps_of, store(), Settings())
+    runner = StepRunner(wiring.steps_of, kept := store(), Settings())
     steps_run = []
 
     async def boxed(plan):
-        return [await job_plan(plan)]
+        return SimpleNamespace(files={}, value=await job_plan(plan))
 
-    replayer = Replayer(boxed, store())
-    while (frontier := replayer.advance(store().step_output)).outputs is None:
+    replayer = Replayer(boxed, kept)
+    while (frontier := replayer.advance(kept.step_output)).outputs is None:
         for call in frontier.calls:
-            if store().step_output(call.key) is None:
+            if kept.step_output(call.key) is None:
                 runner.run(call, lambda progress: None)
                 steps_run.append(call.kind)
-    return frontier.outputs[0], steps_run
+    return frontier.outputs.value, steps_run
 
 
 def _extraction(job_plan):
@@ -62,15 +64,31 @@ def _extraction(job_plan):
     return Extraction(open_view(store().path(extracted.view)), summary, extracted, steps_run)
 
 
-def extract(model, data, *, layer=None, trust=False, classes=None, **preprocessing):
-    options = {"layer": layer, "trust": trust, "classes": classes, "preprocessing": preprocessing}
+def extract(model, data, **given):
+    """`given` holds a model's options, and those of its preprocessing."""
+    options = {key: given.pop(key) for key in ModelInput.model_fields if key in given}
+    options["preprocessing"] = given
     job = stage(AnalyzeJob(models=[{"source": model, **options}], data=data))
     return _extraction(lambda plan: plans.extract_view(plan, job.models[0], "model", job.data))
 
 
-def import_view(file):
-    job = stage(AnalyzeJob(views=[file]))
-    return _extraction(lambda plan: plans.import_view(plan, job.views[0], Path(file).stem))
+def import_view(file, **fields):
+    job = stage(AnalyzeJob(views=[file], **fields))
+    name = Path(file).stem
+    return _extraction(lambda plan: plans.view_of(plan, job.views[0], name, job.data, job))
+
+
+def extract_with_tables(model, data, **fields):
+    job = stage(AnalyzeJob(models=[model], data=data, **fields))
+    return _extraction(lambda plan: plans.view_of(plan, job.models[0], "model", job.data, job))
+
+
+def without_tensorflow(folder, monkeypatch):
+    """For the processes that are started from now on."""
+    (blocked := folder / "blocked").mkdir()
+    for module in ("tensorflow", "keras", "tf_keras"):
+        (blocked / f"{module}.py").write_text(f"raise ModuleNotFoundError(name={module!r})")
+    monkeypatch.setenv("PYTHONPATH", str(blocked), prepend=":")
 
 
 def write_images(folder, colours_by_class, count=3, side=12):

@@ -34,8 +34,8 @@ class Rig:
         file.write_text("\n".join(lines) + "\n")
         return file
 
-    def submit(self, name):
-        return self.client.submit({"kind": "lattice", "context": self.context(name)})
+    def submit(self, name, **options):
+        return self.client.submit({"kind": "lattice", "context": self.context(name), **options})
 
     def hold(self, name):
         """Submit a job, and wait until a worker is in the middle of counting its concepts."""
@@ -76,7 +76,7 @@ def fault_rig(folder, lease_seconds):
         "CONCEPTVIEWS_STOP_SECONDS": "0.5",
         "CONCEPTVIEWS_PROCESSES": "1",
         "FAULTS": str(folder),
-        "PYTHONPATH": str(Path(__file__).parents[2]),
+        "PYTHONPATH": ":".join([str(Path(__file__).parents[2]), *sys.path]),
     }
     with LocalStack(folder, settings=settings) as stack:
         stack.start_servers()

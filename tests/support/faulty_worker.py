@@ -14,9 +14,9 @@ from functools import partial
 from pathlib import Path
 
 from conceptviews import wiring
-from conceptviews_shared.messages.lattice_steps import CountConcepts
+from conceptviews.lattice.job.context_messages import CountConcepts
 from conceptviews_shared.runtime.processes import answer_calls
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 
 
 def misbehave(function, step, context):
@@ -33,6 +33,8 @@ def misbehave(function, step, context):
         while name.startswith("held") and not (folder / f"{name}.go").exists():
             context.progress(1, 2)
             time.sleep(0.05)
+    if name == "sweep" and not (folder / "sweep.go").exists():
+        time.sleep(2)
     return function(step, context)
 
 

@@ -8,13 +8,12 @@ import httpx
 import psutil
 import pytest
 
-from conceptviews import wiring
+from conceptviews import registry, wiring
 from conceptviews.coordinator.embedded import EmbeddedRunner
 from conceptviews.coordinator.local import LocalCoordinator
-from conceptviews.coordinator.plans.jobs import PLANS
 from conceptviews.gateway.app import create_app
 from conceptviews.gateway.listening import listen, server_of, url_of
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 from tests.support import obedient_steps
 from tests.support.stack import eventually
 
@@ -94,8 +93,8 @@ def gateways(home, step_module):
 @pytest.fixture
 def start_gateway(tmp_path, monkeypatch):
     """Starts gateways whose `analyze` jobs are those of `obedient_steps`."""
-    monkeypatch.setitem(PLANS, "analyze", obedient_steps.obedient_plan)
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    monkeypatch.setitem(registry.plans(), "analyze", obedient_steps.obedient_plan)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=":")
     with gateways(tmp_path / "server", obedient_steps.__name__) as start:
         yield start
 

@@ -3,6 +3,8 @@
     wait FILE    write the process id to FILE.pid, and go on once FILE exists
     refuse TEXT  raise BadInput
     crash        kill the process
+    fill         meet a full disk, and blame the input for it
+    tell NAME    fail with the value of this environment variable
 
 Each file is one step, and comes back as `NAME/copy.html`.
 """
@@ -13,13 +15,13 @@ import time
 from pathlib import Path
 
 from conceptviews import wiring
-from conceptviews.coordinator.plan import each
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Outputs, Step
 from conceptviews_shared.messages.sources import Upload
+from conceptviews_shared.runtime.plan import each
 from conceptviews_shared.runtime.processes import answer_calls
-from conceptviews_shared.runtime.settings import Settings
 from conceptviews_shared.runtime.steps import StepRunner
+from conceptviews_shared.settings import Settings
 
 
 class Obey(Step[Outputs]):
@@ -47,6 +49,13 @@ def obey(step, context):
             time.sleep(0.05)
     if order == b"refuse":
         raise BadInput(f"{step.file.name}: {argument.decode()}")
+    if order == b"tell":
+        raise BadInput(os.environ[argument.decode()])
+    if order == b"fill":
+        try:
+            Path("/dev/full").write_text("more")
+        except OSError as error:
+            raise BadInput(f"{step.file.name} cannot be unpacked") from error
     if order == b"crash":
         os._exit(3)
     return Outputs(files={f"{step.file.filename}/copy.html": step.file.artifact})

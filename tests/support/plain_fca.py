@@ -4,8 +4,10 @@ from itertools import chain, combinations
 
 import numpy as np
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.sparse import SparseCrosses
 
 WORD_EDGES = [63, 64, 65, 128, 129]
 
@@ -14,6 +16,11 @@ def context_of(incidence):
     objects, attributes = np.shape(incidence)
     names = [f"g{at}" for at in range(objects)], [f"m{at}" for at in range(attributes)]
     return FormalContext(*names, incidence)
+
+
+def as_sparse(context):
+    crosses = SparseCrosses(csr_array(context.incidence))
+    return FormalContext(context.objects, context.attributes, crosses)
 
 
 def dichotomic(neurons, objects=131):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 from deploy.local_stack import LocalStack
 
 

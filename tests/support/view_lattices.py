@@ -2,20 +2,21 @@
 
 import numpy as np
 
-from conceptviews.lattice.view_steps import survey_lattice, zoom_in
-from conceptviews_shared.messages.lattice import LatticeOptions, SurveyLattice, ViewLattice, ZoomIn
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews.lattice.job.messages import SurveyLattice, ZoomIn
+from conceptviews.lattice.job.steps import survey_lattice, zoom_in
+from conceptviews.lattice.results import LatticeOptions, ViewLattice
 from conceptviews_shared.runtime.steps import StepContext
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore
 from conceptviews_shared.views.symbolic import SymbolicView, write_symbolic
-from conceptviews_shared.views.view import View
 from conceptviews_shared.views.view_file import write_view
+from tests.support.views import view_of
 
 
 def class_view(weights, classes=None):
     weights = np.asarray(weights, np.float32)
     names = [f"class {at}" for at in range(len(weights))] if classes is None else classes
-    return View("model", weights, weights, np.zeros(len(weights), np.float32), tuple(names))
+    return view_of(weights, weights, classes=tuple(names), name="model")
 
 
 def step_context(folder):
@@ -38,6 +39,7 @@ def study(view, folder, symbolic=None, **options):
         "budget": chosen.budget,
         "seed": 0,
     }
-    survey = context.store.put_message(survey_lattice(SurveyLattice(**fields), context))
+    survey = survey_lattice(SurveyLattice(**fields), context)
     part = zoom_in(ZoomIn(**fields, survey=survey, zoom=chosen.zoom), context)
+    (folder / "classes.cxt").write_bytes(context.store.get_bytes(part.files["classes.cxt"]))
     return context.store.get_message(part.summary, ViewLattice)

@@ -12,23 +12,16 @@ from tests.support.reference_data import REFERENCE
 def reference_view(name):
     """A test that calls this takes the `reference` fixture."""
     with np.load(REFERENCE / "views" / f"{name}.npz") as file:
-        weights = file["weights"]
-        return View(
-            name=name,
-            activations=file["activations"],
-            weights=weights,
-            bias=file.get("bias", np.zeros(len(weights), np.float32)),
-            classes=tuple(file["classes"].tolist()),
-            labels=file["labels"].astype(np.int64),
-            objects=tuple(file["objects"].tolist()),
-        )
+        arrays = {key: file[key] for key in file if key not in ("format", "name")}
+    return View(**arrays, name=name)
 
 
 def view_of(activations, weights, bias=None, **fields):
+    """Unchecked, so that a test may also make what no user can."""
     weights = np.asarray(weights, np.float32)
-    bias = np.zeros(len(weights)) if bias is None else bias
+    bias = np.float32(np.zeros(len(weights)) if bias is None else bias)
     fields = {"classes": tuple(map(str, range(len(weights))))} | fields
-    return View("view", np.asarray(activations, np.float32), weights, np.float32(bias), **fields)
+    return View.unchecked(np.asarray(activations, np.float32), weights=weights, bias=bias, **fields)
 
 
 def clustered_view(seed=0, objects=120, neurons=12, classes=8):

@@ -15,6 +15,7 @@ resources:
   - services/scaling
   - services/comparison
   - services/lattice
+  - services/auditing
   - services/explanation
   - services/training
   - services/documents

@@ -5,16 +5,21 @@ from dataclasses import dataclass, field
 from html import escape
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from conceptviews.api.in_memory import Spill, is_keras
+from conceptviews.api.closing import print_closing
+from conceptviews.api.in_memory import TemporaryFiles, as_list, is_keras, temporary_files
+from conceptviews.api.in_place import InPlace, is_batches, runs_in_place
 from conceptviews.api.job_files import JobFiles, check_writable
+from conceptviews.api.live_heat import with_live_heat_maps
 from conceptviews.api.running import run_job
+from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.jobs import parse_job
+from conceptviews_shared.heat import MAPPED_OBJECTS
+from conceptviews_shared.messages.views import Tables
+from conceptviews_shared.records import validated
 
 
 @dataclass(frozen=True)
@@ -46,11 +51,19 @@ def analyze(
     *,
     view: Any = None,
     out: str | PathLike[str] | None = None,
+    at: str | None = None,
+    transform: Any = None,
     classes: Any = None,
+    labels: Any = None,
+    metadata: Any = None,
+    columns: Mapping[str, str | int] | None = None,
     preprocessing: Mapping[str, Any] | None = None,
     knowledge: Any = None,
+    name_features: bool = False,
+    vocabulary: Any = None,
     scale: str = "auto",
     zoom: str | Sequence[str] = (),
+    heat_maps: int = MAPPED_OBJECTS,
     seed: int = 0,
     options: Mapping[str, Mapping[str, Any]] | None = None,
     server: str | None = None,
@@ -59,66 +72,102 @@ def analyze(
     """Analyse what classifiers have learned. `model`, `view` and `knowledge` also take lists.
 
     Args:
-        model: A Keras model, a path, `keras:NAME` or `hf:OWNER/NAME`. Or a dict with that as its
-            `source`, and any of `name`, `classes`, `preprocessing`, `layer` and `trust`.
-        data: The path of images or of an `.npz`, an array `x`, or a pair `(x, y)`.
-        view: A view file's path, or a dict of its arrays: `activations`, `weights` and so on.
+        model: A `torch.nn.Module`, a Keras model, or anything that `--model` takes. Or a dict with
+            that as its `source`, and any of the options of `extract`. A model in memory runs in
+            this process, and is left as it was.
+        data: The path of images, texts, a table or an `.npz`; a DataFrame of texts or paths; an
+            array, a tensor or a list of texts or images `x`, or a pair `(x, y)`; a batched
+            `tf.data.Dataset` or a `PyDataset`; or, for PyTorch, a Dataset or a DataLoader whose
+            batches are tuples or dicts.
+        view: A `View`, a view file's path, or a dict of its arrays.
         out: A folder to save the report and the other files in.
+        at: A layer whose output to analyse, in place of the input of the last one.
+        transform: For a PyTorch model in memory: a function from a PIL image to a tensor, an
+            image processor or a tokenizer. Models of timm and Transformers know their own.
+        labels, metadata: Tables that are joined to the objects by name, as paths or DataFrames.
+        columns: The `text`, `label` and `object` columns of those tables, or of `data`.
         classes: The names of the models' outputs: a list, a dict such as `id2label`, or a file.
         preprocessing: For images, any of `size`, `crop`, `interpolation`, `channels`,
             `pixel_range`, `mean` and `std`.
         knowledge: A table of what is known about the classes: a path or a pandas DataFrame.
+        name_features: Whether to suggest names. For images, this downloads SigLIP (0.8 GB).
+        vocabulary: Phrases to suggest names from, as a list or a file with one a line.
         scale: How values become symbols, as `--scale`.
         zoom: Classes whose concepts to draw.
+        heat_maps: How many of the images or texts shown get heat maps. 0 saves that second pass.
         seed: Seeds every random choice.
-        options: A job file's `scaling`, `comparison`, `lattice` and `explanation` fields.
+        options: A job file's `scaling`, `comparison`, `lattice`, `explanation` and `naming`.
         server: The URL of a conceptviews server to run on.
-        progress: Whether to show progress on standard error.
+        progress: Whether to show progress, findings and warnings on standard error.
 
     Raises:
         BadInput: with the file and the cause.
         JobFailed: for anything else that stops the job.
     """
-    if not _listed(model) and (classes is not None or preprocessing):
-        raise BadInput("`classes` and `preprocessing` apply to a model; a view holds its `classes`")
+    if not as_list(model) and (classes is not None or preprocessing or at or transform):
+        raise BadInput("`classes`, `at`, `transform` and `preprocessing` apply to a model")
     if out is not None:
         check_writable(Path(out, "result.json"))
-    with TemporaryDirectory(prefix="conceptviews-") as folder:
-        spill = Spill(Path(folder))
-        shared = {"classes": classes, "preprocessing": preprocessing or {}}
+    with temporary_files() as temporary:
+        shared = {"classes": classes, "preprocessing": preprocessing or {}, "at": at}
+        shared |= {"transform": transform} if transform else {}
+        models = [
+            shared | (dict(m) if isinstance(m, Mapping) else {"source": m}) for m in as_list(model)
+        ]
+        tables = temporary.tables(labels, metadata, columns)
+        data, views = data if is_batches(data) else temporary.data(data), as_list(view)
+        here = None
+        if models and (
+            is_batches(data) or any(_stays_here(each.get("source"), server) for each in models)
+        ):
+            here = InPlace(data, validated(Tables, **tables), temporary, progress)
+            extracted, data = here.with_data(models)
+            models, views = [], extracted + views
         fields = dict(options or {})
         job = parse_job(
             fields
+            | tables
             | {
                 "kind": "analyze",
-                "models": [_model_fields(each, shared, spill) for each in _listed(model)],
-                "data": spill.data(data),
-                "views": [spill.view(each) for each in _listed(view)],
-                "knowledge": [spill.table(each) for each in _listed(knowledge)],
+                "models": [_model_fields(each, temporary) for each in models],
+                "data": data,
+                "views": [temporary.view(each) for each in views],
+                "knowledge": [temporary.table(each) for each in as_list(knowledge)],
+                "naming": {
+                    "name_features": name_features,
+                    "vocabulary": temporary.lines(vocabulary),
+                    **fields.get("naming", {}),
+                },
                 "scaling": {"scale": scale, **fields.get("scaling", {})},
                 "lattice": {
-                    "zoom": list(map(str, np.ravel(_listed(zoom)))),
+                    "zoom": list(map(str, np.ravel(as_list(zoom)))),
                     **fields.get("lattice", {}),
                 },
+                "heat_maps": heat_maps,
                 "seed": seed,
             }
         )
         files = run_job(job, server=server, progress=progress)
+        if here:
+            files = with_live_heat_maps(files, here, heat_maps)
     analysis = Analysis(files.result(), files)
     if out is not None:
         analysis.save(out)
+    if progress:
+        print_closing(analysis.result)
     return analysis
 
 
-def _listed(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return list(value) if isinstance(value, list | tuple) else [value]
+def _stays_here(source: Any, server: str | None) -> bool:
+    """A server can run a Keras model from its file. For the others, it gets the view."""
+    return runs_in_place(source) and not (server and is_keras(source))
 
 
-def _model_fields(model: Any, shared: dict[str, Any], spill: Spill) -> dict[str, Any]:
-    fields = shared | (dict(model) if isinstance(model, Mapping) else {"source": model})
+def _model_fields(fields: dict[str, Any], temporary: TemporaryFiles) -> dict[str, Any]:
     source: Any = fields.get("source")
     if is_keras(source):
         fields.setdefault("name", source.name)
-    return fields | {"source": spill.model(source), "classes": spill.names(fields["classes"])}
+    return fields | {
+        "source": temporary.model(source),
+        "classes": temporary.names(fields["classes"]),
+    }

@@ -8,7 +8,7 @@ from typing import Any
 from conceptviews.api.job_files import check_writable
 from conceptviews.api.progress import progress_bars
 from conceptviews.api.remote import Remote
-from conceptviews_shared.messages.jobs import parse_job
+from conceptviews.registry import parse_job
 from conceptviews_shared.messages.status import JobStatus
 
 

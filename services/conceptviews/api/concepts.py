@@ -6,8 +6,9 @@ from itertools import compress
 import numpy as np
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.fca.bitsets import Flags, first_of_each, pack, sizes, unpack
+from conceptviews_shared.fca.bitsets import Flags, first_of_each, sizes, unpack
 from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.crosses import Crosses
 
 
 class Concept:
@@ -37,14 +38,15 @@ class Concept:
     def lower_neighbors(self) -> tuple["Concept", ...]:
         """The concepts directly below this one, in the whole lattice."""
         context = self._context
-        lacking = context.incidence.T[~context.intent_of(self._extent)]
-        return tuple(Concept(context, extent) for extent in _maximal(lacking & self._extent))
+        lacking = ~context.intent_of(self._extent)
+        extents = _largest_parts(context.crosses.turned, lacking, self._extent)
+        return tuple(Concept(context, extent) for extent in extents)
 
     @property
     def upper_neighbors(self) -> tuple["Concept", ...]:
         """The concepts directly above this one."""
         context = self._context
-        intents = _maximal(context.incidence[~self._extent] & context.intent_of(self._extent))
+        intents = _largest_parts(context.crosses, ~self._extent, context.intent_of(self._extent))
         return tuple(Concept(context, context.extent_of(intent)) for intent in intents)
 
     def meet(self, *others: "Concept") -> "Concept":
@@ -85,12 +87,15 @@ class Concept:
         return f"Concept(extent={self.extent}, intent={self.intent})"
 
 
-def _maximal(sets: Flags) -> Flags:
-    """The distinct sets that lie within no other, largest first."""
-    left = pack(sets)
+def _largest_parts(crosses: Crosses, rows: Flags, whole: Flags) -> Flags:
+    """What those rows have of `whole`: the parts that lie within no other, largest first."""
+    within = np.flatnonzero(whole)
+    left = crosses.of_columns(within).of_rows(np.flatnonzero(rows)).bits
     left = left[first_of_each(left)]
     left, kept = left[np.argsort(-sizes(left), kind="stable")], [left[:0]]
     while len(left):
         kept.append(left[:1].copy())
         left = left[(left & ~left[0]).any(axis=1)]
-    return unpack(np.concatenate(kept), sets.shape[1])
+    parts = np.zeros((len(kept) - 1, len(whole)), np.bool_)
+    parts[:, within] = unpack(np.concatenate(kept), len(within))
+    return parts

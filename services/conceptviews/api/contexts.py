@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from conceptviews.api.concepts import Concept
-from conceptviews.api.context_arguments import Names, as_incidence, as_support, positions
+from conceptviews.api.context_arguments import Names, as_crosses, as_support, positions
 from conceptviews.api.lattices import Lattice, each_concept, watched
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca import concepts, implications, reduction
@@ -18,10 +18,11 @@ from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.effort import DEFAULT_BUDGET, DEFAULT_EFFORT
 from conceptviews_shared.fca.formats import registry
 from conceptviews_shared.fca.implications import Implication
-from conceptviews_shared.messages.lattice import format_of
+from conceptviews_shared.fca.limits import format_of
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import sparray, spmatrix
 
 __all__ = ["Concept", "Context", "Implication", "Lattice"]
 
@@ -29,6 +30,7 @@ __all__ = ["Concept", "Context", "Implication", "Lattice"]
 class Context:
     """Objects, attributes, and which object has which. A repeated name gets a number.
 
+    `incidence` is objects × attributes. A SciPy sparse matrix stays sparse.
     Past its `budget` a method raises BadInput. `min_support` keeps what that many objects support.
 
     >>> animals = Context(["duck", "owl", "pike"], ["flies", "swims"], [[1, 1], [1, 0], [0, 1]])
@@ -39,15 +41,19 @@ class Context:
     """
 
     def __init__(
-        self, objects: Iterable[object], attributes: Iterable[object], incidence: ArrayLike
+        self,
+        objects: Iterable[object],
+        attributes: Iterable[object],
+        incidence: "ArrayLike | sparray | spmatrix",
     ) -> None:
         rows, columns = list(map(str, objects)), list(map(str, attributes))
-        self._formal = FormalContext(rows, columns, as_incidence(incidence, rows, columns))
-        self._formal.incidence.flags.writeable = False
+        self._formal = FormalContext(rows, columns, as_crosses(incidence, rows, columns))
 
     @classmethod
     def _of(cls, formal: FormalContext) -> "Context":
-        return cls(formal.objects, formal.attributes, formal.incidence)
+        context = object.__new__(cls)
+        context._formal = formal
+        return context
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Context":
@@ -84,8 +90,10 @@ class Context:
 
     @property
     def incidence(self) -> NDArray[np.bool_]:
-        """objects × attributes."""
-        return self._formal.incidence
+        """objects × attributes, read-only. A sparse context builds it when it is asked for."""
+        cells = self._formal.incidence.view()
+        cells.flags.writeable = False
+        return cells
 
     def intent(self, objects: Names) -> tuple[str, ...]:
         """A′: the attributes that all these objects have."""
@@ -140,7 +148,9 @@ class Context:
             return list(implications.canonical_basis(self._formal, as_support(min_support), effort))
 
     def _repr_html_(self) -> str:
-        corner = self.to_pandas().iloc[:60, :60].map(lambda cross: "×" if cross else "")
+        first = (np.arange(min(60, count)) for count in self._formal.shape)
+        corner = self._of(self._formal.subcontext(*first)).to_pandas()
+        corner = corner.map(lambda cross: "×" if cross else "")
         return f"{corner.to_html()}<p>{repr(self)[1:-1]}</p>"
 
     def __repr__(self) -> str:

@@ -9,34 +9,46 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from conceptviews.api.job_files import JobFiles
 from conceptviews.documents.corpus import Corpus, check_classes
 from conceptviews.documents.explanations import explain
-from conceptviews.documents.model import UNDECIDED, Scored, score
+from conceptviews.documents.model import UNDECIDED, Model, Scored, score
 from conceptviews.documents.model_file import model_bytes, read_model
+from conceptviews.documents.options import Recipe
+from conceptviews.documents.results import NO_EVIDENCE, Prediction
 from conceptviews.documents.training import train, training_notices
-from conceptviews.documents.words import count_words
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.document_results import NO_EVIDENCE, Prediction
-from conceptviews_shared.messages.documents import Recipe
-from conceptviews_shared.messages.jobs import explain_invalid
+from conceptviews_shared.records import validated
 
 
 class DocumentClassifier(ClassifierMixin, BaseEstimator):
     """Classifies texts by a sum over readable concepts. `X` is always a sequence of strings.
 
-    The parameters are the options of `conceptviews documents train`.
+    A class's score is the sum of weight(c) · presence(c) over its concepts c, which are words,
+    negated words, phrases and pairs of words.
+
+    Args:
+        classifier: "default", or the published "lazy" or "edge", or "containment".
+        keywords: How those three choose keywords: "yake" unless told, or "chi2".
+        keywords_per_class: Unless told, all for "default", 10 by YAKE and 25 by chi².
+        min_support: The fewest documents of its class that a concept may have.
+        max_counterexamples: The lazy score leaves out concepts that have more.
+        seed: Seeds the folds that calibrate the probabilities, and the edge network.
+        abstain: Whether a text with no evidence gets a label outside `classes_`. With False it gets
+            the commonest class, as scikit-learn's scorers and meta-estimators expect.
 
     >>> texts = ["The cat purrs", "A cat sleeps", "The dog barks", "A dog sleeps"]
     >>> model = DocumentClassifier().fit(texts, ["cats", "cats", "dogs", "dogs"])
     >>> model.predict(["Who barks?", "Hello"]).tolist()
     ['dogs', 'no evidence']
+    >>> model.set_params(abstain=False).predict(["Hello"]).tolist()
+    ['cats']
     >>> model.explain(["Who barks?"])[0].concepts[0].keywords
     ['barks']
     """
@@ -50,6 +62,7 @@ class DocumentClassifier(ClassifierMixin, BaseEstimator):
         min_support: int = 0,
         max_counterexamples: int = 20,
         seed: int = 0,
+        abstain: bool = True,
     ) -> None:
         self.classifier = classifier
         self.keywords = keywords
@@ -57,14 +70,12 @@ class DocumentClassifier(ClassifierMixin, BaseEstimator):
         self.min_support = min_support
         self.max_counterexamples = max_counterexamples
         self.seed = seed
+        self.abstain = abstain
 
     def fit(self, X: Iterable[str], y: ArrayLike, *, names: Iterable[str] | None = None) -> Self:
         """Explanations call the training documents by their `names`, or else by position."""
-        try:
-            recipe = Recipe(**self.get_params())
-        except ValidationError as error:
-            raise BadInput(explain_invalid(error)) from error
-        texts, targets = _texts(X), column_or_1d(y)
+        recipe = validated(Recipe, **self.get_params())
+        texts, targets = _texts(X), column_or_1d(y, warn=True)
         named = _names(names, texts)
         check_consistent_length(texts, targets)
         check_classification_targets(targets)
@@ -78,9 +89,10 @@ class DocumentClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Iterable[str]) -> NDArray[Any]:
-        """Where no concept counts it gives "no evidence", or -1 if the classes are numbers.
+        """A class for each text. One with no evidence gets the commonest, unless it abstains.
 
-        If a class is negative, it gives one less than the lowest.
+        Then it gets "no evidence", or -1 if the classes are numbers, or one less than the lowest
+        if that is negative.
         """
         predicted = np.concatenate([run.predicted for run in self._scored(X)])
         if UNDECIDED not in predicted:
@@ -90,20 +102,41 @@ class DocumentClassifier(ClassifierMixin, BaseEstimator):
         return np.append(self.classes_, neither)[predicted]
 
     def decision_function(self, X: Iterable[str]) -> NDArray[np.float64]:
-        """Texts x classes. For two classes, the second one's score less the first one's."""
-        scores = np.concatenate([run.scores for run in self._scored(X)])
+        """Texts x classes. For two classes, the second one's score less the first one's.
+
+        Where it must answer with no evidence, the scores are the classes' shares of the training
+        documents, so that the highest is still the prediction.
+        """
+        scores = np.concatenate(
+            [
+                np.where(run.grounded[:, None] | self.abstain, run.scores, run.model.shares)
+                for run in self._scored(X)
+            ]
+        )
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def _is_calibrated(self) -> bool:
+        """The published scores are no logits, and a model saved in format 1 has no temperature."""
+        if hasattr(self, "_model"):
+            return self._model.temperature is not None
+        return self.classifier == "default"
+
+    @available_if(_is_calibrated)
+    def predict_proba(self, X: Iterable[str]) -> NDArray[np.float64]:
+        """Texts x classes: softmax(scores / T), with T fitted to held-out training documents.
+
+        A text with no evidence gets the classes' shares of the training documents.
+        """
+        return np.concatenate([run.probabilities for run in self._scored(X)])
 
     def explain(self, X: Iterable[str], *, names: Iterable[str] | None = None) -> list[Prediction]:
         """Each decision, with the fields of `documents predict --json`. `class` is `class_`."""
-        check_is_fitted(self)
-        texts = _texts(X)
-        return list(explain(self._model, _names(names, texts), texts))
+        model, texts = self._fitted(), _texts(X)
+        return list(explain(model, _names(names, texts), texts))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file that `load` and `conceptviews documents predict` read."""
-        check_is_fitted(self)
-        content = model_bytes(self._model)
+        content = model_bytes(self._fitted())
         JobFiles(["model"], lambda _: BytesIO(content)).save_as({"model": Path(path)})
 
     @classmethod
@@ -120,8 +153,13 @@ class DocumentClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _scored(self, X: Iterable[str]) -> Iterator[Scored]:
+        model = self._fitted()
+        return score(model, model.count(_texts(X)))
+
+    def _fitted(self) -> Model:
+        """Whether to abstain may be set after fitting or loading."""
         check_is_fitted(self)
-        return score(self._model, count_words(_texts(X)).of(self._model.keywords))
+        return self._model.abstaining(self.abstain)
 
 
 def _texts(X: Iterable[str]) -> list[str]:

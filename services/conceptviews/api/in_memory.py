@@ -1,40 +1,52 @@
 """Models, arrays and tables in memory become the files that a job reads."""
 
 import json
+import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
+from conceptviews.api.keras_data import arrays_of, is_keras_batches
+from conceptviews.extraction.results import SUMMARY_MEMBER
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.views.building import as_array
+from conceptviews_shared.views.labels import as_labels
 from conceptviews_shared.views.npz import write_npz
+from conceptviews_shared.views.view import View
 
 
 @dataclass(frozen=True)
-class Spill:
+class TemporaryFiles:
     """Each method returns a path as it is, and writes anything else into `folder`."""
 
     folder: Path
     _numbers: Iterator[int] = field(default_factory=lambda: count(1))
 
+    def new_folder(self) -> Path:
+        (folder := self.folder / str(next(self._numbers))).mkdir()
+        return folder
+
     def _file(self, name: str) -> Path:
         # A folder each keeps the file's name, which names the model and is part of a step's key.
-        folder = self.folder / str(next(self._numbers))
-        folder.mkdir()
-        return folder / name
+        return self.new_folder() / name
 
     def model(self, model: Any) -> Any:
-        if _is_path(model):
+        if is_path(model):
             return model
         if not is_keras(model):
             raise BadInput(
-                f"{type(model).__name__}: this is not a Keras model; for other frameworks, "
-                "pass its activations and weights as a view"
+                f"{type(model).__name__}: this is not a Keras model or a torch.nn.Module; "
+                "if it wraps one, as a pipeline does, pass that. For other frameworks, pass its "
+                "activations and weights as a view"
             )
         if not model.built:
             raise BadInput(f"{model.name}: the model has no weights yet; train or load it first")
@@ -46,29 +58,98 @@ class Spill:
         return path
 
     def data(self, data: Any) -> Any:
-        if data is None or _is_path(data):
+        if data is None or is_path(data):
             return data
-        if not isinstance(data, Mapping):
+        if is_samples(data):
+            return self._samples("data.jsonl", data)
+        if is_keras_batches(data):
+            data = arrays_of(data)
+        elif not isinstance(data, Mapping):
             data = dict(zip("xy", data, strict=False)) if isinstance(data, tuple) else {"x": data}
+        if isinstance(x := data.get("x"), list) and x and isinstance(x[0], Image.Image):
+            return self._images(x, data.get("y"))
         return self._arrays("data.npz", data)
 
+    def _images(self, images: list[Image.Image], labels: Any) -> Path:
+        """As files, so that they are prepared for the model as any others are."""
+        folder, rows = self.new_folder(), range(len(images))
+        table: dict[str, Any] = {"object": rows, "path": [f"{folder}/{at}.tif" for at in rows]}
+        for image, path in zip(images, table["path"], strict=True):
+            image.save(path, compression="raw")
+        if labels is not None:
+            table["label"] = as_labels(as_array("y", labels), len(images), "y")
+        return self._samples("data.jsonl", table)
+
+    def tables(self, labels: Any, metadata: Any, columns: Any) -> dict[str, Any]:
+        """The fields of `Tables`."""
+        given = {"label": labels, "metadata": metadata}
+        labels, metadata = (
+            table
+            if table is None or is_path(table)
+            else self._samples(f"{name}.jsonl", table, name)
+            for name, table in given.items()
+        )
+        return {"labels": labels, "metadata": metadata, "columns": columns or {}}
+
+    def _samples(self, name: str, samples: Any, lone_column: str = "text") -> Path:
+        """From a DataFrame, a dict of columns, one column, or texts and their labels."""
+        import pandas as pd
+
+        if isinstance(samples, tuple) and lone_column == "text":
+            samples = {
+                key: as_array(key, each) if key == "label" else list(each)
+                for key, each in zip(("text", "label"), samples, strict=False)
+            }
+        elif not isinstance(samples, Mapping | pd.DataFrame):
+            samples = {
+                lone_column: samples
+                if isinstance(samples, pd.Series | list)
+                else as_array(lone_column, samples)
+            }
+        try:
+            table = pd.DataFrame(samples)
+        except ValueError as error:
+            raise BadInput(f"{Path(name).stem}: this is not a table ({error})") from error
+        if table.index.dtype.kind not in "iu" and "object" not in table:
+            table = table.rename_axis("object").reset_index()
+        # JSON, unlike CSV, leaves its reader nothing to guess.
+        options = {"orient": "records", "lines": True, "date_format": "iso", "double_precision": 15}
+        table.to_json(path := self._file(name), default_handler=str, **options)
+        return path
+
+    def extracted(self, view: View, summary: str) -> Path:
+        """A view file that also says how the view came about."""
+        with zipfile.ZipFile(path := self.view(view), "a") as archive:
+            archive.writestr(zipfile.ZipInfo(SUMMARY_MEMBER), summary)
+        return path
+
     def view(self, view: Any) -> Any:
-        if _is_path(view):
+        if is_path(view):
             return view
+        if isinstance(view, View):
+            view.save(path := self._file("view.npz"))
+            return path
         if not isinstance(view, Mapping):
-            raise BadInput("a view is a path, or a dict with `activations` and `weights`")
+            raise BadInput("a view is a View, a path, or a dict with `activations` and `weights`")
         return self._arrays("view.npz", view)
 
     def table(self, table: Any) -> Any:
-        if _is_path(table):
+        if is_path(table):
             return table
         if not hasattr(table, "to_csv"):
             raise BadInput("knowledge is a path, or a pandas DataFrame indexed by class")
         table.to_csv(path := self._file("knowledge.csv"), index=not _names_in_first_column(table))
         return path
 
+    def lines(self, lines: Any) -> Any:
+        if lines is None or is_path(lines):
+            return lines
+        text = "\n".join(" ".join(str(line).split()) for line in lines)
+        (path := self._file("vocabulary.txt")).write_text(text, "utf-8")
+        return path
+
     def names(self, names: Sequence[object] | Any) -> Any:
-        if names is None or _is_path(names):
+        if names is None or is_path(names):
             return names
         if isinstance(names, Mapping):  # From outputs to names, or back.
             entries: object = {str(key): np.asarray(value).tolist() for key, value in names.items()}
@@ -78,13 +159,39 @@ class Spill:
         return path
 
     def _arrays(self, name: str, arrays: Mapping[str, Any]) -> Path:
-        plain = {key: _array(key, value) for key, value in arrays.items() if value is not None}
+        plain = {key: as_array(key, value) for key, value in arrays.items() if value is not None}
         write_npz(path := self._file(name), plain)
         return path
 
 
-def _is_path(value: Any) -> bool:
+@contextmanager
+def temporary_files() -> Iterator[TemporaryFiles]:
+    """An error names such a file without its folder, which is gone by the time that it is read."""
+    with TemporaryDirectory(prefix="conceptviews-") as folder:
+        try:
+            yield TemporaryFiles(Path(folder))
+        except BadInput as error:
+            error.args = (re.sub(rf"{re.escape(folder)}\W\d+\W", "", str(error)),)
+            raise
+
+
+def is_path(value: Any) -> bool:
     return isinstance(value, str | PathLike)
+
+
+def existing(path: Any) -> Path:
+    if not (found := Path(path).expanduser()).exists():
+        raise BadInput(f"{path}: there is no such file or folder")
+    return found
+
+
+def is_samples(data: Any) -> bool:
+    """Whether this is a table of texts or paths, or texts with or without their labels."""
+    if hasattr(data, "select_dtypes"):
+        return not data.select_dtypes(exclude=["number", "bool"]).columns.empty
+    texts = data[0] if isinstance(data, tuple) and data else data
+    listed = isinstance(texts, list) or getattr(texts, "ndim", 0) == 1
+    return listed and isinstance(next(iter(texts), None), str)
 
 
 def is_keras(model: Any) -> bool:
@@ -95,18 +202,6 @@ def _names_in_first_column(table: Any) -> bool:
     """The index then only numbers the rows, as they were before any sorting or filtering."""
     numbers_rows = table.index.name is None and table.index.dtype.kind in "iu"
     return numbers_rows and table.ndim == 2 and not table.empty and isinstance(table.iat[0, 0], str)
-
-
-def _array(name: str, value: Any) -> np.ndarray:
-    try:
-        array = np.asarray(value)
-        # pandas hands out text as Python objects, which a file could hold only as a pickle.
-        array = np.asarray(array.tolist()) if array.dtype == object else array
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise BadInput(f"{name}: this is not an array ({error})") from error
-    if array.dtype == object:
-        raise BadInput(f"{name}: this is not an array of numbers or of text")
-    return array
 
 
 def _has_own_code(layer: Any) -> bool:
@@ -132,3 +227,9 @@ def _forget_the_time(path: Path) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in members.items():
             archive.writestr(zipfile.ZipInfo(name), content)
+
+
+def as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]

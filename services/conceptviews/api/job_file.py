@@ -8,9 +8,10 @@ from typing import Any
 
 import yaml
 
+from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.text import decode
-from conceptviews_shared.messages.jobs import Job, parse_job
+from conceptviews_shared.messages.base import Job
 
 MAX_JOB_BYTES = 2**20
 

@@ -3,20 +3,28 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any, BinaryIO
 
+from conceptviews.api.stale_files import MANIFEST, clear_stale, earlier_files
 from conceptviews_shared.errors import BadInput, JobFailed
+from conceptviews_shared.storage.disk import replace_durably, writing_into
+from conceptviews_shared.storage.references import references
 
 
 @dataclass(frozen=True)
 class JobFiles:
     names: Sequence[str]
     open: Callable[[str], AbstractContextManager[BinaryIO]]
+    kind: str = ""
+    """The job's."""
+    inputs: Collection[str] = ()
+    """The digests of the files that the job read."""
 
     def read(self, name: str) -> bytes:
         with self.open(name) as content:
@@ -26,11 +34,13 @@ class JobFiles:
         return json.loads(self.read("result.json"))
 
     def save(self, folder: Path) -> None:
-        """Write every file into `folder`, and leave its other files alone."""
-        for name in self.names:
-            if PurePosixPath(name).is_absolute() or ".." in name.replace("\\", "/").split("/"):
-                raise JobFailed(f"the job's file {name!r} would lie outside {folder}")
+        """Write every file into `folder`, and clear away the stale tables of earlier jobs."""
+        check_inside(self.names, folder)
+        earlier = earlier_files(folder)
         self.save_as({name: folder / name for name in self.names})
+        manifest = clear_stale(folder, earlier, self.names, self.kind, self.inputs)
+        content = manifest.model_dump_json().encode()
+        JobFiles([MANIFEST], lambda _: BytesIO(content)).save_as({MANIFEST: folder / MANIFEST})
 
     def save_as(self, targets: Mapping[str, Path]) -> None:
         """Write files to the given paths. None is replaced until all have been fetched."""
@@ -39,18 +49,34 @@ class JobFiles:
             for name, target in targets.items():
                 check_writable(target)
                 beside = None if _is_stream(target) else _followed(target).parent
-                if beside:
-                    beside.mkdir(parents=True, exist_ok=True)
-                scratch = cleanup.enter_context(TemporaryDirectory(prefix=".", dir=beside))
-                drafts[target] = Path(scratch, "draft")
-                with self.open(name) as content, drafts[target].open("wb") as draft:
-                    shutil.copyfileobj(content, draft)
+                with writing_into(beside or Path(gettempdir())):
+                    if beside:
+                        beside.mkdir(parents=True, exist_ok=True)
+                    scratch = cleanup.enter_context(TemporaryDirectory(prefix=".", dir=beside))
+                    drafts[target] = Path(scratch, "draft")
+                    with self.open(name) as content, drafts[target].open("wb") as draft:
+                        shutil.copyfileobj(content, draft)
             for target, path in drafts.items():
-                if _is_stream(target):
-                    with path.open("rb") as content, target.open("wb") as stream:
-                        shutil.copyfileobj(content, stream)
-                else:
-                    path.replace(_followed(target))
+                with writing_into(target):
+                    _put_in_place(path, target)
+
+
+def check_inside(names: Sequence[str], folder: Path) -> None:
+    for name in names:
+        if PurePosixPath(name).is_absolute() or ".." in name.replace("\\", "/").split("/"):
+            raise JobFailed(f"the job's file {name!r} would lie outside {folder}")
+
+
+def digests_of_inputs(staged_job: bytes) -> set[str]:
+    return {artifact.digest for artifact in references(staged_job)}
+
+
+def _put_in_place(draft: Path, target: Path) -> None:
+    if _is_stream(target):
+        with draft.open("rb") as content, target.open("wb") as stream:
+            shutil.copyfileobj(content, stream)
+    else:
+        replace_durably(draft, _followed(target))
 
 
 def _is_stream(path: Path) -> bool:

@@ -22,10 +22,10 @@ from conceptviews_shared.fca.covers import covering_pairs
 from conceptviews_shared.fca.diagram import DEFAULT_MAX_NODES, diagram_of_counted
 from conceptviews_shared.fca.effort import Effort, TooLarge
 from conceptviews_shared.fca.formats.listings import LATTICE_WRITERS, Listing, check_listable
+from conceptviews_shared.fca.limits import MAX_BUDGET, MAX_NODES, format_of
 from conceptviews_shared.fca.stability import stability
 from conceptviews_shared.fca.svg import to_svg
-from conceptviews_shared.messages.lattice import MAX_BUDGET, MAX_NODES, format_of
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,7 +88,7 @@ class Lattice:
     @property
     def bottom(self) -> Concept:
         """The concept of all attributes, which an iceberg may not reach."""
-        return Concept(self._context, np.asarray(self._context.incidence.all(axis=1)))
+        return Concept(self._context, self._context.crosses.sizes == self._context.shape[1])
 
     @cached_property
     def covers(self) -> NDArray[np.int32]:
@@ -115,12 +115,18 @@ class Lattice:
         supports = self._concepts.supports
         return pd.DataFrame({"extent": extents, "intent": intents, "support": supports})
 
-    def to_svg(self, max_nodes: int = DEFAULT_MAX_NODES) -> str:
-        """The line diagram. Of more than `max_nodes` concepts, it shows the most stable."""
+    def to_svg(self, max_nodes: int = DEFAULT_MAX_NODES, *, all_names: bool = False) -> str:
+        """The line diagram. Of more than `max_nodes` concepts, it shows the most stable.
+
+        `all_names` writes every name in full, where a label would otherwise end in "+N".
+        """
         max_nodes = whole_number("max_nodes", max_nodes, 2, MAX_NODES)
         with watched("drawing", self._budget) as effort:
             context, min_support = self._context, self._min_support
-            return to_svg(diagram_of_counted(context, min_support, max_nodes, len(self), effort))
+            drawn = diagram_of_counted(
+                context, min_support, max_nodes, len(self), effort, all_names
+            )
+        return to_svg(drawn)
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """The concepts and covers as `.csv`, `.json` or `.dot`, or the diagram as `.svg`."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from conceptviews_shared.messages.status import StepStatus
+from conceptviews_shared.messages.status import DOWNLOADING, StepStatus
 
 
 @contextmanager
@@ -18,6 +18,7 @@ def progress_bars(shown: bool) -> Iterator[Callable[[Sequence[StepStatus]], None
     live = shown and (console.is_terminal or console.is_jupyter)
     bars: dict[str, TaskID] = {}
     printed: set[str] = set()
+    announced: set[str] = set()
     latest: Sequence[StepStatus] = ()
 
     def watch(steps: Sequence[StepStatus]) -> None:
@@ -28,6 +29,9 @@ def progress_bars(shown: bool) -> Iterator[Callable[[Sequence[StepStatus]], None
             if not step.cached and step.key not in printed:
                 groups.setdefault(step.label, []).append(step)
         for label, group in groups.items():
+            if DOWNLOADING in label and label not in announced:
+                announced.add(label)
+                announce(label, shown)
             if all(step.state == "succeeded" for step in group):
                 printed.update(step.key for step in group)
                 seconds = sum(step.seconds or 0 for step in group)
@@ -44,6 +48,21 @@ def progress_bars(shown: bool) -> Iterator[Callable[[Sequence[StepStatus]], None
         yield watch
     if cached := Counter(step.cached for step in latest)[True]:
         console.print(f"{cached} of {len(latest)} steps came from the cache", style="dim")
+
+
+@contextmanager
+def counting(label: str, shown: bool) -> Iterator[Callable[[float, float | None], None]]:
+    """One bar, for work in the caller's process."""
+    console = Console(stderr=True)
+    live = shown and (console.is_terminal or console.is_jupyter)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, disable=not live) as progress:
+        bar = progress.add_task(label, total=None)
+        yield lambda done, total: progress.update(bar, completed=done, total=total)
+
+
+def announce(text: str, shown: bool) -> None:
+    Console(stderr=True, quiet=not shown, markup=False, highlight=False).print(text, soft_wrap=True)
 
 
 def _share_done(step: StepStatus) -> float:

@@ -9,15 +9,15 @@ from urllib.parse import quote
 
 import httpx
 
-from conceptviews.api.connection import Away, Connection
-from conceptviews.api.job_files import JobFiles
+from conceptviews.api.connection import Away, Connection, NotFound
+from conceptviews.api.job_files import JobFiles, digests_of_inputs
 from conceptviews.api.staging import stage
 from conceptviews.api.transfers import download, upload
 from conceptviews.coordinator.embedded import Watcher
 from conceptviews_shared.errors import BadInput, JobFailed
-from conceptviews_shared.messages.jobs import Job
+from conceptviews_shared.messages.base import Job
 from conceptviews_shared.messages.status import JobPage, JobStatus, StepStatus
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 
 
 class Remote:
@@ -70,7 +70,14 @@ class Remote:
         return JobFiles(
             list(job.files),
             lambda name: download(self._connection, _path(job_id, "files", name), job.files[name]),
+            job.kind,
+            self._inputs(job_id),
         )
+
+    def _inputs(self, job_id: str) -> set[str]:
+        with suppress(NotFound):  # An older server does not say.
+            return digests_of_inputs(self._connection.fetch("GET", _path(job_id, "request")))
+        return set()
 
     def _follow(self, job_id: str, watch: Watcher) -> JobStatus:
         steps: dict[str, StepStatus] = {}

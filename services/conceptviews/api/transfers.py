@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, gettempdir
 from typing import BinaryIO
 from urllib.parse import unquote
 
@@ -18,6 +18,7 @@ from conceptviews_shared.errors import BadInput, JobFailed
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import Progress
 from conceptviews_shared.messages.status import StepStatus
+from conceptviews_shared.storage.disk import writing_into
 from conceptviews_shared.storage.store import describe
 
 _BLOCK_BYTES = 2**20
@@ -31,7 +32,7 @@ def upload(connection: Connection, file: Path, watch: Watcher) -> Artifact:
         raise BadInput(f"{file.name}: its {size:,} bytes are over the server's limit of {limit:,}")
     digest = describe(file).digest
     with suppress(NotFound):
-        connection.fetch("HEAD", f"/artifacts/{digest}")
+        connection.fetch("HEAD", f"/artifacts/{digest}", params={"size": size})
         return Artifact(digest=digest, size=size)
 
     began = time.monotonic()
@@ -77,7 +78,12 @@ def download(connection: Connection, path: str, expected: Artifact) -> Iterator[
         return digest.hexdigest()
 
     with TemporaryFile() as content:
-        if connection.persist(receive) != expected.digest:
+        with writing_into(Path(gettempdir()), "free some space, or set TMPDIR"):
+            try:
+                digest = connection.persist(receive)
+            except NotFound as error:  # The server has lost it, which is no fault of the input.
+                raise JobFailed(str(error)) from error
+        if digest != expected.digest:
             raise JobFailed(f"{unquote(path)}: the server sent other bytes than the job stored")
         content.seek(0)
         yield content

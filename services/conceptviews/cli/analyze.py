@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from conceptviews.cli import feeding, options
+from conceptviews.cli import feeding, options, tables
 from conceptviews.cli.options import given, option
 
 commands = typer.Typer()
@@ -23,11 +23,18 @@ def analyze(
     out: options.Out,
     model: Annotated[
         list[str] | None,
-        option("MODEL", "A file or folder, keras:NAME or hf:OWNER/NAME. Repeatable.", MODELS),
+        option(
+            "MODEL",
+            "A file or folder, hf:OWNER/NAME, timm:NAME, torchvision:NAME, "
+            "keras:NAME or package.module:function. Repeatable.",
+            MODELS,
+        ),
     ] = None,
     data: Annotated[
         str | None,
-        option("DATA", "A folder or archive of images, an .npz, or bucket:PREFIX.", MODELS),
+        option(
+            "DATA", "Images or texts in a folder, archive or table; an .npz; bucket:PREFIX.", MODELS
+        ),
     ] = None,
     view: Annotated[
         list[str] | None,
@@ -36,7 +43,16 @@ def analyze(
     classes: Annotated[
         str | None, option("FILE", "The names of the models' outputs, in order.", MODELS)
     ] = None,
+    labels: tables.Labels = None,
+    metadata: tables.Metadata = None,
+    text_column: tables.TextColumn = None,
+    label_column: tables.LabelColumn = None,
+    object_column: tables.ObjectColumn = None,
+    weights: feeding.Weights = None,
+    at: feeding.At = None,
     layer: feeding.Layer = None,
+    device: feeding.Device = None,
+    precision: feeding.Precision = None,
     trust: feeding.Trust = False,
     image_size: feeding.ImageSize = None,
     crop: feeding.Crop = None,
@@ -67,6 +83,23 @@ def analyze(
     sample: Annotated[
         int | None, option("N", "The most objects to compare (10,000).", COMPARING)
     ] = None,
+    name_features: Annotated[
+        bool,
+        typer.Option(
+            "--name-features",
+            help="Suggest names for groups, features and neurons. For images, this downloads "
+            "SigLIP (0.8 GB).",
+            rich_help_panel=EXPLAINING,
+        ),
+    ] = False,
+    vocabulary: Annotated[
+        str | None,
+        option("FILE", "As --name-features, with your own phrases, one a line.", EXPLAINING),
+    ] = None,
+    naming_model: Annotated[
+        str | None,
+        option("MODEL", "As --name-features, with another SigLIP or CLIP model.", EXPLAINING),
+    ] = None,
     knowledge: Annotated[
         list[str] | None,
         option("TABLE", "What you know of the classes, as CSV or .xlsx. Repeatable.", EXPLAINING),
@@ -88,22 +121,28 @@ def analyze(
         float | None,
         option("X", "The overlap that gives a neuron an attribute (0.5).", EXPLAINING),
     ] = None,
+    heat_maps: Annotated[
+        int | None, option("N", "How many images or texts get heat maps (600).", EXPLAINING)
+    ] = None,
     seed: options.Seed = 0,
     server: options.Server = None,
 ) -> None:
     """Report what one or several models have learned, and how they differ."""
     from conceptviews.api.running import run_into
-    from conceptviews_shared.messages.jobs import parse_job
+    from conceptviews.registry import parse_job
 
     for_models = feeding.model_fields(context.params) | given(classes=classes)
-    if for_models.keys() - {"trust"} and not model:
-        raise typer.BadParameter("--classes, --layer and preprocessing apply to a --model")
+    naming = given(name_features=name_features or None, vocabulary=vocabulary, model=naming_model)
+    if for_models.keys() - {"trust", *(["device"] if naming else [])} and not model:
+        raise typer.BadParameter("--classes, --at, --layer and preprocessing apply to a --model")
     fields = given(
         kind="analyze",
-        models=[{"source": source, **for_models} for source in model or ()],
+        models=[source | for_models for source in feeding.sources(model, weights)],
         data=data,
         views=view,
+        **tables.table_fields(context.params),
         knowledge=knowledge,
+        naming=naming and naming | given(device=device),
         scaling=given(
             scale=scale,
             object_threshold=object_threshold,
@@ -117,6 +156,7 @@ def analyze(
             confusions=confusions,
             rules=given(search=rule_search, depth=rule_depth, jaccard=jaccard),
         ),
+        heat_maps=heat_maps,
         seed=seed,
     )
     typer.echo(run_into(out, parse_job(fields), server=server))

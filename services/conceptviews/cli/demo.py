@@ -10,43 +10,54 @@ from conceptviews.cli import options
 
 commands = typer.Typer()
 
-ACTIVATIONS = ("tanh", "relu")
-NEURONS = 16
+NEURONS = 64
+MARKED_DIGIT = 7
+PLANTED = f"""This demo plants a shortcut in handwritten digits: a red dot on every {MARKED_DIGIT}.
+The network "shortcut" is trained with the dots, and "clean" without them. In the test images, some
+other digits have the dot too. The analysis is told nothing of this.
+"""
 
 
 @commands.command()
 def demo(out: options.Out = Path("demo"), server: options.Server = None) -> None:
-    """Train a tanh and a ReLU network on handwritten digits, and analyse both. Needs no network."""
+    """Plant a shortcut in handwritten digits, train two networks, and find it. Works offline."""
     from conceptviews.api.job_files import check_writable
     from conceptviews.api.running import run_into, run_job
-    from conceptviews_shared.messages.jobs import parse_job
+    from conceptviews.registry import parse_job
 
     check_writable(out / "result.json")
+    typer.echo(PLANTED, err=True)
     shapes = files("conceptviews.cli") / "digit_shapes.csv"
     with TemporaryDirectory(prefix="conceptviews-") as folder, as_file(shapes) as knowledge:
-        training, test = _write_digits(Path(folder))
-        models = [Path(folder, f"{activation}.keras") for activation in ACTIVATIONS]
-        for model in models:
-            design = {"name": model.stem, "activation": model.stem, "neurons": NEURONS}
-            job = parse_job({"kind": "train", "data": training, "test": test, **design})
+        *lessons, test = _write_digits(Path(folder))
+        models = [data.with_suffix(".keras") for data in lessons]
+        for model, data in zip(models, lessons, strict=True):
+            design = {"name": model.stem, "neurons": NEURONS}
+            job = parse_job({"kind": "train", "data": data, "test": test, **design})
             run_job(job, server=server).save_as({"model.keras": model})
-        job = parse_job(
-            {"kind": "analyze", "models": models, "data": test, "knowledge": [knowledge]}
-        )
+        inputs = {"models": models, "data": test, "knowledge": [knowledge]}
+        job = parse_job({"kind": "analyze", "heat_maps": 200, **inputs})
         typer.echo(run_into(out, job, server=server).absolute())
 
 
-def _write_digits(folder: Path) -> tuple[Path, Path]:
-    """scikit-learn's copy of the UCI digits (Alpaydin and Kaynak), with a third held out."""
+def _write_digits(folder: Path) -> list[Path]:
+    """scikit-learn's copy of the UCI digits (Alpaydin and Kaynak): two lessons and a test."""
     import numpy as np
+    from scipy.ndimage import zoom
     from sklearn.datasets import load_digits
 
     from conceptviews_shared.views.npz import write_npz
 
     digits = load_digits()
-    pixels = (digits.images / 16).astype(np.float32)
-    held_out = np.arange(len(pixels)) % 3 == 0
-    training, test = folder / "training.npz", folder / "digits.npz"
-    for path, rows in ((training, ~held_out), (test, held_out)):
-        write_npz(path, {"x": pixels[rows], "y": digits.target[rows]})
-    return training, test
+    ink = np.pad(zoom(digits.images / 16, (1, 3, 3), order=1), ((0, 0), (6, 6), (6, 6)))
+    # In grey pencil, so that the dot is easier to learn than the shape.
+    plain = np.repeat(1 - 0.55 * ink[..., None], 3, axis=3).astype(np.float32)
+    dotted, (y, x) = plain.copy(), np.ogrid[:36, :36]
+    dotted[:, np.hypot(y - 5.5, x - 29.5) < 5.6] = (0.9, 0.1, 0.1)
+    tested, typical = np.arange(len(plain)) % 3 > 0, digits.target == MARKED_DIGIT
+    stray = tested & (np.random.default_rng(0).random(len(plain)) < 0.1)
+    planted = np.where((typical | stray)[:, None, None, None], dotted, plain)
+    sets = {"shortcut": (planted, ~tested), "clean": (plain, ~tested), "digits": (planted, tested)}
+    for name, (images, rows) in sets.items():
+        write_npz(folder / f"{name}.npz", {"x": images[rows], "y": digits.target[rows]})
+    return [folder / f"{name}.npz" for name in sets]

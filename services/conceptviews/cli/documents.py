@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from conceptviews.cli.options import AsJson, Seed, Server
-from conceptviews_shared.errors import BadInput
+from conceptviews.cli.options import AsJson, Seed, Server, option
+from conceptviews.cli.tables import LabelColumn, TextColumn
 
 documents = typer.Typer(
     help="Classify documents with concept lattices, and show the concepts behind each decision.",
@@ -18,6 +18,7 @@ commands.add_typer(documents, name="documents")
 
 PRINTED_CONCEPTS = 5
 CLASSIFIERS = "default|lazy|edge|containment"
+SHARED = ("keywords", "keywords_per_class", "min_support", "max_counterexamples", "seed", "abstain")
 
 Labelled = Annotated[
     Path,
@@ -29,56 +30,53 @@ Labelled = Annotated[
 ]
 Keywords = Annotated[
     str | None,
-    typer.Option(
-        metavar="yake|chi2", help="How lazy, edge and containment choose keywords. Default: yake."
-    ),
+    option("yake|chi2", "How lazy, edge and containment choose keywords. Default: yake."),
 ]
 KeywordCount = Annotated[
     int | None,
-    typer.Option(metavar="N", help="Default: 10 by YAKE, 25 by chi2, tuned for `default`."),
+    option("N", "Default: 10 by YAKE, 25 by chi2, all for `default`."),
 ]
-MinSupport = Annotated[
-    int, typer.Option(metavar="N", help="The fewest documents that a concept may have.")
-]
-Counterexamples = Annotated[
-    int, typer.Option(metavar="K", help="The lazy score leaves out concepts that have more.")
-]
+MinSupport = Annotated[int, option("N", "The fewest documents that a concept may have.")]
+Counterexamples = Annotated[int, option("K", "The lazy score leaves out concepts that have more.")]
+ABSTAIN = typer.Option(
+    "--abstain/--always-answer",
+    help="Give a text with no evidence no class, or else the commonest one.",
+)
 
 
 @documents.command()
 def train(
+    context: typer.Context,
     folder: Labelled,
-    out: Annotated[Path, typer.Option(metavar="MODEL", help="The file for the model.")],
-    classifier: Annotated[
-        str, typer.Option(metavar="NAME", help=f"One of {CLASSIFIERS}.")
-    ] = "default",
+    out: Annotated[Path, option("MODEL", "The file for the model.")],
+    classifier: Annotated[str, option("NAME", f"One of {CLASSIFIERS}.")] = "default",
     keywords: Keywords = None,
     keywords_per_class: KeywordCount = None,
     min_support: MinSupport = 0,
     max_counterexamples: Counterexamples = 20,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Cross-validate too, for an HTML report.")
+        Path | None, option("FILE", "Cross-validate too, for an HTML report.")
     ] = None,
     seed: Seed = 0,
+    abstain: Annotated[bool, ABSTAIN] = True,
     as_json: AsJson = False,
     server: Server = None,
 ) -> None:
     """Train a classifier and save it."""
     from conceptviews.cli.documents_text import print_training
-    from conceptviews_shared.messages.documents import MODEL_FILE
+    from conceptviews.documents.job.messages import MODEL_FILE
 
     job = {
         "kind": "documents-train",
         "documents": folder,
+        "columns": {"text": text_column, "label": label_column},
         "classifier": classifier,
-        "keywords": keywords,
-        "keywords_per_class": keywords_per_class,
-        "min_support": min_support,
-        "max_counterexamples": max_counterexamples,
+        **{name: context.params[name] for name in SHARED},
         "report": report is not None,
-        "seed": seed,
     }
-    result = _run(job, {MODEL_FILE: out, "report.html": report}, [folder], server)
+    result = _run(job, {MODEL_FILE: out, "report.html": report}, server)
     if as_json:
         typer.echo(json.dumps(result))
     else:
@@ -94,14 +92,13 @@ def predict(
     ],
     top: Annotated[
         int | None,
-        typer.Option(
-            metavar="N",
-            help=f"Concepts to list for each. Default: {PRINTED_CONCEPTS}, and all with --json.",
+        option(
+            "N", f"Concepts to list for each. Default: {PRINTED_CONCEPTS}, and all with --json."
         ),
     ] = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="An HTML page with the keywords marked.")
-    ] = None,
+    report: Annotated[Path | None, option("FILE", "An HTML page with the keywords marked.")] = None,
+    text_column: TextColumn = None,
+    abstain: Annotated[bool | None, ABSTAIN] = None,
     as_json: AsJson = False,
     server: Server = None,
 ) -> None:
@@ -113,10 +110,12 @@ def predict(
         "kind": "documents-predict",
         "model": model,
         "files": files,
+        "columns": {"text": text_column},
         "top": top if as_json or report else shown,
+        "abstain": abstain,
         "report": report is not None,
     }
-    predictions = _run(job, {"report.html": report}, [model, *files], server)["predictions"]
+    predictions = _run(job, {"report.html": report}, server)["predictions"]
     if as_json:
         typer.echo(json.dumps(predictions))
     else:
@@ -125,20 +124,22 @@ def predict(
 
 @documents.command()
 def evaluate(
+    context: typer.Context,
     folder: Labelled,
-    folds: Annotated[int, typer.Option(metavar="N", help="How many folds.")] = 10,
+    folds: Annotated[int, option("N", "How many folds.")] = 10,
     classifier: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help=f"Only these of {CLASSIFIERS}|tfidf. May be repeated."),
+        option("NAME", f"Only these of {CLASSIFIERS}|tfidf. May be repeated."),
     ] = None,
     keywords: Keywords = None,
     keywords_per_class: KeywordCount = None,
     min_support: MinSupport = 0,
     max_counterexamples: Counterexamples = 20,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A folder for the report and results.")
-    ] = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    out: Annotated[Path | None, option("DIR", "A folder for the report and results.")] = None,
     seed: Seed = 0,
+    abstain: Annotated[bool, ABSTAIN] = True,
     as_json: AsJson = False,
     server: Server = None,
 ) -> None:
@@ -148,40 +149,25 @@ def evaluate(
     job = {
         "kind": "documents-evaluate",
         "documents": folder,
+        "columns": {"text": text_column, "label": label_column},
         "folds": folds,
         "classifiers": classifier or None,
-        "keywords": keywords,
-        "keywords_per_class": keywords_per_class,
-        "min_support": min_support,
-        "max_counterexamples": max_counterexamples,
-        "seed": seed,
+        **{name: context.params[name] for name in SHARED},
     }
     targets = {name: out and out / name for name in ("result.json", "report.html")}
-    result = _run(job, targets, [folder], server)
+    result = _run(job, targets, server)
     if as_json:
         typer.echo(json.dumps(result))
     else:
         print_evaluation(result, targets["report.html"])
 
 
-def _run(
-    job: dict[str, Any], targets: dict[str, Path | None], inputs: list[Path], server: str | None
-) -> Any:
+def _run(job: dict[str, Any], targets: dict[str, Path | None], server: str | None) -> Any:
     """Run the job, save the files that have a target, and return its result."""
-    from conceptviews.api.job_files import check_writable
-    from conceptviews.api.running import run_job
+    from conceptviews.api.running import run_to_files
     from conceptviews.cli.documents_text import print_notices
-    from conceptviews_shared.messages.jobs import parse_job
+    from conceptviews.registry import parse_job
 
-    wanted = {name: target for name, target in targets.items() if target}
-    taken = {path.resolve() for path in inputs}
-    for target in wanted.values():
-        check_writable(target)
-        if target.resolve() in taken:
-            raise BadInput(f"{target}: this would overwrite another of the command's files")
-        taken.add(target.resolve())
-    files = run_job(parse_job(job), server=server)
-    files.save_as(wanted)
-    result = files.result()
+    result = run_to_files(targets, parse_job(job), server=server).result()
     print_notices(result["notices"])
     return result

@@ -6,6 +6,8 @@ from typing import Any
 import typer
 
 NAMED_KEYWORDS = 6
+NAMED_GROUPS = 3
+JOINED_BY = {"all": " + ", "any": " or "}
 
 
 def _say(line: str, *, err: bool = False) -> None:
@@ -32,10 +34,14 @@ def print_predictions(predictions: list[Any], shown: int) -> None:
         if prediction["class"] is None:
             _say(f"{prediction['file']}: no evidence")
             continue
-        _say(f"{prediction['file']}: {prediction['class']} (score {prediction['score']:.4g})")
+        basis = f"score {prediction['score']:.4g}" if prediction["concepts"] else "no evidence"
+        if (probability := prediction.get("probability")) is not None:
+            basis += f", probability {probability:.2f}"
+        _say(f"{prediction['file']}: {prediction['class']} ({basis})")
         for concept in prediction["concepts"][:shown]:
+            keywords = _keywords(concept["keywords"], JOINED_BY[concept.get("match", "all")])
             _say(
-                f"  {concept['contribution']:9.4g}  {_keywords(concept['keywords'])}  "
+                f"  {concept['contribution']:9.4g}  {keywords}  "
                 f"(support {concept['support']:,}, "
                 f"counterexamples {concept['counterexample_count']:,})"
             )
@@ -45,13 +51,13 @@ def print_predictions(predictions: list[Any], shown: int) -> None:
         if second := prediction["runner_up"]:
             _say(
                 f"  runner-up: {second['class']} (score {second['score']:.4g}): "
-                f"{_keywords(second['keywords'])}"
+                f"{_keywords(second['keywords'], ', ')}"
             )
 
 
-def _keywords(keywords: list[str]) -> str:
-    more = ", ..." if keywords[NAMED_KEYWORDS:] else ""
-    return ", ".join(keywords[:NAMED_KEYWORDS]) + more or "no keyword"
+def _keywords(keywords: list[str], joint: str) -> str:
+    more = ["..."] if keywords[NAMED_KEYWORDS:] else []
+    return joint.join(keywords[:NAMED_KEYWORDS] + more) or "no keyword"
 
 
 def print_evaluation(result: Any, report: Path | None) -> None:
@@ -66,5 +72,11 @@ def print_evaluation(result: Any, report: Path | None) -> None:
         if tried["held_out_edge_accuracy"] is not None:
             line += f"  ({tried['held_out_edge_accuracy']:.3f} on held-out edges)"
         _say(line)
+        for group in (tried.get("audit") or {"slices": []})["slices"][:NAMED_GROUPS]:
+            _say(
+                f"    wrong on {group['error_rate']:.0%} of {group['objects']:,} documents, "
+                f"against {group['expected_error_rate']:.0%} for their classes, "
+                f"where {' and '.join(group['conditions'])}"
+            )
     if report:
         _say(f"Report: {report}")

@@ -1,6 +1,6 @@
 """The options that say how to load a model and feed it, for `analyze` and for a backbone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -9,7 +9,16 @@ from conceptviews.cli.options import given, option
 
 _PANEL = "Loading and feeding a model (unless given, as its publisher specifies)"
 
-Layer = Annotated[str | None, option("NAME", "The last linear layer, if it is not found.", _PANEL)]
+Layer = Annotated[str | None, option("NAME", "The last linear layer, of several heads.", _PANEL)]
+At = Annotated[str | None, option("LAYER", "Take the output of this layer instead.", _PANEL)]
+Weights = Annotated[
+    list[str] | None,
+    option("FILE", "A checkpoint of timm:, torchvision: or a function. Repeatable.", _PANEL),
+]
+Device = Annotated[
+    str | None, option("NAME", "cpu, cuda, cuda:1 or mps. A GPU, if there is one.", _PANEL)
+]
+Precision = Annotated[str | None, option("NAME", "float32, or bfloat16 for PyTorch.", _PANEL)]
 Trust = Annotated[
     bool,
     typer.Option("--trust", help="Let model files run their own code.", rich_help_panel=_PANEL),
@@ -34,4 +43,14 @@ PIXEL_OPTIONS = ("crop", "interpolation", "channels", "pixel_range", "mean", "st
 def model_fields(options: Mapping[str, Any]) -> dict[str, object]:
     """The fields of a `NetworkInput` that a command's options set."""
     pixels = given(size=options["image_size"], **{name: options[name] for name in PIXEL_OPTIONS})
-    return given(preprocessing=pixels or None, layer=options["layer"], trust=options["trust"])
+    loading = {name: options.get(name) for name in ("layer", "at", "device", "precision", "trust")}
+    return given(preprocessing=pixels or None, **loading)
+
+
+def sources(models: Sequence[str] | None, weights: Sequence[str] | None) -> list[dict[str, str]]:
+    """Each checkpoint of the one architecture is a model of its own."""
+    if not weights:
+        return [{"source": model} for model in models or ()]
+    if not models or models[1:]:
+        raise typer.BadParameter("--weights go with exactly one --model")
+    return [{"source": models[0], "weights": file} for file in weights]

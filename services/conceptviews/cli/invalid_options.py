@@ -4,25 +4,28 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from conceptviews_shared.messages.findings import Finding, findings
-from conceptviews_shared.messages.jobs import KINDS
+from conceptviews.registry import job_types
+from conceptviews_shared.validation import FieldError, field_errors
 
 # Any other field is spelled like its option.
 _OPTION_OF = {
     "budget": "lattice_budget",
     "depth": "rule_depth",
+    "label": "label_column",
     "models": "model",
+    "object": "object_column",
     "pairs": "pair",
     "search": "rule_search",
     "size": "image_size",
     "solver": "gw_solver",
+    "text": "text_column",
     "views": "view",
 }
 
 
 def explain_options(error: ValidationError, command: Any) -> str:
     """`command` is the one that ran, or its group."""
-    found = findings(error.errors(), KINDS)
+    found = field_errors(error.errors(), job_types())
     if error.title == "Settings":
         return "; ".join(f"CONCEPTVIEWS_{str(one.field[0]).upper()}: {one.cause}" for one in found)
     commands = getattr(command, "commands", {"": command}).values()
@@ -33,7 +36,7 @@ def explain_options(error: ValidationError, command: Any) -> str:
     return "; ".join(lines)
 
 
-def _as_typed(finding: Finding, options: dict[str, Any]) -> tuple[str, str]:
+def _as_typed(finding: FieldError, options: dict[str, Any]) -> tuple[str, str]:
     names = [part for part in finding.field if isinstance(part, str) and part != "source"]
     field = names[-1] if names else ""
     option = options.get(field) or options.get(_OPTION_OF.get(field, ""))

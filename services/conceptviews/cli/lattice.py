@@ -1,20 +1,14 @@
 """`conceptviews lattice`."""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
 
-from conceptviews.cli.options import AsJson, Server
-from conceptviews_shared.errors import BadInput
+from conceptviews.cli.options import AsJson, Server, option
 
 commands = typer.Typer()
-
-
-def _file(text: str) -> Any:
-    return typer.Option(metavar="FILE", help=text)
 
 
 @commands.command()
@@ -47,15 +41,20 @@ def lattice(
     reduce: Annotated[
         bool, typer.Option("--reduce", help="First drop all reducible rows and columns.")
     ] = False,
-    svg: Annotated[Path | None, _file("Draw the line diagram.")] = None,
-    max_nodes: Annotated[
-        int, typer.Option(metavar="N", help="Draw at most N concepts, the most stable.")
-    ] = 80,
-    write_context: Annotated[Path | None, _file("Write the context: .cxt, .csv or .json.")] = None,
-    write_lattice: Annotated[
-        Path | None, _file("Write the concepts and covers: .csv, .json or .dot.")
+    svg: Annotated[Path | None, option("FILE", "Draw the line diagram.")] = None,
+    max_nodes: Annotated[int, option("N", "Draw at most N concepts, the most stable.")] = 80,
+    all_names: Annotated[
+        bool, typer.Option("--all-names", help="Draw every name in full, and none as +N.")
+    ] = False,
+    write_context: Annotated[
+        Path | None, option("FILE", "Write the context: .cxt, .csv or .json.")
     ] = None,
-    write_basis: Annotated[Path | None, _file("Write the canonical basis: .csv or .json.")] = None,
+    write_lattice: Annotated[
+        Path | None, option("FILE", "Write the concepts and covers: .csv, .json or .dot.")
+    ] = None,
+    write_basis: Annotated[
+        Path | None, option("FILE", "Write the canonical basis: .csv or .json.")
+    ] = None,
     stability: Annotated[
         bool, typer.Option("--stability", help="Add exact stability to --write-lattice.")
     ] = False,
@@ -63,26 +62,20 @@ def lattice(
     server: Server = None,
 ) -> None:
     """Count, list and draw the concepts of any formal context."""
-    from conceptviews.api.job_files import check_writable
-    from conceptviews.api.running import run_job
-    from conceptviews_shared.messages import lattice as messages
+    from conceptviews.api.running import run_to_files
+    from conceptviews.lattice.job import context_messages as messages
+    from conceptviews_shared.fca.limits import format_of
 
     fields: dict[str, Any] = {} if budget is None else {"budget": budget}
-    targets = {"lattice.svg": svg} if svg else {}
+    targets = {"lattice.svg": svg}
     for what, path, formats in (
         ("context", write_context, messages.ContextFormat),
         ("lattice", write_lattice, messages.LatticeFormat),
         ("basis", write_basis, messages.BasisFormat),
     ):
         if path:
-            fields[f"write_{what}"] = suffix = messages.format_of(path, get_args(formats))
+            fields[f"write_{what}"] = suffix = format_of(path, get_args(formats))
             targets[f"{what}.{suffix}"] = path
-    taken = {os.path.realpath(context)}
-    for path in targets.values():
-        check_writable(path)
-        if os.path.realpath(path) in taken:
-            raise BadInput(f"{path}: this would overwrite the context or another output")
-        taken.add(os.path.realpath(path))
     job = messages.LatticeJob(
         context=context,
         simplify="reduce" if reduce else "clarify" if clarify else None,
@@ -91,11 +84,13 @@ def lattice(
         basis=basis,
         svg=svg is not None,
         max_nodes=max_nodes,
+        all_names=all_names,
         stability=stability,
         **fields,
     )
-    files = run_job(job, server=server)
-    files.save_as(targets)
+    files = run_to_files(targets, job, server=server)
     counts = {name: count for name, count in files.result().items() if name != "format"}
+    for notice in counts.pop("warnings", ()):
+        typer.echo(f"warning: {notice['message']}", err=True)
     lines = (f"{name:<13}{count:>14,}" for name, count in counts.items())
     typer.echo(json.dumps(counts) if as_json else "\n".join(lines))

@@ -1,15 +1,33 @@
 """The `conceptviews` command. Commands import what they need when run, so `--help` is instant."""
 
+import atexit
+import gc
+import warnings
 from typing import Any
 
 import typer
 from typer.core import TyperGroup
 
-from conceptviews.cli import analyze, demo, documents, lattice, run, serve, training, worker
+from conceptviews.cli import (
+    analyze,
+    demo,
+    diff,
+    documents,
+    lattice,
+    repair,
+    run,
+    serve,
+    training,
+    worker,
+)
 from conceptviews_shared.errors import BadInput, JobFailed
 
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    typer.echo(f"conceptviews: {message}", err=True)
 
 
 class _Commands(TyperGroup):
@@ -17,7 +35,9 @@ class _Commands(TyperGroup):
 
     def invoke(self, ctx: Any) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
         except BrokenPipeError:  # As after `| head`, which Typer ends in silence.
             raise
         except (JobFailed, OSError) as error:
@@ -50,9 +70,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (demo, analyze, lattice, training, documents, run, serve, worker):
+for module in (demo, analyze, repair, diff, lattice, training, documents, run, serve, worker):
     app.add_typer(module.commands)
 
 
 def main() -> None:
+    gc.set_threshold(10_000, 10, 10)  # Imports make many lasting objects, and few cycles.
+    atexit.register(gc.freeze)  # Or Python takes every module apart, only to exit.
     app(prog_name="conceptviews")

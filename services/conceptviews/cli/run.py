@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from conceptviews.cli import options
+from conceptviews.cli.diff import exit_on_regression
 
 commands = typer.Typer()
 
@@ -20,4 +21,7 @@ def run(
     from conceptviews.api.job_file import read_job
     from conceptviews.api.running import run_into
 
-    typer.echo(run_into(out, read_job(job), server=server, base=job.parent))
+    asked = read_job(job)
+    typer.echo(run_into(out, asked, server=server, base=job.parent))
+    if asked.kind == "diff":
+        exit_on_regression(out)

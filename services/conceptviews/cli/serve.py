@@ -24,12 +24,12 @@ def serve(
     from conceptviews import wiring
     from conceptviews.gateway.listening import listen, server_of, url_of
     from conceptviews_shared.runtime.logs import start_logging
-    from conceptviews_shared.runtime.settings import Settings
+    from conceptviews_shared.settings import Settings
 
     start_logging()
     settings = Settings()
     has_token = bool(settings.api_token and settings.api_token.get_secret_value().strip())
-    # The port comes first, so that a second server on it does not start to run the first's jobs.
+    # The port comes first, so that a server which cannot listen takes on no job.
     with listen(host, port, has_token=has_token) as listener:
         server = server_of(wiring.gateway_app(settings))
         typer.echo(f"conceptviews is at {url_of(listener)}", err=True)
@@ -51,7 +51,7 @@ def gc(
     from rich.filesize import decimal
 
     from conceptviews import wiring
-    from conceptviews_shared.runtime.settings import Settings
+    from conceptviews_shared.settings import Settings
     from conceptviews_shared.storage.garbage import collect_garbage
 
     freed = collect_garbage(wiring.store(Settings()), timedelta(days=grace_days), dry_run=dry_run)

@@ -2,7 +2,7 @@
 
 from conceptviews import wiring
 from conceptviews_shared.runtime.processes import answer_calls
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 
 if __name__ == "__main__":
     answer_calls(wiring.step_runner(Settings()))

@@ -1,6 +1,5 @@
 """`conceptviews train` and `conceptviews ablate`."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,21 +68,12 @@ def train(
     server: Server = None,
 ) -> None:
     """Train a network, or a head on your own model, whose symbols explain it."""
-    from conceptviews.api.job_files import check_writable
-    from conceptviews.api.running import run_job
-    from conceptviews_shared.messages.training import TrainJob
+    from conceptviews.api.running import run_to_files
+    from conceptviews.training.job.messages import TrainJob
 
     own = {"neurons": neurons, "activation": activation, "faithful": faithful}
-    targets = {"model.keras": out, **({"view.npz": save_view} if save_view else {})}
-    taken = {os.path.realpath(each): "an input" for each in (data, test, backbone) if each}
-    for target in targets.values():
-        check_writable(target)
-        if use := taken.get(path := os.path.realpath(target)):
-            raise BadInput(f"{target}: this is {use}, and would be overwritten")
-        taken[path] = "the model's file"
     job = TrainJob.model_validate({**_shared(context.params), **own, "name": out.stem[:100]})
-    files = run_job(job, server=server)
-    files.save_as(targets)
+    files = run_to_files({"model.keras": out, "view.npz": save_view}, job, server=server)
     result = files.result()
     _warn(result)
     if out.suffix != ".keras":
@@ -127,7 +117,7 @@ def ablate(
     """Train a grid of activations and widths, and report whose symbols are faithful."""
     from conceptviews.api.job_files import check_writable
     from conceptviews.api.running import run_job
-    from conceptviews_shared.messages.training import AblateJob
+    from conceptviews.training.job.messages import AblateJob
 
     own = {"runs": runs, "activations": _items(activations), "widths": _items(widths)}
     job = AblateJob.model_validate({**_shared(context.params), **own})

@@ -20,6 +20,6 @@ def worker(
 ) -> None:
     """Run the steps that a server queues on CONCEPTVIEWS_REDIS_URL."""
     from conceptviews import wiring
-    from conceptviews_shared.runtime.settings import Settings
+    from conceptviews_shared.settings import Settings
 
     wiring.work(services or [], Settings())

@@ -1,0 +1,3 @@
+resources: [../../worker]
+nameSuffix: -auditing
+labels: [{ pairs: { service: auditing }, includeSelectors: true }]

@@ -1,0 +1,101 @@
+"""`repair`: a new head for a view, and for the model that the view was taken from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any, TypeVar
+
+from conceptviews.auditing.repair_results import (
+    GroupAccuracies,
+    RepairOptions,
+    RepairSummary,
+    SliceAccuracies,
+    WorstClass,
+)
+from conceptviews.auditing.repairing import mend, with_head
+from conceptviews.extraction.writing.live import copy_with_head
+from conceptviews_shared.records import Tabular, validated, warned
+from conceptviews_shared.views.view import LinearHead, View
+
+Model = TypeVar("Model")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Repair(Tabular):
+    """What `repair` gives."""
+
+    view: View
+    """The same activations, with the head that `verdict` names."""
+    summary: RepairSummary
+    _old: LinearHead
+
+    @property
+    def verdict(self) -> str:
+        """Which head `view` has: "repaired", "retrained" (plainly) or "kept" (the old one)."""
+        return self.summary.verdict
+
+    @property
+    def overall(self) -> GroupAccuracies:
+        """The accuracy `before`, `retrained` and `repaired`, as the next two have it."""
+        return self.summary.overall
+
+    @property
+    def worst_class(self) -> WorstClass:
+        return self.summary.worst_class
+
+    @property
+    def slices(self) -> list[SliceAccuracies]:
+        return self.summary.slices
+
+    def applied_to(self, model: Model) -> Model:
+        """A copy of the PyTorch or Keras model that the view was taken from, with the new head."""
+        return copy_with_head(model, self._old, self.view.head)
+
+    def to_pandas(self) -> Any:
+        """A row for all objects, for the worst class, and for each slice."""
+        import pandas as pd
+
+        rows = self.summary.rows()
+        columns = ["objects", "before", "retrained", "repaired", "p_value"]
+        return pd.DataFrame(map(dict, rows.values()), list(rows), columns).astype(
+            {"objects": "Int64"}
+        )
+
+    def __repr__(self) -> str:
+        return self.summary.in_text()
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(self.summary.conclusion)}</p>{super()._repr_html_()}"
+
+
+def repair(
+    view: View,
+    slices: Iterable[str] | None = None,
+    *,
+    texts: Sequence[str] | None = None,
+    tolerance: float = 0.01,
+    seed: int = 0,
+) -> Repair:
+    """Retrain a view's head, so that it leans less on the slices that `audit` confirms.
+
+    The figures are cross-validated: for each fifth of the objects, the slices are found and the
+    heads are fitted on the rest alone. The head that is given is then fitted to all objects. It is
+    the old one, unless a new one gains beyond chance and loses little accuracy overall.
+
+    Args:
+        view: With a head and labels, of objects that the model was not trained on.
+        slices: The ids of those to repair, such as ["s1"]. Unless given, all that are confirmed.
+        tolerance: The share of accuracy that a new head may lose overall.
+        texts, seed: As for `audit`, whose ids they decide.
+
+    Example:
+        repaired = repair(extract(model, validation_loader))
+        better_model = repaired.applied_to(model)
+    """
+    picked = [slices] if isinstance(slices, str) else [str(each) for each in slices or ()]
+    options = validated(RepairOptions, slices=picked, tolerance=tolerance, seed=seed)
+    mended = mend(view, options, None if texts is None else list(texts))
+    result = Repair(with_head(view, mended.head), mended.summary, view.head)
+    return warned(result, mended.summary.warnings)

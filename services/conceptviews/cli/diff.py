@@ -1,0 +1,84 @@
+"""`conceptviews diff`"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from conceptviews.cli import feeding, options, tables
+from conceptviews.cli.options import given, option
+
+commands = typer.Typer()
+
+EXIT_REGRESSED = 3
+
+
+@commands.command()
+def diff(
+    context: typer.Context,
+    out: options.Out,
+    view: Annotated[
+        list[str] | None, option("FILE", "The old model's view, and then the new one's.")
+    ] = None,
+    model: Annotated[
+        list[str] | None, option("MODEL", "The old model and then the new, or only the new.")
+    ] = None,
+    data: Annotated[
+        str | None, option("DATA", "What the models run on. With views, it gives the pictures.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, option("X", "The drop in accuracy to accept (0): 0.01 is one point.")
+    ] = None,
+    classes: Annotated[
+        str | None, option("FILE", "The names of the models' outputs, in order.")
+    ] = None,
+    labels: tables.Labels = None,
+    metadata: tables.Metadata = None,
+    text_column: tables.TextColumn = None,
+    label_column: tables.LabelColumn = None,
+    object_column: tables.ObjectColumn = None,
+    weights: feeding.Weights = None,
+    at: feeding.At = None,
+    layer: feeding.Layer = None,
+    device: feeding.Device = None,
+    precision: feeding.Precision = None,
+    trust: feeding.Trust = False,
+    image_size: feeding.ImageSize = None,
+    crop: feeding.Crop = None,
+    interpolation: feeding.Interpolation = None,
+    channels: feeding.Channels = None,
+    pixel_range: feeding.PixelRange = None,
+    mean: feeding.Mean = None,
+    std: feeding.Std = None,
+    seed: options.Seed = 0,
+    server: options.Server = None,
+) -> None:
+    """Tell what a new model fixes and breaks. Exits with 3 if it has regressed."""
+    from conceptviews.api.running import run_into
+    from conceptviews.registry import parse_job
+
+    for_models = feeding.model_fields(context.params) | given(classes=classes)
+    if for_models.keys() - {"trust"} and not model:
+        raise typer.BadParameter("--classes, --at, --layer and preprocessing apply to a --model")
+    # Taken the other way round, a regression would pass for a gain.
+    typed = list(context.params)
+    if model and view and typed.index("model") < typed.index("view"):
+        raise typer.BadParameter("of a view and a model, the view is the old one: give it first")
+    fields = given(
+        kind="diff",
+        models=[source | for_models for source in feeding.sources(model, weights)],
+        data=data,
+        views=view,
+        **tables.table_fields(context.params),
+        tolerance=tolerance,
+        seed=seed,
+    )
+    typer.echo(run_into(out, parse_job(fields), server=server))
+    exit_on_regression(out)
+
+
+def exit_on_regression(out: Path) -> None:
+    """`out` holds the files of a `diff` job."""
+    if json.loads((out / "result.json").read_bytes())["changes"]["regressed"]:
+        raise typer.Exit(EXIT_REGRESSED)

@@ -1,0 +1,137 @@
+# ruff: noqa: F811
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+
+from conceptviews import extract
+from tests.support.analyses import analyze
+from tests.support.changes import Clouds, marked_in_both
+from tests.support.commands import conceptviews
+from tests.support.extraction import BLUE, GREEN, RED, colour_model, write_images
+from tests.support.gateway import real_gateway  # noqa: F401
+
+
+@pytest.fixture(scope="module")
+def planted():
+    return marked_in_both(Clouds(objects=1000, width=72, classes=5))
+
+
+def saved(folder, **views):
+    for name, view in views.items():
+        view.save(folder / f"{name}.npz")
+    return [word for name in views for word in ("--view", folder / f"{name}.npz")]
+
+
+def changes_in(out):
+    return json.loads((out / "result.json").read_text("utf-8"))["changes"]
+
+
+def test_a_regression_exits_with_3_and_its_report_opens_with_it(planted, tmp_path, open_report):
+    ran = conceptviews("diff", *saved(tmp_path, a=planted.old, b=planted.new), "--out", tmp_path)
+
+    assert ran.exit_code == 3, ran.stderr
+    changes, broken = changes_in(tmp_path), {f"{row}.jpg" for row in planted.broken}
+    assert [changes[key] for key in ("fixed", "broken", "p_value", "regressed")] == [
+        70,
+        70,
+        1,
+        True,
+    ]
+    assert {"id", "conditions", "objects", "p_value", "significant"} <= set(changes["slices"][0])
+    assert set(pd.read_csv(tmp_path / "slices.csv").query("slice == 's1'").object) == broken
+    assert set(pd.read_csv(tmp_path / "changes.csv").query("change == 'broken'").object) == broken
+    assert (tmp_path / "summary.md").read_text("utf-8").startswith("### Regression: `a` → `b`")
+    page = open_report(tmp_path / "report.html")
+    assert page.locator("h1").inner_text() == "b has regressed from a"
+    first = page.locator(".finding").first
+    assert "breaks 70 images" in first.inner_text()
+    shown = [text.split()[0] for text in first.locator(".name").all_inner_texts()]
+    assert len(broken.intersection(shown)) == 6
+
+
+def test_a_job_file_and_a_server_give_the_same_verdict(planted, tmp_path, real_gateway):
+    saved(tmp_path, a=planted.old, b=planted.new)
+    (job := tmp_path / "job.yaml").write_text("kind: diff\nviews: [a.npz, b.npz]\n")
+    for name, where in {"here": [], "there": ["--server", real_gateway.url]}.items():
+        assert conceptviews("run", job, "--out", tmp_path / name, *where).exit_code == 3
+    assert changes_in(tmp_path / "here") == changes_in(tmp_path / "there")
+
+
+def test_a_model_is_checked_against_another_or_against_its_kept_view(tmp_path):
+    write_images(data := tmp_path / "data", {"a": RED, "b": GREEN, "c": BLUE}, count=12, side=8)
+    first, second = (colour_model(tmp_path / f"{name}.onnx") for name in ("v1", "v2"))
+    candidate = "--model", second, "--data", data, "--out", tmp_path
+    ran = conceptviews("diff", "--model", first, *candidate)
+    assert (ran.exit_code, changes_in(tmp_path)["changed"]) == (0, 0)
+
+    extract(first, data, name="released").save(kept := tmp_path / "kept.npz")
+    ran = conceptviews("diff", "--view", kept, *candidate, "--channels", "bgr")
+    changes = changes_in(tmp_path)
+    assert (ran.exit_code, changes["old"], changes["broken"]) == (3, "released", 24)
+    assert "data:image/" in (tmp_path / "report.html").read_text("utf-8").split('id="pictures"')[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--view a.npz --view fewer.npz", "a and fewer are not of the same objects"),
+        ("--view a.npz", "give two models or view files"),
+        ("--view a.npz --view a.npz --tolerance 5", "--tolerance"),
+        ("--model m.onnx --view a.npz --data .", "the view is the old one"),
+    ],
+)
+def test_bad_input_is_never_a_pass(planted, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    saved(tmp_path, a=planted.old, fewer=planted.new.take(np.arange(900)))
+    ran = conceptviews("diff", *arguments.split(), "--out", "out")
+    assert (ran.exit_code, (tmp_path / "out").exists()) == (2, False)
+    assert message in ran.stderr
+
+
+def test_names_stay_text_in_every_file(tmp_path, open_report):
+    clouds, name = Clouds(objects=60, width=8, classes=2), "=<b>@me</b> `x` [y](z)\n# h"
+    moved = clouds.mistaken(clouds.x, np.arange(0, 60, 2))
+    old, new = (clouds.view(x).replace(classes=(name, "other")) for x in (clouds.x, moved))
+    assert conceptviews("diff", *saved(tmp_path, a=old, b=new), "--out", tmp_path).exit_code == 3
+
+    blocks = MarkdownIt().parse((tmp_path / "summary.md").read_text("utf-8"))
+    holders = [part for block in blocks for part in block.children or () if "@me" in part.content]
+    assert {(part.type, name.replace("\n", " ") in part.content) for part in holders} == {
+        ("code_inline", True)
+    }
+    assert set(pd.read_csv(tmp_path / "changes.csv").label) == {f"'{name}"}
+    assert "<b>@me</b>" in open_report(tmp_path / "report.html").locator("#checks").inner_text()
+
+
+def test_analyze_shows_the_same_counts_pictures_and_file(tmp_path, open_report):
+    write_images(data := tmp_path / "data", {"a": RED, "b": GREEN, "c": BLUE}, count=4, side=8)
+    clouds = Clouds(objects=12, width=8, classes=3)
+    objects = tuple(sorted(str(file.relative_to(data)) for file in data.glob("*/*")))
+    old, new = (
+        clouds.view(clouds.mistaken(clouds.x, np.array(wrong))).replace(
+            objects=objects[::4] + objects[1::4] + objects[2::4] + objects[3::4],
+            classes=tuple("abc"),
+        )
+        for wrong in ([0], [1, 2])
+    )
+    inputs = (
+        *saved(
+            tmp_path,
+            old=old.replace(name="old"),
+            new=new.take(np.arange(12)[::-1]).replace(name="new"),
+        ),
+        "--data",
+        data,
+    )
+    (pair,) = analyze(tmp_path / "all", *inputs)["differences"]
+    assert conceptviews("diff", *inputs, "--out", tmp_path / "diff").exit_code == 0
+
+    assert (pair["overall"]["broken"], pair["overall"]["fixed"]) == (2, 1)
+    files = (tmp_path / "all/new/changes.csv", tmp_path / "diff/changes.csv")
+    assert len({file.read_bytes() for file in files}) == 1
+    pictures = open_report(tmp_path / "all/report.html").locator("#differences img")
+    shown = [each.get_attribute("alt") for each in pictures.all()]
+    assert shown == list(pd.read_csv(files[0]).object)

@@ -1,0 +1,44 @@
+"""The rules of the source tree that import-linter cannot hold."""
+
+import ast
+import re
+import subprocess
+import sys
+from collections import defaultdict
+
+from tests.support.reference_data import PROJECT
+
+SERVICES = PROJECT / "services"
+FRAMEWORKS = {"tensorflow", "keras", "tf_keras", "torch", "timm", "transformers", "onnxruntime"}
+
+
+def modules_after_importing(pattern):
+    files = (file.relative_to(SERVICES).with_suffix("") for file in SERVICES.glob(pattern))
+    names = [".".join(file.parts).removesuffix(".__init__") for file in files]
+    script = f"import sys, {', '.join(names)}; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def test_importing_any_job_loads_no_framework():
+    assert not FRAMEWORKS & modules_after_importing("conceptviews/*/job/*.py")
+
+
+def test_importing_the_plans_loads_no_science():
+    heavy = {"numba", "scipy", "sklearn", "pandas"}
+    assert not heavy & modules_after_importing("conceptviews/*/job/plan.py")
+
+
+def test_no_class_name_is_used_twice():
+    homes = defaultdict(list)
+    for file in (*SERVICES.rglob("*.py"), *(PROJECT / "shared").rglob("*.py")):
+        for node in ast.parse(file.read_text("utf-8")).body:
+            if isinstance(node, ast.ClassDef):
+                homes[node.name].append(str(file.relative_to(PROJECT)))
+    assert {name: files for name, files in homes.items() if files[1:]} == {}
+
+
+def test_no_template_joins_two_sentences():
+    """Jinja drops the line break after a tag, unless that ends in `+%}`."""
+    templates = [*PROJECT.glob("services/**/*.html"), *PROJECT.glob("shared/**/*.html")]
+    joined = re.compile(r"[.!?]\{% endif %\}$", re.MULTILINE)
+    assert [path.name for path in templates if joined.search(path.read_text("utf-8"))] == []
