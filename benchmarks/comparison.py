@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.measure import Table, paired, quick, run_measured, seconds
+from conceptviews.comparison.coupling import solve_coupling
 from conceptviews.comparison.distances import space_of
-from conceptviews.comparison.gromov_wasserstein import gromov_wasserstein
-from conceptviews.comparison.sample import sample_of, write_sample
+from conceptviews.comparison.sample import prepared, sample_of, write_sample
 from conceptviews_shared.views.hamming import nearest_hamming
 from conceptviews_shared.views.nearest import nearest_euclidean
 from conceptviews_shared.views.view import View, row_blocks
@@ -29,8 +29,8 @@ _ANALYSE = """
 import json, sys
 from conceptviews import wiring
 from conceptviews.api.staging import stage
-from conceptviews_shared.messages.analysis import AnalyzeJob
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews.reporting.job.plan import AnalyzeJob
+from conceptviews_shared.settings import Settings
 
 steps = {}
 def watch(seen):
@@ -45,7 +45,7 @@ _COMPARE = """
 import json, sys
 from pathlib import Path
 from benchmarks.measure import seconds
-from conceptviews.comparison.pair import compare
+from conceptviews.comparison.pair import compare_samples as compare
 from conceptviews.comparison.sample import open_sample, unrelated_to
 
 record, first, second = map(Path, sys.argv[1:])
@@ -64,7 +64,7 @@ def against_pot(table: Table) -> None:
 
     def ours(count: int | None = None) -> None:
         spaces = space_of(first[:count]), space_of(second[:count])
-        losses["ours"] = gromov_wasserstein(*spaces).max_scaled
+        losses["ours"] = solve_coupling(*spaces).max_scaled
 
     def pot() -> None:
         distances = (space_of(points).distances.astype(np.float64) for points in (first, second))
@@ -99,6 +99,9 @@ def against_scikit_learn(table: Table) -> None:
     race(f"Nearest class, {size}", partial(nearest_euclidean, *rows), rows, 2)
     hamming = partial(nearest_hamming, *bits)
     race("Symbolic, one column a neuron", hamming, [b.astype(np.float32) for b in bits], 20)
+    kernel, product = paired(hamming, partial(nearest_euclidean, *bits), runs=2)
+    measured = f"{kernel:.2f} s, a matrix product {product:.1f} s"
+    table.row("The kernel earns its place", measured, product / kernel, at_least=1.5)
 
 
 def stand_in(name: str, objects: int, path: Path) -> Path:
@@ -111,7 +114,17 @@ def stand_in(name: str, objects: int, path: Path) -> Path:
     for block in row_blocks(objects, NEURONS):
         blend = rows[main[block]] + 0.4 * rows[other[block]]
         activations[block] = blend * (0.5 + random.random(blend.shape, np.float32))
-    write_view(View(name, activations, weights, real.bias, real.classes, real.labels[main]), path)
+    write_view(
+        View(
+            activations,
+            weights,
+            real.bias,
+            classes=real.classes,
+            labels=real.labels[main],
+            name=name,
+        ),
+        path,
+    )
     return path
 
 
@@ -145,8 +158,12 @@ def sweep(table: Table, folder: Path) -> None:
     model = steps_of(table, f"Memory, a view of {objects:,} × {NEURONS:,}", _ANALYSE, [whole], 2.5)
     other = stand_in("resnet18", objects, folder / "other.npz")
     samples = [view.with_suffix(".sample") for view in (whole, other)]
-    sampling = seconds(lambda: write_sample(sample_of(open_view(whole), sample, 0), samples[0]))
-    write_sample(sample_of(open_view(other), sample, 0), samples[1])
+
+    def store_sample(view: Path) -> None:
+        write_sample(prepared(sample_of(open_view(view), sample, 0)), view.with_suffix(".sample"))
+
+    sampling = seconds(lambda: store_sample(whole))
+    store_sample(other)
     pair = steps_of(table, f"Memory, a pair's step at {sample:,} points", _COMPARE, samples, 3)
     stages = [
         (f"Extracting {OBJECTS:,} images", MODELS, OBJECTS * forward_pass_seconds(), True),

@@ -15,11 +15,12 @@ import pysubgroup as ps
 from benchmarks.measure import Table, quick, seconds
 from conceptviews.explanation.knowledge import Knowledge
 from conceptviews.explanation.pysubgroup_search import BitsetSearch, pysubgroup_task
-from conceptviews.explanation.rules import SIZE_WEIGHT, Target, targets_of
+from conceptviews.explanation.results import RuleOptions
+from conceptviews.explanation.rules import SIZE_WEIGHT, Target, find_rules, targets_of
+from conceptviews_shared.fca.effort import Effort
 from conceptviews_shared.files.tables import read_table
-from conceptviews_shared.messages.explanation import RuleOptions
 from conceptviews_shared.views.class_names import ClassNames
-from tests.support.explanation import dichotomic, explain, view_of
+from tests.support.explanation import attributes_of, dichotomic, explain, view_of
 from tests.support.reference_data import REFERENCE
 
 SAMPLE = 1 if quick() else 5
@@ -41,6 +42,26 @@ def compare(target: Target) -> tuple[float, float, float, bool]:
     return theirs, plugged, alone, best[BitsetSearch] >= best[ps.BeamSearch] - 1e-12
 
 
+def one_true_trait(table: Table) -> None:
+    """The test's hardest case: the only discovery must outweigh all the other targets."""
+    classes, neurons, traits = (200, 16, 20) if quick() else (2000, 512, 500)
+    rng = np.random.default_rng(0)
+    class_view = rng.integers(0, 2, (classes, neurons), np.uint8)
+    columns = rng.random((traits, classes)) < 0.3
+    columns[0] = (class_view[:, 3] > 0) & (class_view[:, 9] == 0)
+    effort, rules = Effort(threads=os.cpu_count() or 1), []
+    find_rules(class_view[:30, :4], attributes_of(columns[:2, :30]), RuleOptions(), 0)
+    taken = seconds(
+        lambda: rules.extend(
+            find_rules(class_view, attributes_of(columns), RuleOptions(), 0, effort)
+        )
+    )
+    about_traits = (rule for rule in rules if rule.target.direction == "neurons_to_attribute")
+    assert {rule.target.literal for rule in about_traits if rule.significant} == {0}
+    measured = f"{classes:,} classes, {neurons} neurons, {traits} traits"
+    table.row("Finding and testing rules, with one true trait", measured, taken, " s", at_most=30)
+
+
 def main() -> None:
     name, table_name = (
         ("fruits16", "fruit_visual_scale") if quick() else ("resnet18", "imagenet_wordnet")
@@ -52,6 +73,7 @@ def main() -> None:
     targets = list(targets_of(dichotomic(view).classes, knowledge.attributes, RuleOptions()))
     table = Table(f"Rules on {name}")
 
+    one_true_trait(table)
     their_total, as_good = 0.0, []
     for direction in SIZE_WEIGHT:
         these = [target for target in targets if target.direction == direction]

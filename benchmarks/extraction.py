@@ -9,18 +9,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 
-from benchmarks.measure import Table, paired, quick, run_measured, seconds
+from benchmarks.measure import Table, quick, run_measured, seconds, timed_on_both_clocks
 from conceptviews import wiring
 from conceptviews.api.staging import stage
-from conceptviews.coordinator.plans.extraction import extract_view
-from conceptviews.extraction.data.batches import map_ahead
 from conceptviews.extraction.forward import batch_size
-from conceptviews_shared.messages.analysis import AnalyzeJob
+from conceptviews.extraction.job.plan import extract_view
+from conceptviews.reporting.job.plan import AnalyzeJob
 from conceptviews_shared.messages.base import Outputs
-from conceptviews_shared.runtime.settings import Settings
+from conceptviews_shared.settings import Settings
 from tests.support.reference_data import unpacked
 
-REPOSITORY = "timm/resnet18.a1_in1k"
 SHAPE = (224, 224, 3)
 
 # Step processes set this for themselves, and the peers get the same.
@@ -39,10 +37,11 @@ def extract(model, data):
     wiring.embedded_runner(Settings()).run(plan_view, lambda steps: None)
 
 
-def stock_model():
-    import keras_hub
-
-    return keras_hub.models.ImageClassifier.from_preset(f"hf://{REPOSITORY}", preprocessor=None)
+def some_of_imagenet(folder, count):
+    """One image each of so many classes, evenly spread."""
+    for each in sorted(unpacked("imagenet-1000.zip").iterdir())[:: 1000 // count]:
+        shutil.copytree(each, folder / each.name)
+    return folder
 
 
 def stock_predict(model, folder):
@@ -54,8 +53,8 @@ def stock_predict(model, folder):
     model.predict(images, verbose=0)
 
 
-def bare_forward(model, count, at_once):
-    """A frozen graph on tensors that are ready, `at_once` batches at a time."""
+def bare_forward(model, count):
+    """A frozen graph on tensors that are ready."""
     import tensorflow as tf
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
@@ -65,39 +64,28 @@ def bare_forward(model, count, at_once):
     )
     batch = tf.random.normal((size := batch_size(SHAPE), *SHAPE))
     frozen(batch)
-
-    def forward(start):
-        return frozen(batch[: count - start])[0].numpy()
-
-    return lambda: list(map_ahead(forward, range(0, count, size), at_once))
+    return lambda: [frozen(batch[: count - start])[0].numpy() for start in range(0, count, size)]
 
 
 def against_keras(table, scratch, count):
-    folder, warm_up = scratch / "imagenet", scratch / "warm-up"
-    for index, each in enumerate(sorted(unpacked("imagenet-1000.zip").iterdir())[:count]):
-        shutil.copytree(each, folder / each.name)
-        if index < 10:
-            shutil.copytree(each, warm_up / each.name)
-    model = stock_model()
+    import keras
+
+    folder = some_of_imagenet(scratch / "imagenet", count)
+    warm_up = some_of_imagenet(scratch / "warm-up", 10)
+    model = keras.applications.ResNet50(weights=None)
+    model.save(file := scratch / "resnet50.keras")
     stock_predict(model, warm_up)
-    extract(f"hf:{REPOSITORY}", warm_up)
-    ours, stock, bare, overlapped = paired(
-        lambda: extract(f"hf:{REPOSITORY}", folder),
-        lambda: stock_predict(model, folder),
-        bare_forward(model, count, 1),
-        bare_forward(model, count, 2),
-        runs=1 if quick() else 3,
-    )
-    what = f"ResNet-18, loaded, on {count:,} images"
-    table.row(f"{what}: against `predict`", f"{ours:.1f} s, {stock:.1f} s", ours / stock, at_most=1)
-    table.row(
-        f"{what}: against the forward pass",
-        f"{ours:.1f} s, {bare:.1f} s",
-        ours / bare,
-        at_most=1.15,
-    )
-    measured = f"{ours:.1f} s, {overlapped:.1f} s"
-    table.row(f"{what}: against two such passes at a time", measured, ours / overlapped)
+    extract(file, warm_up)
+    rivals = {
+        "ours": lambda: extract(file, folder),
+        "`predict`": lambda: stock_predict(model, folder),
+        "the forward pass": bare_forward(model, count),
+    }
+    for clock, took in timed_on_both_clocks(rivals, 1 if quick() else 3).items():
+        for peer, target in {"`predict`": 1, "the forward pass": 1.15}.items():
+            what = f"ResNet-50, loaded, on {count:,} images against {peer}: {clock}"
+            measured = f"{took['ours']:.1f} s, {took[peer]:.1f} s"
+            table.row(what, measured, took["ours"] / took[peer], at_most=target)
 
 
 def small_images(folder, count):
@@ -146,7 +134,7 @@ def main():
     with TemporaryDirectory() as scratch:
         os.environ["CONCEPTVIEWS_HOME"] = f"{scratch}/home"
         at_scale(table, Path(scratch), 200 if quick() else 10_000)
-        against_keras(table, Path(scratch), 16 if quick() else 1000)
+        against_keras(table, Path(scratch), 20 if quick() else 250)
 
 
 if __name__ == "__main__":

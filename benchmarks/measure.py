@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -37,17 +37,39 @@ def paired(*rivals: Callable[[], object], runs: int = 3) -> list[float]:
     return [statistics.median(taken) for taken in times]
 
 
+def timed_on_both_clocks(
+    rivals: Mapping[str, Callable[[], object]], runs: int
+) -> dict[str, dict[str, float]]:
+    """As `paired`, by the wall clock and in the CPU time of this process and its descendants."""
+    clocks = {"wall time": time.perf_counter, "CPU time": _family_cpu_seconds}
+    times: dict[tuple[str, str], list[float]] = {(c, r): [] for c in clocks for r in rivals}
+    for _ in range(runs):
+        for name, rival in rivals.items():
+            starts = {clock: read() for clock, read in clocks.items()}
+            rival()
+            for clock, read in clocks.items():
+                times[clock, name].append(read() - starts[clock])
+    return {c: {name: statistics.median(times[c, name]) for name in rivals} for c in clocks}
+
+
+def _family_cpu_seconds() -> float:
+    family = [own := psutil.Process(), *own.children(recursive=True)]
+    return sum(sum(member.cpu_times()[:4]) for member in family)
+
+
 @dataclass(frozen=True)
 class Usage:
     seconds: float
     peak_bytes: int
     """The most that the process and its descendants held together."""
     largest_process_bytes: int
+    cpu_seconds: float
+    """Of the process, and the descendants that it waited for."""
 
 
 def run_measured(command: Sequence[object], env: dict[str, str] | None = None) -> Usage:
     """Run a command to its end, with `env` added, and sample its resident memory every 20 ms."""
-    start, peak, largest = time.perf_counter(), 0, 0
+    start, spent, peak, largest = time.perf_counter(), _children_seconds(), 0, 0
     process = psutil.Popen(
         [str(word) for word in command], env=os.environ | (env or {}), stdout=subprocess.DEVNULL
     )
@@ -64,7 +86,11 @@ def run_measured(command: Sequence[object], env: dict[str, str] | None = None) -
         time.sleep(0.02)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
-    return Usage(time.perf_counter() - start, peak, largest)
+    return Usage(time.perf_counter() - start, peak, largest, _children_seconds() - spent)
+
+
+def _children_seconds() -> float:
+    return (times := os.times()).children_user + times.children_system
 
 
 class Table:

@@ -16,7 +16,7 @@ from sklearn.datasets import load_digits
 
 from benchmarks.measure import Table, quick, seconds
 from conceptviews.api.running import run_job
-from conceptviews_shared.messages.jobs import parse_job
+from conceptviews.registry import parse_job
 from deploy.local_stack import LocalStack
 
 MIB = 2**20
