@@ -133,7 +133,8 @@ def analyze(
 
     for_models = feeding.model_fields(context.params) | given(classes=classes)
     naming = given(name_features=name_features or None, vocabulary=vocabulary, model=naming_model)
-    if for_models.keys() - {"trust", *(["device"] if naming else [])} and not model:
+    naming = naming and naming | given(device=device, precision=precision)
+    if for_models.keys() - {"trust", *naming} and not model:
         raise typer.BadParameter("--classes, --at, --layer and preprocessing apply to a --model")
     fields = given(
         kind="analyze",
@@ -142,7 +143,7 @@ def analyze(
         views=view,
         **tables.table_fields(context.params),
         knowledge=knowledge,
-        naming=naming and naming | given(device=device),
+        naming=naming,
         scaling=given(
             scale=scale,
             object_threshold=object_threshold,

@@ -20,7 +20,7 @@ class ImageTextInput(Record):
     """`hf:OWNER/NAME`, or a folder of Transformers. Unless given, SigLIP."""
     device: str | None = Field(default=None, pattern=r"^(auto|cpu|mps|cuda(:\d{1,2})?)$")
     precision: Literal["float32", "bfloat16"] | None = None
-    """Unless given, bfloat16 on a processor that computes it natively."""
+    """Unless given, float32. bfloat16 is faster on hardware that has it."""
 
     @field_validator("model")
     @classmethod

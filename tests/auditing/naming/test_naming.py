@@ -35,10 +35,14 @@ def siglip(folder):
 
 
 @pytest.fixture(scope="module")
-def named(folder, siglip):
+def flags(folder, siglip):
     inputs = "--view", folder / "tinted.npz", "--data", folder / "images.npz"
-    naming = "--vocabulary", folder / "words.txt", "--naming-model", siglip
-    return analyze(folder / "out", *inputs, *naming)["models"][0]
+    return *inputs, "--vocabulary", folder / "words.txt", "--naming-model", siglip
+
+
+@pytest.fixture(scope="module")
+def named(folder, flags):
+    return analyze(folder / "out", *flags)["models"][0]
 
 
 def firsts(suggestions):
@@ -85,6 +89,15 @@ def test_the_function_gives_what_the_command_does(named, siglip):
     for kind in ("slices", "features", "neurons"):
         assert firsts(naming.names.model_dump()[kind]) == firsts(named["names"][kind])
     assert naming.knowledge.loc["wave", "deep blue"] == "yes"
+
+
+def test_bfloat16_is_used_only_when_asked_for_and_gives_the_same_names(named, folder, flags):
+    full, half = (
+        analyze(folder / precision, *flags, "--precision", precision)["models"][0]["names"]
+        for precision in ("float32", "bfloat16")
+    )
+    assert named["names"] == full != half
+    assert firsts(half["neurons"]) == firsts(full["neurons"])
 
 
 def test_any_group_can_be_named_from_the_built_in_vocabulary(siglip):

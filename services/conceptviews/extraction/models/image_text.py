@@ -46,9 +46,8 @@ class ImageTextModel:
         from conceptviews.extraction.models.transformers_models import pretrained, saved_reader
 
         self._name, device = request.name, chosen_device(request)
-        # Where the processor has it, bfloat16 is twice as fast. Elsewhere it is far slower.
-        native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
-        dtype = getattr(torch, request.precision or ("bfloat16" if native else "float32"))
+        # Never chosen by the processor: workers of different kinds share one cache.
+        dtype = getattr(torch, request.precision or "float32")
         with blamed_on(request.name, "the model cannot be loaded"):
             image_text_kind(json.loads((folder / CONFIG).read_bytes()), request.name)
             folder = disarmed(folder, request)
