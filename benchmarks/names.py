@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import torch
 from PIL import Image
 
 from benchmarks import planting
@@ -207,7 +208,7 @@ def classes_and_chance(table: Table) -> None:
     )
 
 
-def time_taken(table: Table) -> None:
+def time_taken(table: Table, precision: str) -> None:
     """The command's second run, which finds the audit and the vocabulary in its cache."""
     with TemporaryDirectory() as scratch:
         folder, keys = Path(scratch), planted_keys("blur").tolist()
@@ -216,14 +217,15 @@ def time_taken(table: Table) -> None:
         job = {"kind": "analyze", "views": ["blur.npz"], "data": "images.npz"}
         command = [sys.executable, "-m", "conceptviews", "run", folder / "job.json"]
         for objects in (20, IMAGES):
-            naming = {"name_features": True, "objects": objects}
+            naming = {"name_features": True, "objects": objects, "precision": precision}
             (folder / "job.json").write_text(json.dumps(job | {"naming": naming}))
             before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
             home = {"CONCEPTVIEWS_HOME": str(folder / "home")}
             usage = run_measured([*command, "--out", CACHE / "report"], home)
             busy = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     measured = f"{busy:.0f} CPU seconds, {usage.peak_bytes / 1e9:.1f} GB"
-    table.row("Naming, its rules and the report", measured, usage.seconds, " s", at_most=300)
+    what = f"Naming in {precision}, its rules and the report"
+    table.row(what, measured, usage.seconds, " s", at_most=300)
 
 
 def main() -> None:
@@ -231,7 +233,9 @@ def main() -> None:
     if not quick():
         further_marks(table)
         classes_and_chance(table)
-        time_taken(table)
+        time_taken(table, "float32")
+        if torch.cpu.get_capabilities().get("avx512_bf16"):
+            time_taken(table, "bfloat16")
 
 
 if __name__ == "__main__":
