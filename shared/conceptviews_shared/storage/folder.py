@@ -68,7 +68,8 @@ class FolderStore(Store):
         self._file(key).unlink(missing_ok=True)
 
     def entries(self, prefix: str) -> Iterator[Entry]:
-        files = (file for file in self._file(prefix).rglob("*") if file.is_file())
+        folders = os.walk(self._file(prefix), onerror=_raise_if_a_fault)
+        files = (Path(folder, name) for folder, _, names in folders for name in names)
         for key in sorted(file.relative_to(self.root).as_posix() for file in files):
             try:
                 stat = self._file(key).stat()
@@ -93,3 +94,9 @@ class FolderStore(Store):
         if not self.holds(artifact):
             raise Damaged(artifact)
         return self._file(artifact_key(artifact))
+
+
+def _raise_if_a_fault(error: OSError) -> None:
+    """A folder may be gone or another user's. After a fault, `gc` would delete what is in use."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError):
+        raise error

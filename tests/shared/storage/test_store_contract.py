@@ -1,6 +1,8 @@
 """What both stores promise."""
 
+import errno
 import hashlib
+import os
 import random
 import time
 import uuid
@@ -79,6 +81,24 @@ def test_a_prefix_lists_its_folder_alone_in_order(store, prefix):
     listed = [(entry.key, entry.size) for entry in store.entries(prefix)]
     assert listed == [(key, len(key.encode())) for key in inside]
     assert list(store.entries("dat")) == []
+
+
+def test_a_listing_passes_over_a_folder_that_vanishes_but_not_a_failing_disk(tmp_path, monkeypatch):
+    store, scandir, cause = FolderStore(tmp_path), os.scandir, errno.ENOENT
+    for key in ("a/going/x", "a/staying/x"):
+        store.write_bytes(key, b"")
+
+    def failing(path):
+        if str(path).endswith("going"):
+            raise OSError(cause, os.strerror(cause))
+        return scandir(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", failing)
+        assert [entry.key for entry in store.entries("a")] == ["a/staying/x"]
+        cause = errno.EIO
+        with pytest.raises(OSError, match="Input/output error"):
+            list(store.entries("a"))
 
 
 def test_touching_renews_the_time_and_keeps_the_content(store):
