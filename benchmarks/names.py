@@ -4,7 +4,6 @@ SigLIP's vectors are kept in `.cache/`, so only the last row costs much a second
 """
 
 import json
-import resource
 import sys
 import zipfile
 from functools import cache, lru_cache
@@ -219,11 +218,9 @@ def time_taken(table: Table, precision: str) -> None:
         for objects in (20, IMAGES):
             naming = {"name_features": True, "objects": objects, "precision": precision}
             (folder / "job.json").write_text(json.dumps(job | {"naming": naming}))
-            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
             home = {"CONCEPTVIEWS_HOME": str(folder / "home")}
             usage = run_measured([*command, "--out", CACHE / "report"], home)
-            busy = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    measured = f"{busy:.0f} CPU seconds, {usage.peak_bytes / 1e9:.1f} GB"
+    measured = f"{usage.cpu_seconds:.0f} CPU seconds, {usage.peak_bytes / 1e9:.1f} GB"
     what = f"Naming in {precision}, its rules and the report"
     table.row(what, measured, usage.seconds, " s", at_most=300)
 

@@ -35,6 +35,11 @@ def some_of(things: Iterable[object], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
+def printable(text: str) -> str:
+    """Users' text, such as a class's name, must not break a line or steer a terminal."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
 def notice_of(code: str, heading: str, things: Iterable[object]) -> list[Notice]:
     """One notice that names a few of the things, or none if there are none."""
     names = some_of(things)

@@ -26,11 +26,6 @@ def codes(found):
     return [notice.code for notice in found.notices]
 
 
-def with_objects(view, rows):
-    names = tuple(view.objects[row] for row in rows)
-    return view.replace(activations=view.activations[rows], labels=view.labels[rows], objects=names)
-
-
 def with_classes(view, order):
     return view.replace(
         weights=view.weights[order],
@@ -76,7 +71,7 @@ def test_agreement_and_neighbour_overlap_are_those_of_brute_force():
 @pytest.mark.parametrize("size", [50, 10_000])
 def test_the_order_of_named_objects_and_classes_changes_nothing(size):
     random = np.random.default_rng(0)
-    reordered = with_classes(with_objects(OTHER, random.permutation(120)), random.permutation(8))
+    reordered = with_classes(OTHER.take(random.permutation(120)), random.permutation(8))
     assert compared(ONE, reordered, size) == compared(ONE, OTHER, size)
 
 
@@ -84,7 +79,7 @@ def test_every_model_draws_the_same_sample_and_the_seed_changes_it():
     def drawn(view, seed):
         return [view.objects[row] for row in sample_of(view, 30, seed).sampled]
 
-    fewer = with_objects(OTHER, range(119, 19, -1))
+    fewer = OTHER.take(range(119, 19, -1))
     kept = [name for name in drawn(ONE, 0) if name in fewer.objects]
     assert drawn(fewer, 0)[: len(kept)] == kept
     assert set(drawn(ONE, 1)) != set(drawn(ONE, 0))
@@ -92,7 +87,7 @@ def test_every_model_draws_the_same_sample_and_the_seed_changes_it():
 
 def test_objects_named_by_row_number_are_matched_with_a_shuffled_copy():
     view = ONE.replace(objects=tuple(map(str, range(120))))
-    found = compared(view, with_objects(view, np.random.default_rng(0).permutation(120)))
+    found = compared(view, view.take(np.random.default_rng(0).permutation(120)))
     assert (found.figures.agreement, found.figures.cka, found.notices) == (1, 1, [])
 
 
@@ -104,7 +99,7 @@ def test_repeated_names_are_matched_in_order():
 
 
 def test_views_that_share_some_objects_are_compared_on_those():
-    found = compared(with_objects(ONE, range(100)), with_objects(OTHER, range(30, 120)))
+    found = compared(ONE.take(range(100)), OTHER.take(range(30, 120)))
     assert (found.shared_objects, codes(found)) == (70, ["some_objects"])
     assert found.figures.agreement == np.mean((ONE.predictions == OTHER.predictions)[30:100])
     assert found.figures.cka == pytest.approx(
@@ -173,7 +168,7 @@ def test_an_unrelated_view_scores_near_chance():
 
 def test_a_much_larger_view_is_cut_down_for_the_quick_solver_unless_pot_is_asked_for(monkeypatch):
     monkeypatch.setattr(pair, "POT_CELLS", 1000)
-    fewer = with_objects(ONE, range(100))
+    fewer = ONE.take(range(100))
     assert codes(compared(ONE, fewer)) == ["some_objects", "gw_sampled"]
     assert codes(compared(ONE, fewer, solver="pot")) == ["some_objects"]
 

@@ -2,12 +2,11 @@
 
 from html import escape
 
-import numpy as np
 import pytest
 from PIL import Image
 
 import conceptviews
-from tests.support.extraction import BLUE, GREEN, RED, colour_model, write_images, write_onnx
+from tests.support.extraction import BLUE, GREEN, RED, colour_model, write_images
 
 pytestmark = pytest.mark.xdist_group("report_in_browsers")
 
@@ -22,13 +21,7 @@ def report(tmp_path_factory):
     data = write_images(folder / "data", {"a": RED, "b": GREEN, "c": BLUE}, count=30)
     for at in range(8):
         Image.new("RGB", (12, 12), (90, 30, 130 + at)).save(data / "a" / f"{at}.png")
-    nodes = [
-        ("GlobalAveragePool", ["x"], "pooled", {}),
-        ("Flatten", ["pooled"], "colour", {}),
-        ("Gemm", ["colour", "weights"], "y", {"transB": 1}),
-    ]
-    weights = {"weights": np.array([[1, 0.81, 0], [0, 0.96, 0], [0, 0, 1]])}
-    weak = write_onnx(folder / "weak.onnx", nodes, ["batch", 3, 8, 8], weights)
+    weak = colour_model(folder / "weak.onnx", weights=[[1, 0.81, 0], [0, 0.96, 0], [0, 0, 1]])
     models = [colour_model(folder / "good.onnx"), weak]
     conceptviews.analyze(models, data, classes=["a", "b", "c"], out=folder / "out", progress=False)
     return folder / "out" / "report.html"

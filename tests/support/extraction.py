@@ -116,14 +116,15 @@ def write_onnx(path, nodes, input_shape, constants, outputs=("y",)):
     return path
 
 
-def colour_model(path, side=8):
+def colour_model(path, side=8, weights=None):
     """Its neurons are an image's mean red, green and blue, and its classes are those colours."""
     nodes = [
         ("GlobalAveragePool", ["x"], "pooled", {}),
         ("Flatten", ["pooled"], "colour", {}),
         ("Gemm", ["colour", "weights"], "y", {"transB": 1}),
     ]
-    return write_onnx(path, nodes, ["batch", 3, side, side], {"weights": np.eye(3)})
+    head = {"weights": np.eye(3) if weights is None else np.array(weights)}
+    return write_onnx(path, nodes, ["batch", 3, side, side], head)
 
 
 RED, GREEN, BLUE = (200, 30, 30), (30, 200, 30), (30, 30, 200)

@@ -4,7 +4,6 @@ No test is marked. One is left out if it uses the reference data, and skipped at
 would import a framework, a server or the commands, or start another Python.
 """
 
-import os
 import sys
 from pathlib import Path
 
@@ -24,8 +23,6 @@ def pytest_addoption(parser):
 def pytest_collection(session):
     """Not sooner, since xdist first starts its workers."""
     if session.config.option.science:
-        os.environ["POT_BACKEND_DISABLE_PYTORCH"] = "1"
-        os.environ["POT_BACKEND_DISABLE_TENSORFLOW"] = "1"
         sys.addaudithook(skip_what_is_slow)
 
 

@@ -62,10 +62,10 @@ def drop(page, box, *paths):
         devtools.send("Input.dispatchDragEvent", drag)
 
 
-def started(page, gateway, button="Analyse"):
+def started(page, gateway):
     """Send the form, and return the job as the server has it."""
     before = page.url
-    click(page, button)
+    click(page, "Analyse")
     page.wait_for_url(lambda url: url != before)
     return parse_job(gateway.coordinator.request(page.url.partition("#")[2]))
 

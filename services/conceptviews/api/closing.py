@@ -5,6 +5,8 @@ from typing import Any
 
 from rich.console import Console
 
+from conceptviews_shared.records import printable
+
 
 def print_closing(result: Mapping[str, Any]) -> None:
     """`result` is the content of any job's `result.json`. Warnings come last, to be seen."""
@@ -12,8 +14,7 @@ def print_closing(result: Mapping[str, Any]) -> None:
     models = result.get("models", [])
 
     def say(text: str, style: str = "") -> None:
-        # A class's name must not move the cursor or recolour the terminal.
-        console.print("".join(each if each.isprintable() else " " for each in text), style=style)
+        console.print(printable(text), style=style)
 
     def about(name: str | None) -> str:
         return f"{name}: " if name and models[1:] else ""

@@ -1,7 +1,5 @@
 """Running an image-text model in the caller's process."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +8,11 @@ from joblib import Memory
 
 from conceptviews.api.in_memory import existing
 from conceptviews.api.progress import announce, counting
-from conceptviews.extraction.data.images import Unreadable
 from conceptviews.extraction.data.matching import NOWHERE
 from conceptviews.extraction.job.image_text_messages import FetchImageText
 from conceptviews.extraction.models.image_text import ImageTextModel, fetch, image_text_folder
 from conceptviews.extraction.models.network import Request
+from conceptviews.extraction.passes import objects_at
 from conceptviews.extraction.thumbnails import as_picture, pictures_among
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.image_text import ImageTextInput
@@ -47,16 +45,10 @@ def embed(
     cached = memory.cache(_of_phrases, ignore=["model", "progress"])
     of_phrases = cached(model, phrases, progress, key=(files, asked.precision))
     with counting("embedding images to name from", progress) as count:
-        pictures = pictures_among(_read(images, places), None)
+        pictures = pictures_among(objects_at(images, sorted(set(places) - {NOWHERE})), None)
         return name, model.of_images(pictures, places, lambda n: count(n, len(places))), of_phrases
 
 
 def _of_phrases(model: ImageTextModel, phrases: list[str], progress: bool, key: Any) -> np.ndarray:
     with counting("embedding the vocabulary", progress) as count:
         return model.of_phrases(phrases, lambda done: count(done, len(phrases)))
-
-
-def _read(images: Any, places: list[int]) -> Iterator[tuple[int, Any]]:
-    for place in sorted(set(places) - {NOWHERE}):
-        with suppress(Unreadable):
-            yield place, images[0](place) if isinstance(images, tuple) else images[place]

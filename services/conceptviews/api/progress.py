@@ -14,8 +14,6 @@ from conceptviews_shared.messages.status import DOWNLOADING, StepStatus
 def progress_bars(shown: bool) -> Iterator[Callable[[Sequence[StepStatus]], None]]:
     """A watcher that draws one bar for each running title, and prints a line when it is done."""
     console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    live = shown and (console.is_terminal or console.is_jupyter)
     bars: dict[str, TaskID] = {}
     printed: set[str] = set()
     announced: set[str] = set()
@@ -44,7 +42,7 @@ def progress_bars(shown: bool) -> Iterator[Callable[[Sequence[StepStatus]], None
                 if done := sum(map(_share_done, group)):
                     progress.update(bars[label], completed=done, total=len(group))
 
-    with Progress(*columns, console=console, transient=True, disable=not live) as progress:
+    with _display(console, shown) as progress:
         yield watch
     if cached := Counter(step.cached for step in latest)[True]:
         console.print(f"{cached} of {len(latest)} steps came from the cache", style="dim")
@@ -53,16 +51,19 @@ def progress_bars(shown: bool) -> Iterator[Callable[[Sequence[StepStatus]], None
 @contextmanager
 def counting(label: str, shown: bool) -> Iterator[Callable[[float, float | None], None]]:
     """One bar, for work in the caller's process."""
-    console = Console(stderr=True)
-    live = shown and (console.is_terminal or console.is_jupyter)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not live) as progress:
+    with _display(Console(stderr=True), shown) as progress:
         bar = progress.add_task(label, total=None)
         yield lambda done, total: progress.update(bar, completed=done, total=total)
 
 
 def announce(text: str, shown: bool) -> None:
     Console(stderr=True, quiet=not shown, markup=False, highlight=False).print(text, soft_wrap=True)
+
+
+def _display(console: Console, shown: bool) -> Progress:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    live = shown and (console.is_terminal or console.is_jupyter)
+    return Progress(*columns, console=console, transient=True, disable=not live)
 
 
 def _share_done(step: StepStatus) -> float:

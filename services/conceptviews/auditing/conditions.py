@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from conceptviews.auditing.outcomes import Flags, Outcomes
 from conceptviews_shared.texts.phrases import NEGATED, all_keywords_in
-from conceptviews_shared.views.view import neuron_names
+from conceptviews_shared.views.view import given_features
 
 FEWEST_MEMBERS = 10
 MOST_VALUES = 100
@@ -73,7 +73,7 @@ def values_of(outcomes: Outcomes, words: Sequence[str] | None = None) -> Values:
     values = {CLASS: outcomes.own}
     values |= {Variable("metadata", name): each for name, each in outcomes.columns.items()}
     if (view := outcomes.view).neurons <= _MOST_COLUMNS and (
-        view.weights is None or view.features != neuron_names(view.neurons)
+        view.weights is None or given_features(view) is not None
     ):
         columns = zip(view.features, view.activations.T, strict=True)
         values |= {Variable("column", name): column for name, column in columns}

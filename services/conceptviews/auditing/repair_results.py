@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from conceptviews_shared.records import Notice, Record, Seed
+from conceptviews_shared.records import Notice, Record, Seed, printable
 
 RepairVerdict = Literal["repaired", "retrained", "kept"]
 
@@ -97,8 +97,7 @@ class RepairSummary(Record):
         """The conclusion and the table, for a terminal."""
         lines = [self.conclusion, "Held-out accuracy:", " before  retrained  repaired"]
         for heading, row in self.rows().items():
-            # A class's name must not move the cursor or recolour the terminal.
-            safe = "".join(each if each.isprintable() else " " for each in heading)
+            safe = printable(heading)
             size = f" ({row.objects:,} objects)" if isinstance(row, GroupAccuracies) else ""
             lines.append(
                 f"{row.before:7.1%}{row.retrained:11.1%}{row.repaired:10.1%}  {safe}{size}"

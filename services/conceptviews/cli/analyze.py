@@ -131,14 +131,11 @@ def analyze(
     from conceptviews.api.running import run_into
     from conceptviews.registry import parse_job
 
-    for_models = feeding.model_fields(context.params) | given(classes=classes)
     naming = given(name_features=name_features or None, vocabulary=vocabulary, model=naming_model)
     naming = naming and naming | given(device=device, precision=precision)
-    if for_models.keys() - {"trust", *naming} and not model:
-        raise typer.BadParameter("--classes, --at, --layer and preprocessing apply to a --model")
     fields = given(
         kind="analyze",
-        models=[source | for_models for source in feeding.sources(model, weights)],
+        models=feeding.model_inputs(context.params, also_for=naming),
         data=data,
         views=view,
         **tables.table_fields(context.params),

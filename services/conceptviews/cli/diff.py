@@ -58,16 +58,13 @@ def diff(
     from conceptviews.api.running import run_into
     from conceptviews.registry import parse_job
 
-    for_models = feeding.model_fields(context.params) | given(classes=classes)
-    if for_models.keys() - {"trust"} and not model:
-        raise typer.BadParameter("--classes, --at, --layer and preprocessing apply to a --model")
     # Taken the other way round, a regression would pass for a gain.
     typed = list(context.params)
     if model and view and typed.index("model") < typed.index("view"):
         raise typer.BadParameter("of a view and a model, the view is the old one: give it first")
     fields = given(
         kind="diff",
-        models=[source | for_models for source in feeding.sources(model, weights)],
+        models=feeding.model_inputs(context.params),
         data=data,
         views=view,
         **tables.table_fields(context.params),

@@ -5,14 +5,15 @@ from typing import Any
 
 import typer
 
+from conceptviews_shared.records import printable
+
 NAMED_KEYWORDS = 6
 NAMED_GROUPS = 3
 JOINED_BY = {"all": " + ", "any": " or "}
 
 
 def _say(line: str, *, err: bool = False) -> None:
-    """Names of files and classes are users' text, and must not steer the terminal."""
-    typer.echo("".join(c if c.isprintable() else " " for c in line), err=err)
+    typer.echo(printable(line), err=err)
 
 
 def print_notices(notices: list[Any]) -> None:

@@ -1,6 +1,6 @@
 """The options that say how to load a model and feed it, for `analyze` and for a backbone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -47,7 +47,15 @@ def model_fields(options: Mapping[str, Any]) -> dict[str, object]:
     return given(preprocessing=pixels or None, **loading)
 
 
-def sources(models: Sequence[str] | None, weights: Sequence[str] | None) -> list[dict[str, str]]:
+def model_inputs(options: Mapping[str, Any], also_for: Iterable[str] = ()) -> list[dict[str, Any]]:
+    """The fields of each `--model`. The options in `also_for` have a use without one."""
+    fields = model_fields(options) | given(classes=options["classes"])
+    if fields.keys() - {"trust", *also_for} and not options["model"]:
+        raise typer.BadParameter("--classes, --at, --layer and preprocessing apply to a --model")
+    return [source | fields for source in _sources(options["model"], options["weights"])]
+
+
+def _sources(models: Sequence[str] | None, weights: Sequence[str] | None) -> list[dict[str, str]]:
     """Each checkpoint of the one architecture is a model of its own."""
     if not weights:
         return [{"source": model} for model in models or ()]

@@ -22,13 +22,12 @@ def mistaken_objects(explanation: Explanation) -> list[int]:
 
 def strongest_objects(explanation: Explanation) -> list[int]:
     """In turns, so that a budget that runs out leaves every neuron some pictures."""
-    neurons = sorted(explanation.neurons, key=lambda profile: -profile.changed)
-    return _in_turns(profile.strongest for profile in neurons)
+    return _in_turns(profile.strongest for _, profile in explanation.ranked_neurons)
 
 
 def shown_neurons(explanation: Explanation) -> list[ShownFeature]:
     """Those that change most predictions first."""
-    neurons = sorted(enumerate(explanation.neurons), key=lambda each: -each[1].changed)
+    neurons = explanation.ranked_neurons
     names = neuron_names(len(neurons))
     return [ShownFeature(name=names[at], direction=at, rows=each.strongest) for at, each in neurons]
 

@@ -86,3 +86,8 @@ class Explanation(Record):
     @property
     def rules(self) -> list[Rule]:
         return self.knowledge.rules if self.knowledge else []
+
+    @property
+    def ranked_neurons(self) -> list[tuple[int, NeuronProfile]]:
+        """Each with its place. Those that change most predictions come first."""
+        return sorted(enumerate(self.neurons), key=lambda each: -each[1].changed)

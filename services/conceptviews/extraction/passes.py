@@ -119,6 +119,13 @@ def readable(read: ImageReader, places: Iterable[int]) -> Iterator[tuple[int, Im
             yield place, read(place)
 
 
+def objects_at(objects: Any, places: Iterable[int]) -> Iterator[tuple[int, Any]]:
+    """The readable ones, of what `open_objects` gives."""
+    if isinstance(objects, tuple):
+        return readable(objects[0], places)
+    return ((place, objects[place]) for place in places)
+
+
 def stacked(below: Pass, on_top: Pass) -> Pass:
     """A head that was run on its backbone's activations, as one model."""
     fed = {key: getattr(below.described, key) for key in ("preprocessing", "framing", "model")}

@@ -12,7 +12,7 @@ from conceptviews.scaling.results import ScaleName
 from conceptviews_shared.views.mapped import map_file
 from conceptviews_shared.views.matching import matching_classes
 from conceptviews_shared.views.symbolic import SymbolicView
-from conceptviews_shared.views.view import View, neuron_names, row_blocks
+from conceptviews_shared.views.view import View, given_features, row_blocks
 
 Rows = NDArray[np.float32]
 Levels = NDArray[np.uint8]
@@ -45,7 +45,7 @@ class Scale(ABC):
             objects = map_file(scratch / self.name, np.uint8, shape, "w+")
         for block in row_blocks(len(objects), view.neurons):
             objects[block] = self.object_levels(view.activations[block])
-        names = None if view.features == neuron_names(view.neurons) else view.features
+        names = given_features(view)
         classes = self.class_levels(view.head.weights)
         return SymbolicView(self.name, objects, classes, self.levels, features=names)
 

@@ -15,6 +15,7 @@ from conceptviews_shared.files.tables import (
     MAX_SHEET_CELLS,
     MAX_TABLE_BYTES,
     Row,
+    check_size,
     read_rows,
     read_table,
 )
@@ -91,8 +92,7 @@ _NESTED = list | dict | bytes
 
 def read_samples(path: Path, name: str, asked: Columns) -> SampleTable:
     """The suffix of `name` tells the format."""
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise BadInput(f"{name}: a table may have at most {MAX_TABLE_BYTES >> 20} MB")
+    check_size(path, name)
     if name.lower().endswith(".parquet"):
         titles, lines, cells = _parquet(path, name)
     elif name.lower().endswith((".jsonl", ".ndjson", ".json")):

@@ -50,10 +50,14 @@ def read_table(path: Path, name: str, titles: Container[str] = ()) -> Table:
     return _table(read_rows(path, name, titles), name, titles)
 
 
-def read_rows(path: Path, name: str, titles: Container[str] = ()) -> list[Row]:
-    """Every row as it stands."""
+def check_size(path: Path, name: str) -> None:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise BadInput(f"{name}: a table may have at most {MAX_TABLE_BYTES >> 20} MB")
+
+
+def read_rows(path: Path, name: str, titles: Container[str] = ()) -> list[Row]:
+    """Every row as it stands."""
+    check_size(path, name)
     if zipfile.is_zipfile(path):
         return _sheet_rows(path, name)
     lines = io.StringIO(decode(path.read_bytes(), name), newline="").readlines()

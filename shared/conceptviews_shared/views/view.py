@@ -38,6 +38,11 @@ def neuron_names(count: int) -> tuple[str, ...]:
     return tuple(f"n{neuron}" for neuron in range(count))
 
 
+def given_features(view: "View") -> tuple[str, ...] | None:
+    """The features' names, unless they are only numbered."""
+    return None if view.features == neuron_names(view.neurons) else view.features
+
+
 class LinearHead(NamedTuple):
     weights: NDArray[np.float32]
     bias: NDArray[np.float32]

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from conceptviews_shared.files.npz import MAX_HEADER_BYTES
 from conceptviews_shared.views.npz import map_array, write_npz
-from conceptviews_shared.views.view import View, neuron_names
+from conceptviews_shared.views.view import View, given_features
 
 FORMAT = 1
 
@@ -23,7 +23,7 @@ def write_view(view: View, path: Path) -> None:
         **{key: getattr(view, key) for key in ("name", "activations", "weights", "bias")},
         **{key: getattr(view, key) for key in ("classes", "labels", "objects")},
         "logits": view.stored_logits,
-        "features": None if view.features == neuron_names(view.neurons) else view.features,
+        "features": given_features(view),
         "metadata": table if columns else None,
     }
     write_npz(path, {name: array for name, array in arrays.items() if array is not None})

@@ -7,6 +7,7 @@ from conceptviews.auditing.changes.results import ChangedSlice, ChangeSummary, C
 from conceptviews.auditing.page import change_wording as words
 from conceptviews_shared.pages.html import count, counted
 from conceptviews_shared.pages.presentation import Subject
+from conceptviews_shared.records import printable
 
 LISTED = 5
 _HEADINGS = {"regressed": "Regression", "no regression": "No regression", "no labels": "No verdict"}
@@ -54,6 +55,6 @@ def _line(test: Check | ChangedSlice, noun: str) -> str:
 
 def _code(text: str) -> str:
     """Only in a code span can a name be no link, no markup and no mention of a person."""
-    text = "".join(each if each.isprintable() else " " for each in text)
+    text = printable(text)
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

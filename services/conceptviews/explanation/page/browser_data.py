@@ -7,7 +7,7 @@ from conceptviews.explanation.neuron_results import Confusion, NeuronProfile
 from conceptviews.explanation.results import Explanation
 from conceptviews.explanation.rule_results import Rule
 from conceptviews_shared.pages.presentation import Subject
-from conceptviews_shared.views.view import neuron_names
+from conceptviews_shared.views.view import given_features
 
 # A report's models share these, which keeps it at a few megabytes. The CSV files hold the rest.
 REPORT_NEURONS = 4096
@@ -26,12 +26,11 @@ class Excerpt:
 
     @classmethod
     def of(cls, explanation: Explanation, models: int) -> "Excerpt":
-        neurons = sorted(enumerate(explanation.neurons), key=lambda each: -each[1].changed)
         study = explanation.confusion
         # A lone model gets all that it was asked for; a sweep, half as many pages together.
         pages = study.asked + max(1, REPORT_CONFUSIONS // (2 * models - 1))
         return cls(
-            dict(neurons[: REPORT_NEURONS // models]),
+            dict(explanation.ranked_neurons[: REPORT_NEURONS // models]),
             explanation.rules[: REPORT_RULES // models],
             study.confusions[:pages],
         )
@@ -101,7 +100,7 @@ def browser_data(subject: Subject, explanation: Explanation, excerpt: Excerpt) -
         "name": view.name,
         "noun": subject.noun,
         "total": len(view.activations),
-        "features": None if view.features == neuron_names(view.neurons) else view.features,
+        "features": given_features(view),
         "searched": explanation.knowledge is not None,
         "names": list(names),
         "objects": objects,

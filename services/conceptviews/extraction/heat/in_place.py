@@ -9,7 +9,7 @@ from typing import Any
 from conceptviews.extraction.data.listing import open_objects
 from conceptviews.extraction.extracting import Extraction, networks_of
 from conceptviews.extraction.heat.second_pass import SecondPass, as_one
-from conceptviews.extraction.passes import first_objects, one_input, readable
+from conceptviews.extraction.passes import first_objects, objects_at, one_input
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.views.view import View
@@ -36,11 +36,7 @@ def second_pass(
 
             def inputs(rows: list[int]) -> Iterator[tuple[int, Any]]:
                 row_at = {places[row]: row for row in sorted(rows)}
-                found: Any = (
-                    readable(objects[0], row_at)
-                    if isinstance(objects, tuple)
-                    else ((place, objects[place]) for place in row_at)
-                )
+                found = objects_at(objects, row_at)
                 return ((row_at[place], one_input(networks[0], x, asked)) for place, x in found)
 
             placed = summary.seen_as or not isinstance(objects, tuple)

@@ -45,16 +45,16 @@ def split_examples(step: SplitExamples, context: StepContext) -> Split:
 
     def opened(listed: Listed) -> Data:
         dataset = store.get_message(listed.dataset, Dataset)
-        index, arrays = (
-            store.get_message(dataset.index, DataIndex),
-            dataset.shards[0].kind == "array",
-        )
+        index = store.get_message(dataset.index, DataIndex)
         return Data(
             listed.name,
             index.objects,
             index.labels,
-            arrays=arrays,
-            **{k: v for k, v in dataset if k not in ("shards", "index")},
+            dataset.classes,
+            arrays=dataset.shards[0].kind == "array",
+            numbered=dataset.numbered,
+            empty_classes=dataset.empty_classes,
+            notices=dataset.notices,
         )
 
     test = opened(step.test) if step.test else None
