@@ -97,8 +97,10 @@ def find_candidates(
                 found.append(
                     Candidate(tuple(conditions[at] for at in chosen), target, quality - paid)
                 )
+            if len(chosen) == MOST_CONDITIONS:
+                break
             best = int((gains := qualities(members, target) - costs).argmax())
-            if len(chosen) == MOST_CONDITIONS or gains[best] <= quality:
+            if gains[best] <= quality:
                 break
             chosen, members = [*chosen, best], members & table[best]
             quality, paid = gains[best] + costs[best], paid + costs[best]

@@ -174,8 +174,8 @@ class LocalCoordinator:
 
         job_id, served_before, began = job.record.status.id, job.served, time.monotonic()
         try:
-            plan = plan_of(parse_job(job.record.job))
-            job.progress = job.progress or JobProgress(plan, self._runner.store)
+            if job.progress is None:
+                job.progress = JobProgress(plan_of(parse_job(job.record.job)), self._runner.store)
             outputs = self._runner.take_turn(job.progress, watch, job.stop, give_way)
         except Cancelled:  # `cancel` has ended it, or `close` leaves it for the next start.
             pass

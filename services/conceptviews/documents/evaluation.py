@@ -24,7 +24,10 @@ from conceptviews.documents.top_concepts import top_concepts
 REASONS_OF_MISTAKE = 5
 
 
-def try_model(model: Model, corpus: Corpus, held_out: NDArray[np.bool_]) -> FoldResult:
+def try_model(
+    model: Model, corpus: Corpus, held_out: NDArray[np.bool_], *, explained: bool = True
+) -> FoldResult:
+    """Unless `explained`, it lists no mistakes, whose reasons cost a second pass."""
     concepts, rows = model.concepts, np.flatnonzero(held_out).tolist()
     totals, predicted = np.zeros(len(concepts)), []
     probabilities: list[list[float]] = []
@@ -38,7 +41,7 @@ def try_model(model: Model, corpus: Corpus, held_out: NDArray[np.bool_]) -> Fold
         documents=rows,
         predicted=predicted,
         probabilities=probabilities or None,
-        mistakes=_mistakes(model, corpus, wrong),
+        mistakes=_mistakes(model, corpus, wrong) if explained else [],
         training=model.training,
         contributions=[
             Contribution(

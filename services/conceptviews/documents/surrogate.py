@@ -36,7 +36,7 @@ def imitate(
     folds, chances, by_svm = [], np.zeros((len(rows), len(given))), np.zeros_like(answers)
     for held_out in (fold_of == fold for fold in range(FOLDS)):
         training, asked = corpus.subset(~held_out), corpus.subset(held_out).texts
-        folds.append(try_model(train_default(training, recipe), corpus, held_out))
+        folds.append(try_model(train_default(training, recipe), corpus, held_out, explained=False))
         chances[held_out] = folds[-1].probabilities
         by_svm[held_out] = predict_by_svm(training, asked, seed, word_pairs=True)
 

@@ -87,8 +87,12 @@ def gaps_of(
 ) -> list[Gap]:
     """Both directions of a pair, the more frequent first. A class without objects has none."""
     separating = class_view[pair[0]] != class_view[pair[1]]
+    typical = {
+        each: mean_row(view.activations, right) if len(right := outcomes.rows(each, each)) else None
+        for each in pair
+    }
     gaps = [
-        _gap(view, outcomes, own, rival, separating)
+        _gap(view, outcomes, own, rival, separating, typical)
         for own, rival in (pair, pair[::-1])
         if (outcomes.own == own).any()
     ]
@@ -109,8 +113,14 @@ def _along(view: View, chosen: Indices, direction: NDArray[np.float64]) -> NDArr
 
 
 def _gap(
-    view: View, outcomes: PairOutcomes, own: int, rival: int, separating: NDArray[np.bool_]
+    view: View,
+    outcomes: PairOutcomes,
+    own: int,
+    rival: int,
+    separating: NDArray[np.bool_],
+    typical: dict[int, NDArray[np.float64] | None],
 ) -> Gap:
+    """`typical` has the mean of each class's rightly predicted objects."""
     members = np.flatnonzero(outcomes.own == own)
     pull = view.head.weights[rival].astype(float) - view.head.weights[own]
     bias_share = float(view.head.bias[rival]) - float(view.head.bias[own])
@@ -121,10 +131,7 @@ def _gap(
     objects = members[confused if count else order[:LISTED_OBJECTS]]
 
     values = mean_row(view.activations, objects)
-    usual, rivals = (
-        mean_row(view.activations, right) if len(right := outcomes.rows(each, each)) else None
-        for each in (own, rival)
-    )
+    usual, rivals = typical[own], typical[rival]
     shares = values * pull
     rises = np.zeros_like(pull) if usual is None or not count else shares - usual * pull
     moved = [at for at in np.argsort(-rises, kind="stable")[:LISTED_MOVED] if rises[at] > 0]

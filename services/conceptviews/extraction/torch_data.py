@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from os.path import commonpath, relpath
 from pathlib import Path
@@ -55,7 +56,7 @@ class OrderedData:
                 self._labels.append(as_array("the labels", labels).copy())
             yield inputs
 
-    @property
+    @cached_property
     def files(self) -> list[str]:
         """The path of each sample, for a data set such as `ImageFolder`."""
         samples = getattr(self.dataset, "samples", None)

@@ -73,15 +73,23 @@ def _pieces(text: str) -> Iterator[Place]:
             yield f"…{piece[1]}…", *piece.span(1)
 
 
+def _words(text: str) -> list[str]:
+    return list(map(_word, _TOKEN.findall(text)))
+
+
 def _keywords_in(text: str) -> Iterator[str]:
-    words = list(map(_word, _TOKEN.findall(text)))
+    return _keywords_of(_words(text), text)
+
+
+def _keywords_of(words: list[str], text: str) -> Iterator[str]:
     pieces = (piece for piece, _, _ in _pieces(text))
     return filter(None, chain(_negated(words), _phrases(words), pieces))
 
 
 def all_keywords_in(text: str) -> set[str]:
     """With "good" beside "good (negated)", as a reader who searches the text would find it."""
-    return {*_keywords_in(text), *map(_word, _TOKEN.findall(text))} - {""}
+    words = _words(text)
+    return {*_keywords_of(words, text), *words} - {""}
 
 
 def _places_in(text: str) -> Iterator[Place]:

@@ -109,7 +109,8 @@ class View:
     def unchecked(cls, activations: np.ndarray, **known: Any) -> Self:
         """For our own code: fields that already have the right types and shapes."""
         vars(view := object.__new__(cls)).update(known, activations=activations)
-        vars(view).setdefault("features", neuron_names(activations.shape[1]))
+        if "features" not in known:
+            vars(view)["features"] = neuron_names(activations.shape[1])
         return view
 
     def replace(self, **changes: Any) -> Self:

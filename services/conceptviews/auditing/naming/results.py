@@ -8,6 +8,10 @@ from conceptviews_shared.records import Notice, Record
 
 COLUMNS = ("kind", "id", "name", "score", "p_value")
 WORDS = "words"
+CHOSEN = 3
+# For each of the three, so that a random group gets any name in at most 3% of runs.
+LEVEL = 0.01
+LEAST_SCORE = 0.25
 
 
 class Phrases(Record):

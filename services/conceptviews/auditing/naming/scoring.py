@@ -9,14 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conceptviews.auditing.naming.results import Suggestion
+from conceptviews.auditing.naming.results import CHOSEN, LEAST_SCORE, LEVEL, Suggestion
 from conceptviews.auditing.outcomes import Floats, Indices
 from conceptviews.auditing.residuals import class_means, unit_rows
 
-CHOSEN = 3
-# For each of the three, so that a random group gets any name in at most 3% of runs.
-LEVEL = 0.01
-LEAST_SCORE = 0.25
 SHUFFLES = 999
 
 

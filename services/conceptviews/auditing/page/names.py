@@ -1,7 +1,6 @@
 """Where the suggested names come from, and those of the classes and neurons."""
 
-from conceptviews.auditing.naming.results import WORDS, FeatureNames
-from conceptviews.auditing.naming.scoring import CHOSEN, LEAST_SCORE, LEVEL
+from conceptviews.auditing.naming.results import CHOSEN, LEAST_SCORE, LEVEL, WORDS, FeatureNames
 from conceptviews.auditing.page import here
 from conceptviews_shared.pages.page import Section
 from conceptviews_shared.pages.presentation import Presentation, Subject

@@ -40,7 +40,8 @@ def described(view: View, data: Inventory, places: np.ndarray) -> tuple[View, li
     view = view.replace(columns={**data.columns(places), **(view.columns or {})} or None)
     if view.objects is None and data.objects:
         view = view.replace(objects=tuple(data.objects))
-    if view.accuracy is not None or not data.labelled.classes:
+    has_labels = view.labels is not None and (view.labels != UNLABELLED).any()
+    if has_labels or not data.labelled.classes:
         return view, []
     labels = np.append(data.labelled.labels, UNLABELLED)[places]
     return with_labels(view, LabelledObjects(data.labelled.classes, labels, data.labelled.numbered))
