@@ -17,7 +17,7 @@ from PIL import Image
 from benchmarks import planting
 from benchmarks.measure import Table, quick, run_measured
 from conceptviews import View, audit, learn_features
-from conceptviews.auditing.features import summarise_features
+from conceptviews.auditing.features.features import summarise_features
 from conceptviews.auditing.naming.evidence import of_images
 from conceptviews.auditing.naming.names import name_all, name_group
 from conceptviews.auditing.naming.results import Contrast, Phrases

@@ -10,9 +10,9 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.measure import Table, quick
 from benchmarks.planting import Planted, held_out_flaws
 from conceptviews import View, repair
-from conceptviews.auditing.lessons import plain_lessons
-from conceptviews.auditing.outcomes import Outcomes
-from conceptviews.auditing.refitting import refit
+from conceptviews.auditing.repair.lessons import plain_lessons
+from conceptviews.auditing.repair.refitting import refit
+from conceptviews.auditing.slices.outcomes import Outcomes
 from tests.support.reference_data import REFERENCE
 
 MARKED = ("logo-0", "ruler-9", "grey-5", "watermark-3")

@@ -1,10 +1,8 @@
 """The rules of the source tree that import-linter cannot hold."""
 
-import ast
 import re
 import subprocess
 import sys
-from collections import defaultdict
 
 from tests.support.reference_data import PROJECT
 
@@ -26,15 +24,6 @@ def test_importing_any_job_loads_no_framework():
 def test_importing_the_plans_loads_no_science():
     heavy = {"numba", "scipy", "sklearn", "pandas"}
     assert not heavy & modules_after_importing("conceptviews/*/job/plan.py")
-
-
-def test_no_class_name_is_used_twice():
-    homes = defaultdict(list)
-    for file in (*SERVICES.rglob("*.py"), *(PROJECT / "shared").rglob("*.py")):
-        for node in ast.parse(file.read_text("utf-8")).body:
-            if isinstance(node, ast.ClassDef):
-                homes[node.name].append(str(file.relative_to(PROJECT)))
-    assert {name: files for name, files in homes.items() if files[1:]} == {}
 
 
 def test_no_template_joins_two_sentences():

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from conceptviews.api.rules import find_rules as find_rules
     from conceptviews.api.symbols import scale as scale
     from conceptviews.auditing.audit import audit as audit
-    from conceptviews.auditing.changes.diff import diff as diff
-    from conceptviews.auditing.features import learn_features as learn_features
+    from conceptviews.auditing.diff.diff import diff as diff
+    from conceptviews.auditing.features.features import learn_features as learn_features
     from conceptviews.comparison.measures import compare as compare
     from conceptviews.comparison.measures import gromov_wasserstein as gromov_wasserstein
     from conceptviews.explanation.pysubgroup_search import BitsetSearch as BitsetSearch
@@ -45,11 +45,11 @@ _HOMES = {
     "analyze": "conceptviews.api.analysis",
     "audit": "conceptviews.auditing.audit",
     "compare": "conceptviews.comparison.measures",
-    "diff": "conceptviews.auditing.changes.diff",
+    "diff": "conceptviews.auditing.diff.diff",
     "extract": "conceptviews.api.extraction",
     "find_rules": "conceptviews.api.rules",
     "gromov_wasserstein": "conceptviews.comparison.measures",
-    "learn_features": "conceptviews.auditing.features",
+    "learn_features": "conceptviews.auditing.features.features",
     "repair": "conceptviews.api.repairing",
     "name_features": "conceptviews.api.naming",
     "scale": "conceptviews.api.symbols",

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
-from conceptviews.auditing.confirmation import exact_p_value, holm
-from conceptviews.auditing.halves import split
+from conceptviews.auditing.slices.confirmation import exact_p_value, holm
+from conceptviews.auditing.slices.halves import split
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans(), st.integers(0, 2)), min_size=1, max_size=6))

@@ -6,10 +6,10 @@ from scipy.special import log_softmax
 from scipy.stats import binomtest
 
 from conceptviews import BadInput, View, audit, repair
-from conceptviews.auditing import refitting
-from conceptviews.auditing.judging import Answers, chance_of_gain, judge
-from conceptviews.auditing.outcomes import Outcomes
-from conceptviews.auditing.repairing import folds_of
+from conceptviews.auditing.repair import refitting
+from conceptviews.auditing.repair.judging import Answers, chance_of_gain, judge
+from conceptviews.auditing.repair.repairing import folds_of
+from conceptviews.auditing.slices.outcomes import Outcomes
 from tests.support.shortcuts import shortcut
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.cluster.hierarchy import is_valid_linkage, linkage
 from scipy.spatial.distance import cdist
 
-from conceptviews.auditing.ward import ward_linkage
+from conceptviews.auditing.slices.ward import ward_linkage
 
 
 def tree_of(points):

@@ -12,7 +12,7 @@ from conceptviews.api.image_text import embed
 from conceptviews.api.in_memory import TemporaryFiles, existing, is_path, temporary_files
 from conceptviews.api.in_place import is_batches
 from conceptviews.auditing.audit import audit
-from conceptviews.auditing.features import learn_features, summarise_features
+from conceptviews.auditing.features.features import learn_features, summarise_features
 from conceptviews.auditing.job.naming_messages import NamingOptions
 from conceptviews.auditing.naming.evidence import of_images, of_texts
 from conceptviews.auditing.naming.knowledge import knowledge_table

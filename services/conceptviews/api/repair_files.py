@@ -4,7 +4,7 @@ from pathlib import Path, PurePosixPath
 
 from conceptviews.api.job_files import check_inside
 from conceptviews.api.running import check_targets, local_inputs, run_job
-from conceptviews.auditing.repair_results import RepairSummary
+from conceptviews.auditing.repair.results import RepairSummary
 from conceptviews.extraction.models.onnx_file import weights_beside
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Job

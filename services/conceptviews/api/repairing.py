@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, TypeVar
 
-from conceptviews.auditing.repair_results import (
+from conceptviews.auditing.repair.repairing import mend, with_head
+from conceptviews.auditing.repair.results import (
     GroupAccuracies,
     RepairOptions,
     RepairSummary,
     SliceAccuracies,
     WorstClass,
 )
-from conceptviews.auditing.repairing import mend, with_head
 from conceptviews.extraction.writing.live import copy_with_head
 from conceptviews_shared.records import Tabular, validated, warned
 from conceptviews_shared.views.view import LinearHead, View

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from conceptviews.auditing.describing import describe_doubt, describe_slice
-from conceptviews.auditing.dictionary import dictionary_sizes
-from conceptviews.auditing.metrics import metrics_of
-from conceptviews.auditing.outcomes import Outcomes
+from conceptviews.auditing.features.dictionary import dictionary_sizes
+from conceptviews.auditing.labels.suspects import COLUMNS, Ranking, rank_labels
+from conceptviews.auditing.metrics.metrics import metrics_of
 from conceptviews.auditing.results import AuditSummary, Metrics, Verdict
-from conceptviews.auditing.sink import find_sink
-from conceptviews.auditing.slice_lattice import slice_lattice
-from conceptviews.auditing.slices import Discovery, find_slices
-from conceptviews.auditing.suspects import COLUMNS, Ranking, rank_labels
+from conceptviews.auditing.slices.describing import describe_doubt, describe_slice
+from conceptviews.auditing.slices.lattice import slice_lattice
+from conceptviews.auditing.slices.outcomes import Outcomes
+from conceptviews.auditing.slices.sink import find_sink
+from conceptviews.auditing.slices.slices import Discovery, find_slices
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Tabular
 from conceptviews_shared.views.view import View

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from conceptviews import View, learn_features
-from conceptviews.auditing.features import summarise_features
+from conceptviews.auditing.features.features import summarise_features
 from conceptviews.auditing.naming.evidence import of_images, of_texts
 from conceptviews.auditing.naming.knowledge import knowledge_table
 from conceptviews.auditing.naming.names import name_group

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from conceptviews.auditing.changes.results import DiffOptions
+from conceptviews.auditing.diff.results import DiffOptions
 from conceptviews_shared.messages.base import Artifact, Job, Outputs, Part, Step
 from conceptviews_shared.messages.sources import DataSource, File
 from conceptviews_shared.messages.views import Extracted, ModelInput, Tables

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from conceptviews.auditing.changes.results import FlipsFromFirst
+from conceptviews.auditing.diff.results import FlipsFromFirst
 from conceptviews.auditing.job.change_messages import (
     CountFlips,
     DiffJob,

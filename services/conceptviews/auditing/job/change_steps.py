@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic_core import to_json, to_jsonable_python
 
-from conceptviews.auditing.changes import tables
-from conceptviews.auditing.changes.diff import summarise_changes
-from conceptviews.auditing.changes.matching import match_features
-from conceptviews.auditing.changes.pairing import pair_up
-from conceptviews.auditing.changes.results import ChangeSummary, FeatureMatches, FlipsFromFirst
-from conceptviews.auditing.changes.tallies import Tallies
+from conceptviews.auditing.diff import tables
+from conceptviews.auditing.diff.diff import summarise_changes
+from conceptviews.auditing.diff.matching import match_features
+from conceptviews.auditing.diff.pairing import pair_up
+from conceptviews.auditing.diff.results import ChangeSummary, FeatureMatches, FlipsFromFirst
+from conceptviews.auditing.diff.tallies import Tallies
 from conceptviews.auditing.job.change_messages import (
     CountFlips,
     FindChanges,

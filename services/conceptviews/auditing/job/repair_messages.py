@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from conceptviews.auditing.repair_results import RepairOptions
+from conceptviews.auditing.repair.results import RepairOptions
 from conceptviews_shared.messages.base import Artifact, Job, Outputs, Step
 from conceptviews_shared.messages.sources import DataSource, File
 from conceptviews_shared.messages.views import ModelInput, Tables

@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 
 from conceptviews.auditing.job.repair_messages import FitHead, RepairJob, ReportRepair
-from conceptviews.auditing.repair_results import RepairOptions
+from conceptviews.auditing.repair.results import RepairOptions
 from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.messages.sources import Upload, staged, uploaded
 from conceptviews_shared.messages.views import ModelInput

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from conceptviews.auditing.job.repair_messages import FitHead, FittedHead, ReportRepair
-from conceptviews.auditing.judging import NOT_JUDGED, Answers
 from conceptviews.auditing.page.repair import repair_report
-from conceptviews.auditing.repair_results import RepairSummary
-from conceptviews.auditing.repairing import mend, with_head
+from conceptviews.auditing.repair.judging import NOT_JUDGED, Answers
+from conceptviews.auditing.repair.repairing import mend, with_head
+from conceptviews.auditing.repair.results import RepairSummary
 from conceptviews_shared.files.tables import spreadsheet_csv
 from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.records import Notice

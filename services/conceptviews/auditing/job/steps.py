@@ -9,17 +9,17 @@ from itertools import chain, islice
 import numpy as np
 
 from conceptviews.auditing.audit import audit
-from conceptviews.auditing.describing import SHOWN
-from conceptviews.auditing.features import fit_features, summarise_features
+from conceptviews.auditing.features.features import fit_features, summarise_features
 from conceptviews.auditing.job.change_steps import CHANGE_STEPS
 from conceptviews.auditing.job.messages import AuditView, LearnFeatures, ListAttributes
 from conceptviews.auditing.job.naming_steps import NAMING_STEPS
 from conceptviews.auditing.job.repair_steps import fit_head, report_repair
-from conceptviews.auditing.metrics import confusion_table, score_table
-from conceptviews.auditing.object_context import object_context
+from conceptviews.auditing.labels.suspects import COLUMNS
+from conceptviews.auditing.metrics.metrics import confusion_table, score_table
 from conceptviews.auditing.results import Slice, UnsureGroup
-from conceptviews.auditing.slice_lattice import condition_extents
-from conceptviews.auditing.suspects import COLUMNS
+from conceptviews.auditing.slices.describing import SHOWN
+from conceptviews.auditing.slices.lattice import condition_extents
+from conceptviews.auditing.slices.object_context import object_context
 from conceptviews_shared.files.tables import spreadsheet_csv
 from conceptviews_shared.heat import ShownFeature
 from conceptviews_shared.messages.base import Part

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from conceptviews.auditing.halves import near_duplicates
 from conceptviews.auditing.naming.results import Contrast, Shortlist
-from conceptviews.auditing.outcomes import Indices, members_of
-from conceptviews.auditing.residuals import class_means
 from conceptviews.auditing.results import FeatureSummary
+from conceptviews.auditing.slices.halves import near_duplicates
+from conceptviews.auditing.slices.outcomes import Indices, members_of
+from conceptviews.auditing.slices.residuals import class_means
 from conceptviews_shared.views.view import View
 
 IMAGES, TEXTS = 1000, 6000

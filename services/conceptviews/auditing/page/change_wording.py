@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import median
 
-from conceptviews.auditing.changes.results import (
+from conceptviews.auditing.diff.results import (
     ChangedObject,
     ChangedSlice,
     ChangeSummary,
@@ -11,8 +11,8 @@ from conceptviews.auditing.changes.results import (
     Flipped,
     PairedCounts,
 )
-from conceptviews.auditing.confirmation import LEVEL
 from conceptviews.auditing.page.wording import chance, who
+from conceptviews.auditing.slices.confirmation import LEVEL
 from conceptviews_shared.pages.html import count, counted, listing, mention, p_value, percent
 from conceptviews_shared.pages.presentation import Subject
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from conceptviews.auditing.changes.results import (
+from conceptviews.auditing.diff.results import (
     ChangedSlice,
     ChangeSummary,
     Check,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from conceptviews.auditing.changes.results import Flipped, FlipsFromFirst
+from conceptviews.auditing.diff.results import Flipped, FlipsFromFirst
 from conceptviews.auditing.page import change_wording, here
 from conceptviews_shared.pages.page import Section
 from conceptviews_shared.pages.presentation import Presentation, Subject

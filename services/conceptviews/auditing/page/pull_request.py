@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from conceptviews.auditing.changes.results import ChangedSlice, ChangeSummary, Check
+from conceptviews.auditing.diff.results import ChangedSlice, ChangeSummary, Check
 from conceptviews.auditing.page import change_wording as words
 from conceptviews_shared.pages.html import count, counted
 from conceptviews_shared.pages.presentation import Subject

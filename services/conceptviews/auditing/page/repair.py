@@ -1,7 +1,7 @@
 """The report of a repair."""
 
 from conceptviews.auditing.page import here
-from conceptviews.auditing.repair_results import RepairSummary
+from conceptviews.auditing.repair.results import RepairSummary
 from conceptviews_shared.pages.html import counted, p_value, percent
 from conceptviews_shared.pages.page import Chapter, Finding, Section, page
 from conceptviews_shared.pages.presentation import Subject

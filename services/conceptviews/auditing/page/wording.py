@@ -2,7 +2,7 @@
 
 import re
 
-from conceptviews.auditing.changes.results import ChangedSlice
+from conceptviews.auditing.diff.results import ChangedSlice
 from conceptviews.auditing.results import AuditSummary, Sink, Slice, UnsureGroup
 from conceptviews_shared.pages.html import count, counted, listing, mention, percent
 from conceptviews_shared.pages.presentation import Subject

@@ -1,0 +1,82 @@
+"""Which features two models share, and which only one of them has.
+
+Two dictionaries may cut the same knowledge up in different ways. So a feature counts as shared
+when it can be recovered from the other model's activations, whether or not it is a feature there.
+It also does when the other has a feature for the same objects: a narrow layer can tell many more
+kinds of objects apart than a linear regression can recover from it.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from sklearn.linear_model import Ridge
+
+from conceptviews.auditing.diff.pairing import Pairing
+from conceptviews.auditing.diff.results import FeatureMatches, MatchedFeature
+from conceptviews.auditing.features.features import fit_dictionary
+from conceptviews.auditing.slices.describing import SHOWN
+from conceptviews.auditing.slices.outcomes import Floats
+from conceptviews.auditing.slices.residuals import unit_rows
+
+_COMPARED_OBJECTS = 8000
+_FEWEST_ACTIVE = 10
+# A feature can be judged if this much of it is recovered from its own model, and is that model's
+# alone if the other gives less than this share of that.
+_CLEAR, _ALONE = 0.5, 0.5
+_COUNTERPART = 0.7
+# In standard deviations. A share of next to nothing would be noise.
+_LEAST_STRENGTH = 0.5
+
+
+def match_features(pairing: Pairing, seed: int) -> FeatureMatches:
+    """Each model's features are those of `learn_features` with this seed."""
+    rows = np.random.default_rng(seed).permutation(len(pairing.new))[:_COMPARED_OBJECTS]
+    views = pairing.old, pairing.new
+    activations = [view.take(rows).activations for view in views]
+    dictionaries = [fit_dictionary(view, seed)[0] for view in views]
+    codes = [each.encode(x) for each, x in zip(dictionaries, activations, strict=True)]
+    active = [unit_rows(_centred((each > 0).astype(np.float32)).T) for each in codes]
+
+    def of(model: Literal["old", "new"], side: int) -> Iterator[MatchedFeature]:
+        strengths = _centred(activations[side]) @ unit_rows(dictionaries[side].atoms).T
+        own, other = (_recovered(activations[s], strengths, codes[side]) for s in (side, 1 - side))
+        alike = active[side] @ active[1 - side].T
+        for at, code in enumerate(codes[side].T):
+            clear = own[at] >= _CLEAR and np.count_nonzero(code) >= _FEWEST_ACTIVE
+            counterpart = f"f{alike[at].argmax()}" if alike[at].max() >= _COUNTERPART else None
+            alone = other[at] < _ALONE * own[at] and not counterpart
+            strongest = np.argsort(-code, kind="stable")[: min(SHOWN, np.count_nonzero(code))]
+            yield MatchedFeature(
+                model=model,
+                name=f"f{at}",
+                share=np.mean(code > 0),
+                from_own=own[at],
+                from_other=other[at],
+                status=("only here" if alone else "shared") if clear else "unclear",
+                counterpart=counterpart,
+                examples=rows[strongest].tolist(),
+            )
+
+    features = [*of("old", 0), *of("new", 1)]
+    return FeatureMatches(features=sorted(features, key=lambda f: f.from_other - f.from_own))
+
+
+def _centred(columns: Floats) -> Floats:
+    return columns - columns.mean(axis=0)
+
+
+def _recovered(activations: Floats, strengths: Floats, codes: Floats) -> Floats:
+    """The share of each feature's strength, in the objects that have it, that a regression gives.
+
+    Each half of the objects is guessed by a ridge regression that is fitted to the other.
+    """
+    rows = unit_rows(_centred(activations.astype(np.float64)).T).T
+    guesses, middle = np.zeros_like(strengths), len(rows) // 2
+    halves = slice(middle), slice(middle, None)
+    for fitted, judged in (halves, halves[::-1]) if middle else ():
+        ridge = Ridge(alpha=0.05).fit(rows[fitted], strengths[fitted])
+        guesses[judged] = ridge.predict(rows[judged]).reshape(guesses[judged].shape)
+    guessed, whole = (np.sum(each, axis=0, where=codes > 0) for each in (guesses, strengths))
+    marked = whole > _LEAST_STRENGTH * strengths.std(axis=0) * np.count_nonzero(codes, axis=0)
+    return (guessed / np.where(marked, whole, np.inf)).clip(0, 1)

@@ -1,0 +1,56 @@
+"""What `diff` finds, as the rows of its CSV files. The first row is the header."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from conceptviews.auditing.diff.results import ChangedSlice, ChangeSummary, FeatureMatches
+from conceptviews.auditing.diff.tallies import Tallies
+from conceptviews_shared.views.view import View
+
+Rows = Iterator[Sequence[object]]
+
+
+def change_table(tallies: Tallies, slices: Sequence[ChangedSlice] = ()) -> Rows:
+    """Every object whose prediction changed: the broken ones, the fixed ones, and the others."""
+    pairing, inside = tallies.pairing, defaultdict(list)
+    for each in slices:
+        for row in each.members:
+            inside[row].append(each.id)
+    names, views = [*pairing.new.classes, ""], (pairing.old, pairing.new)
+    kinds = {"broken": pairing.broken, "fixed": pairing.fixed, "changed": pairing.otherwise_changed}
+    yield "object", "change", "label", "old", "new", "old_confidence", "new_confidence", "slices"
+    for change, flags in kinds.items():
+        for row in tallies.starkest(np.flatnonzero(flags)).tolist():
+            yield (
+                pairing.new.object_name(row),
+                change,
+                names[pairing.labels[row]],
+                *(names[view.predictions[row]] for view in views),
+                *(round(float(np.exp(each[row])), 4) for each in tallies.confidences),
+                " ".join(inside[row]),
+            )
+
+
+def member_table(summary: ChangeSummary, view: View) -> Rows:
+    yield "slice", "object", "change"
+    for each in summary.slices:
+        yield from ((each.id, view.object_name(row), each.change) for row in each.members)
+
+
+def check_table(summary: ChangeSummary) -> Rows:
+    counts = "objects", "fixed", "broken", "old_accuracy", "new_accuracy"
+    tests = "p_value", "regression_p_value", "regressed", "detectable_drop"
+    yield "by", "column", "value", *counts, "change_low", "change_high", *tests
+    for each in summary.checks:
+        by = "overall" if each.name is None else "class" if each.column is None else "metadata"
+        before, after = ([getattr(each, name) for name in names] for names in (counts, tests))
+        yield by, each.column, each.name, *before, *each.interval, *after
+
+
+def feature_table(matches: FeatureMatches) -> Rows:
+    figures = "status", "counterpart", "share", "from_own", "from_other"
+    yield "model", "feature", *figures
+    for each in matches.features:
+        yield each.model, each.name, *(getattr(each, name) for name in figures)

@@ -1,0 +1,1 @@
+"""Sparse features that are learned from a layer's activations."""

@@ -1,0 +1,1 @@
+"""Retraining a head so that it leans less on a shortcut."""

@@ -1,0 +1,172 @@
+"""What `diff` finds, and its verdict."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+
+from conceptviews import BadInput, View, diff
+from conceptviews.auditing.slices import slices
+from tests.support.changes import BREAKS, NOISES, OVERLAPPING, Clouds, best_f1, marked_in_both
+
+
+def small(seed=0, **sizes):
+    return Clouds(seed, **{"objects": 1500, "width": 72, "classes": 5} | sizes)
+
+
+def answering(wrong, name="view", classes=2, **more):
+    """A view that has no features to speak of, and is wrong on the given rows."""
+    labels = np.arange(len(wrong)) % classes
+    logits = np.eye(classes)[(labels + wrong) % classes]
+    objects = [f"{row}.png" for row in range(len(wrong))]
+    return View(
+        np.ones((len(wrong), 1)), logits=logits, labels=labels, objects=objects, name=name, **more
+    )
+
+
+def rows(start, stop, size=2000):
+    return (start <= np.arange(size)) & (np.arange(size) < stop)
+
+
+@pytest.mark.parametrize("name", BREAKS)
+def test_a_broken_group_is_found_though_accuracy_holds(name):
+    planted = BREAKS[name](small())
+    found = diff(planted.old, planted.new)
+    assert found.p_value > 0.3
+    assert found.regressed
+    assert best_f1(found.slices, planted.broken) >= 0.8
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_new_shortcut_cannot_hide_behind_the_class_that_it_fixes(classes):
+    clouds = small(classes=classes)
+    broken, fixed = clouds.groups()[0], np.flatnonzero(clouds.labels == 0)[:70]
+    x = clouds.marked(np.r_[broken, fixed], 8)
+    old, new = clouds.mistaken(x, fixed), clouds.mistaken(x, broken, 0)
+    assert best_f1(diff(clouds.view(old), clouds.view(new)).slices, broken) >= 0.8
+
+
+def test_the_same_change_backwards_is_a_fixed_group_and_no_regression():
+    planted = marked_in_both(small())
+    found = diff(planted.new, planted.old)
+    assert not found.regressed
+    assert best_f1(found.slices, planted.broken, "fixed") >= 0.8
+
+
+@pytest.mark.parametrize("name", NOISES)
+def test_noise_is_no_regression_and_forms_no_group(name):
+    for clouds in (small(0, apart=OVERLAPPING), small(1, apart=OVERLAPPING)):
+        found = diff(NOISES[name](clouds), NOISES[name](clouds))
+        assert found.broken >= 10
+        assert (found.regressed, list(found.slices)) == (False, [])
+
+
+def test_without_labels_the_groups_are_those_of_disagreement():
+    planted = marked_in_both(small())
+    with pytest.warns(UserWarning, match="no labels"):
+        found = diff(planted.old.replace(labels=None), planted.new.replace(labels=None))
+    assert (found.verdict, found.regressed, found.broken) == ("no labels", False, None)
+    assert best_f1(found.slices, planted.broken, "disagree") >= 0.8
+
+
+def test_words_may_describe_a_group():
+    texts = ["a refund please" if row < 60 else "a good day" for row in range(2000)]
+    found = diff(answering(rows(100, 160)), answering(rows(0, 60)), texts=texts)
+    assert [(s.change, s.objects) for s in found.slices] == [("broke", 60)]
+    (condition,) = found.slices[0].conditions
+    assert "refund" in condition or "please" in condition
+
+
+def test_the_counts_by_class_and_metadata_are_those_of_a_plain_table():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"old": random.random(600) < 0.2, "new": random.random(600) < 0.3})
+    table["site"], table["label"] = random.choice(["x", "y"], 600), np.arange(600) % 3
+    table["broken"], table["fixed"] = table.new & ~table.old, table.old & ~table.new
+    old = answering(table.old.to_numpy(), classes=3, metadata=table[["site"]])
+    found = diff(old, answering(table.new.to_numpy(), classes=3))
+
+    parts = [table, *(part for by in ("label", "site") for _, part in table.groupby(by))]
+    for check, part in zip(found.checks.itertuples(), parts, strict=True):
+        broken, fixed = part.broken.sum(), part.fixed.sum()
+        assert (check.objects, check.broken, check.fixed) == (len(part), broken, fixed)
+        assert check.new_accuracy == pytest.approx(1 - part.new.mean())
+        assert check.p_value == pytest.approx(binomtest(broken, broken + fixed).pvalue)
+    listed = found.to_pandas().groupby("change").object.agg(set).to_dict()
+    assert listed == {k: {f"{r}.png" for r in table.index[table[k]]} for k in ("broken", "fixed")}
+
+
+def test_a_class_or_a_metadata_value_alone_can_fail_the_check():
+    odd, site = np.arange(2000) % 2 == 1, {"site": np.where(rows(0, 100), "east", "west")}
+    found = diff(answering(rows(0, 40) & odd), answering(rows(0, 40) & ~odd))
+    assert [check.condition for check in found.summary.failed] == ["class is 0"]
+    found = diff(answering(rows(500, 512), metadata=site), answering(rows(0, 12)))
+    assert [check.condition for check in found.summary.failed] == ["site is east"]
+
+
+def test_many_classes_together_raise_few_false_alarms():
+    def view(seed):
+        return answering(np.random.default_rng(seed).random(3000) < 0.3, classes=60)
+
+    found = diff(view(0), view(1))
+    assert (found.checks.change_high < 0).any()
+    assert not found.regressed
+
+
+def test_the_detectable_drop_is_the_smallest_that_fails():
+    old = answering(rows(0, 30))
+    least = 30 + round(2000 * diff(old, old.replace(name="same")).detectable_drop)
+    verdicts = [diff(old, answering(rows(0, n))).overall.regressed for n in (least - 1, least)]
+    assert verdicts == [False, True]
+
+
+def test_a_drop_counts_only_if_it_is_clearly_above_the_tolerance():
+    old, new = answering(rows(0, 0)), answering(rows(0, 100))
+    assert [diff(old, new, tolerance=t).regressed for t in (0.03, 0.05)] == [True, False]
+
+
+def test_a_slice_is_held_to_the_tolerance_too():
+    texts, old = ["blurred" if row < 400 else "sharp" for row in range(2000)], rows(1000, 1120)
+    for tolerance, regressed in ((0.1, True), (0.3, False)):
+        found = diff(answering(old), answering(rows(0, 120)), texts=texts, tolerance=tolerance)
+        assert (found.slices[0].change, found.regressed) == ("broke", regressed)
+
+
+def test_sampling_many_objects_does_not_inflate_a_slice_s_drop(monkeypatch):
+    monkeypatch.setattr(slices, "_MOST_OTHERS", 400)
+    test_a_slice_is_held_to_the_tolerance_too()
+
+
+def test_too_few_objects_to_fail_draw_a_warning():
+    with pytest.warns(UserWarning, match="no drop in accuracy could have failed"):
+        diff(answering(rows(0, 0, size=4)), answering(rows(0, 4, size=4)))
+
+
+@pytest.mark.parametrize("tolerance", [-0.1, 1, 5, float("nan")])
+def test_the_tolerance_is_a_share(tolerance):
+    with pytest.raises(BadInput, match="tolerance"):
+        diff(answering(rows(0, 0)), answering(rows(0, 0)), tolerance=tolerance)
+
+
+def test_a_feature_that_only_one_model_has_is_told_from_those_that_they_share():
+    clouds = small(objects=600, width=24)
+    turn = np.linalg.qr(clouds.random.normal(size=(24, 24)))[0]
+    marked = np.arange(60)
+    new = clouds.view(clouds.marked(marked, 12) @ turn, clouds.centres @ turn)
+    found = diff(clouds.view(clouds.x), new)
+    alone = found.features.query("status == 'only here'")
+    assert set(alone.model) == {"new"}
+    assert alone.share.max() <= 0.11
+    assert (found.features.status == "shared").sum() >= 10
+
+
+def test_narrow_layers_that_code_the_same_classes_differently_share_their_features():
+    random, labels = np.random.default_rng(0), np.arange(1200) % 60
+
+    def coded():
+        codes = random.normal(size=(60, 12))
+        x = codes[labels] + 0.01 * random.normal(size=(1200, 12))
+        objects = [f"{row}.png" for row in range(1200)]
+        return View(x, logits=np.eye(60)[labels], labels=labels, objects=objects)
+
+    alike = diff(coded(), coded()).features.dropna(subset="counterpart")
+    assert set(alike.status) - {"unclear"} == {"shared"}
