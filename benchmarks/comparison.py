@@ -28,7 +28,7 @@ SHRINK = 50 if quick() else 1
 _ANALYSE = """
 import json, sys
 from conceptviews import wiring
-from conceptviews.api.staging import stage
+from conceptviews.client.staging import stage
 from conceptviews.reporting.job.plan import AnalyzeJob
 from conceptviews_shared.settings import Settings
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from benchmarks.measure import Table, quick, run_measured, seconds, timed_on_both_clocks
 from conceptviews import wiring
-from conceptviews.api.staging import stage
+from conceptviews.client.staging import stage
 from conceptviews.extraction.forward import batch_size
 from conceptviews.extraction.job.plan import extract_view
 from conceptviews.reporting.job.plan import AnalyzeJob

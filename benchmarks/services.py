@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 from benchmarks.measure import Table, quick, seconds
-from conceptviews.api.running import run_job
+from conceptviews.client.running import run_job
 from conceptviews.registry import parse_job
 from deploy.local_stack import LocalStack
 

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from conceptviews import BadInput, Client, JobFailed
-from conceptviews.api import connection
-from conceptviews.api.remote import Remote
+from conceptviews.client import connection
+from conceptviews.client.remote import Remote
 from conceptviews.registry import parse_job
 from conceptviews_shared.runtime.coordinator import Unavailable
 from tests.support.gateway import gate, gateway, start_gateway  # noqa: F401

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from conceptviews.api.job_files import JobFiles
-from conceptviews.api.staging import stage
+from conceptviews.client.outputs import JobFiles
+from conceptviews.client.staging import stage
 from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput, JobFailed
 from conceptviews_shared.storage.folder import FolderStore

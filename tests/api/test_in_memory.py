@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from conceptviews import analyze
-from conceptviews.api.in_memory import TemporaryFiles
+from conceptviews.client.in_memory import TemporaryFiles
 from conceptviews_shared.errors import BadInput
 
 LEGS = pd.DataFrame({"animal": ["hen", "cat"], "legs": [2, 4]})

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from conceptviews.api.job_files import JobFiles
-from conceptviews.api.stale_files import MANIFEST
+from conceptviews.client.outputs import MANIFEST, JobFiles
 from tests.support.analyses import analyze, contents, saved, small_view
 from tests.support.commands import conceptviews
 

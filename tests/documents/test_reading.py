@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from conceptviews.api.staging import stage
+from conceptviews.client.staging import stage
 from conceptviews.documents.job import reading
 from conceptviews.documents.job.messages import TrainDocumentsJob
 from conceptviews_shared.errors import BadInput

@@ -9,7 +9,7 @@ import pytest
 
 import conceptviews
 from conceptviews import BadInput, View, registry
-from conceptviews.api.staging import stage
+from conceptviews.client.staging import stage
 from conceptviews.extraction.models import hub
 from conceptviews_shared.preprocessing import Preprocessing
 from tests.support.extraction import BLUE, GREEN, RED, follow, store, write_images

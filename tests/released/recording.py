@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from conceptviews.api.staging import stage
+from conceptviews.client.staging import stage
 from conceptviews.registry import SERVICES, parse_job, plan_of, steps_of
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.runtime.plan import Replayer

@@ -5,7 +5,7 @@ import pytest
 from markupsafe import Markup
 from scipy.stats import binomtest
 
-from conceptviews.api.closing import print_closing
+from conceptviews.client.progress import print_closing
 from conceptviews.comparison.page.ranking import ranking_sections, standings
 from conceptviews.reporting.page.frame import Presented, analysis_report
 from conceptviews_shared.pages.page import Chapter, Finding, Section, opening_findings, page

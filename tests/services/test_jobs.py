@@ -9,7 +9,7 @@ import pytest
 
 from conceptviews import wiring
 from conceptviews.api.client import Client
-from conceptviews.api.staging import stage
+from conceptviews.client.staging import stage
 from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.runtime import redis_state

@@ -9,7 +9,7 @@ import onnx
 from PIL import Image
 
 from conceptviews import wiring
-from conceptviews.api.staging import stage
+from conceptviews.client.staging import stage
 from conceptviews.extraction.job import plan as plans
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews.reporting.job.plan import AnalyzeJob

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from conceptviews.api.job_file import read_job
+from conceptviews.client.job_file import read_job
 from conceptviews.training.page.ablation import pooled
 from conceptviews_shared.views.assessment import Histogram
 from tests.support.commands import conceptviews

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from conceptviews.api.closing import print_closing
-from conceptviews.api.in_memory import TemporaryFiles, as_list, is_keras, temporary_files
 from conceptviews.api.in_place import InPlace, is_batches, runs_in_place
-from conceptviews.api.job_files import JobFiles, check_writable
 from conceptviews.api.live_heat import with_live_heat_maps
-from conceptviews.api.running import run_job
+from conceptviews.client.in_memory import TemporaryFiles, as_list, is_keras, temporary_files
+from conceptviews.client.outputs import JobFiles, check_writable
+from conceptviews.client.progress import print_closing
+from conceptviews.client.running import run_job
 from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.heat import MAPPED_OBJECTS

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from conceptviews.api.job_files import check_writable
-from conceptviews.api.progress import progress_bars
-from conceptviews.api.remote import Remote
+from conceptviews.client.outputs import check_writable
+from conceptviews.client.progress import progress_bars
+from conceptviews.client.remote import Remote
 from conceptviews.registry import parse_job
 from conceptviews_shared.messages.status import JobStatus
 

@@ -1,30 +1,38 @@
 """Formal concept analysis in Python: a context, and all that follows from it."""
 
+import difflib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array, issparse
 
-from conceptviews.api.concepts import Concept
-from conceptviews.api.context_arguments import Names, as_crosses, as_support, positions
-from conceptviews.api.lattices import Lattice, each_concept, watched
+from conceptviews.api.lattices import Concept, Lattice, each_concept, watched
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca import concepts, implications, reduction
+from conceptviews_shared.fca.bitsets import Flags, Indices
 from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.crosses import Crosses, DenseCrosses
 from conceptviews_shared.fca.effort import DEFAULT_BUDGET, DEFAULT_EFFORT
 from conceptviews_shared.fca.formats import registry
+from conceptviews_shared.fca.formats.cross_table import cross
 from conceptviews_shared.fca.implications import Implication
-from conceptviews_shared.fca.limits import format_of
+from conceptviews_shared.fca.limits import MAX_SUPPORT, format_of
+from conceptviews_shared.fca.sparse import SparseCrosses
 
 if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import sparray, spmatrix
 
 __all__ = ["Concept", "Context", "Implication", "Lattice"]
+
+Names = str | int | Iterable[str | int]
+"""Numbers too, as in the default index of pandas."""
 
 
 class Context:
@@ -155,3 +163,66 @@ class Context:
 
     def __repr__(self) -> str:
         return f"<Context of {len(self.objects):,} objects × {len(self.attributes):,} attributes>"
+
+
+def as_crosses(table: Any, objects: Sequence[str], attributes: Sequence[str]) -> Crosses:
+    """A copy in Booleans. A cell such as 2 or 0.5 is refused, since it would pass for yes."""
+    if not issparse(table):
+        return DenseCrosses(_as_flags(table, objects, attributes))
+    if table.shape != (shape := (len(objects), len(attributes))):
+        raise _misfit(table.shape, shape)
+    cells = csr_array(table, copy=True)
+    cells.sum_duplicates()
+    cells.eliminate_zeros()
+    if (cells.data != 1).any():
+        at = int(np.argmax(cells.data != 1))
+        row = int(cells.indptr.searchsorted(at, "right")) - 1
+        raise _neither(objects[row], cells.data[at], attributes[cells.indices[at]])
+    return SparseCrosses(cells.astype(np.bool_))
+
+
+def _as_flags(table: ArrayLike, objects: Sequence[str], attributes: Sequence[str]) -> Flags:
+    shape = len(objects), len(attributes)
+    try:
+        cells = np.asarray(table)
+    except ValueError as error:
+        raise BadInput("the rows of the incidence differ in length") from error
+    if cells.shape != shape and (cells.size or all(shape)):
+        raise _misfit(cells.shape, shape)
+    if cells.dtype.kind in "biuf":
+        yes, no = cells == 1, cells == 0
+    else:
+        said = np.frompyfunc(lambda cell: cross(str(cell).strip()), 1, 1)(cells)
+        yes, no = np.equal(said, True), np.equal(said, False)
+    if not (yes | no).all():
+        row, column = divmod(int(np.argmin(yes | no)), len(attributes))
+        raise _neither(objects[row], cells[row, column], attributes[column])
+    return np.asarray(yes, np.bool_).reshape(shape)
+
+
+def _misfit(given: tuple[int, ...], named: tuple[int, int]) -> BadInput:
+    return BadInput(f"the incidence has the shape {given}, but the names give {named}")
+
+
+def _neither(row: str, cell: object, column: str) -> BadInput:
+    return BadInput(f"{row!r} has {str(cell)!r} under {column!r}, which is neither yes nor no")
+
+
+def positions(names: Names, among: Sequence[str], kind: str) -> Indices:
+    """One name stands for a set of one, and not for its letters."""
+    found, places = [], {name: at for at, name in enumerate(among)}
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        names = [names]
+    for name in map(str, names):
+        if name not in places:
+            nearest = difflib.get_close_matches(name, among, n=1, cutoff=0)
+            hint = f"; the nearest is {nearest[0]!r}" if nearest else ""
+            raise BadInput(f"no {kind} is named {name!r}{hint}")
+        found.append(places[name])
+    return np.array(found, np.intp)
+
+
+def as_support(min_support: object) -> int:
+    if not isinstance(min_support, Integral) or not 0 <= int(min_support) <= MAX_SUPPORT:
+        raise BadInput(f"min_support is a number of objects, not {min_support!r}")
+    return int(min_support)

@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from conceptviews.api.job_files import JobFiles
+from conceptviews.client.outputs import JobFiles
 from conceptviews.documents.corpus import Corpus, check_classes
 from conceptviews.documents.explanations import explain
 from conceptviews.documents.model import UNDECIDED, Model, Scored, score

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from conceptviews.api.in_memory import temporary_files
 from conceptviews.api.in_place import InPlace, is_batches
+from conceptviews.client.in_memory import temporary_files
 from conceptviews_shared.messages.views import Tables
 from conceptviews_shared.records import validated, warned
 from conceptviews_shared.views.view import View

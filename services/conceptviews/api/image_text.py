@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from joblib import Memory
 
-from conceptviews.api.in_memory import existing
-from conceptviews.api.progress import announce, counting
+from conceptviews.client.in_memory import existing
+from conceptviews.client.progress import announce, counting
 from conceptviews.extraction.data.matching import NOWHERE
 from conceptviews.extraction.job.image_text_messages import FetchImageText
 from conceptviews.extraction.models.image_text import ImageTextModel, fetch, image_text_folder

@@ -11,9 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from conceptviews.api.in_memory import TemporaryFiles, is_keras, is_path, is_samples
-from conceptviews.api.keras_data import is_keras_batches
-from conceptviews.api.progress import counting
+from conceptviews.client.in_memory import (
+    TemporaryFiles,
+    is_keras,
+    is_keras_batches,
+    is_path,
+    is_samples,
+)
+from conceptviews.client.progress import counting
 from conceptviews.extraction.class_names import read_class_names
 from conceptviews.extraction.data.joining import with_tables
 from conceptviews.extraction.extracting import Extraction, is_torch

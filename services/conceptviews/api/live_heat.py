@@ -5,7 +5,7 @@ from io import BytesIO
 from math import ceil
 
 from conceptviews.api.in_place import InPlace
-from conceptviews.api.job_files import JobFiles
+from conceptviews.client.outputs import JobFiles
 from conceptviews.reporting.job.messages import SHOWN_FOLDER
 from conceptviews_shared.heat import HeatMaps
 from conceptviews_shared.messages.views import ObjectList, features_in

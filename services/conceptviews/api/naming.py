@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from conceptviews.api.image_text import embed
-from conceptviews.api.in_memory import TemporaryFiles, existing, is_path, temporary_files
 from conceptviews.api.in_place import is_batches
 from conceptviews.auditing.audit import audit
 from conceptviews.auditing.features.features import learn_features, summarise_features
@@ -20,6 +19,7 @@ from conceptviews.auditing.naming.names import name_all
 from conceptviews.auditing.naming.results import COLUMNS, WORDS, FeatureNames, Phrases
 from conceptviews.auditing.naming.shortlist import IMAGES, TEXTS, shortlist
 from conceptviews.auditing.naming.vocabulary import built_in_vocabulary, vocabulary_of_file
+from conceptviews.client.in_memory import TemporaryFiles, existing, is_path, temporary_files
 from conceptviews.extraction.data.attaching import places_in_data
 from conceptviews.extraction.data.listing import open_objects
 from conceptviews.extraction.data.matching import NOWHERE

@@ -2,9 +2,9 @@
 
 from pathlib import Path, PurePosixPath
 
-from conceptviews.api.job_files import check_inside
-from conceptviews.api.running import check_targets, local_inputs, run_job
 from conceptviews.auditing.repair.results import RepairSummary
+from conceptviews.client.outputs import check_inside
+from conceptviews.client.running import check_targets, local_inputs, run_job
 from conceptviews.extraction.models.onnx_file import weights_beside
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Job

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from conceptviews.api.in_memory import as_list, temporary_files
+from conceptviews.client.in_memory import as_list, temporary_files
 from conceptviews.explanation.exports import rule_table
 from conceptviews.explanation.knowledge import Knowledge, check_table
 from conceptviews.explanation.results import RuleOptions

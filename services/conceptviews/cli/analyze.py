@@ -1,10 +1,12 @@
-"""`conceptviews analyze`"""
+"""`conceptviews analyze` and `conceptviews run`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from conceptviews.cli import feeding, options, tables
+from conceptviews.cli import options
+from conceptviews.cli.diff import exit_on_regression
 from conceptviews.cli.options import given, option
 
 commands = typer.Typer()
@@ -18,6 +20,7 @@ MODELS, SYMBOLS, COMPARING, EXPLAINING = (
 
 
 @commands.command()
+@options.with_options(options.TABLES, options.MODEL, options.INNER_LAYER)
 def analyze(
     context: typer.Context,
     out: options.Out,
@@ -40,27 +43,6 @@ def analyze(
         list[str] | None,
         option("FILE", "An .npz of activations and weights. Repeatable.", MODELS),
     ] = None,
-    classes: Annotated[
-        str | None, option("FILE", "The names of the models' outputs, in order.", MODELS)
-    ] = None,
-    labels: tables.Labels = None,
-    metadata: tables.Metadata = None,
-    text_column: tables.TextColumn = None,
-    label_column: tables.LabelColumn = None,
-    object_column: tables.ObjectColumn = None,
-    weights: feeding.Weights = None,
-    at: feeding.At = None,
-    layer: feeding.Layer = None,
-    device: feeding.Device = None,
-    precision: feeding.Precision = None,
-    trust: feeding.Trust = False,
-    image_size: feeding.ImageSize = None,
-    crop: feeding.Crop = None,
-    interpolation: feeding.Interpolation = None,
-    channels: feeding.Channels = None,
-    pixel_range: feeding.PixelRange = None,
-    mean: feeding.Mean = None,
-    std: feeding.Std = None,
     scale: Annotated[
         str | None,
         option("NAME", "auto (default), dichotomic, top-k, relative, graded.", SYMBOLS),
@@ -128,17 +110,17 @@ def analyze(
     server: options.Server = None,
 ) -> None:
     """Report what one or several models have learned, and how they differ."""
-    from conceptviews.api.running import run_into
+    from conceptviews.client.running import run_into
     from conceptviews.registry import parse_job
 
     naming = given(name_features=name_features or None, vocabulary=vocabulary, model=naming_model)
-    naming = naming and naming | given(device=device, precision=precision)
+    naming = naming and naming | given(**{o: context.params[o] for o in ("device", "precision")})
     fields = given(
         kind="analyze",
-        models=feeding.model_inputs(context.params, also_for=naming),
+        models=options.model_inputs(context.params, also_for=naming),
         data=data,
         views=view,
-        **tables.table_fields(context.params),
+        **options.table_fields(context.params),
         knowledge=knowledge,
         naming=naming,
         scaling=given(
@@ -158,3 +140,19 @@ def analyze(
         seed=seed,
     )
     typer.echo(run_into(out, parse_job(fields), server=server))
+
+
+@commands.command()
+def run(
+    job: Annotated[Path, typer.Argument(metavar="JOB", help="A job file, JSON or YAML.")],
+    out: options.Out,
+    server: options.Server = None,
+) -> None:
+    """Run a job file. Paths in it are relative to the file."""
+    from conceptviews.client.job_file import read_job
+    from conceptviews.client.running import run_into
+
+    asked = read_job(job)
+    typer.echo(run_into(out, asked, server=server, base=job.parent))
+    if asked.kind == "diff":
+        exit_on_regression(out)

@@ -21,8 +21,8 @@ other digits have the dot too. The analysis is told nothing of this.
 @commands.command()
 def demo(out: options.Out = Path("demo"), server: options.Server = None) -> None:
     """Plant a shortcut in handwritten digits, train two networks, and find it. Works offline."""
-    from conceptviews.api.job_files import check_writable
-    from conceptviews.api.running import run_into, run_job
+    from conceptviews.client.outputs import check_writable
+    from conceptviews.client.running import run_into, run_job
     from conceptviews.registry import parse_job
 
     check_writable(out / "result.json")

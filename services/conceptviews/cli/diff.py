@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from conceptviews.cli import feeding, options, tables
+from conceptviews.cli import options
 from conceptviews.cli.options import given, option
 
 commands = typer.Typer()
@@ -15,6 +15,7 @@ EXIT_REGRESSED = 3
 
 
 @commands.command()
+@options.with_options(options.TABLES, options.MODEL, options.INNER_LAYER)
 def diff(
     context: typer.Context,
     out: options.Out,
@@ -30,32 +31,11 @@ def diff(
     tolerance: Annotated[
         float | None, option("X", "The drop in accuracy to accept (0): 0.01 is one point.")
     ] = None,
-    classes: Annotated[
-        str | None, option("FILE", "The names of the models' outputs, in order.")
-    ] = None,
-    labels: tables.Labels = None,
-    metadata: tables.Metadata = None,
-    text_column: tables.TextColumn = None,
-    label_column: tables.LabelColumn = None,
-    object_column: tables.ObjectColumn = None,
-    weights: feeding.Weights = None,
-    at: feeding.At = None,
-    layer: feeding.Layer = None,
-    device: feeding.Device = None,
-    precision: feeding.Precision = None,
-    trust: feeding.Trust = False,
-    image_size: feeding.ImageSize = None,
-    crop: feeding.Crop = None,
-    interpolation: feeding.Interpolation = None,
-    channels: feeding.Channels = None,
-    pixel_range: feeding.PixelRange = None,
-    mean: feeding.Mean = None,
-    std: feeding.Std = None,
     seed: options.Seed = 0,
     server: options.Server = None,
 ) -> None:
     """Tell what a new model fixes and breaks. Exits with 3 if it has regressed."""
-    from conceptviews.api.running import run_into
+    from conceptviews.client.running import run_into
     from conceptviews.registry import parse_job
 
     # Taken the other way round, a regression would pass for a gain.
@@ -64,10 +44,10 @@ def diff(
         raise typer.BadParameter("of a view and a model, the view is the old one: give it first")
     fields = given(
         kind="diff",
-        models=feeding.model_inputs(context.params),
+        models=options.model_inputs(context.params),
         data=data,
         views=view,
-        **tables.table_fields(context.params),
+        **options.table_fields(context.params),
         tolerance=tolerance,
         seed=seed,
     )

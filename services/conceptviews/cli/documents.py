@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from conceptviews.cli.options import AsJson, Seed, Server, option
-from conceptviews.cli.tables import LabelColumn, TextColumn
+from conceptviews.cli.options import AsJson, LabelColumn, Seed, Server, TextColumn, option
 
 documents = typer.Typer(
     help="Classify documents with concept lattices, and show the concepts behind each decision.",
@@ -164,8 +163,8 @@ def evaluate(
 
 def _run(job: dict[str, Any], targets: dict[str, Path | None], server: str | None) -> Any:
     """Run the job, save the files that have a target, and return its result."""
-    from conceptviews.api.running import run_to_files
     from conceptviews.cli.documents_text import print_notices
+    from conceptviews.client.running import run_to_files
     from conceptviews.registry import parse_job
 
     result = run_to_files(targets, parse_job(job), server=server).result()

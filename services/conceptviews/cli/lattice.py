@@ -62,7 +62,7 @@ def lattice(
     server: Server = None,
 ) -> None:
     """Count, list and draw the concepts of any formal context."""
-    from conceptviews.api.running import run_to_files
+    from conceptviews.client.running import run_to_files
     from conceptviews.lattice.job import context_messages as messages
     from conceptviews_shared.fca.limits import format_of
 

@@ -15,7 +15,6 @@ from conceptviews.cli import (
     documents,
     lattice,
     repair,
-    run,
     serve,
     training,
     worker,
@@ -70,7 +69,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (demo, analyze, repair, diff, lattice, training, documents, run, serve, worker):
+for module in (demo, analyze, repair, diff, lattice, training, documents, serve, worker):
     app.add_typer(module.commands)
 
 

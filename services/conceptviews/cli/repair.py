@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from conceptviews.cli import feeding, options, tables
+from conceptviews.cli import options
 from conceptviews.cli.options import given, option
 
 commands = typer.Typer()
 
 
 @commands.command()
+@options.with_options(options.TABLES, options.MODEL)
 def repair(
     context: typer.Context,
     out: Annotated[Path, option("FILE", "For the repaired view or model. A folder for a folder.")],
@@ -30,26 +31,9 @@ def repair(
     report: Annotated[
         Path | None, option("DIR", "Also write a report, its figures and the predictions.")
     ] = None,
-    classes: Annotated[str | None, option("FILE", "The names of the model's outputs.")] = None,
-    labels: tables.Labels = None,
-    metadata: tables.Metadata = None,
-    text_column: tables.TextColumn = None,
-    label_column: tables.LabelColumn = None,
-    object_column: tables.ObjectColumn = None,
     weights: Annotated[
         str | None, option("FILE", "A checkpoint of timm:, torchvision: or a function.")
     ] = None,
-    layer: feeding.Layer = None,
-    device: feeding.Device = None,
-    precision: feeding.Precision = None,
-    trust: feeding.Trust = False,
-    image_size: feeding.ImageSize = None,
-    crop: feeding.Crop = None,
-    interpolation: feeding.Interpolation = None,
-    channels: feeding.Channels = None,
-    pixel_range: feeding.PixelRange = None,
-    mean: feeding.Mean = None,
-    std: feeding.Std = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
     server: options.Server = None,
@@ -58,7 +42,9 @@ def repair(
     from conceptviews.api.repair_files import repair_to_files
     from conceptviews.registry import parse_job
 
-    for_model = feeding.model_fields(context.params) | given(classes=classes, weights=weights)
+    for_model = options.model_fields(context.params) | given(
+        classes=context.params["classes"], weights=weights
+    )
     if for_model.keys() - {"trust"} and not model:
         raise typer.BadParameter("--classes, --weights, --layer and preprocessing need a --model")
     fields = given(
@@ -68,7 +54,7 @@ def repair(
         view=view,
         slices=slices,
         tolerance=tolerance,
-        **tables.table_fields(context.params),
+        **options.table_fields(context.params),
         seed=seed,
     )
     result, summary = repair_to_files(parse_job(fields), out, report, server=server)

@@ -5,8 +5,17 @@ from typing import Annotated, Any
 
 import typer
 
-from conceptviews.cli import feeding
-from conceptviews.cli.options import AsJson, Out, Seed, Server, option
+from conceptviews.cli.options import (
+    BACKBONE,
+    PIXELS,
+    AsJson,
+    Out,
+    Seed,
+    Server,
+    model_fields,
+    option,
+    with_options,
+)
 from conceptviews_shared.errors import BadInput
 
 commands = typer.Typer()
@@ -35,6 +44,7 @@ LearningRate = Annotated[float | None, option("RATE", "By default, the recipe's.
 
 
 @commands.command()
+@with_options(BACKBONE)
 def train(
     context: typer.Context,
     data: Data,
@@ -51,14 +61,6 @@ def train(
     test: Test = None,
     holdout: Holdout = 0.2,
     image_size: ImageSize = None,
-    layer: feeding.Layer = None,
-    trust: feeding.Trust = False,
-    crop: feeding.Crop = None,
-    interpolation: feeding.Interpolation = None,
-    channels: feeding.Channels = None,
-    pixel_range: feeding.PixelRange = None,
-    mean: feeding.Mean = None,
-    std: feeding.Std = None,
     recipe: Recipe = "fast",
     epochs: Epochs = None,
     batch_size: BatchSize = None,
@@ -68,7 +70,7 @@ def train(
     server: Server = None,
 ) -> None:
     """Train a network, or a head on your own model, whose symbols explain it."""
-    from conceptviews.api.running import run_to_files
+    from conceptviews.client.running import run_to_files
     from conceptviews.training.job.messages import TrainJob
 
     own = {"neurons": neurons, "activation": activation, "faithful": faithful}
@@ -88,6 +90,7 @@ def train(
 
 
 @commands.command()
+@with_options(BACKBONE)
 def ablate(
     context: typer.Context,
     data: Data,
@@ -99,14 +102,6 @@ def ablate(
     test: Test = None,
     holdout: Holdout = 0.2,
     image_size: ImageSize = None,
-    layer: feeding.Layer = None,
-    trust: feeding.Trust = False,
-    crop: feeding.Crop = None,
-    interpolation: feeding.Interpolation = None,
-    channels: feeding.Channels = None,
-    pixel_range: feeding.PixelRange = None,
-    mean: feeding.Mean = None,
-    std: feeding.Std = None,
     recipe: Recipe = "fast",
     epochs: Epochs = None,
     batch_size: BatchSize = None,
@@ -115,8 +110,8 @@ def ablate(
     server: Server = None,
 ) -> None:
     """Train a grid of activations and widths, and report whose symbols are faithful."""
-    from conceptviews.api.job_files import check_writable
-    from conceptviews.api.running import run_job
+    from conceptviews.client.outputs import check_writable
+    from conceptviews.client.running import run_job
     from conceptviews.training.job.messages import AblateJob
 
     own = {"runs": runs, "activations": _items(activations), "widths": _items(widths)}
@@ -133,9 +128,9 @@ def _shared(options: dict[str, Any]) -> dict[str, Any]:
     fields = {name: options[name] for name in ("data", "test", "holdout", "seed")}
     schedule = ("recipe", "epochs", "batch_size", "learning_rate")
     fields["schedule"] = {name: options[name] for name in schedule}
-    for_backbone = [name for name in ("layer", *feeding.PIXEL_OPTIONS) if options[name] is not None]
+    for_backbone = [name for name in ("layer", *PIXELS) if options[name] is not None]
     if options["backbone"]:
-        fields["backbone"] = {"source": options["backbone"], **feeding.model_fields(options)}
+        fields["backbone"] = {"source": options["backbone"], **model_fields(options)}
     elif for_backbone:
         flag = for_backbone[0].replace("_", "-")
         raise BadInput(f"--{flag} is for a --backbone; other networks prepare their own input")

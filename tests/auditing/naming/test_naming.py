@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from conceptviews import BadInput, View, name_features
-from conceptviews.api.progress import progress_bars
+from conceptviews.client.progress import progress_bars
 from conceptviews.extraction.job.image_text_messages import FetchImageText
 from conceptviews_shared.messages.status import StepStatus
 from tests.support.analyses import analyze, saved

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from conceptviews.api.staging import stage
+from conceptviews.client.staging import stage
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.joining import labelled_by
 from conceptviews.extraction.job.plan import list_data

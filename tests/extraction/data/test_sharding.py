@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from conceptviews.api.staging import stage
+from conceptviews.client.staging import stage
 from conceptviews.extraction.data import packing
 from conceptviews.extraction.job import sharding, shards
 from conceptviews.extraction.job.plan import decode_images, view_of

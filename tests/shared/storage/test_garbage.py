@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from conceptviews import wiring
-from conceptviews.api.running import run_job
+from conceptviews.client.running import run_job
 from conceptviews.registry import parse_job
 from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.storage import garbage

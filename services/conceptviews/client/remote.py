@@ -9,10 +9,9 @@ from urllib.parse import quote
 
 import httpx
 
-from conceptviews.api.connection import Away, Connection, NotFound
-from conceptviews.api.job_files import JobFiles, digests_of_inputs
-from conceptviews.api.staging import stage
-from conceptviews.api.transfers import download, upload
+from conceptviews.client.connection import Away, Connection, NotFound, download, upload
+from conceptviews.client.outputs import JobFiles, digests_of_inputs
+from conceptviews.client.staging import stage
 from conceptviews.coordinator.embedded import Watcher
 from conceptviews_shared.errors import BadInput, JobFailed
 from conceptviews_shared.messages.base import Job

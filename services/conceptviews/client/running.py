@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from conceptviews import wiring
-from conceptviews.api.closing import print_closing
-from conceptviews.api.job_files import JobFiles, check_writable, digests_of_inputs
-from conceptviews.api.progress import progress_bars
-from conceptviews.api.staging import stage
+from conceptviews.client.outputs import JobFiles, check_writable, digests_of_inputs
+from conceptviews.client.progress import print_closing, progress_bars
+from conceptviews.client.staging import stage
 from conceptviews.coordinator.embedded import Watcher
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Job
@@ -26,7 +25,7 @@ def run_job(
     """Run a job whose local paths are relative to `base`. Raises BadInput or JobFailed."""
     with progress_bars(progress) as watch:
         if server:
-            from conceptviews.api.remote import Remote
+            from conceptviews.client.remote import Remote
 
             return Remote(server).run(job, watch, base)
         for part in nested(job):

@@ -1,13 +1,15 @@
-"""A job's steps as progress bars on standard error."""
+"""What a job shows on standard error: its progress, and then its findings and warnings."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
 from conceptviews_shared.messages.status import DOWNLOADING, StepStatus
+from conceptviews_shared.records import printable
 
 
 @contextmanager
@@ -72,3 +74,26 @@ def _share_done(step: StepStatus) -> float:
     if step.progress and step.progress.total:
         return min(1.0, step.progress.done / step.progress.total)
     return 0.0
+
+
+def print_closing(result: Mapping[str, Any]) -> None:
+    """`result` is the content of any job's `result.json`. Warnings come last, to be seen."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    models = result.get("models", [])
+
+    def say(text: str, style: str = "") -> None:
+        console.print(printable(text), style=style)
+
+    def about(name: str | None) -> str:
+        return f"{name}: " if name and models[1:] else ""
+
+    for place, finding in enumerate(result.get("findings", []), start=1):
+        say("")
+        say(f"{place}. {about(finding['model'])}{finding['text']}", "bold")
+        for line in filter(None, (finding["sureness"], finding["advice"])):
+            say(f"   {line}")
+    if result.get("findings"):
+        say("")
+    for part in (*models, result.get("comparison") or {}, result):
+        for warning in part.get("warnings", []):
+            say(f"warning: {about(part.get('name'))}{warning['message']}", "yellow")

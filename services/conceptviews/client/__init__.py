@@ -1,0 +1,1 @@
+"""The caller's side of a job: staging its inputs, running it, and saving its files."""

@@ -1,0 +1,174 @@
+"""Requests, uploads and downloads that ride out a restart of the server."""
+
+import hashlib
+import json
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile, gettempdir
+from typing import Any, BinaryIO, TypeVar
+from urllib.parse import unquote
+
+import httpx
+
+from conceptviews.coordinator.embedded import Watcher
+from conceptviews_shared.errors import BadInput, JobFailed
+from conceptviews_shared.messages.base import Artifact
+from conceptviews_shared.messages.calls import Progress
+from conceptviews_shared.messages.status import StepStatus
+from conceptviews_shared.storage.disk import writing_into
+from conceptviews_shared.storage.store import describe
+
+T = TypeVar("T")
+
+# A server that has never answered is more likely a mistyped URL than a restart.
+FIRST_PATIENCE_SECONDS, PATIENCE_SECONDS = 3, 600
+
+_TIMEOUT = httpx.Timeout(60, connect=10)
+
+_AWAY = (502, 503, 504)
+_OUR_FAULT = (400, 403, 409, 413, 422)
+
+
+class Away(Exception):
+    """The server, or something behind it, is not there just now."""
+
+
+class NotFound(BadInput):
+    pass
+
+
+class Connection:
+    def __init__(self, server: str, token: str | None) -> None:
+        try:
+            url = httpx.URL(server)
+        except httpx.InvalidURL as error:
+            raise BadInput(f"{server}: {error}") from error
+        if url.scheme not in ("http", "https") or not url.host:
+            raise BadInput(f"{server}: give the server as a URL, such as http://localhost:8000")
+        self.server = str(url.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
+        headers = {b"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
+        self._http = httpx.Client(base_url=f"{self.server}/v1", headers=headers, timeout=_TIMEOUT)
+        weakref.finalize(self, self._http.close)
+        self._answers = 0
+
+    def fetch(self, method: str, path: str, **options: Any) -> bytes:
+        """The body of the answer to a request that is safe to repeat."""
+
+        def attempt() -> bytes:
+            with self.stream(method, path, **options) as response:
+                return response.read()
+
+        return self.persist(attempt)
+
+    @contextmanager
+    def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        """One attempt. Raises Away, or for a refusal BadInput or JobFailed."""
+        try:
+            with self._http.stream(method, path, **options) as response:
+                if not response.is_success:
+                    raise self._refusal(response)
+                self._answers += 1
+                yield response
+        except httpx.TransportError as error:
+            raise Away(str(error) or type(error).__name__) from error
+
+    def persist(self, attempt: Callable[[], T]) -> T:
+        """Repeat `attempt` for as long as a restart may take."""
+        answers, since, pause = -1, 0.0, 0.0
+        while True:
+            try:
+                return attempt()
+            except Away as error:
+                if answers != self._answers:  # It has answered since the last failure.
+                    answers, since, pause = self._answers, time.monotonic(), 0.1
+                patience = PATIENCE_SECONDS if answers else FIRST_PATIENCE_SECONDS
+                if time.monotonic() - since > patience:
+                    raise JobFailed(f"{self.server}: cannot reach the server: {error}") from error
+            time.sleep(pause)
+            pause = min(pause * 1.5, 2)
+
+    def _refusal(self, response: httpx.Response) -> Exception:
+        response.read()
+        status = response.status_code
+        try:
+            detail = str(response.json()["detail"])
+        except (ValueError, LookupError, TypeError):
+            detail = f"{self.server} answered {status} {response.reason_phrase}"
+        if status in _AWAY:
+            return Away(detail)
+        if status == 401:
+            return BadInput(f"{self.server}: set CONCEPTVIEWS_API_TOKEN to this server's token")
+        if status == 404:
+            return NotFound(f"{response.url}: {detail}")
+        return BadInput(detail) if status in _OUR_FAULT else JobFailed(detail)
+
+
+_BLOCK_BYTES = 2**20
+# After an upload's last byte, a gateway copies all of it to S3 before it answers.
+_UPLOAD_TIMEOUT = httpx.Timeout(60, connect=10, read=6 * 3600)
+
+
+def upload(connection: Connection, file: Path, watch: Watcher) -> Artifact:
+    """Send a file unless the server has it. To `watch`, the transfer looks like one more step."""
+    if (size := file.stat().st_size) > (limit := _max_upload_bytes(connection)):
+        raise BadInput(f"{file.name}: its {size:,} bytes are over the server's limit of {limit:,}")
+    digest = describe(file).digest
+    with suppress(NotFound):
+        connection.fetch("HEAD", f"/artifacts/{digest}", params={"size": size})
+        return Artifact(digest=digest, size=size)
+
+    began = time.monotonic()
+    step = StepStatus(key=digest, service="extraction", label=f"uploading {file.name}")
+
+    def blocks() -> Iterator[bytes]:
+        with file.open("rb") as content:
+            while block := content.read(_BLOCK_BYTES):
+                progress = Progress(done=content.tell(), total=size)
+                watch([step.model_copy(update={"state": "running", "progress": progress})])
+                yield block
+
+    def send() -> Artifact:
+        request = connection.stream("POST", "/artifacts", content=blocks(), timeout=_UPLOAD_TIMEOUT)
+        with request as response:
+            return Artifact.model_validate_json(response.read(), extra="ignore")
+
+    try:
+        artifact = connection.persist(send)
+    except BadInput as error:  # The server does not know the file's name.
+        raise BadInput(f"{file.name}: {error}") from error
+    watch([step.model_copy(update={"state": "succeeded", "seconds": time.monotonic() - began})])
+    return artifact
+
+
+def _max_upload_bytes(connection: Connection) -> int:
+    try:
+        return json.loads(connection.fetch("GET", "/limits"))["max_upload_bytes"]
+    except (NotFound, json.JSONDecodeError) as error:
+        raise BadInput(f"{connection.server}: not a conceptviews server") from error
+
+
+@contextmanager
+def download(connection: Connection, path: str, expected: Artifact) -> Iterator[BinaryIO]:
+    def receive() -> str:
+        content.seek(0)
+        content.truncate()
+        digest = hashlib.sha256()
+        with connection.stream("GET", path) as response:
+            for block in response.iter_bytes():
+                digest.update(block)
+                content.write(block)
+        return digest.hexdigest()
+
+    with TemporaryFile() as content:
+        with writing_into(Path(gettempdir()), "free some space, or set TMPDIR"):
+            try:
+                digest = connection.persist(receive)
+            except NotFound as error:  # The server has lost it, which is no fault of the input.
+                raise JobFailed(str(error)) from error
+        if digest != expected.digest:
+            raise JobFailed(f"{unquote(path)}: the server sent other bytes than the job stored")
+        content.seek(0)
+        yield content
