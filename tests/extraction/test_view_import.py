@@ -78,7 +78,7 @@ def test_a_file_as_users_write_it_gives_the_clean_view(imported, changes):
         ({"labels": LABELS / 2}, "fractions"),
         ({"classes": CLASSES[:2]}, "2 names for 3 classes"),
         ({"classes": CLASSES.astype(object)}, "'classes' is a pickled object array"),
-        ({"format": 2}, "format 2.*upgrade"),
+        ({"format": 3}, "format 3.*upgrade"),
     ],
 )
 def test_a_file_that_cannot_be_right_is_refused_with_its_cause(imported, changes, cause):

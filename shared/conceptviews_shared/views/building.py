@@ -10,6 +10,8 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.npz import NUMERIC, as_texts
 from conceptviews_shared.records import Notice, some_of
 from conceptviews_shared.views.labels import LabelledObjects, OutputNames, as_labels, match_labels
+from conceptviews_shared.views.metadata import metadata_columns
+from conceptviews_shared.views.scores import check_threshold, score_fields
 from conceptviews_shared.views.soundness import check_values, two_classes
 from conceptviews_shared.views.view import UNLABELLED, View
 
@@ -34,7 +36,8 @@ def as_array(name: str, value: Any) -> np.ndarray:
 
 def view_of_values(given: dict[str, Any], name: str) -> tuple[View, list[Notice]]:
     """From the arguments of `View`."""
-    metadata, columns = given.pop("metadata"), getattr(given["activations"], "columns", [0])
+    metadata, groups = given.pop("metadata"), given.pop("groups")
+    columns = getattr(given["activations"], "columns", [0])
     if given["features"] is None and all(isinstance(column, str) for column in columns):
         given["features"] = columns
     given |= {key: _listed(key, given[key]) for key in ("classes", "objects", "features")}
@@ -45,7 +48,7 @@ def view_of_values(given: dict[str, Any], name: str) -> tuple[View, list[Notice]
     if metadata is not None:
         view = with_metadata(view, metadata, name)
     check_values(view, name)
-    return view, notices
+    return view.with_groups(groups), notices
 
 
 def _listed(key: str, names: Any) -> list[str] | None:
@@ -59,36 +62,73 @@ def _listed(key: str, names: Any) -> list[str] | None:
 
 def build_view(arrays: Arrays, name: str, source: str) -> tuple[View, list[Notice]]:
     """All but the features' names and the metadata. `source` is for errors."""
-    activations = _numbers(arrays, "activations", source)
-    activations = activations.reshape(matrix_shape(activations.shape, source))
+    answers = [key for key in ("logits", "probabilities", "predictions") if key in arrays]
+    if not answers and "weights" not in arrays:
+        raise BadInput(
+            f"{source}: it has no array 'weights', nor 'logits', 'probabilities' or "
+            "'predictions'; a view needs one of them"
+        )
+    if "activations" in arrays or "weights" in arrays:
+        activations = _numbers(arrays, "activations", source).astype(np.float32, copy=False)
+        activations = activations.reshape(matrix_shape(activations.shape, source))
+    else:
+        activations = np.empty((len(np.atleast_1d(arrays[answers[0]])), 0), np.float32)
+    threshold = _threshold(arrays, source)
+    deciding: dict[str, Any]
     notices: list[Notice] = []
     if "weights" in arrays:
-        weights, notices = _weights(_numbers(arrays, "weights", source), activations, source)
-        bias = (
-            _numbers(arrays, "bias", source) if "bias" in arrays else np.zeros_like(weights[:, 0])
-        )
+        weights = _numbers(arrays, "weights", source).astype(np.float32, copy=False)
+        weights, notices = _weights(weights, activations, source)
+        bias = _numbers(arrays, "bias", source) if "bias" in arrays else np.zeros(len(weights))
         if bias.size != len(weights):
             raise BadInput(
                 f"{source}: 'bias' has shape {bias.shape}, but there are {len(weights)} classes"
             )
-        weights, bias = two_classes(weights, bias.ravel())
-        deciding, count = {"weights": weights, "bias": bias}, len(weights)
-    elif "logits" in arrays:
-        logits = _logits(_numbers(arrays, "logits", source), len(activations), source)
-        deciding, count = {"stored_logits": logits}, logits.shape[1]
+        weights, bias = two_classes(weights, bias.ravel().astype(np.float32))
+        check_threshold(threshold, count := len(weights), source)
+        deciding = {"weights": weights, "bias": bias, "threshold": threshold}
+    elif (kind := answers[0]) != "predictions":
+        scores = _scores(arrays, kind, len(activations), source)
+        deciding = score_fields(scores, kind, threshold, source)
+        count = deciding["stored_logits"].shape[1]
+    elif threshold is not None:
+        raise BadInput(f"{source}: a threshold needs scores, and there are only predictions")
     else:
-        raise BadInput(
-            f"{source}: it has no array 'weights', nor 'logits'; a view needs one of them"
-        )
+        arrays = {"classes": _classes_among(arrays, len(activations), source), **arrays}
+        deciding, count = {}, arrays["classes"].size
     classes = _names(arrays, "classes", count, source)
     objects = _names(arrays, "objects", len(activations), source)
     named = classes or tuple(map(str, range(count)))
     view = View.unchecked(activations, name=name, classes=named, objects=objects, **deciding)
+    if "predictions" in arrays:
+        answered = _labelled(view, arrays, classes, source, "predictions")[0]
+        if answered.labels is None or (answered.labels == UNLABELLED).any():
+            raise BadInput(f"{source}: some 'predictions' are none of {some_of(answered.classes)}")
+        view = answered.replace(stored_predictions=answered.labels, labels=None)
     if "labels" not in arrays:
         return view, notices
-    labels = as_labels(arrays["labels"], len(view), f"{source}: 'labels'")
-    view, matching = _labelled(view, labels, classes, source)
+    view, matching = _labelled(view, arrays, classes, source, "labels")
     return view, notices + matching + _doubt_square_weights(view)
+
+
+def _threshold(arrays: Arrays, source: str) -> float | None:
+    if "threshold" not in arrays:
+        return None
+    if (given := _numbers(arrays, "threshold", source)).size != 1 or not np.isfinite(given).all():
+        raise BadInput(f"{source}: 'threshold' must be one number")
+    return float(given.item())
+
+
+def _classes_among(arrays: Arrays, rows: int, source: str) -> np.ndarray:
+    """The classes of a view without scores: all that its labels and predictions hold."""
+    given = [
+        as_labels(arrays[key], rows, f"{source}: {key!r}")
+        for key in ("predictions", "labels")
+        if key in arrays
+    ]
+    if all(each.dtype.kind == "i" for each in given):
+        return np.union1d(given[0], given[-1][given[-1] != UNLABELLED])
+    return np.unique(np.concatenate([each.astype(str) for each in given]))
 
 
 def matrix_shape(shape: tuple[int, ...], source: str) -> tuple[int, ...]:
@@ -107,26 +147,7 @@ def with_features(view: View, names: np.ndarray, source: str) -> View:
 
 
 def with_metadata(view: View, metadata: Any, source: str) -> View:
-    """From a DataFrame, a dict of columns, or an array with named fields."""
-    import pandas as pd
-
-    try:
-        table = pd.DataFrame(metadata)
-    except (ValueError, TypeError) as error:
-        raise BadInput(f"{source}: 'metadata' is not a table ({error})") from error
-    names = list(map(str, table.columns))
-    if isinstance(table.columns, pd.RangeIndex) or "" in names or len(set(names)) < len(names):
-        raise BadInput(f"{source}: 'metadata' needs a name of its own for each column")
-    if len(table) != len(view):
-        raise BadInput(f"{source}: 'metadata' has {len(table):,} rows for {len(view):,} objects")
-    columns = (column.infer_objects() for _, column in table.items())
-    return view.replace(columns=dict(zip(names, map(_plain_column, columns), strict=True)))
-
-
-def _plain_column(column: Any) -> np.ndarray:
-    if (values := column.to_numpy()).dtype.kind in f"{NUMERIC}M":
-        return values
-    return np.where(column.isna(), "", as_texts(values))
+    return view.replace(columns=metadata_columns(metadata, len(view), source))
 
 
 def _numbers(arrays: Arrays, key: str, source: str) -> np.ndarray:
@@ -134,7 +155,7 @@ def _numbers(arrays: Arrays, key: str, source: str) -> np.ndarray:
         raise BadInput(f"{source}: it has no array {key!r}")
     if arrays[key].dtype.kind not in NUMERIC:
         raise BadInput(f"{source}: {key!r} holds {arrays[key].dtype}, not real numbers")
-    return arrays[key].astype(np.float32, copy=False)
+    return arrays[key]
 
 
 def _weights(given: np.ndarray, rows: np.ndarray, source: str) -> tuple[np.ndarray, list[Notice]]:
@@ -150,12 +171,11 @@ def _weights(given: np.ndarray, rows: np.ndarray, source: str) -> tuple[np.ndarr
     return np.ascontiguousarray(weights.T), [Notice(code="transposed", message=message)]
 
 
-def _logits(given: np.ndarray, objects: int, source: str) -> np.ndarray:
+def _scores(arrays: Arrays, key: str, objects: int, source: str) -> np.ndarray:
+    given = _numbers(arrays, key, source)
     if given.shape[:1] != (objects,) or given.ndim > 2 or not given.size:
-        raise BadInput(f"{source}: 'logits' has shape {given.shape}, not {objects} × classes")
-    return (
-        given if given.size > objects else given.reshape(-1, 1) * np.array([-0.5, 0.5], np.float32)
-    )
+        raise BadInput(f"{source}: {key!r} has shape {given.shape}, not {objects} × classes")
+    return given.reshape(objects, -1).astype(np.result_type(given, np.float32), copy=False)
 
 
 def _names(arrays: Arrays, key: str, count: int, source: str) -> tuple[str, ...] | None:
@@ -165,17 +185,24 @@ def _names(arrays: Arrays, key: str, count: int, source: str) -> tuple[str, ...]
 
 
 def _labelled(
-    view: View, labels: np.ndarray, names: tuple[str, ...] | None, file: str
+    view: View, arrays: Arrays, names: tuple[str, ...] | None, file: str, key: str
 ) -> tuple[View, list[Notice]]:
     """Numbers are rows of the weights wherever they can be. All else goes by name."""
+    labels = as_labels(arrays[key], len(view), f"{file}: {key!r}")
     if labels.dtype.kind == "i":
+        held = set(np.unique(labels).astype(str).tolist())
+        if "format" not in arrays and held <= {*view.classes, *([] if view.has_scores else ["-1"])}:
+            distinct, places = np.unique(labels, return_inverse=True)
+            known = {name: at for at, name in enumerate(view.classes)}
+            numbers = np.array([known.get(str(each), UNLABELLED) for each in distinct])
+            if not view.has_scores or not 0 <= labels.min() <= labels.max() < len(view.classes):
+                return view.replace(labels=numbers[places]), []
         if labels.min() >= UNLABELLED and labels.max() < len(view.classes):
             return view.replace(labels=labels), []
-        if not set(labels.astype(str)) <= set(view.classes):
-            raise BadInput(
-                f"{file}: 'labels' run from {labels.min()} to {labels.max()}, but must count the "
-                f"{len(view.classes)} classes from 0 (-1 marks no label)"
-            )
+        raise BadInput(
+            f"{file}: {key!r} run from {labels.min()} to {labels.max()}, but must count the "
+            f"{len(view.classes)} classes from 0 (-1 marks no label)"
+        )
     return with_labels(view, LabelledObjects.of(labels), names)
 
 

@@ -15,7 +15,7 @@ MIN_OBJECTS = 20
 
 
 def two_classes(weights: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A single output z becomes the classes -z/2 and z/2, whose softmax is its sigmoid."""
+    """Turn a single output z into the classes -z/2 and z/2, whose softmax is its sigmoid."""
     if len(weights) > 1:
         return weights, bias
     return np.concatenate([-weights, weights]) / 2, np.concatenate([-bias, bias]) / 2
@@ -36,7 +36,8 @@ def check_values(view: View, file: str) -> list[Notice]:
         if view.stored_logits is not None:
             logits = view.stored_logits[rows]
             _refuse_unusable(logits, f"{file}: the logits of object", names, view.classes)
-        zero_objects += (rows.start + np.flatnonzero(~block.any(axis=1))).tolist()
+        if view.neurons:
+            zero_objects += (rows.start + np.flatnonzero(~block.any(axis=1))).tolist()
     zero = map(view.object_name, zero_objects)
     return [
         *notice_of("zero_rows", "Objects whose activations are all zero", zero),

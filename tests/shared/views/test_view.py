@@ -165,7 +165,7 @@ def test_a_selection_may_be_empty(rows):
         ({"logits": LOGITS[:3]}, r"'logits' has shape \(3, 2\), not 4 × classes"),
         ({"logits": [*LOGITS[:3], [0, -np.inf]]}, "logits of object 3 hold infinity"),
         ({"weights": [[1, 2]] * 2}, "must be classes × 3"),
-        ({"activations": None}, "activations"),
+        ({"activations": None, "weights": WEIGHTS}, "activations"),
         ({"activations": [1, 2, 3, 4]}, "must be objects × neurons"),
         ({"activations": [[1], [2, 3]]}, "not an array"),
         ({"activations": pd.DataFrame({"a": [1, 2, None, 4]})}, "object 2 hold NaN"),
