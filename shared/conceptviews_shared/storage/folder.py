@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.storage.disk import replace_durably
+from conceptviews_shared.storage.disk import private_folder, replace_durably, unusable_home
 from conceptviews_shared.storage.store import ROOT, Damaged, Entry, Store, artifact_key, describe
 
 # Hashing a smaller file again costs next to nothing.
@@ -20,7 +20,8 @@ _REMEMBERED_BYTES = 2**20
 
 class FolderStore(Store):
     def __init__(self, root: Path) -> None:
-        self.root = self.home = root.absolute()
+        super().__init__(root)
+        self.root = self.home
         self._verified: dict[str, tuple[int, int, int]] = {}
 
     def _file(self, key: str) -> Path:
@@ -30,14 +31,12 @@ class FolderStore(Store):
 
     def _new_scratch(self) -> TemporaryDirectory[str]:
         # On the store's own file system, so that adopting a file is one atomic rename.
-        parent = self.root / ROOT / "scratch"
+        parent = private_folder(self.root, ROOT) / "scratch"
         try:
-            parent.mkdir(parents=True, exist_ok=True)
+            parent.mkdir(exist_ok=True)
             return TemporaryDirectory(dir=parent)
-        except (NotADirectoryError, PermissionError) as error:
-            raise BadInput(
-                f"{self.root}: cannot keep the cache here ({error.strerror}); set CONCEPTVIEWS_HOME"
-            ) from error
+        except PermissionError as error:
+            raise unusable_home(self.root, error) from error
 
     def adopt(self, key: str, file: Path) -> None:
         target = self._file(key)

@@ -14,7 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from conceptviews_shared.storage.store import describe
+from conceptviews_shared.storage.disk import private_folder
+from conceptviews_shared.storage.store import ROOT, describe
 
 # A folder is made first and locked second, so a young one may be unlocked and yet alive.
 _TIME_TO_LOCK_SECONDS = 60
@@ -23,9 +24,10 @@ _UNCHECKED_SHARE = 0.001
 
 
 class LocalCopies:
-    def __init__(self, root: Path, max_bytes: int) -> None:
-        self._copies = root.absolute() / "copies"
-        self._processes = root.absolute() / "processes"
+    def __init__(self, home: Path, max_bytes: int) -> None:
+        self._home = home
+        self._copies = home / ROOT / "s3" / "copies"
+        self._processes = home / ROOT / "s3" / "processes"
         self._max_bytes = max_bytes
         self._unchecked_bytes = max_bytes
         self._own: TemporaryDirectory[str] | None = None
@@ -81,6 +83,7 @@ class LocalCopies:
     def _own_folder(self) -> Path:
         with self._making_own:
             # It is a cache, so its owner may clear it at any time.
+            private_folder(self._home, ROOT)
             self._copies.mkdir(parents=True, exist_ok=True)
             if self._own is None or not Path(self._own.name).exists():
                 self._processes.mkdir(exist_ok=True)

@@ -41,6 +41,7 @@ class S3Store(Store):
     """Raises `Unavailable` when S3 is away: after about a minute if `patient`, else at once."""
 
     def __init__(self, settings: Settings, patient: bool) -> None:
+        super().__init__(settings.home)
         url = _ENDPOINT.fullmatch(settings.s3_endpoint or "")
         if not url:
             raise BadInput("CONCEPTVIEWS_S3_ENDPOINT: give a URL such as http://localhost:9000")
@@ -68,9 +69,8 @@ class S3Store(Store):
         )
         self._bucket = settings.s3_bucket
         self._refused = _ROLE_REFUSED if settings.s3_role else _KEYS_REFUSED
-        self.home = settings.home.absolute()
         self._bucket_exists = False
-        self._copies = LocalCopies(settings.home / ROOT / "s3", settings.cache_bytes)
+        self._copies = LocalCopies(self.home, settings.cache_bytes)
 
     @contextmanager
     def _asking_for(self, key: str) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -18,12 +19,14 @@ from conceptviews_shared.errors import JobFailed
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import StepRecord
 from conceptviews_shared.records import Record
-from conceptviews_shared.storage.disk import writing_into
+from conceptviews_shared.storage.disk import private_folder, writing_into
 
 M = TypeVar("M", bound=Record)
 
 # The format version of the layout. A store may hold users' own files beside it.
 ROOT = "conceptviews-v1"
+PHRASES = "phrases"
+"""The folder beside it that keeps the embeddings of vocabularies."""
 _BLOCK_BYTES = 2**20
 
 
@@ -56,8 +59,12 @@ def step_key(key: str) -> str:
 class Store(ABC):
     """Every write is atomic and durable. Every read of an artifact checks its digest."""
 
-    home: Path
-    """The local folder that scratch files go into."""
+    def __init__(self, home: Path) -> None:
+        """`home` is the local folder that scratch files go into."""
+        self.home = home.absolute()
+        for name in (ROOT, PHRASES):
+            if os.access(self.home / name, os.W_OK):
+                private_folder(self.home, name)
 
     @abstractmethod
     def write(self, key: str, content: BinaryIO, size: int) -> None: ...

@@ -3,6 +3,7 @@ import os
 import shutil
 
 from conceptviews_shared.storage.local_copies import LocalCopies
+from conceptviews_shared.storage.store import ROOT
 
 
 def fetch(copies, name, downloads):
@@ -52,10 +53,10 @@ def test_the_cache_may_be_cleared_while_its_process_runs(tmp_path):
 def test_what_a_killed_process_left_is_removed_and_a_live_ones_is_not(tmp_path):
     alive = LocalCopies(tmp_path, 100)
     in_use = fetch(alive, "a", [])
-    abandoned = tmp_path / "processes" / "killed"
+    abandoned = tmp_path / ROOT / "s3" / "processes" / "killed"
     abandoned.mkdir()
     (abandoned / "half-a-download").touch()
-    for folder in (tmp_path / "processes").iterdir():
+    for folder in (tmp_path / ROOT / "s3" / "processes").iterdir():
         os.utime(folder, (0, 0))
     LocalCopies(tmp_path, 100).scratch().cleanup()
     assert in_use.exists()

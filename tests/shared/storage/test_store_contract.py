@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import random
+import shutil
 import time
 import uuid
 
@@ -116,3 +117,34 @@ def test_no_key_leads_outside(store, key):
     for use in (store.read_bytes, store.touch, lambda key: list(store.entries(key))):
         with pytest.raises(BadInput, match="outside the store"):
             use(key)
+
+
+def test_no_other_account_can_enter_the_cache_even_after_it_was_cleared(store):
+    for _ in range(2):
+        assert store.path(store.put_bytes(b"private")).is_relative_to(store.home / ROOT)
+        assert [each.stat().st_mode & 0o777 for each in (store.home, store.home / ROOT)] == [
+            0o700
+        ] * 2
+        shutil.rmtree(store.home)
+
+
+def test_an_open_cache_is_closed_and_the_folder_around_it_is_left_alone(tmp_path):
+    modes = {".": 0o755, "my-data": 0o755, ROOT: 0o700, "phrases": 0o700}
+    for name in modes:
+        (tmp_path / name).mkdir(exist_ok=True)
+        (tmp_path / name).chmod(0o755)
+    FolderStore(tmp_path)
+    assert {name: (tmp_path / name).stat().st_mode & 0o777 for name in modes} == modes
+
+
+def test_a_file_is_flushed_while_it_is_open_for_writing_as_windows_needs(tmp_path, monkeypatch):
+    flushed = []
+
+    def fsync(descriptor):
+        os.write(descriptor, b"")  # Fails with EBADF if it is read-only.
+        flushed.append(os.fstat(descriptor).st_size)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    store = FolderStore(tmp_path)
+    assert store.get_bytes(store.put_bytes(b"content")) == b"content"
+    assert flushed == [len(b"content")]
