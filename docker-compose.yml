@@ -31,7 +31,9 @@ x-conceptviews: &conceptviews
 
 x-worker: &worker
   <<: *conceptviews
-  environment: *settings
+  environment:
+    <<: *settings
+    HF_TOKEN: ${HF_TOKEN:-} # For private and gated models of the Hugging Face Hub.
   healthcheck:
     test: [CMD, sh, -c, 'find "$$CONCEPTVIEWS_HEARTBEAT_FILE" -mmin -1 | grep -q .']
     interval: 15s
@@ -55,6 +57,7 @@ services:
   coordinator:
     <<: *worker
     command: conceptviews worker coordinator
+    environment: *settings
   extraction:
     <<: *worker
     command: conceptviews worker extraction

@@ -49,3 +49,9 @@ def test_every_setting_that_a_deployment_names_exists():
 def test_the_image_runs_as_a_user_who_is_not_root():
     last_stage = (PROJECT / "deploy" / "Dockerfile").read_text().rpartition("FROM ")[2]
     assert re.findall(r"^USER (.*)", last_stage, re.MULTILINE) == ["10001"]
+
+
+def test_the_workers_alone_get_the_token_for_the_hub(tmp_path):
+    services = compose_services(tmp_path, new_secrets() + "HF_TOKEN=hf_mine\n")
+    given = {name for name, each in services.items() if each["environment"].get("HF_TOKEN")}
+    assert given == set(SERVICES)

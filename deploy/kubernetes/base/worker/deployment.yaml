@@ -19,6 +19,8 @@ spec:
               valueFrom: { fieldRef: { fieldPath: "metadata.labels['service']" } }
             - name: CONCEPTVIEWS_THREADS
               valueFrom: { resourceFieldRef: { resource: requests.cpu } }
+            - name: HF_TOKEN
+              valueFrom: { secretKeyRef: { name: secrets, key: HF_TOKEN, optional: true } }
             # Scaling down may pick a busy worker, so give its step time to end.
             - { name: CONCEPTVIEWS_STOP_SECONDS, value: "300" }
           readinessProbe:
