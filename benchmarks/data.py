@@ -8,8 +8,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measure import Table, quick
 from conceptviews import wiring
-from conceptviews.extraction.data.decoded import DecodedImages
-from conceptviews.extraction.data.images import decode
+from conceptviews.extraction.data.images import DecodedImages, decode
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import ROOT
 from tests.support.extraction import extract

@@ -30,9 +30,9 @@ from benchmarks.planting import SIDE, cached
 from conceptviews import View, audit
 from conceptviews.extraction.forward import checked_activations
 from conceptviews.extraction.heat.second_pass import SecondPass
-from conceptviews.extraction.models.network import Network, Request
+from conceptviews.extraction.models.network import LoadOptions, Network
 from conceptviews.extraction.models.onnx_graph import onnx_network
-from conceptviews.extraction.models.torch_model import torch_network
+from conceptviews.extraction.models.pytorch.running import torch_network
 from conceptviews_shared.heat import MAPPED_OBJECTS, ShownFeature
 from conceptviews_shared.settings import Settings
 from tests.support.reference_data import REFERENCE
@@ -110,7 +110,7 @@ def fine_tuned(mark: str, marked: np.ndarray, given: np.ndarray) -> tuple[nn.Mod
 def networks(backbone: nn.Module, head: nn.Sequential, scratch: Path) -> Iterator[Network]:
     """In PyTorch and, where the maps are not exact and so would differ, in ONNX."""
     model, example = nn.Sequential(backbone, head).eval(), pixels(np.arange(3))
-    yield torch_network(model, request := Request("model", scratch, Settings()), example)
+    yield torch_network(model, request := LoadOptions("model", scratch, Settings()), example)
     if len(head) > 1:
         with warnings.catch_warnings(action="ignore"):
             options = {"input_names": ["x"], "dynamic_axes": {"x": {0: "n"}}, "dynamo": False}

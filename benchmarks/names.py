@@ -25,7 +25,7 @@ from conceptviews.auditing.naming.scoring import Evidence
 from conceptviews.auditing.naming.shortlist import IMAGES, contrast_of, shortlist
 from conceptviews.auditing.naming.vocabulary import built_in_vocabulary
 from conceptviews.extraction.models.image_text import ImageTextModel, fetch
-from conceptviews.extraction.models.network import Request
+from conceptviews.extraction.models.network import LoadOptions
 from conceptviews_shared.messages.image_text import SIGLIP
 from conceptviews_shared.settings import Settings
 from tests.support.reference_data import PROJECT, REFERENCE
@@ -74,7 +74,7 @@ OWN_NAMES |= {"a golf ball", "a parachute"}
 def siglip() -> ImageTextModel:
     name, folder = fetch(SIGLIP["model"])
     with TemporaryDirectory() as scratch:
-        return ImageTextModel(folder, Request(name, Path(scratch), Settings()))
+        return ImageTextModel(folder, LoadOptions(name, Path(scratch), Settings()))
 
 
 def vectors(kind: str, keys: list[str], embed) -> np.ndarray:

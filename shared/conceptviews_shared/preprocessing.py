@@ -7,6 +7,17 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from conceptviews_shared.records import Record
 
+PAIR_SEPARATOR = "\n\u2029\n"
+"""Between the two sentences of a pair, which travels as one text. It counts as white space."""
+PAIR_COLUMNS = (
+    ("text", "text_pair"),
+    ("sentence1", "sentence2"),
+    ("premise", "hypothesis"),
+    ("question1", "question2"),
+    ("question", "sentence"),
+)
+"""The usual names of the columns that hold such a pair."""
+
 
 def _numbers(value: Any) -> Any:
     """Read `224x224`, `0-255`, `-1..1` and `0.5,0.5,0.5` as people type them."""

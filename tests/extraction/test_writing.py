@@ -93,7 +93,7 @@ def test_a_keras_file_with_one_sigmoid_output():
 def test_a_published_keras_model_becomes_a_file(monkeypatch):
     import keras
 
-    from conceptviews.extraction.models import applications
+    from conceptviews.extraction.models.tensorflow import keras_models
 
     def build(weights):
         keras.utils.set_random_seed(0)
@@ -101,11 +101,11 @@ def test_a_published_keras_model_becomes_a_file(monkeypatch):
         return keras.Sequential([keras.Input((32, 32, 3)), pooled, keras.layers.Dense(3)])
 
     # Its weights and names are downloads.
-    monkeypatch.setattr(applications, "architecture", lambda name: build)
+    monkeypatch.setattr(keras_models, "architecture", lambda name: build)
     monkeypatch.setattr(
-        applications, "pixel_values", lambda name: Preprocessing(pixel_range=(0, 1))
+        keras_models, "pixel_values", lambda name: Preprocessing(pixel_range=(0, 1))
     )
-    monkeypatch.setattr(applications, "_imagenet_classes", lambda: None)
+    monkeypatch.setattr(keras_models, "_imagenet_classes", lambda: None)
     write_images(Path("swatches"), {"0": BLUE, "1": RED, "2": GREEN}, count=20)
     expected = reported("keras:Tiny", "swatches")
     outputs = keras.saving.load_model("repaired.keras")(

@@ -11,7 +11,7 @@ from conceptviews.client.progress import announce, counting
 from conceptviews.extraction.data.matching import NOWHERE
 from conceptviews.extraction.job.image_text_messages import FetchImageText
 from conceptviews.extraction.models.image_text import ImageTextModel, fetch, image_text_folder
-from conceptviews.extraction.models.network import Request
+from conceptviews.extraction.models.network import LoadOptions
 from conceptviews.extraction.passes import objects_at
 from conceptviews.extraction.thumbnails import as_picture, pictures_among
 from conceptviews_shared.errors import BadInput
@@ -37,7 +37,7 @@ def embed(
         name, path = fetch(source.model)
     else:
         name, path = source.path, existing(source.path)
-    request = Request(name, scratch, Settings(), device=asked.device, precision=asked.precision)
+    request = LoadOptions(name, scratch, Settings(), device=asked.device, precision=asked.precision)
     model = ImageTextModel(image_text_folder(path, request), request)
 
     files = [(each.resolve(), each.stat().st_mtime_ns) for each in sorted([path, *path.glob("*")])]

@@ -21,9 +21,9 @@ from conceptviews.client.in_memory import (
 from conceptviews.client.progress import counting
 from conceptviews.extraction.class_names import read_class_names
 from conceptviews.extraction.data.joining import with_tables
-from conceptviews.extraction.extracting import Extraction, is_torch
+from conceptviews.extraction.extracting import Extraction
 from conceptviews.extraction.heat.in_place import second_pass
-from conceptviews.extraction.models.network import Request
+from conceptviews.extraction.models.network import LoadOptions, is_torch
 from conceptviews.extraction.models.onnx_file import packed_with_weights
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews_shared.errors import BadInput
@@ -91,7 +91,7 @@ class InPlace:
             shown = name if is_keras(source) else os.fspath(source)
             name, source = Path(shown).stem, packed_with_weights(_path(given.source), scratch)
         options = given.model_dump(include={"layer", "trust", "at", "device", "precision"})
-        request = Request(
+        request = LoadOptions(
             shown, scratch, Settings(), weights=weights, size=given.preprocessing.size, **options
         )
         names = (
@@ -110,9 +110,9 @@ class InPlace:
         """A view file for each model, and data from which a report can show their objects."""
         exhibits = None
         if self.data is not None and not is_path(self.data):
-            from conceptviews.extraction.live_data import Exhibits
+            from conceptviews.extraction.live_data import ReportSamples
 
-            exhibits = Exhibits()
+            exhibits = ReportSamples()
         first = self.extract(models[0], exhibits)
         extracted = [first, *map(self.extract, models[1:])]
         self.extracted.extend((each, *done) for each, done in zip(models, extracted, strict=True))

@@ -13,7 +13,7 @@ from conceptviews.auditing.repair.results import (
     SliceAccuracies,
     WorstClass,
 )
-from conceptviews.extraction.writing.live import copy_with_head
+from conceptviews.extraction.writing.copies import copy_with_head
 from conceptviews_shared.records import Tabular, validated, warned
 from conceptviews_shared.views.view import LinearHead, View
 

@@ -1,6 +1,5 @@
 """A model and its data become a view, in the caller's process."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -13,9 +12,8 @@ from conceptviews.extraction.assembly import assemble, output_names
 from conceptviews.extraction.collapse import COLLAPSED, collapse_notices
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.listing import open_objects
-from conceptviews.extraction.models.network import Network, Request
+from conceptviews.extraction.models.network import LoadOptions, Network, is_torch
 from conceptviews.extraction.models.sources import load_file, load_published, unpack_backbone
-from conceptviews.extraction.models.torch_programs import made_by_function
 from conceptviews.extraction.passes import Objects, Pass, first_objects, run_network, stacked
 from conceptviews.extraction.pixel_ranges import with_advice
 from conceptviews.extraction.results import ExtractionSummary
@@ -29,10 +27,6 @@ from conceptviews_shared.views.view import View
 Progress = Callable[[float, float | None], None]
 
 
-def is_torch(model: Any) -> bool:
-    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
-
-
 @dataclass(frozen=True)
 class Extraction:
     """One model, and all that the user says about it."""
@@ -40,7 +34,7 @@ class Extraction:
     model: Any
     """A `Path`, a `Published` name, or a model of PyTorch or Keras."""
     name: str
-    request: Request
+    request: LoadOptions
     asked: Preprocessing = field(default_factory=Preprocessing)
     classes: OutputNames | None = None
     transform: Any = None
@@ -88,15 +82,17 @@ class Extraction:
         if is_torch(self.model):
             return [self.model]
         if isinstance(self.model, Published) and not self.model.model.startswith(PUBLISHERS):
+            from conceptviews.extraction.models.pytorch.loading import made_by_function
+
             return [made_by_function(self.request)[0]]
         return networks_of(self.model, self.request, self.asked)[0]
 
     def undisturbed(self) -> Any:
         if not is_torch(self.model):
             return nullcontext()
-        from conceptviews.extraction.live_data import undisturbed
+        from conceptviews.extraction.models.pytorch.running import preserve_module_state
 
-        return undisturbed(self.model)
+        return preserve_module_state(self.model)
 
     def _view(
         self, networks: list[Network], done: Pass, listed: Inventory
@@ -123,11 +119,11 @@ def _picked(objects: Objects, places: list[int], rows: list[int]) -> Iterator[An
 
 
 def networks_of(
-    model: Any, request: Request, asked: Preprocessing, transform: Any = None
+    model: Any, request: LoadOptions, asked: Preprocessing, transform: Any = None
 ) -> tuple[list[Network], Preprocessing]:
     """The model alone, or a backbone and then the head that takes its activations."""
     if is_torch(model):
-        from conceptviews.extraction.models.torch_feeding import module_network
+        from conceptviews.extraction.models.pytorch.feeding import module_network
 
         if transform and asked != Preprocessing():
             raise BadInput("give `transform` or `preprocessing`, since each replaces the other")
@@ -139,7 +135,7 @@ def networks_of(
     if isinstance(model, Published):
         return [load_published(replace(request, name=model.model))], asked
     if not isinstance(model, Path):
-        from conceptviews.extraction.models.keras_model import keras_network
+        from conceptviews.extraction.models.tensorflow.keras_models import keras_network
 
         return [keras_network(model, request)], asked
     (folder := request.scratch / "below").mkdir()

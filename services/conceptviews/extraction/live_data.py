@@ -1,7 +1,6 @@
 """A PyTorch model on the batches of a Dataset or DataLoader."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
@@ -11,19 +10,23 @@ from typing import Any
 import numpy as np
 import torch
 
-from conceptviews.extraction.data.batches import Batch
-from conceptviews.extraction.data.framing import framing_of
-from conceptviews.extraction.data.images import decode
+from conceptviews.extraction.data.images import Batch, decode
 from conceptviews.extraction.data.inventory import Inventory
-from conceptviews.extraction.models.network import Network, Request
-from conceptviews.extraction.models.torch_feeding import (
+from conceptviews.extraction.data.preprocessing import framing_of
+from conceptviews.extraction.models.network import LoadOptions, Network
+from conceptviews.extraction.models.pytorch.feeding import (
     image_transform,
     is_tokenizer,
     module_network,
     own_classes,
     own_transform,
 )
-from conceptviews.extraction.models.torch_model import EXAMPLES, Arguments, torch_network, unwrapped
+from conceptviews.extraction.models.pytorch.running import (
+    EXAMPLES,
+    Arguments,
+    torch_network,
+    unwrapped,
+)
 from conceptviews.extraction.passes import Pass, first_images, run_batches
 from conceptviews.extraction.torch_data import OrderedData, collating, ordered
 from conceptviews_shared.errors import BadInput
@@ -35,7 +38,7 @@ _LARGEST_SIDE, _SMALLEST_SIDE = 256, 16
 
 
 @dataclass
-class Exhibits:
+class ReportSamples:
     """What a report can show of objects that exist only as batches. At most one is filled."""
 
     files: list[str] = field(default_factory=list)
@@ -65,53 +68,56 @@ def ordered_for(
     model: Network | torch.nn.Module,
     data: Any,
     transform: Any,
-    request: Request,
+    options: LoadOptions,
     rows: list[int] | None = None,
 ) -> tuple[torch.nn.Module, OrderedData]:
     module = model.module if isinstance(model, Network) else unwrapped(model)
     if module is None:
-        raise BadInput(f"{request.name}: only a PyTorch model takes a Dataset or a DataLoader")
+        raise BadInput(f"{options.name}: only a PyTorch model takes a Dataset or a DataLoader")
 
     @cache  # Only a data set of images needs one, and looking for it may fail.
     def preparing() -> Any:
         if isinstance(model, Network) and not transform:
             return model.transform
         found = transform or own_transform(module)[0]
-        return found and image_transform(found, request.name)
+        return found and image_transform(found, options.name)
 
     tokenizer = transform if is_tokenizer(transform) else None
     return module, ordered(data, collating(preparing, tokenizer), rows)
 
 
 def network_for(
-    model: Network | torch.nn.Module, first: Arguments | list[str], transform: Any, request: Request
+    model: Network | torch.nn.Module,
+    first: Arguments | list[str],
+    transform: Any,
+    options: LoadOptions,
 ) -> Network:
     if isinstance(model, Network):
         return model
     if isinstance(first, list):
-        return module_network(model, replace(request, example=first), transform)
+        return module_network(model, replace(options, example=first), transform)
     classes = own_classes(unwrapped(model))
-    return torch_network(model, request, first.first(EXAMPLES), classes=classes)
+    return torch_network(model, options, first.first(EXAMPLES), classes=classes)
 
 
 def run_on_batches(
     model: Network | torch.nn.Module,
     data: Any,
     transform: Any,
-    request: Request,
+    options: LoadOptions,
     named: bool,
-    exhibits: Exhibits | None,
+    exhibits: ReportSamples | None,
     progress: Callable[[float, float | None], None],
 ) -> tuple[Network, Pass, Inventory]:
     """`named` says whether the user has named the model's classes."""
-    module, loaded = ordered_for(model, data, transform, request)
+    module, loaded = ordered_for(model, data, transform, options)
     count = (loaded.indices and len(loaded.indices)) or None
     if (first := next(inputs := loaded.inputs(module), None)) is None:
         raise BadInput("the data is empty")
-    network, framing = network_for(model, first, transform, request), None
+    network, framing = network_for(model, first, transform, options), None
     if exhibits and loaded.files and isinstance(first, Arguments):
         # Where the files do not show what the model saw, the batches must.
-        framing = _framing(loaded.files, first.tensors[0], request.settings.max_pixels)
+        framing = _framing(loaded.files, first.tensors[0], options.settings.max_pixels)
         exhibits.files = loaded.files if framing else []
 
     def batches() -> Iterator[Batch]:
@@ -130,20 +136,6 @@ def run_on_batches(
     if takes_names:
         network = replace(network, classes=OutputNames(names=loaded.classes))
     return network, done.described_as(framing=framing), listed
-
-
-@contextmanager
-def undisturbed(model: torch.nn.Module) -> Iterator[None]:
-    """Leave the caller's random stream, and any buffer that counts passes, as they were."""
-    saved = [(buffer, buffer.clone()) for buffer in model.buffers()]
-    devices = sorted({each.device.index for each in model.parameters() if each.is_cuda})
-    try:
-        with torch.random.fork_rng(devices):
-            yield
-    finally:
-        for buffer, before in saved:
-            if buffer.layout == torch.strided and not torch.equal(buffer, before):
-                buffer.data = before
 
 
 def _framing(files: list[str], batch: torch.Tensor, max_pixels: int) -> Preprocessing | None:

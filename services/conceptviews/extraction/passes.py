@@ -9,10 +9,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from conceptviews.extraction.data.batches import Batch, ImageReader, image_batches, map_ahead
-from conceptviews.extraction.data.framing import framing_of
-from conceptviews.extraction.data.images import Unreadable
-from conceptviews.extraction.data.preprocessing import ImageFeed, array_batch
+from conceptviews.extraction.data.images import (
+    Batch,
+    ImageReader,
+    Unreadable,
+    image_batches,
+    map_ahead,
+)
+from conceptviews.extraction.data.preprocessing import ImageFeed, array_batch, framing_of
 from conceptviews.extraction.forward import CheckedBatch, batch_size, checked_activations
 from conceptviews.extraction.models.network import Network
 from conceptviews.extraction.results import ExtractionSummary
@@ -102,7 +106,7 @@ def one_input(network: Network, found: Image.Image | np.ndarray | str, asked: Pr
 
 
 def first_objects(objects: Objects) -> np.ndarray | Image.Image | list[str] | None:
-    """For `Request.example`."""
+    """For `LoadOptions.example`."""
     if not isinstance(objects, tuple):
         return objects[:_EXAMPLES]
     return next(first_images(*objects), None)

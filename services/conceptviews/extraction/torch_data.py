@@ -16,9 +16,9 @@ from torch.utils import data as torch_data
 
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.models.network import blamed_on
-from conceptviews.extraction.models.torch_feeding import RANDOM_INPUT, TRIES_FOR_CHANCE
-from conceptviews.extraction.models.torch_graph import tensors_in
-from conceptviews.extraction.models.torch_model import Arguments
+from conceptviews.extraction.models.pytorch.feeding import RANDOM_INPUT, TRIES_FOR_CHANCE
+from conceptviews.extraction.models.pytorch.running import Arguments
+from conceptviews.extraction.models.pytorch.tracing import tensors_in
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.views.building import as_array
 from conceptviews_shared.views.labels import LabelledObjects, as_labels

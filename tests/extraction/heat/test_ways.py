@@ -6,7 +6,7 @@ import pytest
 
 from conceptviews.extraction.heat.occlusion import hide_cells
 from conceptviews.extraction.heat.second_pass import as_one
-from conceptviews.extraction.models.network import Request
+from conceptviews.extraction.models.network import LoadOptions
 from conceptviews.extraction.models.onnx_graph import onnx_network
 from conceptviews.extraction.models.sources import load_file
 from conceptviews_shared.settings import Settings
@@ -22,7 +22,7 @@ POSITIONS = MAP[0, 0].size
 
 @pytest.fixture
 def asked(tmp_path):
-    return lambda **options: Request("model", tmp_path, Settings(), **options)
+    return lambda **options: LoadOptions("model", tmp_path, Settings(), **options)
 
 
 @pytest.fixture
@@ -121,7 +121,7 @@ def test_an_image_that_comes_back_changed_gets_no_map(onnx_model):
 def test_keras_models(asked):
     import keras
 
-    from conceptviews.extraction.models.keras_model import keras_network
+    from conceptviews.extraction.models.tensorflow.keras_models import keras_network
 
     def network(*middle):
         cells = keras.layers.AveragePooling2D(CELL)
@@ -141,7 +141,7 @@ class TestPyTorch:
     def network(self, asked):
         import torch
 
-        from conceptviews.extraction.models.torch_model import torch_network
+        from conceptviews.extraction.models.pytorch.running import torch_network
 
         class Model(torch.nn.Module):
             def __init__(self, pool):

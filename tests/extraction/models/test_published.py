@@ -9,7 +9,7 @@ import yaml
 
 from conceptviews.extraction.data.preprocessing import DEFAULTS, rescaled
 from conceptviews.extraction.forward import checked_activations
-from conceptviews.extraction.models.network import Request
+from conceptviews.extraction.models.network import LoadOptions
 from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.settings import Settings
@@ -25,7 +25,7 @@ DIFFERENT_HEADS = ["MobileNet", "MobileNetV2", "EfficientNetB0"]
 
 
 def test_the_job_file_holds_the_papers_24_models():
-    from conceptviews.extraction.models.applications import architecture
+    from conceptviews.extraction.models.tensorflow.keras_models import architecture
 
     assert len({architecture(name) for name in PAPER}) == 24
 
@@ -34,17 +34,17 @@ def test_the_job_file_holds_the_papers_24_models():
 def test_an_architecture_with_random_weights_passes_the_self_check(name, tmp_path):
     import keras
 
-    from conceptviews.extraction.models import applications
+    from conceptviews.extraction.models.tensorflow import keras_models
 
     keras.backend.clear_session()
-    model = applications.architecture(name)(weights=None)
+    model = keras_models.architecture(name)(weights=None)
     random = np.random.default_rng(0)
     # As initialised, deep networks give every class 1/1000, and any view would pass.
     for weight in model.weights:
         if weight.name in ("beta", "bias"):
             weight.assign(random.normal(0, 0.1, weight.shape))
     kernel, bias = model.weights[-2:]
-    network = applications.published_network(name, model, Request(name, tmp_path, Settings()))
+    network = keras_models.published_network(name, model, LoadOptions(name, tmp_path, Settings()))
     image = random.uniform(-1, 1, (1, *network.preprocessing.size, 3))
     activations, _, error = checked_activations(network, image)
     assert error < 1e-4
@@ -57,15 +57,15 @@ def test_an_architecture_with_random_weights_passes_the_self_check(name, tmp_pat
 def test_every_keras_classifier_is_fed_as_its_own_preprocess_input_would():
     import keras
 
-    from conceptviews.extraction.models import applications
+    from conceptviews.extraction.models.tensorflow import keras_models
 
     pixels = np.random.default_rng(0).integers(256, size=(1, 4, 4, 3))
     names = [name for name in dir(keras.applications) if name[0].isupper()]
     assert len(names) >= 38
     for name in names:
-        family = inspect.getmodule(applications.architecture(name))
+        family = inspect.getmodule(keras_models.architecture(name))
         expected = family.preprocess_input(pixels.astype(np.float32))
-        how = applications.pixel_values(name).over(DEFAULTS)
+        how = keras_models.pixel_values(name).over(DEFAULTS)
         np.testing.assert_allclose(rescaled(pixels, how), expected, atol=1e-4, err_msg=name)
 
 

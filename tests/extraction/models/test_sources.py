@@ -115,7 +115,7 @@ def test_every_source_finds_the_last_map_takes_an_override_and_checks_itself(tmp
 
 @pytest.mark.parametrize("name", ["model.keras", "exported"])
 def test_weights_too_large_to_freeze_give_the_same_view(tmp_path, empty_home, monkeypatch, name):
-    monkeypatch.setattr("conceptviews.extraction.models.freezing.CONSTANT_BYTES", 0)
+    monkeypatch.setattr("conceptviews.extraction.models.tensorflow.graph.CONSTANT_BYTES", 0)
     SOURCES[name](tmp_path / name)
     np.savez(tmp_path / "data.npz", x=X)
     view = extract(tmp_path / name, tmp_path / "data.npz", layer="top").view

@@ -1,7 +1,15 @@
-"""An image file as a viewer shows it."""
+"""Decoding image files, on threads ahead of the model, and keeping them for the next model."""
 
 import io
+import threading
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -17,6 +25,11 @@ SUFFIXES = frozenset(
 MAX_BYTES_A_PIXEL = 8
 
 Image.MAX_IMAGE_PIXELS = None  # The limit is ours, from the settings.
+ImageReader = Callable[[int], Image.Image]
+"""The image at a place in a shard. Raises Unreadable, and may be called from several threads."""
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 class Unreadable(Exception):
@@ -59,3 +72,87 @@ def _rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+@dataclass(frozen=True)
+class Batch:
+    values: Any
+    """An array, or whatever else a network takes. None if no image was readable."""
+    skipped: dict[int, str]
+
+
+def image_batches(
+    read: ImageReader,
+    count: int,
+    size: int,
+    threads: int,
+    pixels: Callable[[Image.Image], np.ndarray],
+    finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
+) -> Iterator[Batch]:
+    """`finish` of the stacked `pixels` of each run of `size` images, in order."""
+
+    def prepare(start: int) -> Batch:
+        rows, skipped = [], {}
+        for place in range(start, min(start + size, count)):
+            try:
+                rows.append(pixels(read(place)))
+            except Unreadable as cause:
+                skipped[place] = str(cause)
+        return Batch(finish(np.stack(rows)) if rows else None, skipped)
+
+    return map_ahead(prepare, range(0, count, size), threads)
+
+
+def map_ahead(work: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
+    """In order. A pool's own `map` would take in all the items, and hold all the results."""
+    ahead: deque[Future[B]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            ahead.append(pool.submit(work, item))
+            if len(ahead) > threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+class DecodedImages:
+    """Whole RGB images, so that models of any size and preprocessing share them.
+
+    The file has no name, and so goes with the process however that ends. Once it is full, what is
+    in it stays: models read the data in the same order, so the oldest image is needed first.
+    """
+
+    def __init__(self, folder: Path, room: int) -> None:
+        self._file = TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        self._room, self._lock = room, threading.Lock()
+        self._places: dict[Hashable, tuple[int, tuple[int, int]]] = {}
+
+    def through(self, read: ImageReader, shard: Hashable) -> ImageReader:
+        """A reader that calls `read` only for images that it has not kept."""
+
+        def kept_or_read(place: int) -> Image.Image:
+            if kept := self._places.get((shard, place)):
+                return self._load(*kept)
+            self._keep((shard, place), image := read(place))
+            return image
+
+        return kept_or_read
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _load(self, start: int, size: tuple[int, int]) -> Image.Image:
+        with self._lock:
+            self._file.seek(start)
+            pixels = self._file.read(3 * size[0] * size[1])
+        return Image.frombytes("RGB", size, pixels)
+
+    def _keep(self, key: Hashable, image: Image.Image) -> None:
+        if 3 * image.width * image.height > self._room:
+            return
+        pixels = image.tobytes()
+        with self._lock, suppress(OSError):  # A full disk only means decoding again.
+            start = self._file.seek(0, 2)
+            self._room -= len(pixels)
+            if self._file.write(pixels) == len(pixels):
+                self._places[key] = start, image.size

@@ -9,9 +9,14 @@ import numpy as np
 from PIL import Image
 
 from conceptviews.extraction.data.arrays import holds_arrays, list_arrays
-from conceptviews.extraction.data.batches import ImageReader
 from conceptviews.extraction.data.folders import ClassFolders, find_classes, in_class_folders
-from conceptviews.extraction.data.images import Unreadable, check_file_size, decode, is_image_name
+from conceptviews.extraction.data.images import (
+    ImageReader,
+    Unreadable,
+    check_file_size,
+    decode,
+    is_image_name,
+)
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.sample_tables import image_files, list_samples, path_column
 from conceptviews_shared.errors import BadInput

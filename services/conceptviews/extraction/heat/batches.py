@@ -7,13 +7,13 @@ import torch
 
 from conceptviews.extraction.heat.second_pass import SecondPass, as_one
 from conceptviews.extraction.live_data import network_for, ordered_for, texts_in
-from conceptviews.extraction.models.network import Request
-from conceptviews.extraction.models.torch_model import EXAMPLES, Arguments
+from conceptviews.extraction.models.network import LoadOptions
+from conceptviews.extraction.models.pytorch.running import EXAMPLES, Arguments
 from conceptviews_shared.views.view import View
 
 
 def pass_over_batches(
-    models: list[Any], data: Any, transform: Any, request: Request, view: View
+    models: list[Any], data: Any, transform: Any, request: LoadOptions, view: View
 ) -> SecondPass | None:
     """None if the data was a generator, which the first pass has used up."""
     model, *on_top = models

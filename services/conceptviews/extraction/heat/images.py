@@ -12,7 +12,7 @@ import numpy as np
 
 from conceptviews.extraction.forward import as_input, checked_activations, tapped_values
 from conceptviews.extraction.heat.occlusion import hide_cells
-from conceptviews.extraction.models.feature_map import FeatureMap
+from conceptviews.extraction.models.graph import FeatureMap
 from conceptviews.extraction.models.network import Network
 from conceptviews_shared.heat import Method
 

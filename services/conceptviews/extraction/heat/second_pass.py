@@ -14,7 +14,7 @@ from PIL import Image
 from conceptviews.extraction.forward import checked_activations, tapped_values
 from conceptviews.extraction.heat.images import FINEST_GRID, OCCLUSION_PASSES, Traced, Tracer
 from conceptviews.extraction.heat.occlusion import hide_words, words_of, words_to_run
-from conceptviews.extraction.models.feature_map import FeatureMap
+from conceptviews.extraction.models.graph import FeatureMap
 from conceptviews.extraction.models.network import Network, blamed_on
 from conceptviews.extraction.thumbnails import as_picture
 from conceptviews_shared.errors import BadInput

@@ -13,7 +13,7 @@ from conceptviews.extraction.job.image_text_messages import (
 )
 from conceptviews.extraction.job.shards import positions, read_array, read_objects
 from conceptviews.extraction.models.image_text import ImageTextModel, fetch, image_text_folder
-from conceptviews.extraction.models.network import Request
+from conceptviews.extraction.models.network import LoadOptions
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews.extraction.thumbnails import as_picture, pictures_among
 from conceptviews_shared.messages.base import Artifact
@@ -56,7 +56,7 @@ def _load(model: ImageTextInput, context: StepContext) -> ImageTextModel:
     source = model.source
     name = source.model if isinstance(source, Published) else uploaded(source).name
     running = model.model_dump(include={"device", "precision"})
-    request = Request(name, context.scratch, context.settings, **running)
+    request = LoadOptions(name, context.scratch, context.settings, **running)
     if isinstance(source, Published):
         return ImageTextModel(fetch(name)[1], request)
     path = context.store.path(uploaded(source).artifact)

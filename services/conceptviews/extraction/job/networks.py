@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from conceptviews.extraction.job.messages import PinRevision
 from conceptviews.extraction.job.shards import open_images, read_array, read_texts
 from conceptviews.extraction.models import hub
-from conceptviews.extraction.models.network import Network, Request
+from conceptviews.extraction.models.network import LoadOptions, Network
 from conceptviews.extraction.models.sources import load_file, load_published
 from conceptviews.extraction.passes import Objects, first_objects
 from conceptviews_shared.messages.base import FOR_KEY
@@ -60,7 +60,7 @@ def shard_objects(shard: Shard, context: StepContext) -> Iterator[Objects]:
             yield read, shard.count
 
 
-def _request(name: str, model: NetworkInput, scratch: Path, context: StepContext) -> Request:
+def _request(name: str, model: NetworkInput, scratch: Path, context: StepContext) -> LoadOptions:
     weights = None
     if model.weights:  # Under the user's name for it, which messages give.
         (scratch / "weights").mkdir()
@@ -68,4 +68,4 @@ def _request(name: str, model: NetworkInput, scratch: Path, context: StepContext
         weights.symlink_to(context.store.path(uploaded(model.weights).artifact).resolve())
     options = model.model_dump(include={"layer", "trust", "at", "device", "precision"})
     size = model.preprocessing.size
-    return Request(name, scratch, context.settings, weights=weights, size=size, **options)
+    return LoadOptions(name, scratch, context.settings, weights=weights, size=size, **options)

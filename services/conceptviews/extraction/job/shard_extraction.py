@@ -3,7 +3,7 @@
 import shutil
 from functools import partial
 
-from conceptviews.extraction.data.decoded import DecodedImages
+from conceptviews.extraction.data.images import DecodedImages
 from conceptviews.extraction.job.messages import ExtractedShard, ExtractShard
 from conceptviews.extraction.job.networks import kept_network, shard_objects
 from conceptviews.extraction.job.sharding import array_shard

@@ -9,8 +9,7 @@ from itertools import accumulate
 import numpy as np
 from PIL import Image
 
-from conceptviews.extraction.data.batches import ImageReader
-from conceptviews.extraction.data.images import Unreadable, check_file_size, decode
+from conceptviews.extraction.data.images import ImageReader, Unreadable, check_file_size, decode
 from conceptviews.extraction.data.matching import NOWHERE
 from conceptviews.extraction.job.messages import BucketImages
 from conceptviews_shared.errors import BadInput

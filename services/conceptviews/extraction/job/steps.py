@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from conceptviews.extraction.class_names import read_class_names
-from conceptviews.extraction.data.batches import image_batches
+from conceptviews.extraction.data.images import image_batches
 from conceptviews.extraction.data.preprocessing import DEFAULTS, ImageFeed
 from conceptviews.extraction.job import messages
 from conceptviews.extraction.job.assembly import assemble_view

@@ -10,13 +10,13 @@ from conceptviews.extraction.job.messages import CheckHead, WriteHead, WrittenMo
 from conceptviews.extraction.job.networks import kept_network
 from conceptviews.extraction.job.shards import read_array
 from conceptviews.extraction.models import hub
-from conceptviews.extraction.models.network import Request, blamed_on
-from conceptviews.extraction.writing.head_change import HeadChange, is_near
-from conceptviews.extraction.writing.model_files import (
+from conceptviews.extraction.models.network import LoadOptions, blamed_on
+from conceptviews.extraction.writing.copies import (
     change_folder,
     changed_copy,
     save_application,
 )
+from conceptviews.extraction.writing.head_change import HeadChange, is_near
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.folders import list_folder, pack_folder
 from conceptviews_shared.messages.base import Artifact, Checked
@@ -35,7 +35,7 @@ def write_head(step: WriteHead, context: StepContext) -> WrittenModel:
     role, suffix = "source", None
     with blamed_on(name, "its new head cannot be written"):
         if isinstance(source, Upload):
-            request = Request(name, context.scratch, context.settings, trust=network.trust)
+            request = LoadOptions(name, context.scratch, context.settings, trust=network.trust)
             path = changed_copy(context.store.path(source.artifact), change, request)
             suffix = None if source.folder else PurePosixPath(source.name).suffix
         elif name.startswith("hf:"):

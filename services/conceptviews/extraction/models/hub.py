@@ -3,12 +3,14 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from conceptviews.extraction.models.hub_configs import CONFIG, PROCESSOR, library_of
+from conceptviews.extraction.models.hugging_face import CONFIG, PROCESSOR, library_of
 from conceptviews.extraction.models.network import blamed_on
 from conceptviews_shared.errors import BadInput, JobFailed, causes, require_extra
+from conceptviews_shared.records import some_of
 
 # In the order of preference. An index lists the shards of a large model.
 _WEIGHTS = [
@@ -34,9 +36,7 @@ def pinned(name: str, kind_of: KindOf = library_of) -> str:
     require_extra("hub", "huggingface_hub", name)
     publisher, _, rest = name.partition(":")
     if publisher == "timm":
-        from conceptviews.extraction.models.timm_models import repository_of
-
-        rest = repository_of(rest)
+        rest = _timm_repository(rest)
     repository, _, revision = rest.partition("@")
     with _reaching_the_hub(name):
         config = _fetch(repository, CONFIG, revision or None)
@@ -61,6 +61,23 @@ def snapshot(name: str, kind_of: KindOf = library_of) -> Path:
             for shard in set(json.loads(weights.read_bytes())["weight_map"].values()):
                 _fetch(repository, shard, revision)
     return config.parent
+
+
+def timm_config(architecture: str) -> Any:
+    """What timm knows of an architecture's default weights."""
+    import timm
+
+    if not timm.is_model(architecture):
+        near = get_close_matches(architecture, timm.list_models(), 5, 0.3)
+        raise BadInput(f"timm:{architecture}: no such model. The nearest are {some_of(near)}")
+    return timm.get_pretrained_cfg(architecture) or timm.models.PretrainedCfg()
+
+
+def _timm_repository(architecture: str) -> str:
+    require_extra("hub", "timm", f"timm:{architecture}")
+    if repository := timm_config(architecture).hf_hub_id:
+        return repository
+    raise BadInput(f"timm:{architecture}: timm publishes no weights for it; give --weights")
 
 
 def _fetch(repository: str, file: str, revision: str | None) -> Path | None:

@@ -10,9 +10,8 @@ import numpy as np
 from PIL import Image
 
 from conceptviews.extraction.models import hub
-from conceptviews.extraction.models.hub_configs import CONFIG, image_text_kind
-from conceptviews.extraction.models.hugging_face import disarmed
-from conceptviews.extraction.models.network import Request, blamed_on
+from conceptviews.extraction.models.hugging_face import CONFIG, disarmed, image_text_kind
+from conceptviews.extraction.models.network import LoadOptions, blamed_on
 from conceptviews.extraction.models.sources import unpacked
 from conceptviews_shared.errors import BadInput, require_extra
 from conceptviews_shared.files.archives import is_archive
@@ -28,32 +27,32 @@ def fetch(name: str) -> tuple[str, Path]:
     return pinned, hub.snapshot(pinned, image_text_kind)
 
 
-def image_text_folder(path: Path, request: Request) -> Path:
+def image_text_folder(path: Path, options: LoadOptions) -> Path:
     """A user's folder, or an archive of one."""
-    folder = unpacked(path, request) if path.is_file() and is_archive(path) else path
+    folder = unpacked(path, options) if path.is_file() and is_archive(path) else path
     if not (folder / CONFIG).is_file():
-        raise BadInput(f"{request.name}: this is no folder of Transformers, with a {CONFIG}")
+        raise BadInput(f"{options.name}: this is no folder of Transformers, with a {CONFIG}")
     return folder
 
 
 class ImageTextModel:
-    def __init__(self, folder: Path, request: Request) -> None:
+    def __init__(self, folder: Path, options: LoadOptions) -> None:
         require_extra("hub", "transformers", "naming from images")
         import torch
         import transformers
 
-        from conceptviews.extraction.models.torch_model import chosen_device
-        from conceptviews.extraction.models.transformers_models import pretrained, saved_reader
+        from conceptviews.extraction.models.pytorch.loading import pretrained, saved_reader
+        from conceptviews.extraction.models.pytorch.running import chosen_device
 
-        self._name, device = request.name, chosen_device(request)
+        self._name, device = options.name, chosen_device(options)
         # Never chosen by the processor: workers of different kinds share one cache.
-        dtype = getattr(torch, request.precision or "float32")
-        with blamed_on(request.name, "the model cannot be loaded"):
-            image_text_kind(json.loads((folder / CONFIG).read_bytes()), request.name)
-            folder = disarmed(folder, request)
-            self._tokenizer = saved_reader(folder, "texts", request)
-            self._processor = saved_reader(folder, "images", request)
-            self._model = pretrained(transformers.AutoModel, folder, request, dtype).to(device)
+        dtype = getattr(torch, options.precision or "float32")
+        with blamed_on(options.name, "the model cannot be loaded"):
+            image_text_kind(json.loads((folder / CONFIG).read_bytes()), options.name)
+            folder = disarmed(folder, options)
+            self._tokenizer = saved_reader(folder, "texts", options)
+            self._processor = saved_reader(folder, "images", options)
+            self._model = pretrained(transformers.AutoModel, folder, options, dtype).to(device)
 
     def of_phrases(self, phrases: Sequence[str], progress: Progress) -> np.ndarray:
         """Phrases × dimensions, of unit length."""

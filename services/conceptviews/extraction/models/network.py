@@ -1,6 +1,7 @@
 """What every source of models gives, whatever framework runs it."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,9 +11,8 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
-from conceptviews.extraction.models.feature_map import FeatureMap
-from conceptviews.extraction.models.last_map import Head
-from conceptviews.extraction.models.taps import Tap
+from conceptviews.extraction.models.graph import FeatureMap
+from conceptviews.extraction.models.taps import Head, Tap
 from conceptviews_shared.errors import BadInput, JobFailed
 from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.settings import Settings
@@ -78,8 +78,8 @@ class Network:
 
 
 @dataclass(frozen=True)
-class Request:
-    """What a source needs to know beside where the model is."""
+class LoadOptions:
+    """How to load and run a model."""
 
     name: str
     scratch: Path
@@ -112,6 +112,10 @@ class Request:
     def refuse_other_precision(self) -> None:
         if self.precision not in (None, "float32"):
             raise BadInput(f"{self.name}: --precision {self.precision} is for PyTorch models only")
+
+
+def is_torch(model: Any) -> bool:
+    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
 
 
 def padded_runs(batch: np.ndarray, size: int | None) -> list[np.ndarray]:

@@ -9,13 +9,13 @@ from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
-from conceptviews.extraction.models.hub_configs import (
+from conceptviews.extraction.models.hugging_face import (
     CONFIG,
     PROCESSOR,
     named_classes,
     processor_preprocessing,
 )
-from conceptviews.extraction.models.network import Network, Request
+from conceptviews.extraction.models.network import LoadOptions, Network
 from conceptviews_shared.errors import require_extra
 
 # The entry {key: "location", value: NAME}, up to the length of NAME. Finding it takes no parsing,
@@ -30,13 +30,13 @@ def recognises(path: Path) -> bool:
         return file.read(1) == b"\x08"  # The tag of its first field, the IR version.
 
 
-def load(path: Path, request: Request) -> Network:
-    require_extra("onnx", "onnxruntime", request.name)
+def load(path: Path, options: LoadOptions) -> Network:
+    require_extra("onnx", "onnxruntime", options.name)
     from conceptviews.extraction.models.onnx_graph import onnx_network, read_onnx
 
     if path.is_file():
-        return onnx_network(read_onnx(path, None, request), request)
-    network = onnx_network(read_onnx(next(path.glob("*.onnx")), path, request), request)
+        return onnx_network(read_onnx(path, None, options), options)
+    network = onnx_network(read_onnx(next(path.glob("*.onnx")), path, options), options)
     # Optimum leaves the configs of Transformers beside its export.
     if (path / PROCESSOR).is_file():
         fed = processor_preprocessing(json.loads((path / PROCESSOR).read_bytes()))

@@ -10,9 +10,8 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from conceptviews.extraction.models.feature_map import FeatureMap, last_pooling
-from conceptviews.extraction.models.graph import Graph, Operation
-from conceptviews.extraction.models.network import Network, Request, padded_runs
+from conceptviews.extraction.models.graph import FeatureMap, Graph, Operation, last_pooling
+from conceptviews.extraction.models.network import LoadOptions, Network, padded_runs
 from conceptviews.extraction.models.taps import find_tap
 from conceptviews_shared.errors import BadInput
 
@@ -21,7 +20,7 @@ _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 _GPU, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 
-def read_onnx(file: Path, folder: Path | None, request: Request) -> Any:
+def read_onnx(file: Path, folder: Path | None, options: LoadOptions) -> Any:
     """The model with all its weights inside, so that running it opens no file."""
     model = onnx.load_model_from_string(file.read_bytes())
     local = {(function.domain, function.name) for function in model.functions}
@@ -29,12 +28,12 @@ def read_onnx(file: Path, folder: Path | None, request: Request) -> Any:
     for part in _parts(model):
         if isinstance(part, onnx.NodeProto) and part.domain not in _STANDARD_DOMAINS:
             if (part.domain, part.op_type) not in local or part.domain.startswith("com.microsoft"):
-                request.refuse_untrusted(f"it uses the operation {part.domain}.{part.op_type}")
+                options.refuse_untrusted(f"it uses the operation {part.domain}.{part.op_type}")
         elif isinstance(part, onnx.TensorProto) and part.data_location == part.EXTERNAL:
             location = onnx.external_data_helper.ExternalDataInfo(part).location
             if location not in beside:
                 raise BadInput(
-                    f"{request.name}: its weights are in another file, {location!r}. "
+                    f"{options.name}: its weights are in another file, {location!r}. "
                     "Put that file beside the model, or give a zip file of both"
                 )
             onnx.external_data_helper.load_external_data_for_tensor(part, str(folder))
@@ -53,22 +52,22 @@ def _parts(message: Any) -> Iterator[Any]:
                     yield from _parts(child)
 
 
-def onnx_network(model: Any, request: Request) -> Network:
+def onnx_network(model: Any, options: LoadOptions) -> Network:
     constants = {tensor.name for tensor in model.graph.initializer}
     inputs = [value for value in model.graph.input if value.name not in constants]
     if len(inputs) != 1:
-        raise BadInput(f"{request.name}: it has {len(inputs)} inputs, and data can feed only one")
+        raise BadInput(f"{options.name}: it has {len(inputs)} inputs, and data can feed only one")
     source, tensor_type = inputs[0].name, inputs[0].type.tensor_type
     graph = _OnnxGraph(model, source)
-    tap = find_tap(graph, request.name, request.layer, request.at)
-    request.refuse_other_precision()
+    tap = find_tap(graph, options.name, options.layer, options.at)
+    options.refuse_other_precision()
     batch_size, *shape = (max(size.dim_value, 0) or None for size in tensor_type.shape.dim)
     if len(shape) == 3 and not any(shape) and (channels := graph.channels()):
         shape[channels[0]] = channels[1]
     wanted = list(dict.fromkeys([tap.source, tap.output]))
-    session = _session(model, wanted, request.settings.threads, _providers(request))
-    if request.device not in (None, "auto", "cpu") and _GPU not in session.get_providers():
-        raise BadInput(f"--device {request.device}: ONNX Runtime cannot start on that GPU")
+    session = _session(model, wanted, options.settings.threads, _providers(options))
+    if options.device not in (None, "auto", "cpu") and _GPU not in session.get_providers():
+        raise BadInput(f"--device {options.device}: ONNX Runtime cannot start on that GPU")
     feature_axis = cache(partial(tap.feature_axis, graph))
 
     def forward(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,8 +79,8 @@ def onnx_network(model: Any, request: Request) -> Network:
     def halves() -> tuple[str, Any, Any] | None:
         if not (found := last_pooling(graph, tap.source)):
             return None
-        inside, threads = found[1], request.settings.threads
-        before = _session(graph.part(inside, source), [inside], threads, _providers(request))
+        inside, threads = found[1], options.settings.threads
+        before = _session(graph.part(inside, source), [inside], threads, _providers(options))
         after = _session(graph.part(tap.source, inside), [tap.source], threads, [_CPU])
         return inside, before, after
 
@@ -100,18 +99,18 @@ def onnx_network(model: Any, request: Request) -> Network:
 
     dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor_type.elem_type))
     return Network(
-        request.name, tuple(shape), dtype, tap, forward, batch_size, feature_map=feature_map
+        options.name, tuple(shape), dtype, tap, forward, batch_size, feature_map=feature_map
     )
 
 
-def _providers(request: Request) -> list[Any]:
-    kind, _, number = (request.device or "auto").partition(":")
+def _providers(options: LoadOptions) -> list[Any]:
+    kind, _, number = (options.device or "auto").partition(":")
     has_gpu = _GPU in onnxruntime.get_available_providers()
     if kind == "cpu" or (kind == "auto" and not has_gpu):
         return [_CPU]
     if kind not in ("auto", "cuda") or not has_gpu:
         raise BadInput(
-            f"--device {request.device}: ONNX Runtime has no such device here. "
+            f"--device {options.device}: ONNX Runtime has no such device here. "
             "For cuda, install onnxruntime-gpu in place of onnxruntime"
         )
     onnxruntime.preload_dlls()  # CUDA's libraries as pip installs them, which are on no path.
@@ -122,11 +121,11 @@ def _providers(request: Request) -> list[Any]:
 def _session(model: Any, outputs: Sequence[str], threads: int, providers: list[Any]) -> Any:
     model.graph.ClearField("output")
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    setup = onnxruntime.SessionOptions()
+    setup.intra_op_num_threads, setup.log_severity_level = threads, 3
     # Threads that spin between batches would take the cores from the decoders.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
+    setup.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(model.SerializeToString(), setup, providers)
 
 
 class _OnnxGraph(Graph):

@@ -1,20 +1,14 @@
-"""The table of model sources."""
+"""Loading a model by its name or from its file. A framework is imported only when needed."""
 
+import json
 import shutil
+import zipfile
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
-from conceptviews.extraction.models import (
-    hugging_face,
-    keras_archive,
-    keras_hdf5,
-    onnx_file,
-    pickled,
-    saved_model,
-    torch_programs,
-)
-from conceptviews.extraction.models.network import Network, Request, blamed_on
+from conceptviews.extraction.models import hub, hugging_face, onnx_file
+from conceptviews.extraction.models.network import LoadOptions, Network, blamed_on
+from conceptviews.extraction.models.tensorflow import files
 from conceptviews_shared.errors import BadInput, require_extra
 from conceptviews_shared.files.archives import is_archive, open_archive
 from conceptviews_shared.model_card import BACKBONE_MEMBER, Backbone, read_card
@@ -22,54 +16,95 @@ from conceptviews_shared.published import Published
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.views.labels import OutputNames
 
-# Each has `recognises(path)` and `load(path, request)`. Content decides, never the suffix.
-FILE_FORMATS = (keras_archive, keras_hdf5, saved_model, hugging_face, onnx_file, pickled)
-# Each has `download(name, request)`.
-PUBLISHERS = {
-    "keras": "applications",
-    "hf": "hugging_face",
-    "timm": "timm_models",
-    "torchvision": "torchvision_models",
-}
+# keras-hub gave every head this name, and stored jobs and trained networks may still hold it.
+_FORMER_HEAD = "predictions"
+_LIBRARIES = ("timm", "torchvision")
 
 
-def load_published(request: Request) -> Network:
-    publisher, _, name = request.name.partition(":")
+def load_published(options: LoadOptions) -> Network:
+    """Load `keras:`, `hf:`, `timm:` or `torchvision:NAME`, or call `package.module:function`."""
+    publisher, _, name = options.name.partition(":")
     if publisher in ("keras", "hf"):
-        request.refuse_weights()
-    elif publisher in PUBLISHERS:
-        require_extra("hub", publisher, request.name)
-    with blamed_on(request.name, "the model cannot be loaded"):
-        if publisher not in PUBLISHERS:
-            return torch_programs.call_function(request)
-        return import_module(f"{__package__}.{PUBLISHERS[publisher]}").download(name, request)
+        options.refuse_weights()
+    with blamed_on(options.name, "the model cannot be loaded"):
+        if publisher == "keras":
+            from conceptviews.extraction.models.tensorflow.keras_models import load_application
+
+            return load_application(name, options)
+        if publisher == "hf" or (publisher == "timm" and not options.weights):
+            pinned = hub.pinned(options.name)
+            return _load_hub_folder(hub.snapshot(pinned), options).described_as(model=pinned)
+        require_extra("hub", publisher if publisher in _LIBRARIES else "torch", options.name)
+        from conceptviews.extraction.models.pytorch import loading
+
+        if publisher == "timm":
+            return loading.load_timm(name, options)
+        if publisher == "torchvision":
+            return loading.load_torchvision(name, options)
+        return loading.call_function(options)
 
 
-def load_file(file: Path, request: Request) -> Network:
+def load_file(file: Path, options: LoadOptions) -> Network:
     """Load a model from a file, or from an archive or folder."""
-    request.refuse_weights()
-    if torch_programs.is_export(file):
-        with blamed_on(request.name, "the model cannot be loaded"):
-            return torch_programs.load_export(file, request)
-    path = unpacked(file, request) if file.is_dir() or is_archive(file) else file
-    for source in FILE_FORMATS:
-        if source.recognises(path):
-            with blamed_on(request.name, "the model cannot be loaded"):
-                network = source.load(path, request)
-            if source is keras_archive and (card := read_card(file, request.name)):
+    options.refuse_weights()
+    if is_export(file):
+        options.refuse_untrusted("it is a .pt2 file, which holds pickles")
+        require_extra("hub", "torch", options.name)
+        from conceptviews.extraction.models.pytorch.loading import load_export
+
+        with blamed_on(options.name, "the model cannot be loaded"):
+            return load_export(file, options)
+    path = unpacked(file, options) if file.is_dir() or is_archive(file) else file
+    # The content decides the format, never the suffix.
+    for recognises, load in [
+        (files.is_keras_folder, files.load_keras_folder),
+        (files.is_hdf5, files.load_hdf5),
+        (files.is_saved_model, files.load_saved_model),
+        (hugging_face.recognises, _load_hub_folder),
+        (onnx_file.recognises, onnx_file.load),
+        (files.is_pickle, files.load_pickle),
+    ]:
+        if recognises(path):
+            with blamed_on(options.name, "the model cannot be loaded"):
+                network = load(path, options)
+            if load is files.load_keras_folder and (card := read_card(file, options.name)):
                 return replace(network, classes=OutputNames(names=card.classes))
             return network
     hint = "; a view file goes after --view" if (path / "activations.npy").exists() else ""
     raise BadInput(
-        f"{request.name}: this is not a model in a format that conceptviews reads "
+        f"{options.name}: this is not a model in a format that conceptviews reads "
         f"(.keras, .h5, SavedModel, ONNX, .pt2, or a folder of timm or Transformers){hint}"
     )
 
 
-def unpacked(file: Path, request: Request) -> Path:
-    path = request.scratch / "unpacked"
+def _load_hub_folder(folder: Path, options: LoadOptions) -> Network:
+    config = json.loads((folder / hugging_face.CONFIG).read_bytes())
+    library = hugging_face.library_of(config, options.name)
+    require_extra("hub", "timm" if library == "timm" else "transformers", options.name)
+    from conceptviews.extraction.models.pytorch import loading
+
+    if options.layer == _FORMER_HEAD:
+        options = replace(options, layer=None)
+    folder = hugging_face.disarmed(folder, options)
+    if library == "timm":
+        return loading.load_timm_folder(folder, options)
+    return loading.load_classifier(folder, library, options)
+
+
+def is_export(file: Path) -> bool:
+    if not (file.is_file() and zipfile.is_zipfile(file)):
+        return False
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return any(name.endswith("/archive_format") for name in archive.namelist())
+    except zipfile.BadZipFile:
+        return False
+
+
+def unpacked(file: Path, options: LoadOptions) -> Path:
+    path = options.scratch / "unpacked"
     path.mkdir()
-    with open_archive(file, request.name, request.settings, request.scratch) as archive:
+    with open_archive(file, options.name, options.settings, options.scratch) as archive:
         archive.unpack(path)
     while path.is_dir() and len(inside := list(path.iterdir())) == 1:
         path = inside[0]

@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from conceptviews.extraction.models.checkpoints import is_safetensors, read_checkpoint, tensors_of
+from conceptviews.extraction.models.pytorch.checkpoints import (
+    is_safetensors,
+    read_checkpoint,
+    tensors_of,
+)
 from conceptviews.extraction.writing.head_change import HeadChange
 
 

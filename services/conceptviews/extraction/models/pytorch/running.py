@@ -12,10 +12,15 @@ import torch
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from conceptviews.extraction.models.network import Network, Request, blamed_on
+from conceptviews.extraction.models.network import LoadOptions, Network, blamed_on
+from conceptviews.extraction.models.pytorch.tracing import (
+    LayerInput,
+    Recorder,
+    TorchGraph,
+    TorchInterior,
+    tensors_in,
+)
 from conceptviews.extraction.models.taps import Tap, find_tap, layer_named
-from conceptviews.extraction.models.torch_gradients import TorchInterior
-from conceptviews.extraction.models.torch_graph import LayerInput, Recorder, TorchGraph, tensors_in
 from conceptviews_shared.errors import BadInput
 
 # The model is traced on so many objects. Few other axes are as long, so theirs can be told.
@@ -61,7 +66,7 @@ def _of_array(batch: np.ndarray) -> Arguments:
 
 def torch_network(
     model: torch.nn.Module,
-    request: Request,
+    options: LoadOptions,
     example: Any,
     encode: Callable[[Any], Arguments] = _of_array,
     **known: Any,
@@ -70,29 +75,29 @@ def torch_network(
     model = unwrapped(model)
     if isinstance(model, torch.jit.ScriptModule):
         raise BadInput(
-            f"{request.name}: TorchScript hides its layers; give the module it was made of"
+            f"{options.name}: TorchScript hides its layers; give the module it was made of"
         )
     if getattr(model, "num_classes", None) == 0:
-        raise BadInput(f"{request.name}: it is no classifier, as its `num_classes` is 0")
-    runner = _Runner(model, request)
+        raise BadInput(f"{options.name}: it is no classifier, as its `num_classes` is 0")
+    runner = _Runner(model, options)
 
     def placed(batch: Any) -> Arguments:
         return runner.placed(batch if isinstance(batch, Arguments) else encode(batch))
 
-    with blamed_on(request.name, "it fails on its input"):
+    with blamed_on(options.name, "it fails on its input"):
         recorder = Recorder((first := placed(example)).tensors)
         outputs = runner.run(first, recorder.watching(model))
     names = [recorder.names.get(each) for each in outputs]
     if not any(names):
-        raise BadInput(f"{request.name}: it returns no tensor that was computed from its input")
+        raise BadInput(f"{options.name}: it returns no tensor that was computed from its input")
     graph = TorchGraph(recorder, list(filter(None, names)), model)
-    tap = find_tap(graph, request.name, request.layer, request.at)
+    tap = find_tap(graph, options.name, options.layer, options.at)
     shape, place = recorder.shapes[tap.source], names.index(tap.output)
     if len(shape) < 2:
-        raise BadInput(f"{request.name}: where the view is taken, it has no values for each object")
+        raise BadInput(f"{options.name}: where the view is taken, it has no values for each object")
     objects_axis = int(len(shape) == 3 and shape[1] == len(first) != shape[0])
     feature_axis = -1 if objects_axis else tap.feature_axis(graph, shape)
-    keeper = _keeper(model, tap, recorder.calls, request)
+    keeper = _keeper(model, tap, recorder.calls, options)
 
     def run(batch: Any, *probing: Any) -> tuple[torch.Tensor, torch.Tensor]:
         arguments, (watching, kept) = placed(batch), keeper()
@@ -110,7 +115,7 @@ def torch_network(
     if classes and len(classes.names) != outputs[place][0].numel():
         known["classes"] = None
     return Network(
-        request.name,
+        options.name,
         known.pop("input_shape", tuple(fed.shape[1:])),
         _array(fed[:0]).dtype,
         tap,
@@ -133,26 +138,26 @@ def unwrapped(model: torch.nn.Module) -> torch.nn.Module:
     return model if inner is None else unwrapped(inner)
 
 
-def chosen_device(request: Request) -> torch.device:
+def chosen_device(options: LoadOptions) -> torch.device:
     found = torch.accelerator.current_accelerator(check_available=True)
-    if request.device in (None, "auto"):
+    if options.device in (None, "auto"):
         return found or torch.device("cpu")
-    device = torch.device(str(request.device))
+    device = torch.device(str(options.device))
     present = found and found.type == device.type
     if device.type != "cpu" and not (
         present and (device.index or 0) < torch.accelerator.device_count()
     ):
-        raise BadInput(f"--device {request.device}: PyTorch sees no such device here")
+        raise BadInput(f"--device {options.device}: PyTorch sees no such device here")
     return device
 
 
 class _Runner:
-    def __init__(self, model: torch.nn.Module, request: Request) -> None:
+    def __init__(self, model: torch.nn.Module, options: LoadOptions) -> None:
         self._model = model
         state = list(chain(model.parameters(), model.buffers()))
         self.device = state[0].device if state else torch.device("cpu")
         self._dtype = next((t.dtype for t in state if t.is_floating_point()), torch.float32)
-        self.autocast = request.precision == "bfloat16"
+        self.autocast = options.precision == "bfloat16"
 
     def placed(self, arguments: Arguments) -> Arguments:
         return arguments.map(
@@ -191,14 +196,28 @@ def evaluating(model: torch.nn.Module) -> Iterator[None]:
             module.training = True
 
 
+@contextmanager
+def preserve_module_state(model: torch.nn.Module) -> Iterator[None]:
+    """Leave the caller's random stream, and any buffer that counts passes, as they were."""
+    saved = [(buffer, buffer.clone()) for buffer in model.buffers()]
+    devices = sorted({each.device.index for each in model.parameters() if each.is_cuda})
+    try:
+        with torch.random.fork_rng(devices):
+            yield
+    finally:
+        for buffer, before in saved:
+            if buffer.layout == torch.strided and not torch.equal(buffer, before):
+                buffer.data = before
+
+
 def _keeper(
-    model: torch.nn.Module, tap: Tap, calls: Mapping[str, Any], request: Request
+    model: torch.nn.Module, tap: Tap, calls: Mapping[str, Any], options: LoadOptions
 ) -> Callable[[], tuple[Any, list[torch.Tensor]]]:
     """Gives a context for one pass, and the list that the pass leaves the tapped values in."""
     if tap.entered:
         call = calls[tap.entered.tensor]
         return lambda: (mode := LayerInput(call), mode.kept)
-    layer = layer_named(dict(model.named_modules()), str(request.at), request.name)
+    layer = layer_named(dict(model.named_modules()), str(options.at), options.name)
 
     def hooked() -> tuple[Any, list[torch.Tensor]]:
         kept: list[torch.Tensor] = []

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from conceptviews.extraction.models.network import Request, blamed_on
+from conceptviews.extraction.models.network import LoadOptions, blamed_on
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import some_of
 
@@ -27,12 +27,12 @@ _HARMLESS: list[Any] = [
 _AVERAGED = re.compile(r"(\b|_)(ema|swa)(\b|_)")
 
 
-def load_checkpoint(model: torch.nn.Module, request: Request) -> torch.nn.Module:
-    """The model with `request.weights`, and with as many classes as those have."""
-    assert request.weights
-    name = f"{request.weights.name} for {request.name}"
+def load_checkpoint(model: torch.nn.Module, options: LoadOptions) -> torch.nn.Module:
+    """The model with `options.weights`, and with as many classes as those have."""
+    assert options.weights
+    name = f"{options.weights.name} for {options.name}"
     with blamed_on(name, "this is no checkpoint of PyTorch"):
-        saved = dict(tensors_of(read_checkpoint(request.weights, name)))
+        saved = dict(tensors_of(read_checkpoint(options.weights, name)))
     own = model.state_dict()
     wanted = [key for key in own if not key.endswith("num_batches_tracked")]
     weights = _under_best_prefix(saved, wanted)

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from PIL import Image
 
-from conceptviews.extraction.models.hub_configs import (
+from conceptviews.extraction.models.hugging_face import (
     imagenet_classes,
     named_classes,
     processor_preprocessing,
     timm_preprocessing,
 )
-from conceptviews.extraction.models.network import Network, Request, blamed_on
-from conceptviews.extraction.models.torch_model import (
+from conceptviews.extraction.models.network import LoadOptions, Network, blamed_on
+from conceptviews.extraction.models.pytorch.running import (
     EXAMPLES,
     Arguments,
     chosen_device,
@@ -39,16 +39,16 @@ RANDOM_INPUT = Notice(
 
 
 def loaded_network(
-    model: Any, request: Request, transform: Any = None, fed: Preprocessing | None = None
+    model: Any, options: LoadOptions, transform: Any = None, fed: Preprocessing | None = None
 ) -> Network:
     """`module_network` for a model that we loaded, and so may move and lay out as is fastest."""
-    model.to(device := chosen_device(request))
-    if device.type == "cpu" or request.precision == "bfloat16":
+    model.to(device := chosen_device(options))
+    if device.type == "cpu" or options.precision == "bfloat16":
         _lay_out(model, torch.channels_last)
         with suppress(BadInput):  # A model that calls `view` on a feature map refuses this layout.
-            return module_network(model, request, transform, fed)
+            return module_network(model, options, transform, fed)
         _lay_out(model, torch.contiguous_format)
-    return module_network(model, request, transform, fed)
+    return module_network(model, options, transform, fed)
 
 
 def _lay_out(model: torch.nn.Module, layout: torch.memory_format) -> None:
@@ -58,49 +58,49 @@ def _lay_out(model: torch.nn.Module, layout: torch.memory_format) -> None:
 
 
 def module_network(
-    model: Any, request: Request, transform: Any = None, fed: Preprocessing | None = None
+    model: Any, options: LoadOptions, transform: Any = None, fed: Preprocessing | None = None
 ) -> Network:
     """`transform` is a function of an image, or a processor or tokenizer of Transformers.
 
     `fed` says in our options what it does, where that is known.
     """
-    model, example = unwrapped(model), request.example
+    model, example = unwrapped(model), options.example
     if not isinstance(model, torch.nn.Module):
-        raise BadInput(f"{request.name}: this is a {type(model).__name__}, not a torch.nn.Module")
+        raise BadInput(f"{options.name}: this is a {type(model).__name__}, not a torch.nn.Module")
     classes = own_classes(model)
     if is_tokenizer(transform) or (
         isinstance(example, list) and not transform and not _channels(model)
     ):
-        encode = text_encoder(model, transform, request.name)
+        encode = text_encoder(model, transform, options.name)
         texts = ["so " * words for words in range(EXAMPLES, 2 * EXAMPLES)]
-        return torch_network(model, request, texts, encode, reads_texts=True, classes=classes)
+        return torch_network(model, options, texts, encode, reads_texts=True, classes=classes)
     if isinstance(example, np.ndarray):
         # Token ids stay whole numbers, and bytes are pixels.
         whole = example.dtype.kind == "i"
         rows = example[:EXAMPLES].astype(np.int64 if whole else np.float32)
         if rows.ndim == 4 and rows.shape[1] != _channels(model) == rows.shape[3]:
             return torch_network(
-                model, request, rows, _channels_first, input_shape=rows.shape[1:], classes=classes
+                model, options, rows, _channels_first, input_shape=rows.shape[1:], classes=classes
             )
-        return torch_network(model, request, rows, classes=classes)
+        return torch_network(model, options, rows, classes=classes)
     if not transform:
         transform, fed = own_transform(model)
     if hasattr(transform, "to_dict"):
         fed = processor_preprocessing(transform.to_dict())
     channels = _channels(model) or 3
-    prepare = transform and image_transform(transform, request.name, channels if fed else None)
-    if size := request.size or (fed and fed.size):
+    prepare = transform and image_transform(transform, options.name, channels if fed else None)
+    if size := options.size or (fed and fed.size):
         shape = (channels, *size)
     elif prepare and isinstance(example, Image.Image):
         shape = prepare(example).shape
     else:
         raise BadInput(
-            f"{request.name}: it does not say how its images are prepared. Give its transform, "
+            f"{options.name}: it does not say how its images are prepared. Give its transform, "
             "or --image-size and the other options for preprocessing"
         )
     network = torch_network(
         model,
-        request,
+        options,
         np.zeros((EXAMPLES, *shape), np.float32),
         preprocessing=fed or _TO_TENSOR.model_copy(update={"size": None if size else shape[1:]}),
         transform=prepare,
@@ -151,8 +151,8 @@ def text_encoder(model: Any, tokenizer: Any, name: str) -> Callable[[list[str]],
             tokenizer = AutoTokenizer.from_pretrained(model.name_or_path)
     positions = getattr(getattr(model, "config", None), "max_position_embeddings", 0)
     longest = min(tokenizer.model_max_length, positions) if positions > 0 else None
-    options = {"padding": True, "truncation": True, "max_length": longest, "return_tensors": "pt"}
-    return lambda texts: Arguments(kwargs=dict(tokenizer(list(texts), **options)))
+    fit = {"padding": True, "truncation": True, "max_length": longest, "return_tensors": "pt"}
+    return lambda texts: Arguments(kwargs=dict(tokenizer(list(texts), **fit)))
 
 
 def own_classes(model: Any) -> OutputNames | None:

@@ -1,18 +1,18 @@
 """Running a TensorFlow function as a frozen graph, which is also faster than Keras's `predict`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import accumulate
 from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework import convert_to_constants as converter
 
-from conceptviews.extraction.models.feature_map import FeatureMap, last_pooling
-from conceptviews.extraction.models.freezing import Frozen
-from conceptviews.extraction.models.graph import Graph, Operation
-from conceptviews.extraction.models.network import Network, Request, padded_runs
+from conceptviews.extraction.models.graph import FeatureMap, Graph, Operation, last_pooling
+from conceptviews.extraction.models.network import LoadOptions, Network, padded_runs
 from conceptviews.extraction.models.taps import find_tap
 from conceptviews_shared.errors import BadInput
 
@@ -21,18 +21,19 @@ tf.config.experimental.enable_tensor_float_32_execution(False)
 for _gpu in tf.config.list_physical_devices("GPU"):
     with suppress(RuntimeError):  # Too late if this process has already trained a model.
         tf.config.experimental.set_memory_growth(_gpu, True)
+CONSTANT_BYTES = 48 * 2**20
 
 
-def function_network(function: Any, request: Request, *, marked: bool = False) -> Network:
+def function_network(function: Any, options: LoadOptions, *, marked: bool = False) -> Network:
     """If `marked`, the function's last output is not the model's, but the one that `at` names."""
-    request.refuse_other_precision()
-    device = _device(request)
-    frozen = Frozen(function, request.name)
+    options.refuse_other_precision()
+    device = _device(options)
+    frozen = Frozen(function, options.name)
     source = frozen.input
     if source.shape.rank is None or not source.dtype.is_numeric:
-        raise BadInput(f"{request.name}: its input is not an array of numbers with a known rank")
-    graph = _FrozenGraph(frozen, request.at if marked else None)
-    tap = find_tap(graph, request.name, request.layer, request.at)
+        raise BadInput(f"{options.name}: its input is not an array of numbers with a known rank")
+    graph = _FrozenGraph(frozen, options.at if marked else None)
+    tap = find_tap(graph, options.name, options.layer, options.at)
     run = frozen.part([source], [tap.source, tap.output])
 
     def forward(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +58,7 @@ def function_network(function: Any, request: Request, *, marked: bool = False) -
         return both and FeatureMap(run_half(both[0], batch)[0], partial(run_half, both[1]))
 
     return Network(
-        request.name,
+        options.name,
         tuple(source.shape[1:]),
         np.dtype(source.dtype.as_numpy_dtype),
         tap,
@@ -67,15 +68,63 @@ def function_network(function: Any, request: Request, *, marked: bool = False) -
     )
 
 
-def _device(request: Request) -> str | None:
+def _device(options: LoadOptions) -> str | None:
     """None leaves it to TensorFlow, which takes a GPU where there is one."""
-    if request.device in (None, "auto"):
+    if options.device in (None, "auto"):
         return None
-    kind, _, number = str(request.device).partition(":")
+    kind, _, number = str(options.device).partition(":")
     kind = "CPU" if kind == "cpu" else "GPU"
     if int(number or 0) >= len(tf.config.list_physical_devices(kind)):
-        raise BadInput(f"--device {request.device}: TensorFlow sees no such device here")
+        raise BadInput(f"--device {options.device}: TensorFlow sees no such device here")
     return f"/{kind}:{number or 0}"
+
+
+class Frozen:
+    """A function as one flat graph, with its smaller variables as constants.
+
+    Constants let TensorFlow fold batch normalisation into convolutions. But it holds some twenty
+    copies of each, 8 GB for a ViT, so the large variables stay as they are. Its converter offers
+    that choice only through private functions, which this class alone uses.
+    """
+
+    def __init__(self, function: Any, name: str) -> None:
+        by_handle = {id(variable.handle): variable for variable in function.variables}
+        self.variables = {
+            inner.name: by_handle[id(outer)]
+            for outer, inner in function.graph.captures
+            if id(outer) in by_handle
+        }
+        """By the tensor that stands for each in `graph`."""
+        data = converter._FunctionConverterDataInEager(
+            function,
+            lower_control_flow=False,
+            aggressive_inlining=False,
+            variable_names_denylist={each.partition(":")[0] for each in self._large()},
+        )
+        if any(node.op.startswith("Assign") for node in data.graph_def.node):
+            raise BadInput(
+                f"{name}: it changes its own state as it predicts, so an object has no one view. "
+                "Keras exports augmentation layers switched on: give the .keras file, or export "
+                "keras.Model(x, model(x, training=False)) for x = keras.Input(SHAPE)"
+            )
+        self._function = converter._construct_concrete_function(
+            function, *converter._replace_variables_by_constants(data)
+        )
+        self.graph = self._function.graph
+        self.input, *self._kept = self._function.inputs
+        self.outputs = [tensor.name for tensor in self._function.outputs]
+
+    def _large(self) -> list[str]:
+        sizes = {name: v.shape.num_elements() * v.dtype.size for name, v in self.variables.items()}
+        names = sorted(sizes, key=sizes.__getitem__)
+        totals = accumulate(sizes[name] for name in names)
+        return [name for name, total in zip(names, totals, strict=True) if total > CONSTANT_BYTES]
+
+    def part(self, inputs: Sequence[Any], outputs: Sequence[str]) -> Callable[..., Any]:
+        """The function from these tensors to those."""
+        pruned = self._function.prune([*inputs, *self._kept], list(outputs))
+        variables = [self.variables[tensor.name] for tensor in self._kept]
+        return lambda *values: pruned(*values, *(variable.handle for variable in variables))
 
 
 class _FrozenGraph(Graph):

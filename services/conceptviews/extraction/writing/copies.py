@@ -1,50 +1,82 @@
-"""A new head for a model's file or folder, which is a copy and is changed in place.
+"""A copy of a model with another head, in memory or as files.
 
 Only the head's tensors are written, so configs, optimisers and the author's own layers stay as they
-are. The file has been through `load_file`, whose checks of untrusted content it relies on.
+are. A file has been through `load_file`, whose checks of untrusted content this relies on.
 """
 
+import copy
+import re
 import shutil
 from pathlib import Path
 from typing import Any
 
 import h5py
 
-from conceptviews.extraction.models import (
-    hugging_face,
-    keras_archive,
-    keras_hdf5,
-    onnx_file,
-    saved_model,
-    torch_programs,
-)
-from conceptviews.extraction.models.network import Request
-from conceptviews.extraction.models.sources import unpacked
+from conceptviews.extraction.models import hugging_face, onnx_file
+from conceptviews.extraction.models.network import LoadOptions, is_torch
+from conceptviews.extraction.models.sources import is_export, unpacked
+from conceptviews.extraction.models.tensorflow import files
 from conceptviews.extraction.writing.head_change import HeadChange
-from conceptviews.extraction.writing.live import copy_with_head
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import is_archive
+from conceptviews_shared.views.view import LinearHead
+
+# Weight and spectral normalisation compute a layer's weights from these, and undo a new length.
+_NORMALISED = re.compile(r"parametrizations\.|weight_(v|orig)$")
 
 
-def changed_copy(file: Path, change: HeadChange, request: Request) -> Path:
-    """A file, or a folder if the model is an archive. Either lies in `request.scratch`."""
-    if torch_programs.is_export(file):
+def copy_with_head(model: Any, old: LinearHead, new: LinearHead) -> Any:
+    change = HeadChange(old, new, type(model).__name__)
+    if is_torch(model):
+        from conceptviews.extraction.writing.torch_files import assign, values_of
+
+        changed = change.tensors(model.state_dict(), values_of)
+        _refuse_indirect(model, list(changed), change)
+        assign((repaired := copy.deepcopy(model)).state_dict(), changed)
+        return repaired
+    if not hasattr(model, "get_weights"):
+        raise BadInput(
+            f"{change.model}: this is no model of PyTorch or Keras. For a model's file, run "
+            "`conceptviews repair --model`"
+        )
+    # Paths need not be unique, and a copy may get others.
+    names = [f"{getattr(each, 'path', each.name)} {at}" for at, each in enumerate(model.weights)]
+    weights = dict(zip(names, model.get_weights(), strict=True))
+    (repaired := copy.deepcopy(model)).set_weights(
+        list((weights | change.tensors(weights)).values())
+    )
+    return repaired
+
+
+def _refuse_indirect(model: Any, names: list[str], change: HeadChange) -> None:
+    if normalised := next(filter(_NORMALISED.search, names), None):
+        raise BadInput(f"{change.model}: its head is computed from {normalised}; remove that first")
+    layers = {model.get_submodule(name.rpartition(".")[0]) for name in names}
+    if len(layers) > 1:
+        raise BadInput(
+            f"{change.model}: its head shares its weights with another layer ({', '.join(names)})"
+        )
+
+
+def changed_copy(file: Path, change: HeadChange, options: LoadOptions) -> Path:
+    """A file, or a folder if the model is an archive. Either lies in `options.scratch`."""
+    if is_export(file):
         from conceptviews.extraction.writing.torch_files import change_export
 
-        change_export(path := shutil.copyfile(file, request.scratch / "copy"), change)
+        change_export(path := shutil.copyfile(file, options.scratch / "copy"), change)
         return path
     if is_archive(file):
-        path = unpacked(file, request)
+        path = unpacked(file, options)
     else:
-        path = shutil.copyfile(file, request.scratch / "copy")
+        path = shutil.copyfile(file, options.scratch / "copy")
     writers = {
-        keras_archive: lambda: _change_hdf5(path / keras_archive.WEIGHTS, change),
-        keras_hdf5: lambda: _change_hdf5(path, change),
-        saved_model: lambda: _change_saved_model(path, change),
-        hugging_face: lambda: change_folder(path, change),
-        onnx_file: lambda: _change_onnx(path, change, request),
+        files.is_keras_folder: lambda: _change_hdf5(path / files.KERAS_WEIGHTS, change),
+        files.is_hdf5: lambda: _change_hdf5(path, change),
+        files.is_saved_model: lambda: _change_saved_model(path, change),
+        hugging_face.recognises: lambda: change_folder(path, change),
+        onnx_file.recognises: lambda: _change_onnx(path, change, options),
     }
-    next(write for source, write in writers.items() if source.recognises(path))()
+    next(write for recognises, write in writers.items() if recognises(path))()
     return path
 
 
@@ -56,7 +88,7 @@ def change_folder(folder: Path, change: HeadChange) -> None:
 
 def save_application(change: HeadChange, file: Path) -> None:
     """`change.model` is a `keras:NAME`."""
-    from conceptviews.extraction.models.applications import architecture
+    from conceptviews.extraction.models.tensorflow.keras_models import architecture
 
     model = architecture(change.model.removeprefix("keras:"))(weights="imagenet")
     copy_with_head(model, change.old, change.new).save(file)
@@ -94,7 +126,7 @@ def _change_saved_model(folder: Path, change: HeadChange) -> None:
     )
 
 
-def _change_onnx(path: Path, change: HeadChange, request: Request) -> None:
+def _change_onnx(path: Path, change: HeadChange, options: LoadOptions) -> None:
     """Weights that lay beside the file go into it."""
     import onnx
 
@@ -102,7 +134,7 @@ def _change_onnx(path: Path, change: HeadChange, request: Request) -> None:
 
     file = next(path.glob("*.onnx")) if path.is_dir() else path
     beside = onnx_file.weights_beside(file)
-    model = read_onnx(file, path if path.is_dir() else None, request)
+    model = read_onnx(file, path if path.is_dir() else None, options)
     constants = (
         (node.output[0], each.t)
         for node in model.graph.node

@@ -1,0 +1,1 @@
+"""Loading, feeding, tracing and running the models of PyTorch."""

@@ -1,0 +1,1 @@
+"""Checking, loading and running the models of Keras and TensorFlow."""
