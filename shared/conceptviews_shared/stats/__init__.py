@@ -1,0 +1,1 @@
+"""The statistics that the audit, diff, repair and the ranking of models share."""

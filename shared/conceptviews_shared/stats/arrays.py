@@ -1,0 +1,23 @@
+"""The types of arrays with one value for each row, and the rows of each class."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.int64]
+Floats = NDArray[np.floating]
+
+
+def members_of(labels: Indices) -> list[Indices]:
+    """The rows of each class that has any."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def codes_of(values: np.ndarray) -> Indices:
+    """Number the distinct values from 0 in their sorted order. A missing value gets -1."""
+    import pandas as pd
+
+    codes, distinct = pd.factorize(values, sort=True)
+    empty_text = values.dtype.kind in "OU" and len(distinct) > 0 and distinct[0] == ""
+    return (codes - empty_text).clip(-1).astype(np.int64)

@@ -1,0 +1,73 @@
+"""Folds, halves and shuffles that keep each independent unit together."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from conceptviews_shared.stats.arrays import Flags, Indices
+from conceptviews_shared.stats.rates import class_rates
+from conceptviews_shared.stats.units import Units
+
+# Units trade outcomes only with those whose size is within this factor of their own.
+_SIZE_STEP = 1.5
+
+
+def folds(units: Units, strata: np.ndarray, count: int, seed: int) -> Indices:
+    """The fold of each row, such that each fold gets an equal part of every stratum.
+
+    This does the job of scikit-learn's `StratifiedGroupKFold`, whose loop over the groups takes
+    minutes for a million. A unit counts for its rarest stratum, and units are dealt out by size.
+    """
+    _, strata, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+    rarest = np.full(units.count, len(sizes))
+    np.minimum.at(rarest, units.ids, sizes.argsort(kind="stable").argsort()[strata])
+    random = np.random.default_rng(seed)
+    order = np.lexsort([random.random(units.count), _size_bins(units), rarest])
+    fold = np.empty(units.count, np.int64)
+    fold[order] = np.arange(units.count) % count
+    return fold[units.ids]
+
+
+def halves(units: Units, strata: np.ndarray, seed: int) -> tuple[Indices, Indices]:
+    """The rows of two folds."""
+    fold = folds(units, strata, 2, seed)
+    return np.flatnonzero(fold == 0), np.flatnonzero(fold == 1)
+
+
+def shuffled_outcomes(
+    outcome: Flags, classes: Indices, units: Units, count: int, random: np.random.Generator
+) -> Iterator[Flags]:
+    """The outcome dealt out anew, `count` times, with as many true values in each class.
+
+    Each unit gets the outcomes of another of the same main class and about the same size. A unit
+    may hold several classes with different rates, so what moves is each row's place between 0 and 1
+    in its class, where the true values come first.
+    """
+    template = outcome[np.lexsort([~outcome, classes])]
+    places = (random.random(len(outcome)) for _ in range(count))
+    for place in places if units.are_rows else _traded(outcome, classes, units, count, random):
+        shuffled = np.empty(len(outcome), bool)
+        shuffled[np.argsort(classes + place)] = template
+        yield shuffled
+
+
+def _traded(
+    outcome: Flags, classes: Indices, units: Units, count: int, random: np.random.Generator
+) -> Iterator[np.ndarray]:
+    rates, draws = class_rates(classes, outcome), random.random(len(outcome))
+    order = np.lexsort([random.random(len(outcome)), classes, units.ids])
+    places = np.where(outcome, draws * rates, rates + draws * (1 - rates))[order]
+    starts, owners = np.cumsum(units.sizes) - units.sizes, units.ids[order]
+    along = (np.arange(len(order)) - starts[owners] + 0.5) / units.sizes[owners]
+    bins = _size_bins(units)
+    blocks = classes[order][starts + units.sizes // 2] * (bins.max() + 1) + bins
+    by_block, donors = np.argsort(blocks, kind="stable"), np.empty(units.count, np.int64)
+    for _ in range(count):
+        donors[by_block] = np.argsort(blocks + random.random(units.count))
+        donor, traded = donors[owners], np.empty(len(order))
+        traded[order] = places[starts[donor] + (along * units.sizes[donor]).astype(np.int64)]
+        yield traded
+
+
+def _size_bins(units: Units) -> Indices:
+    return (np.log(units.sizes) / np.log(_SIZE_STEP)).astype(np.int64)

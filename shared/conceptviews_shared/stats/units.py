@@ -1,0 +1,188 @@
+"""Which rows are independent of each other.
+
+Ten images of one patient are not ten pieces of evidence. Every split, test and interval therefore
+counts units: the groups that the user gave, or those that the data shows, or else single rows.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from conceptviews_shared.stats.arrays import Floats, Indices, codes_of
+from conceptviews_shared.views.view import View
+
+UnitKind = Literal["rows", "groups", "column", "duplicates"]
+# A value that more than this share of the rows have is a category, such as a site.
+_LARGEST_SHARE = 0.1
+_FEWEST_VALUES, _FEWEST_IDS = 40, 15
+_LEAST_Z = 2.5
+_COMPARED_FEATURES = 32
+_ID_NAME = re.compile(
+    r"(^|[\W_])(id|uuid|idx|index|patient|subject|user|speaker|customer)$|^unnamed|(?-i:[a-z]I[dD])$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """The independent unit of each row."""
+
+    ids: Indices
+    """From 0 to `count` - 1."""
+    name: str | None = None
+    """The column that they come from, if any."""
+    kind: UnitKind = "rows"
+
+    @classmethod
+    def of_rows(cls, rows: int) -> Self:
+        """Each row is a unit."""
+        return cls(np.arange(rows))
+
+    @classmethod
+    def of(cls, values: np.ndarray, name: str | None = None, kind: UnitKind = "groups") -> Self:
+        """Rows with the same value are a unit. A row with a missing value is one by itself."""
+        ids = codes_of(np.asarray(values))
+        ids[ids < 0] = ids.max(initial=-1) + 1 + np.arange(np.count_nonzero(ids < 0))
+        return cls(ids, name, kind)
+
+    @cached_property
+    def sizes(self) -> Indices:
+        """The number of rows in each unit."""
+        return np.bincount(self.ids)
+
+    @property
+    def count(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def are_rows(self) -> bool:
+        """Whether no two rows share a unit."""
+        return self.count == len(self.ids)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The units of some rows, given as row numbers or as a mask."""
+        kept = self.ids[rows]
+        return replace(self, ids=np.cumsum(np.bincount(kept) > 0)[kept] - 1)
+
+    @property
+    def sentence(self) -> str:
+        """What a report says about them."""
+        if self.are_rows:
+            return "The tests take each row as independent of the others."
+        if self.kind == "duplicates":
+            return (
+                f"Some rows are copies of others, so the tests count the {self.count:,} distinct "
+                f"rows, and not all {len(self.ids):,}."
+            )
+        why = ", because the errors cluster within them" * (self.kind == "column")
+        return (
+            f"The tests take the {self.count:,} values of “{self.name}” as independent, and not "
+            f"the {len(self.ids):,} rows{why}."
+        )
+
+
+def independent_units(
+    view: View, outcome: np.ndarray | None = None, texts: Sequence[str] | None = None
+) -> Units:
+    """The view's groups, or else a column within which errors cluster, or else its duplicates.
+
+    Args:
+        view: With or without activations and labels.
+        outcome: A number or a flag for each row, to look for clusters in instead of the errors.
+        texts: The text of each row. Equal texts are duplicates.
+    """
+    if view.groups is not None:
+        return Units.of(view.groups, view.group_name)
+    labels = view.predictions if view.labels is None else view.labels
+    if outcome is None:
+        outcome = (labels >= 0) & (labels != view.predictions)
+    means = np.bincount(labels + 1, outcome) / np.bincount(labels + 1).clip(1)
+    clustering = _clustering_column(view.columns or {}, outcome - means[labels + 1])
+    return clustering or _duplicates(view, texts) or Units.of_rows(len(view))
+
+
+def is_named_like_id(name: str) -> bool:
+    """Whether a column's name says that its values only identify something."""
+    return bool(_ID_NAME.search(name))
+
+
+def _clustering_column(columns: Mapping[str, np.ndarray], residuals: Floats) -> Units | None:
+    """The column of many repeated values within which the residuals agree the most clearly."""
+    best, found = _LEAST_Z, None
+    for name, column in columns.items():
+        kind = column.dtype.kind
+        if kind in "Mb" or (kind == "f" and np.any(column > np.floor(column))):
+            continue
+        units, is_id = Units.of(column, name, "column"), is_named_like_id(name)
+        repeated = np.count_nonzero(units.sizes > 1)
+        if repeated < (_FEWEST_IDS if is_id else _FEWEST_VALUES):
+            continue
+        if is_id or units.sizes.max() <= _LARGEST_SHARE * len(column):
+            z = _clustering_z(units, residuals, may_be_quantity=kind in "iuf" and not is_id)
+            best, found = (z, units) if z > best else (best, found)
+    return found
+
+
+def _clustering_z(units: Units, residuals: Floats, may_be_quantity: bool) -> float:
+    """How far the products of residuals within units exceed chance, in standard deviations."""
+    sums, squares, fourths = (np.bincount(units.ids, residuals**power) for power in (1, 2, 4))
+    products, variances = sums**2 - squares, 2 * (squares**2 - fourths)
+    if may_be_quantity:
+        # Where neighbouring values agree as well, as ages do, it is a trend and no cluster.
+        within = products.sum() / (units.sizes @ (units.sizes - 1))
+        if sums[1:] @ sums[:-1] / (units.sizes[1:] @ units.sizes[:-1]) > within / 3:
+            return 0.0
+    # One or two weak values among many are a finding, and do not make the column a unit.
+    rest = np.argsort(products)[:-2]
+    return float(products[rest].sum() / np.sqrt(max(variances[rest].sum(), 1e-12)))
+
+
+def _duplicates(view: View, texts: Sequence[str] | None) -> Units | None:
+    """Rows that are copies of each other: in their texts, their features or all their values."""
+    import pandas as pd
+
+    copies = None
+    if texts is not None:
+        copies = codes_of(np.array(texts, object))
+    elif view.neurons:
+        some = np.linspace(0, view.neurons - 1, min(view.neurons, _COMPARED_FEATURES)).astype(int)
+        features = np.vstack([view.activations[block][:, some] for block in view.blocks()])
+        if _tied_beyond_chance([*features.T], []) is not None:
+            # Sparse features may agree in the few that were compared, so all of them decide.
+            parts = (pd.DataFrame(view.activations[block]) for block in view.blocks())
+            copies = np.concatenate([pd.util.hash_pandas_object(p, index=False) for p in parts])
+    if copies is None and view.columns:
+        scores = [*view.logits.T[:2]] if view.has_scores else []
+        copies = _tied_beyond_chance([*view.columns.values()], scores)
+    if copies is None:
+        return None
+    units = Units.of(copies)
+    # Very many equal rows are a common value, such as all zeros, and not copies of one row.
+    common = units.sizes[units.ids] > max(2, _LARGEST_SHARE / 2 * len(view))
+    units = Units.of(np.where(common, np.nan, units.ids), None, "duplicates")
+    return None if units.are_rows else units
+
+
+def _tied_beyond_chance(inputs: list[np.ndarray], scores: list[np.ndarray]) -> Indices | None:
+    """A number shared by equal rows, unless columns with few values would tie as often anyway."""
+    import pandas as pd
+
+    def tied_share(codes: Indices) -> float:
+        counts = np.bincount(codes).astype(float)
+        return float(counts @ (counts - 1)) / max(1, len(codes) * (len(codes) - 1))
+
+    rows, chance = np.zeros(len(inputs[0]), np.int64), 1.0
+    for at, column in enumerate([*inputs, *scores]):
+        codes = pd.factorize(column, use_na_sentinel=False)[0]
+        finer = pd.factorize(rows * len(rows) + codes)[0]
+        # A copy may have an id of its own. A score that follows from the inputs tells nothing.
+        is_id = codes.max() + 1 == len(rows) and column.dtype.kind != "f"
+        if not is_id and (at < len(inputs) or finer.max() > rows.max()):
+            rows, chance = finer, chance * tied_share(codes)
+        if rows.max() + 1 == len(rows):
+            return None
+    return rows if tied_share(rows) > 10 * chance else None
