@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
 
 from conceptviews.auditing.slices.outcomes import Flags, Floats, Indices
 from conceptviews.auditing.slices.residuals import class_means, unit_rows
-from conceptviews.auditing.slices.ward import ward_linkage
 from conceptviews_shared.fca.kernels.words import kernel
 from conceptviews_shared.views.view import View
 
@@ -92,9 +92,8 @@ def _cluster_means(rows: Floats, count: int) -> tuple[Floats, Indices]:
     """By Ward's method on the rows' directions, which needs no random start."""
     clusters = np.zeros(len(rows), np.int64)
     if count > 1:
-        squares = (units := unit_rows(rows).astype(np.float32)) @ units.T
-        squares *= -2
-        squares += 2
-        tree = ward_linkage(np.maximum(squares, 0, out=squares))
+        # One product of matrices is far quicker than the distances that SciPy would compute.
+        cosines = squareform((units := unit_rows(rows)) @ units.T, checks=False)
+        tree = linkage(np.sqrt(2 - 2 * cosines.clip(max=1)), "ward")
         clusters = fcluster(tree, count, "maxclust") - 1
     return class_means(rows, clusters, count), clusters
