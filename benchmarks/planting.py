@@ -277,3 +277,64 @@ def fruits() -> View:
         return view | {"labels": labels[~training]}
 
     return View(**cached("fruits", make), name="fruits")
+
+
+def distilbert() -> View:
+    """The last layer of DistilBERT, fine-tuned on SST-2, on that set's test sentences."""
+
+    def make() -> dict[str, np.ndarray]:
+        import torch
+        from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+        name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+        model = AutoModelForSequenceClassification.from_pretrained(name).eval()
+        tokenizer, rows = AutoTokenizer.from_pretrained(name), []
+        table = pd.read_csv(REFERENCE / "texts/sst2/test.tsv", sep="\t", header=None, quoting=3)
+        table = table.sort_values(0, key=lambda texts: texts.str.len())  # Less padding.
+        model.classifier.register_forward_pre_hook(lambda _, given: rows.append(given[0].numpy()))
+        with torch.inference_mode():
+            for batch in np.array_split(table[0].to_numpy(object), len(table) // 32):
+                model(**tokenizer(list(batch), padding=True, return_tensors="pt"))
+        weights, bias = (each.detach().numpy() for each in model.classifier.parameters())
+        view = {"activations": np.concatenate(rows), "weights": weights, "bias": bias}
+        return view | {"labels": table[1].to_numpy()}
+
+    return View(**cached("distilbert", make), name="distilbert")
+
+
+ARCHITECTURES = [
+    ([64], "relu"),
+    ([128, 64], "relu"),
+    ([32, 32, 32], "relu"),
+    ([64, 16], "tanh"),
+    ([256], "relu"),
+]
+
+
+def clean_network(seed: int) -> View:
+    """A network on classes that are one cloud each: Gaussian, or for odd seeds heavy-tailed."""
+
+    def make() -> dict[str, np.ndarray]:
+        random = np.random.default_rng(seed)
+        classes, inputs = random.choice([2, 3, 5, 10]), random.choice([10, 20, 50])
+        rows = 5000 + random.choice([1000, 2000, 4000])
+        means = np.linalg.qr(random.normal(size=(inputs, classes)))[0].T * (1.4 + classes**0.3 / 2)
+        labels, noise = random.integers(classes, size=rows), random.normal(size=(rows, inputs))
+        if seed % 2:
+            noise /= np.sqrt(random.chisquare(4, (rows, 1)) / 3)
+        x = (means[labels] + noise).astype(np.float32)
+        widths, activation = ARCHITECTURES[seed % len(ARCHITECTURES)]
+        network = MLPClassifier(widths, activation, max_iter=20, random_state=seed)
+        with warnings.catch_warnings(action="ignore"):
+            network.fit(x[:5000], labels[:5000])
+        x = x[5000:]
+        for weights, bias in zip(network.coefs_[:-1], network.intercepts_, strict=False):
+            x = (
+                np.tanh(x @ weights + bias)
+                if activation == "tanh"
+                else (x @ weights + bias).clip(0)
+            )
+        view = {"activations": x, "weights": network.coefs_[-1].T, "bias": network.intercepts_[-1]}
+        return view | {"labels": labels[5000:]}
+
+    return View(**cached(f"clean-{seed}", make), name=f"clean-{seed}")

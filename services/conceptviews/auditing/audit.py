@@ -112,8 +112,9 @@ def audit(view: View, *, texts: Sequence[str] | None = None, seed: int = 0) -> A
     outcomes = Outcomes.errors(view, texts) if labelled else Outcomes.doubts(view, texts)
     found = find_slices(outcomes, seed, first_feature=sum(dictionary_sizes(view)))
     groups = {f"s{number}": group for number, group in enumerate(found.groups, 1)}
-    ranking = rank_labels(view, seed) if labelled else None
-    suspect = np.isin(np.arange(len(view)), ranking.rows[: ranking.flagged] if ranking else [])
+    explained = reduce(np.logical_or, (g.members for g in found.groups), np.zeros(len(view), bool))
+    ranking = rank_labels(view, seed, explained) if labelled else None
+    suspect = np.isin(np.arange(len(view)), ranking.flagged_rows if ranking else [])
     nothing: Verdict = "too few errors to tell" if found.too_few else "no group beyond chance"
     errors_in = {id: np.flatnonzero(each.members & outcomes.hit) for id, each in groups.items()}
     unexplained = reduce(np.setdiff1d, errors_in.values(), np.flatnonzero(outcomes.hit))

@@ -1,10 +1,11 @@
-"""Labels that are more likely wrong than the model is.
+"""Ranks labels by the probability that the model gives them, and flags those that are likely wrong.
 
-They are ranked by the probability that the model gives the label. For the cut-off, suppose that a
+An outcome that is hard to predict gets fewer errors as the model's scores grow more extreme. Wrong
+labels do not: they leave a floor of errors under even the most extreme scores. So we suppose that a
 share ε of labels was replaced by another class at random, and that the model's probabilities p are
-right once its logits are divided by a temperature. A label y is then seen with the chance
-(1 - ε) p(y) + ε (1 - p(y)) / (classes - 1). Maximum likelihood gives ε and the temperature, and so
-each label's chance of being wrong.
+right after a change of temperature and of each class's bias. A label y is then seen with the chance
+(1 - ε) p(y) + ε (1 - p(y)) / (classes - 1). Nothing is flagged unless a likelihood-ratio test shows
+that ε is above 0.
 """
 
 from collections.abc import Iterator
@@ -12,91 +13,151 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax
+from scipy.special import chdtrc, expit, log_softmax, softmax
 
 from conceptviews.auditing.results import SuspectLabel, SuspectLabels
-from conceptviews.auditing.slices.outcomes import Floats, Indices
+from conceptviews.auditing.slices.outcomes import Flags, Floats, Indices
 from conceptviews_shared.views.view import UNLABELLED, View
 
 COLUMNS = ("object", "label", "suggested", "score", "flagged")
+# Rows with such scores must carry the suggested class this many times as often as the given one.
+MIN_ODDS = 7
+_LEVEL = 0.05
 _FITTED_LOGITS = 500_000
 _LISTED = 24
 
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Of the labelled objects, the most suspect first."""
+    """The labelled rows, the most suspect first. All arrays are in that order."""
 
     rows: Indices
     suggested: Indices
     """The likeliest class other than the label."""
     scores: Floats
     """1 less the probability of the label."""
-    flagged: int
+    flagged: Flags
+
+    @property
+    def flagged_rows(self) -> Indices:
+        return self.rows[self.flagged]
 
     def table(self, view: View) -> Iterator[tuple[object, ...]]:
         labels = np.asarray(view.labels)[self.rows]
-        entries = zip(self.rows.tolist(), labels, self.suggested, self.scores.tolist(), strict=True)
-        for rank, (row, label, suggested, score) in enumerate(entries):
-            names = view.object_name(row), view.classes[label], view.classes[suggested]
-            yield *names, score, rank < self.flagged
+        columns = self.rows, labels, self.suggested, self.scores, self.flagged
+        for row, label, suggested, *rest in zip(*(each.tolist() for each in columns), strict=True):
+            yield view.object_name(row), view.classes[label], view.classes[suggested], *rest
 
     def summary(self, view: View) -> SuspectLabels:
+        places = np.flatnonzero(self.flagged)
         listed = [
             SuspectLabel(
                 row=self.rows[at], suggested=view.classes[self.suggested[at]], score=self.scores[at]
             )
-            for at in range(min(self.flagged, _LISTED))
+            for at in places[:_LISTED]
         ]
-        cut_off = self.scores[self.flagged - 1] if self.flagged else None
-        return SuspectLabels(flagged=self.flagged, cut_off=cut_off, most_suspect=listed)
+        cut_off = self.scores[places[-1]] if len(places) else None
+        return SuspectLabels(flagged=len(places), cut_off=cut_off, most_suspect=listed)
 
 
-def rank_labels(view: View, seed: int) -> Ranking:
+@dataclass(frozen=True, eq=False)
+class NoiseModel:
+    """The share of labels that was replaced at random, and the calibration of the logits."""
+
+    noise: float
+    scale: float
+    biases: Floats
+    loss: float
+    """The negative log-likelihood of the labels that it was fitted to."""
+
+    def probabilities(self, logits: Floats) -> Floats:
+        """Each row's probability of truly having each class."""
+        return softmax(self.scale * logits + self.biases, axis=1)
+
+    def chances(self, probabilities: Floats) -> tuple[Floats, Floats]:
+        """The chances that a row gets such a label rightly, and that it gets it by mistake."""
+        others = len(self.biases) - 1
+        return (1 - self.noise) * probabilities, self.noise * (1 - probabilities) / others
+
+
+def rank_labels(view: View, seed: int, explained: Flags | None = None) -> Ranking:
+    """Rank all labels, and flag those with evidence against them.
+
+    The `explained` rows lie in a confirmed slice. That accounts for their errors, so they are
+    neither evidence of wrong labels nor flagged.
+    """
     assert view.labels is not None
-    rows = np.flatnonzero(view.labels != UNLABELLED)
-    some = np.sort(
-        np.random.default_rng(seed).permutation(rows)[: _FITTED_LOGITS // len(view.classes) + 1000]
-    )
-    noise, temperature = _fit(view.logits_of(some), view.labels[some])
-    own, tempered, suggested = (
-        np.empty(len(view)),
-        np.empty(len(view)),
-        np.empty(len(view), np.int64),
-    )
+    labelled = view.labels != UNLABELLED
+    eligible = labelled if explained is None else labelled & ~explained
+    model = _confirmed_noise(view, np.flatnonzero(eligible), seed)
+    log_probabilities, wrong = np.zeros((2, len(view)))
+    suggested = np.empty(len(view), np.int64)
     for block in view.blocks():
-        logits, labels = view.logits_of(block), view.labels[block]
-        own[block], tempered[block] = (_of_label(logits, labels, t) for t in (1, temperature))
-        logits[np.arange(len(labels)), labels] = -np.inf
+        logits, labels = _logits(view, block), view.labels[block]
+        at_label = np.arange(len(labels)), labels
+        log_probabilities[block] = log_softmax(logits, axis=1)[at_label]
+        if model:
+            right, mistaken = model.chances(model.probabilities(logits))
+            seen = right + mistaken
+            is_rare = MIN_ODDS * seen[at_label] <= seen.max(axis=1)
+            wrong[block] = is_rare * mistaken[at_label] / seen[at_label]
+        logits[at_label] = -np.inf
         suggested[block] = logits.argmax(axis=1)
-    rows = rows[np.argsort(own[rows], kind="stable")]
-    kept, replaced = _chances(tempered[rows], noise, len(view.classes))
-    wrong = replaced / (kept + replaced)
-    # The cut with the highest expected F1. A label that the model agrees with is never flagged.
-    expected_f1 = wrong.cumsum() / (np.arange(1, len(rows) + 1) + wrong.sum())
-    best = int(expected_f1.argmax()) + 1 if wrong.max() > 0.5 else 0
-    disputed = int(np.cumprod(view.predictions[rows] != view.labels[rows]).sum())
-    return Ranking(rows, suggested[rows], -np.expm1(own[rows]), min(best, disputed))
+    flagged = _best_cut(wrong * eligible) & (view.predictions != view.labels)
+    rows = np.flatnonzero(labelled)[np.argsort(log_probabilities[labelled], kind="stable")]
+    return Ranking(rows, suggested[rows], -np.expm1(log_probabilities[rows]), flagged[rows])
 
 
-def _of_label(logits: Floats, labels: Indices, temperature: float) -> Floats:
-    """The logarithm of each label's probability."""
-    return log_softmax(logits.astype(float) / temperature, axis=1)[np.arange(len(labels)), labels]
+def _logits(view: View, rows: slice | Indices) -> Floats:
+    """The view's logits, or those of a model that is sure of each of its predictions."""
+    if view.has_scores:
+        return view.logits_of(rows).astype(float)
+    return np.where(view.predictions[rows, None] == np.arange(len(view.classes)), 0, -1000.0)
 
 
-def _chances(log_own: Floats, noise: float, classes: int) -> tuple[Floats, Floats]:
-    return (1 - noise) * np.exp(log_own), -noise * np.expm1(log_own) / (classes - 1)
+def _best_cut(wrong: Floats) -> Flags:
+    """The rows to flag for the highest expected F1, given each label's chance of being wrong."""
+    ordered = np.sort(wrong)[::-1]
+    expected_f1 = ordered.cumsum() / (np.arange(1, len(wrong) + 1) + wrong.sum())
+    return (wrong >= ordered[expected_f1.argmax()]) & (ordered[0] > 0.5)
 
 
-def _fit(logits: Floats, labels: Indices) -> tuple[float, float]:
-    spread = float(logits.std(axis=1).mean()) or 1
+def _confirmed_noise(view: View, rows: Indices, seed: int) -> NoiseModel | None:
+    """The fitted model, if these rows show a floor of errors beyond chance."""
+    assert view.labels is not None
+    count = _FITTED_LOGITS // len(view.classes) + 1000
+    rows = np.sort(np.random.default_rng(seed).permutation(rows)[:count])
+    logits, labels = _logits(view, rows), view.labels[rows]
+    logits -= logits.max(axis=1, keepdims=True)
+    # Hard predictions, even in the form of logits, cannot tell a floor from a slope.
+    if len(np.unique(logits)) <= 2:
+        return None
+    noisy, clean = _fit(logits, labels, max_log_odds=-0.5), _fit(logits, labels, max_log_odds=-20)
+    # ε = 0 lies on the edge of its range, which halves the p-value.
+    return noisy if chdtrc(1, 2 * max(0, clean.loss - noisy.loss)) / 2 <= _LEVEL else None
 
-    def unpacked(free: Floats) -> tuple[float, float]:
-        return float(expit(free[0])), spread * float(np.exp(free[1]))
 
-    def loss(free: Floats) -> float:
-        noise, temperature = unpacked(free)
-        chances = _chances(_of_label(logits, labels, temperature), noise, logits.shape[1])
-        return -float(np.log(np.add(*chances)).mean())
+def _fit(logits: Floats, labels: Indices, max_log_odds: float) -> NoiseModel:
+    """Maximum likelihood, with a standard normal prior on the biases for the small classes."""
+    spread, classes = float(logits.std(axis=1).mean()), logits.shape[1]
+    at_label = np.arange(len(labels)), labels
 
-    return unpacked(minimize(loss, [-3, -1], bounds=[(-12, -0.5), (-6, 3)]).x)
+    def unpack(free: Floats, loss: float = 0) -> NoiseModel:
+        return NoiseModel(float(expit(free[0])), float(np.exp(free[1])) / spread, free[2:], loss)
+
+    def loss_and_gradient(free: Floats) -> tuple[float, Floats]:
+        model = unpack(free)
+        probabilities = model.probabilities(logits)
+        right, mistaken = model.chances(own := probabilities[at_label])
+        seen = right + mistaken
+        probabilities[at_label] -= 1
+        by_own = (1 - model.noise * classes / (classes - 1)) / seen
+        by_logit = probabilities * (by_own * own)[:, None]
+        by_noise, by_scale = np.sum(model.noise - mistaken / seen), np.vdot(by_logit, logits)
+        gradient = np.r_[by_noise, model.scale * by_scale, by_logit.sum(axis=0) + model.biases]
+        return model.biases @ model.biases / 2 - np.log(seen).sum(), gradient
+
+    bounds = [(-20, max_log_odds), (-6, 6), *[(None, None)] * classes]
+    start = np.r_[min(-3, max_log_odds), np.zeros(classes + 1)]
+    fitted = minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-7)
+    return unpack(fitted.x, fitted.fun)
