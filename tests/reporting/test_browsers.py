@@ -70,12 +70,13 @@ def test_a_link_takes_the_focus_to_its_model_and_back_restores_the_controls(show
     shown.click(f'[data-index] a[href="#m1-{other}"]')
     shown.wait_for(f"{FOCUS}.querySelector('h3').innerText", f"Neuron {other} of weak")
     shown.back()
-    shown.wait_for(f"{FOCUS}.matches('#m1-confusions details')")
+    shown.wait_for(f"{FOCUS}.getAttribute('href')", f"#m1-{other}")
     assert shown.texts("article h3") == first_neuron
     shown.back()
     shown.wait_for("document.getElementById('model').selectedOptions[0].text", "good")
     assert shown.texts("#ranking tbody th") == ["good", "weak"]
     assert shown.texts("#m1-confusions") == []
+    assert shown.value(f"{FOCUS}.matches({FIRST_PAIR!r})")
 
 
 def test_the_theme_and_the_chosen_model_survive_a_reload(shown):

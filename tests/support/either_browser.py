@@ -23,7 +23,7 @@ WIDE = 1280, 900
 class Tab:
     def wait_for(self, expression, expected=True):
         """Fail unless the JavaScript `expression` soon has that value."""
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 30
         while (value := self.value(expression)) != expected and time.monotonic() < deadline:
             time.sleep(0.05)
         assert value == expected, expression

@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from importlib.resources import files
 from pathlib import Path
 
@@ -35,10 +36,10 @@ def count(value: float | None) -> str:
 
 
 def number(value: float | None) -> str:
-    """Three significant digits."""
+    """Write three significant digits, and never an exponent."""
     if value is None:
         return MISSING
-    return count(value) if abs(value) >= 1000 else f"{value:.3g}"
+    return count(value) if abs(value) >= 1000 else f"{Decimal(f'{value:.3g}'):f}"
 
 
 def counted(amount: int, one: str, many: str | None = None) -> str:

@@ -2,18 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal
 
 from markupsafe import Markup
 
 from conceptviews_shared.pages.html import common, render
 from conceptviews_shared.pages.pictures import with_pictures_once
+from conceptviews_shared.pages.presentation import Finding, Section, Subject, Topic
 
-if TYPE_CHECKING:
-    from conceptviews_shared.pages.presentation import Subject
-
-Topic = Literal["failures", "labels", "reliance", "differences", "inputs", "papers"]
 TOPICS: dict[Topic, str] = {
     "failures": "Where it fails",
     "labels": "Labels to check",
@@ -28,52 +23,12 @@ _SCRIPTS = ("report.js", "navigation.js", "tables.js", "heat.js", "examples.js")
 
 
 @dataclass(frozen=True)
-class Finding:
-    """A plain sentence that a reader could repeat to a colleague.
-
-    One with a stake or advice competes for the report's opening. Others head their section.
-    """
-
-    text: str
-    anchor: str | None = None
-    """The id of its evidence. By default, its section."""
-    warning: bool = False
-    stake: float = 0
-    """The number of errors at stake. The five highest open the report."""
-    rows: Sequence[int] = ()
-    """The objects to show with it, the most telling first."""
-    sureness: str = ""
-    """A sentence on how sure we are."""
-    advice: str = ""
-    """A sentence on what to do next. A command, option or file may stand in backticks."""
-    captions: Sequence[str] = ()
-    """One for each of the `rows`. By default their labels and predictions, unless all are equal."""
-    subject: "Subject | None" = None
-    """Whose `rows` they are. By default, its chapter's."""
-    heat: str | None = None
-    """The feature whose heat maps lie over the `rows`."""
-    covers: Sequence[int] = ()
-    """The errors that it accounts for. Another finding that shows mostly those does not open."""
-
-
-@dataclass(frozen=True)
-class Section:
-    id: str
-    title: str
-    body: Markup
-    findings: Sequence[Finding] = ()
-    assets: Sequence[Path] = ()
-    """The `.css` and `.js` files that it needs."""
-    topic: Topic = "papers"
-
-
-@dataclass(frozen=True)
 class Chapter:
     """Sections on one subject, such as one model. Those on all subjects have no title."""
 
     title: str | None
     sections: Sequence[Section]
-    subject: "Subject | None" = None
+    subject: Subject | None = None
     """Whose rows its findings show. Of several titled ones, the reader sees one at a time."""
     leading: bool = True
     """Whether its findings may open the report. The first such model is the one shown first."""
@@ -92,7 +47,7 @@ class Placed:
         return self.finding.anchor or self.section.id
 
     @property
-    def subject(self) -> "Subject | None":
+    def subject(self) -> Subject | None:
         return self.finding.subject or self.chapter.subject
 
     @property

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
-from conceptviews_shared.pages.page import Section, Topic
+from markupsafe import Markup
+
 from conceptviews_shared.records import Notice
 from conceptviews_shared.views.view import UNLABELLED, View
 
+Topic = Literal["failures", "labels", "reliance", "differences", "inputs", "papers"]
 _LONGEST_NAME = 120
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 
@@ -66,6 +69,46 @@ class Subject:
     def anchor(self, topic: str) -> str:
         """An element id that no other model's section has."""
         return f"m{self.position}-{topic}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A plain sentence that a reader could repeat to a colleague.
+
+    One with a stake or advice competes for the report's opening. Others head their section.
+    """
+
+    text: str
+    anchor: str | None = None
+    """The id of its evidence. By default, its section."""
+    warning: bool = False
+    stake: float = 0
+    """The number of errors at stake. The five highest open the report."""
+    rows: Sequence[int] = ()
+    """The objects to show with it, the most telling first."""
+    sureness: str = ""
+    """A sentence on how sure we are."""
+    advice: str = ""
+    """A sentence on what to do next. A command, option or file may stand in backticks."""
+    captions: Sequence[str] = ()
+    """One for each of the `rows`. By default their labels and predictions, unless all are equal."""
+    subject: Subject | None = None
+    """Whose `rows` they are. By default, its chapter's."""
+    heat: str | None = None
+    """The feature whose heat maps lie over the `rows`."""
+    covers: Sequence[int] = ()
+    """The errors that it accounts for. Another finding that shows mostly those does not open."""
+
+
+@dataclass(frozen=True)
+class Section:
+    id: str
+    title: str
+    body: Markup
+    findings: Sequence[Finding] = ()
+    assets: Sequence[Path] = ()
+    """The `.css` and `.js` files that it needs."""
+    topic: Topic = "papers"
 
 
 @dataclass(frozen=True)

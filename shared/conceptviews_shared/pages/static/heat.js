@@ -18,7 +18,7 @@ const heat = (() => {
   }
 
   const root = document.documentElement;
-  const setOff = report.remember("heat off", 0, (off) => {
+  const setOff = report.remember("heat-off", 0, (off) => {
     root.dataset.heatOff = off;
     for (const box of document.querySelectorAll(".heat-note input")) box.checked = !off;
   });

@@ -3,11 +3,12 @@
   const { element, remember } = report;
   const SEARCH_FROM_ROWS = 13;
   const collator = new Intl.Collator(undefined, { numeric: true });
-  let tables = 0;
 
   function sortValue(cell) {
     const text = cell.dataset.sort ?? cell.textContent.trim();
-    return cell.classList.contains("num") ? parseFloat(text.replace(/^[<≤≥>\s]+|,/g, "")) : text;
+    if (!cell.classList.contains("num")) return text;
+    // A figure may have a typographic minus, commas, and a word such as "under" before it.
+    return parseFloat(text.replace("−", "-").replaceAll(",", "").match(/-?\d[\d.]*(e[-+]?\d+)?/)?.[0]);
   }
 
   // `column` counts from 1, and is negative for the descending order. 0 is the order of `rows`.
@@ -37,25 +38,37 @@
   }
 
   function addSearch(table, rows, key) {
-    const box = element("input", { type: "search", placeholder: "Search", "aria-label": "Search this table" });
+    const box = element("input", { type: "search", placeholder: "Search", autocomplete: "off", "aria-label": "Search this table" });
     const tally = element("span", { class: "muted", "aria-live": "polite" }, `${rows.length} rows`);
-    if (key) box.id = `${key}-search`;
-    box.addEventListener("input", () => {
-      const words = box.value.toLowerCase().split(/\s+/);
+    const apply = (query) => {
+      const words = (box.value = query).toLowerCase().split(/\s+/);
       for (const row of rows) {
         const text = [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase();
         row.hidden = !words.every((word) => text.includes(word));
       }
       tally.textContent = `${rows.filter((row) => !row.hidden).length} of ${rows.length} rows`;
-    });
+    };
+    const search = key ? remember(`${key}-search`, "", apply) : apply;
+    box.addEventListener("input", () => search(box.value));
     table.parentNode.before(element("div", { class: "controls" }, box, tally));
   }
+
+  // Phones show no scroll bars, so a table that its frame cuts off says so.
+  const resizing = new ResizeObserver((entries) => requestAnimationFrame(() => {
+    for (const frame of new Set(entries.map(({ target }) => target.closest(".scroll")))) {
+      const cutOff = [];
+      if (frame.scrollHeight > frame.clientHeight + 1) cutOff.push(`down for all ${report.count(frame.querySelectorAll("tbody tr:not([hidden])").length)} rows`);
+      if (frame.scrollWidth > frame.clientWidth + 1) cutOff.push("sideways for more columns");
+      frame.nextElementSibling.textContent = cutOff.length ? `Scroll the table ${cutOff.join(", and ")}.` : "";
+    }
+  }));
 
   // Call it for a table that a script has built, once it is in the page. With a `key`, its order and search are remembered.
   report.enhance = (table, key) => {
     const frame = element("div", { class: "scroll", tabindex: "0" });
-    table.replaceWith(frame);
+    table.replaceWith(element("div", { class: "table" }, frame, element("p", { class: "scroll-cue" })));
     frame.append(table);
+    for (const each of [frame, table]) resizing.observe(each);
     if (!table.classList.contains("sortable") || !table.tBodies[0]) return;
     const rows = [...table.tBodies[0].rows];
     addSorting(table, rows, key);
