@@ -12,7 +12,7 @@ import numpy as np
 from conceptviews.api.in_place import InPlace, is_batches, runs_in_place
 from conceptviews.api.live_heat import with_live_heat_maps
 from conceptviews.client.in_memory import TemporaryFiles, as_list, is_keras, temporary_files
-from conceptviews.client.outputs import JobFiles, check_writable
+from conceptviews.client.outputs import JobFiles, OutputFolder
 from conceptviews.client.progress import print_closing
 from conceptviews.client.running import run_job
 from conceptviews.registry import parse_job
@@ -107,7 +107,7 @@ def analyze(
     if not as_list(model) and (classes is not None or preprocessing or at or transform):
         raise BadInput("`classes`, `at`, `transform` and `preprocessing` apply to a model")
     if out is not None:
-        check_writable(Path(out, "result.json"))
+        OutputFolder(Path(out)).check("result.json")
     with temporary_files() as temporary:
         shared = {"classes": classes, "preprocessing": preprocessing or {}, "at": at}
         shared |= {"transform": transform} if transform else {}

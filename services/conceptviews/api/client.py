@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from conceptviews.client.outputs import check_writable
+from conceptviews.client.outputs import OutputFolder
 from conceptviews.client.progress import progress_bars
 from conceptviews.client.remote import Remote
 from conceptviews.registry import parse_job
@@ -49,7 +49,7 @@ class Client:
 
     def save(self, job_id: str, folder: str | os.PathLike[str]) -> None:
         """Wait for a job, and write its files into `folder`."""
-        check_writable(Path(folder, "result.json"))
+        OutputFolder(Path(folder)).check("result.json")
         self._remote.wait(job_id, lambda _: None).save(Path(folder))
 
     def cancel(self, job_id: str) -> JobStatus:

@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from conceptviews.client.outputs import JobFiles
+from conceptviews.client.outputs import write_files
 from conceptviews.documents.corpus import Corpus, check_classes
 from conceptviews.documents.explanations import explain
 from conceptviews.documents.model import UNDECIDED, Model, Scored, score
@@ -137,7 +137,7 @@ class DocumentClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file that `load` and `conceptviews documents predict` read."""
         content = model_bytes(self._fitted())
-        JobFiles(["model"], lambda _: BytesIO(content)).save_as({"model": Path(path)})
+        write_files({Path(path): lambda: BytesIO(content)})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

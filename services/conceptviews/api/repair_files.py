@@ -3,8 +3,8 @@
 from pathlib import Path, PurePosixPath
 
 from conceptviews.auditing.repair.results import RepairSummary
-from conceptviews.client.outputs import check_inside
-from conceptviews.client.running import check_targets, local_inputs, run_job
+from conceptviews.client.outputs import check_inside, check_targets
+from conceptviews.client.running import local_inputs, run_job
 from conceptviews.extraction.models.onnx_file import weights_beside
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Job

@@ -21,11 +21,11 @@ other digits have the dot too. The analysis is told nothing of this.
 @commands.command()
 def demo(out: options.Out = Path("demo"), server: options.Server = None) -> None:
     """Plant a shortcut in handwritten digits, train two networks, and find it. Works offline."""
-    from conceptviews.client.outputs import check_writable
+    from conceptviews.client.outputs import OutputFolder
     from conceptviews.client.running import run_into, run_job
     from conceptviews.registry import parse_job
 
-    check_writable(out / "result.json")
+    OutputFolder(out).check("result.json")
     typer.echo(PLANTED, err=True)
     shapes = files("conceptviews.cli") / "digit_shapes.csv"
     with TemporaryDirectory(prefix="conceptviews-") as folder, as_file(shapes) as knowledge:

@@ -58,7 +58,7 @@ Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Seeds every random 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Server = Annotated[str | None, option("URL", "Run the job on this conceptviews server.")]
 
-_TABLES = "Tables (a column goes by its name, or by its number from 1 where there is no header)"
+_TABLES = "Tables (give a column by its name, or by its number from 1)"
 TextColumn = Annotated[str | None, option("COLUMN", "The texts. Several are joined: 2,3.", _TABLES)]
 LabelColumn = Annotated[str | None, option("COLUMN", "The labels.", _TABLES)]
 TABLES = {

@@ -110,13 +110,12 @@ def ablate(
     server: Server = None,
 ) -> None:
     """Train a grid of activations and widths, and report whose symbols are faithful."""
-    from conceptviews.client.outputs import check_writable
-    from conceptviews.client.running import run_job
+    from conceptviews.client.running import check_folder, run_job
     from conceptviews.training.job.messages import AblateJob
 
     own = {"runs": runs, "activations": _items(activations), "widths": _items(widths)}
     job = AblateJob.model_validate({**_shared(context.params), **own})
-    check_writable(out / "report.html")
+    check_folder(out, job)
     files = run_job(job, server=server)
     files.save(out)
     _warn(files.result())

@@ -2,12 +2,18 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
 from conceptviews import wiring
-from conceptviews.client.outputs import JobFiles, check_writable, digests_of_inputs
+from conceptviews.client.outputs import (
+    JobFiles,
+    OutputFolder,
+    check_not_inputs,
+    check_targets,
+    digests_of_inputs,
+)
 from conceptviews.client.progress import print_closing, progress_bars
 from conceptviews.client.staging import stage
 from conceptviews.coordinator.embedded import Watcher
@@ -17,6 +23,13 @@ from conceptviews_shared.messages.sources import BucketPrefix, LocalPath
 from conceptviews_shared.records import nested
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.runs import Run
+from conceptviews_shared.views.reading import open_view_file, stored_name
+
+_FILES_OF_KIND = {
+    "analyze": ("comparison.csv",),
+    "diff": ("summary.md", "changes.csv", "checks.csv", "features.csv", "slices.csv"),
+}
+_FILES_OF_A_MODEL = ("view.npz", "slices.csv", "suspect_labels.csv", "scores.csv", "features.csv")
 
 
 def run_job(
@@ -66,20 +79,49 @@ def local_inputs(job: Job) -> list[Path]:
     return [Path(os.path.expanduser(path)) for path in paths]  # noqa: PTH111, as staging does
 
 
-def check_targets(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
-    taken = dict.fromkeys(map(os.path.realpath, inputs), "an input")
-    for target in targets:
-        check_writable(target)
-        if use := taken.get(path := os.path.realpath(target)):
-            raise BadInput(f"{target}: this would overwrite {use}")
-        taken[path] = "another output"
+def check_folder(folder: Path, job: Job, base: Path = Path()) -> None:
+    """Refuse, before the work starts, a job that would replace an input or a user's own file.
+
+    Only the finished job knows all its files, so saving checks them again.
+    """
+    output, models = OutputFolder(folder), list(_model_names(job, base)) if folder.is_dir() else []
+    # Models of one name get their folders' names in front.
+    places = [
+        each.name
+        for each in (folder.iterdir() if models else ())
+        if any(f"-{each.name}".endswith(f"-{model}") for model in models)
+    ]
+    names = ["result.json", "report.html", *_FILES_OF_KIND.get(job.kind, ())]
+    if job.kind in ("analyze", "audit"):
+        names += [f"{place}/{name}" for place in places for name in _FILES_OF_A_MODEL]
+    names += [
+        name
+        for name, written in output.files.items()
+        if written.kind == job.kind and name.rpartition("/")[0] in ("", *places)
+    ]
+    # A view that is analysed again is written as it was read, which saving will see.
+    inputs = [base / path for path in local_inputs(job) if path.name != "view.npz"]
+    check_not_inputs([folder / name for name in names], inputs)
+    for name in dict.fromkeys(names):
+        output.check(name)
+
+
+def _model_names(job: Job, base: Path) -> Iterator[str]:
+    for model in getattr(job, "models", ()):
+        source = model.weights or model.source
+        named = getattr(source, "path", None) or getattr(source, "model", "").replace(":", "/")
+        yield from filter(None, (model.name, Path(named).stem, Path(named).name))
+    for view in getattr(job, "views", ()):
+        if isinstance(view, LocalPath) and (path := base / view.path).is_file():
+            with open_view_file(path, view.path, Settings(), None) as file:
+                yield stored_name(file) or path.stem
 
 
 def run_into(
     folder: Path, job: Job, *, server: str | None = None, progress: bool = True, base: Path = Path()
 ) -> Path:
     """Run a job and save its files. Returns the one to open first."""
-    check_writable(folder / "result.json")
+    check_folder(folder, job, base)
     files = run_job(job, server=server, progress=progress, base=base)
     files.save(folder)
     if progress and "result.json" in files.names:
