@@ -18,8 +18,8 @@ from benchmarks.lattice import one_core
 from benchmarks.measure import Table, paired, quick, run_measured
 from conceptviews_shared.fca.concepts import count_concepts
 from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.crosses import SparseCrosses
 from conceptviews_shared.fca.formats.registry import read_context
-from conceptviews_shared.fca.sparse import SparseCrosses
 
 SHRINK = 50 if quick() else 1
 

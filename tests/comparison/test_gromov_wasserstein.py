@@ -12,11 +12,9 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from conceptviews.comparison import distances, frank_wolfe
-from conceptviews.comparison.auction import auction
 from conceptviews.comparison.coupling import solve_coupling
 from conceptviews.comparison.distances import space_of
-from conceptviews.comparison.frank_wolfe import best_partners
-from conceptviews.comparison.sketch import sketch_of
+from conceptviews.comparison.frank_wolfe import auction, best_partners, sketch_of
 
 pytestmark = pytest.mark.xdist_group("comparison")
 seeds = st.integers(0, 2**16)

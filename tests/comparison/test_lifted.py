@@ -4,8 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from conceptviews.comparison.lifted import lifted_classes, margins_of, nearest_classes
-from conceptviews.comparison.margins import margin_table, neighbour_table, summarise_lifted
+from conceptviews.comparison.margins import (
+    lifted_classes,
+    margin_table,
+    margins_of,
+    nearest_classes,
+    neighbour_table,
+    summarise_lifted,
+)
 from tests.support.views import clustered_view, view_of
 
 

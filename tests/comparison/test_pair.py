@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from conceptviews.comparison import coupling, frank_wolfe, pair
-from conceptviews.comparison.pair import compare_samples
+from conceptviews.comparison.pair import compare_samples, linear_cka
 from conceptviews.comparison.sample import (
     open_sample,
     prepared,
@@ -11,7 +11,6 @@ from conceptviews.comparison.sample import (
     unrelated_to,
     write_sample,
 )
-from conceptviews.comparison.similarity import linear_cka
 from tests.support.views import clustered_view, reference_view, view_of
 
 pytestmark = pytest.mark.xdist_group("comparison")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from conceptviews.lattice.baseline import shuffled
 from conceptviews.lattice.job.messages import CheckZoom
 from conceptviews.lattice.job.steps import check_zoom
+from conceptviews.lattice.survey import shuffled
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.formats.registry import read_context
 from conceptviews_shared.views.symbolic import SymbolicView

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from conceptviews.scaling import assessment
-from conceptviews.scaling.assessment import assess
+from conceptviews.scaling.assessment import assess, tree_classes
 from conceptviews.scaling.results import ScalingOptions
 from conceptviews.scaling.scales import scale_view
-from conceptviews.scaling.tree import tree_classes
 from conceptviews_shared.views.symbolic import SymbolicView
 from conceptviews_shared.views.view import UNLABELLED
 from tests.support.views import clustered_view, reference_view, view_of

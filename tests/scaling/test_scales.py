@@ -3,11 +3,10 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from conceptviews.scaling.graded import Graded
+from conceptviews.scaling.fitted import Graded, strongest
 from conceptviews.scaling.results import ScaleName, ScalingOptions
 from conceptviews.scaling.scale import halves
 from conceptviews.scaling.scales import scale_view
-from conceptviews.scaling.top_k import strongest
 from conceptviews_shared.views.matching import matching_classes
 from tests.support.views import clustered_view, reference_view, view_of
 

@@ -3,10 +3,10 @@ import pytest
 from pydantic import ValidationError
 from scipy.stats import gaussian_kde
 
-from conceptviews.scaling import thresholds
+from conceptviews.scaling import dichotomic
+from conceptviews.scaling.dichotomic import cut
 from conceptviews.scaling.results import ScalingOptions
 from conceptviews.scaling.scales import scale_view
-from conceptviews.scaling.thresholds import cut
 from tests.support.views import view_of
 
 ROWS = [[0, 10], [1, 20], [2, 63]]
@@ -48,7 +48,7 @@ def test_without_a_valley_the_median_stands_in_and_the_result_says_so(spread):
 
 
 def test_a_large_views_threshold_is_estimated_from_all_its_length(monkeypatch):
-    monkeypatch.setattr(thresholds, "MAX_CELLS", 200)
+    monkeypatch.setattr(dichotomic, "MAX_CELLS", 200)
     assert cut(np.float32(np.arange(10_000).reshape(-1, 2)), "median").value == pytest.approx(
         5000, rel=0.02
     )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from conceptviews_shared.fca.context import FormalContext
-from conceptviews_shared.fca.sparse import SparseCrosses
+from conceptviews_shared.fca.crosses import SparseCrosses
 
 WORD_EDGES = [63, 64, 65, 128, 129]
 

@@ -57,7 +57,7 @@ class Concept:
         """The concepts directly below this one, in the whole lattice."""
         context = self._context
         lacking = ~context.intent_of(self._extent)
-        extents = _largest_parts(context.crosses.turned, lacking, self._extent)
+        extents = _largest_parts(context.crosses.transposed, lacking, self._extent)
         return tuple(Concept(context, extent) for extent in extents)
 
     @property

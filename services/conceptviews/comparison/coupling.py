@@ -9,16 +9,18 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from conceptviews.comparison.distances import Space
-from conceptviews.comparison.frank_wolfe import best_partners
-from conceptviews.comparison.isometry import isometry
+from conceptviews.comparison.frank_wolfe import best_partners, one_blas_thread, sketch_of
 from conceptviews.comparison.results import Solver
-from conceptviews.comparison.sketch import one_blas_thread, sketch_of
 
 POT_STEPS = 10_000
 POT_PIVOTS = 10**9
 _DECIMALS = 12
+
+_ROUNDING = 1e-6
+_MAX_ANCHORS = 64
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def _by_permutation(first: Space, second: Space) -> tuple[float, bool]:
     products = [first.mean_product(second, guess) for guess in guesses]
     if len(first) < 3 or _loss(first, second, max(products)) == 0:
         return max(products), True
-    if (partners := isometry(first, second)) is not None:
+    if (partners := _isometry(first, second)) is not None:
         products.append(first.mean_product(second, partners))
         if _loss(first, second, products[-1]) == 0:
             return products[-1], True
@@ -87,3 +89,25 @@ def _by_pot(first: Space, second: Space) -> tuple[float, bool]:
         converged = len(log["loss"]) <= POT_STEPS and not gave_up
         ends.append((float(np.vdot(d @ coupling, coupling @ e)), converged))
     return max(ends)
+
+
+def _isometry(first: Space, second: Space) -> NDArray[np.int64] | None:
+    """A guess at partners that keep every distance, or None. The spaces are of one size.
+
+    It undoes the shuffle of a symmetric space, in which mean distances do not tell points apart.
+    A point's partner has its mean distance, and its distance to each anchor. Where that leaves a
+    choice, the first is taken, and the pair becomes an anchor. No choice is taken back.
+    """
+    partners, free = np.empty(len(first), np.int64), np.ones(len(first), np.bool_)
+    anchors: list[int] = []
+    for point, mean in enumerate(first.row_means):
+        fitting = np.flatnonzero(free & (np.abs(second.row_means - mean) < _ROUNDING))
+        for anchor in anchors:
+            gaps = second.distances[partners[anchor], fitting] - first.distances[anchor, point]
+            fitting = fitting[np.abs(gaps) < _ROUNDING]
+        if not len(fitting):
+            return None
+        partners[point], free[fitting[0]] = fitting[0], False
+        if len(anchors) < _MAX_ANCHORS and second.distances[fitting[0], fitting].max() > _ROUNDING:
+            anchors.append(point)
+    return partners

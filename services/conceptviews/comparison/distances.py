@@ -1,4 +1,7 @@
-"""Euclidean distances within a view, and the nearest neighbours that they give."""
+"""Euclidean distances within a view, and the nearest neighbours that they give.
+
+The kernels pass over a matrix of distances once, where NumPy would pass several times and copy it.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,11 +9,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.comparison import scans
+from conceptviews_shared.fca.kernels.compiling import compiler
 from conceptviews_shared.views.view import row_blocks
 
 # Few enough for their distances to stay in the processor's cache.
 _ROWS_AT_ONCE = 256
+
+# Sums may be taken in any order, which lets them vectorise.
+_kernel = compiler(fastmath={"reassoc", "contract"}, error_model="numpy")
+_TILE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +36,7 @@ class Space:
 
     @cached_property
     def _moments(self) -> NDArray[np.float64]:
-        return scans.row_moments(self.distances)
+        return _row_moments(self.distances)
 
     @property
     def row_means(self) -> NDArray[np.float64]:
@@ -41,7 +48,7 @@ class Space:
 
     def mean_product(self, other: "Space", partners: NDArray[np.int64]) -> float:
         """The mean over i and j of self[i, j] · other[partners[i], partners[j]]."""
-        return scans.mean_product(self.distances, other.distances, partners.astype(np.uint32))
+        return _mean_product(self.distances, other.distances, partners.astype(np.uint32))
 
     def head(self, count: int) -> "Space":
         """The space of the first `count` points."""
@@ -52,7 +59,7 @@ class Space:
 
     def neighbours(self, among: NDArray[np.int64], count: int) -> NDArray[np.int64]:
         """For each point of `among`, the places in `among` of the `count` nearest others."""
-        return scans.nearest_others(self.distances, among.astype(np.uint32), count)
+        return _nearest_among(self.distances, among.astype(np.uint32), count)
 
 
 def space_of(points: NDArray) -> Space:
@@ -61,7 +68,7 @@ def space_of(points: NDArray) -> Space:
     squares, distances = np.vecdot(centred, centred), np.empty((len(points),) * 2, np.float32)
     for start in range(0, len(points), _ROWS_AT_ONCE):
         products = centred[start:] @ centred[start : start + _ROWS_AT_ONCE].T
-        scans.fill_distances(products, squares, distances, start)
+        _fill_distances(products, squares, distances, start)
     distances /= distances.max() or 1
     return Space(distances)
 
@@ -101,3 +108,66 @@ def _nearest_others(rows: NDArray, block: slice, count: int) -> NDArray[np.int64
     nearest = np.sort(np.argpartition(rows, count, axis=1)[:, :count], axis=1)
     order = np.take_along_axis(rows, nearest, axis=1).argsort(axis=1, kind="stable")
     return np.take_along_axis(nearest, order, axis=1)
+
+
+@_kernel
+def _fill_distances(products: NDArray, squares: NDArray, distances: NDArray, start: int) -> None:
+    """From the inner products of the points from `start` on with the first few of them."""
+    rows, columns = products.shape
+    theirs = squares[start:]
+    for tile in range(0, rows, _TILE):
+        stop = min(tile + _TILE, rows)
+        for row in range(tile, stop):
+            found, given = distances[start + row, start:], products[row]
+            for column in range(columns):
+                square = theirs[row] + theirs[column] - 2 * given[column]
+                found[column] = np.sqrt(max(square, 0.0))
+            if row < columns:
+                found[row] = 0
+        for column in range(columns):
+            mirrored = distances[start + column, start:]
+            for row in range(max(tile, column + 1), stop):
+                mirrored[row] = distances[start + row, start + column]
+
+
+@_kernel
+def _row_moments(distances: NDArray) -> NDArray[np.float64]:
+    """Each row's mean, and under it each row's mean square."""
+    sums = np.empty((2, len(distances)))
+    for at, row in enumerate(distances):
+        plain = squared = 0.0
+        for column in range(len(row)):
+            value = np.float64(row[column])
+            plain, squared = plain + value, squared + value * value
+        sums[0, at], sums[1, at] = plain, squared
+    return sums / len(distances)
+
+
+@_kernel
+def _mean_product(first: NDArray, second: NDArray, partners: NDArray) -> float:
+    """Both matrices are symmetric with a diagonal of 0, so one triangle is enough."""
+    total = 0.0
+    for row in range(len(first)):
+        ours, theirs, part = first[row], second[partners[row]], 0.0
+        for column in range(row):
+            part += np.float64(ours[column]) * theirs[partners[column]]
+        total += part
+    return 2 * total / len(first) ** 2
+
+
+@_kernel
+def _nearest_among(distances: NDArray, among: NDArray, count: int) -> NDArray[np.int64]:
+    """By insertion into a short sorted list. Of equally near points, the first are kept."""
+    nearest, kept = np.empty((len(among), count), np.int64), np.empty(count, np.float32)
+    for place in range(len(among)):
+        row, found = distances[among[place]], nearest[place]
+        kept[:] = np.inf
+        for other in range(len(among)):
+            distance = row[among[other]]
+            if distance < kept[count - 1] and other != place:
+                at = count - 1
+                while at > 0 and kept[at - 1] > distance:
+                    kept[at], found[at] = kept[at - 1], found[at - 1]
+                    at -= 1
+                kept[at], found[at] = distance, other
+    return nearest

@@ -1,20 +1,31 @@
-"""The permutation that best matches two spaces of one size.
+"""Our Gromov-Wasserstein solver, which finds the permutation that best matches two spaces.
 
 The square loss is a constant less 2·⟨D, P E Pᵀ⟩ / n², for distances D and E and a coupling P. For
 Euclidean distances that product is convex in P, so a permutation is optimal and every Frank-Wolfe
-step is a whole one. With the sketches (U, u) and (V, v) the product is, up to a constant,
-|UᵀPV|² + 2n·uᵀPv. So all that a step needs of the last one is the small matrix UᵀPV.
+step is a whole one. With low-rank sketches (U, u) and (V, v) of the distances, the product is
+|UᵀPV|² + 2n·uᵀPv up to a constant. So a step needs only the small matrix UᵀPV of the last one,
+and Bertsekas's auction solves its assignment problem from the last one's prices.
 """
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
-from conceptviews.comparison.auction import auction
-from conceptviews.comparison.sketch import Sketch
+from conceptviews.comparison.distances import Space
+from conceptviews_shared.fca.kernels.compiling import compiler
+from conceptviews_shared.fca.kernels.words import inlined
+
+RANK = 32
+_SPARE_AXES = 16
+_PASSES = 3
+_libraries = cache(ThreadpoolController)
 
 MAX_STEPS = 200
 _SCOUTS = 400
@@ -29,6 +40,58 @@ _PART = 1024
 _MOMENTUM = 0.7
 
 Indices = NDArray[np.int64]
+
+_LANES = 64
+_ROUNDING = 1e-6
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS rounds differently on more threads, and the last bit can lead to another optimum."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """distance[i, j] ≈ remoteness[i] + remoteness[j] - axes[i]·axes[j] + a constant, for i ≠ j."""
+
+    axes: NDArray[np.float64]
+    """Points × rank, the widest axis first."""
+    remoteness: NDArray[np.float64]
+    """Each point's mean distance, less the mean of all."""
+
+    def __len__(self) -> int:
+        return len(self.axes)
+
+    def of(self, points: NDArray[np.int64]) -> "Sketch":
+        return Sketch(self.axes[points], self.remoteness[points])
+
+
+def sketch_of(space: Space) -> Sketch:
+    axes = _axes(space) if space.axes is None else space.axes
+    return Sketch(axes, space.row_means - space.row_means.mean())
+
+
+def _axes(space: Space) -> NDArray[np.float64]:
+    """Subspace iteration on -J·D·J, with J the centring matrix, for three or more points.
+
+    For Euclidean distances D that matrix has no negative eigenvalue (Schoenberg). The mean of the
+    eigenvalues left out is taken from those kept. That removes a multiple of the identity, which
+    is the same under every permutation, but in a gradient ties each point to its present partner.
+    """
+
+    def times(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
+        product = space.distances @ (vectors - vectors.mean(axis=0)).astype(np.float32)
+        return product.mean(axis=0, dtype=np.float64) - product
+
+    n = len(space)
+    rank = min(RANK, n - 2)
+    basis = np.random.default_rng(0).standard_normal((n, min(rank + _SPARE_AXES, n - 1)))
+    for _ in range(_PASSES):
+        basis = np.linalg.qr(times(basis)).Q
+    values, vectors = np.linalg.eigh(basis.T @ times(basis))
+    values, vectors = values[::-1][:rank], vectors[:, ::-1][:, :rank]
+    rest = (space.row_means.sum() - values.sum()) / (n - 1 - rank)
+    return basis @ vectors * np.sqrt(np.maximum(values - rest, 0))
 
 
 class Ascent:
@@ -141,3 +204,53 @@ def _mirrors(first: Sketch, second: Sketch) -> Iterator[NDArray[np.float64]]:
 def _magnitude(sketch: Sketch) -> float:
     spread = sketch.axes.T @ sketch.axes / len(sketch)
     return float(np.sqrt(np.square(spread).sum() + 2 * np.square(sketch.remoteness).mean()))
+
+
+@compiler(fastmath=True)
+def auction(gains: NDArray, prices: NDArray, increment: float) -> NDArray[np.int64]:
+    """A column for each row of `gains` (n × n), whose sum is within n · increment of the most.
+
+    A row without a column takes the one that is best for its price, and raises that price by its
+    lead over the second best, plus `increment`. `prices` is updated in place: those that settled a
+    similar problem leave few bids to make. All is float32, and n is at least 2.
+    """
+    n = len(gains)
+    holders, columns = np.full(n, -1), np.empty(n, np.int64)
+    lanes = np.empty(_LANES, np.float32)
+    for newcomer in range(n):
+        row = newcomer
+        while row >= 0:
+            column, lead = _best_column(gains[row], prices, lanes)
+            # An outlier's gain and price can be so large that rounding would swallow the bid.
+            least = _ROUNDING * (abs(gains[row, column]) + prices[column])
+            prices[column] += lead + max(increment, least)
+            columns[row] = column
+            row, holders[column] = holders[column], row
+    prices -= prices.min()
+    return columns
+
+
+@inlined
+def _best_column(gains: NDArray, prices: NDArray, lanes: NDArray) -> tuple[int, np.float32]:
+    """Maxima of every 64th column vectorise, and then only the best lane needs a closer look."""
+    lowest = np.float32(-1e30)
+    lanes[:] = lowest
+    whole = len(gains) - len(gains) % _LANES
+    for start in range(0, whole, _LANES):
+        some_gains, some_prices = gains[start:], prices[start:]
+        for lane in range(_LANES):
+            lanes[lane] = max(lanes[lane], some_gains[lane] - some_prices[lane])
+    for column in range(whole, len(gains)):
+        lanes[column - whole] = max(lanes[column - whole], gains[column] - prices[column])
+    best_lane, top, second = 0, lowest, lowest
+    for lane in range(_LANES):
+        second = max(second, min(top, lanes[lane]))
+        if lanes[lane] > top:
+            best_lane, top = lane, lanes[lane]
+    best, top = best_lane, lowest
+    for column in range(best_lane, len(gains), _LANES):
+        value = gains[column] - prices[column]
+        second = max(second, min(top, value))
+        if value > top:
+            best, top = column, value
+    return best, top - second

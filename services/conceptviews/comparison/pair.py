@@ -1,21 +1,186 @@
-"""Every measure between two models."""
+"""Every measure between two models, after their objects and classes have been matched."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.comparison.correspondence import Correspondence, correspondence
 from conceptviews.comparison.coupling import Loss, solve_coupling
-from conceptviews.comparison.differences import differences
 from conceptviews.comparison.distances import Space, space_of
-from conceptviews.comparison.results import Figures, Pair, Solver
+from conceptviews.comparison.results import ClassChange, Disagreement, Figures, Pair, Solver
 from conceptviews.comparison.sample import Sample
-from conceptviews.comparison.similarity import kept_neighbours, linear_cka
 from conceptviews_shared.records import Notice
+from conceptviews_shared.views.view import UNLABELLED
+
+_OTHER_CLASSES = Notice(
+    code="other_classes",
+    message="The models have different classes, so their predictions are not compared.",
+)
+_OTHER_OBJECTS = Notice(
+    code="other_objects",
+    message="The views are of different objects, so agreement, CKA and neighbour overlap are "
+    "left out.",
+)
+_OTHER_ORDER = Notice(
+    code="other_objects",
+    message="The labels show that the views' rows are not the same objects, so agreement, CKA and "
+    "neighbour overlap are left out. Name the objects in both views to have them matched.",
+)
+
+_CLASSES = 5
+_EXAMPLES = 3
 
 NEIGHBOURS = 10
 # Past these, POT takes minutes and gigabytes.
 POT_CELLS = 2_000**2
 POT_POINTS = 5_000
+
+
+@dataclass(frozen=True, eq=False)
+class Correspondence:
+    first_objects: NDArray[np.int64]
+    """The objects that both views have, as rows of the first."""
+    second_objects: NDArray[np.int64]
+    classes: NDArray[np.int64] | None
+    """For each class of the second model, its index in the first. None if their classes differ."""
+    notices: list[Notice]
+
+
+def correspondence(first: Sample, second: Sample) -> Correspondence:
+    """By name. Failing that, by position where the counts are equal and a view has only numbers."""
+    notices: list[Notice] = []
+    classes = _classes(first, second, notices)
+    counts = len(first.object_names), len(second.object_names)
+    numbered = _numbered(first.object_names), _numbered(second.object_names)
+    ours = theirs = np.empty(0, np.int64)
+    if first.named and second.named:
+        _, ours, theirs = np.intersect1d(first.object_keys, second.object_keys, return_indices=True)
+        ours, theirs = np.sort(ours), theirs[np.argsort(ours)]
+    if not len(ours) and any(numbered) and counts[0] == counts[1]:
+        if classes is not None and _labels_differ(first.labels, second.labels, classes):
+            return Correspondence(ours, theirs, classes, [*notices, _OTHER_ORDER])
+        ours = theirs = np.arange(counts[0])
+        if not all(numbered):
+            notices.append(_by_position("objects"))
+
+    if not len(ours):
+        notices.append(_OTHER_OBJECTS)
+    elif len(ours) < max(counts):
+        message = (
+            f"The views have {counts[0]:,} and {counts[1]:,} objects. Agreement, CKA and neighbour "
+            f"overlap count the {len(ours):,} that they share."
+        )
+        notices.append(Notice(code="some_objects", message=message))
+    return Correspondence(ours, theirs, classes, notices)
+
+
+def _classes(first: Sample, second: Sample, notices: list[Notice]) -> NDArray[np.int64] | None:
+    if np.array_equal(np.sort(first.class_keys), np.sort(second.class_keys)):
+        return np.argsort(first.class_keys)[np.argsort(np.argsort(second.class_keys))]
+    numbered = _numbered(first.class_names) or _numbered(second.class_names)
+    if numbered and len(first.class_names) == len(second.class_names):
+        notices.append(_by_position("classes"))
+        return np.arange(len(first.class_names))
+    notices.append(_OTHER_CLASSES)
+    return None
+
+
+def _numbered(names: NDArray[np.str_]) -> bool:
+    return all(name == str(row) for row, name in enumerate(names))
+
+
+def _labels_differ(ours: NDArray, theirs: NDArray, classes: NDArray[np.int64]) -> bool:
+    both = (ours != UNLABELLED) & (theirs != UNLABELLED)
+    return bool((ours[both] != classes[theirs[both]]).any())
+
+
+def _by_position(rows: str) -> Notice:
+    message = f"Only one of the views names its {rows}, so they are matched by position."
+    return Notice(code=f"{rows}_by_position", message=message)
+
+
+@dataclass(frozen=True)
+class Differences:
+    agreement: float | None
+    predictions: list[ClassChange]
+    neighbours: list[ClassChange]
+
+
+def differences(first: Sample, second: Sample, shared: Correspondence) -> Differences:
+    """All classes are indices of the first model."""
+    if shared.classes is None:
+        return Differences(None, [], [])
+    ours = first.predictions[shared.first_objects]
+    theirs = shared.classes[second.predictions[shared.second_objects]]
+    labels, their_labels = first.labels[shared.first_objects], second.labels[shared.second_objects]
+    otherwise = np.where(their_labels == UNLABELLED, ours, shared.classes[their_labels])
+    owners = np.where(labels == UNLABELLED, otherwise, labels)
+    names = first.class_names
+    sizes = np.bincount(owners, minlength=len(names))
+    changed = np.bincount(owners[ours != theirs], minlength=len(names))
+    their_nearest = shared.classes[second.nearest_classes[np.argsort(shared.classes)]]
+    kept = np.ones(len(names))
+    if first.nearest_classes.size and their_nearest.size:
+        kept = kept_neighbours(first.nearest_classes, their_nearest)
+
+    def changes(order: NDArray[np.int64], worth_listing: NDArray[np.bool_]) -> list[ClassChange]:
+        return [
+            ClassChange(
+                name=names[index],
+                objects=sizes[index],
+                changed=changed[index],
+                examples=[
+                    Disagreement(
+                        index=shared.first_objects[at],
+                        name=first.object_names[shared.first_objects[at]],
+                        first=names[ours[at]],
+                        second=names[theirs[at]],
+                    )
+                    for at in np.flatnonzero((owners == index) & (ours != theirs))[:_EXAMPLES]
+                ],
+                first_neighbours=names[first.nearest_classes[index]].tolist(),
+                second_neighbours=names[their_nearest[index]].tolist(),
+            )
+            for index in order[worth_listing[order]][:_CLASSES]
+        ]
+
+    return Differences(
+        agreement=float(np.mean(ours == theirs)) if len(ours) else None,
+        predictions=changes(np.lexsort([kept, sizes, -changed]), changed > 0),
+        neighbours=changes(np.lexsort([-changed, kept]), kept < 1),
+    )
+
+
+def linear_cka(first: NDArray, second: NDArray) -> float | None:
+    """|XᵀY|² / (|XᵀX| · |YᵀY|) for centred X (n × d) and Y (n × e), in Frobenius norms.
+
+    Kornblith and others, 2019. None if a view is constant.
+    """
+    x, y = _standardised(first), _standardised(second)
+    if len(x) < max(x.shape[1], y.shape[1]):  # The objects' Gram matrices are the smaller ones.
+        xx, yy = x @ x.T, y @ y.T
+        shared = _inner(xx, yy)
+    else:
+        xx, yy, xy = x.T @ x, y.T @ y, x.T @ y
+        shared = _inner(xy, xy)
+    own = np.sqrt(_inner(xx, xx) * _inner(yy, yy))
+    return round(float(shared / own), 6) if own else None
+
+
+def _standardised(points: NDArray) -> NDArray[np.float32]:
+    centred = np.empty(points.shape, np.float32)
+    np.subtract(points, points.mean(axis=0, dtype=np.float64), out=centred)
+    centred /= max(centred.max(), -centred.min()) or 1
+    return centred
+
+
+def _inner(first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
+    return float(np.einsum("ij,ij", first, second, dtype=np.float64))
+
+
+def kept_neighbours(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The share of each row of `first` that is in the same row of `second` (both n × k)."""
+    return (first[:, :, None] == second[:, None, :]).any(axis=2).mean(axis=1)
 
 
 def compare_samples(first: Sample, second: Sample, solver: Solver) -> Pair:

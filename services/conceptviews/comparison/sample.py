@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.comparison.distances import Space, space_of
-from conceptviews.comparison.lifted import nearest_classes
-from conceptviews.comparison.sketch import one_blas_thread, sketch_of
+from conceptviews.comparison.frank_wolfe import one_blas_thread, sketch_of
+from conceptviews.comparison.margins import nearest_classes
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.views.mapped import take_rows
 from conceptviews_shared.views.npz import map_array, write_npz

@@ -1,13 +1,18 @@
-"""A view's lattice as a whole: its counts (the paper's Table 9), icebergs and a diagram."""
+"""A view's lattice as a whole: its counts (the paper's Table 9), icebergs and a diagram.
+
+Each count has a baseline, which is the same count after each neuron is shuffled among the classes.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
-from conceptviews.lattice.baseline import tally
-from conceptviews.lattice.class_contexts import class_context, shuffled_view
+import numpy as np
+from numpy.typing import NDArray
+
 from conceptviews.lattice.results import Compared, IcebergLevel, Survey, Tally
+from conceptviews_shared.fca.concepts import count_concepts
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import diagram_of_counted
 from conceptviews_shared.fca.drawing import Diagram
@@ -15,10 +20,46 @@ from conceptviews_shared.fca.effort import Effort
 from conceptviews_shared.fca.reduction import irreducible_attributes
 from conceptviews_shared.views.symbolic import SymbolicView
 
+Cell = TypeVar("Cell", bound=np.generic)
+
 ICEBERG_SHARES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
 WHOLE_UP_TO = 80
 STABLE_NODES = 36
 RANKED_ICEBERG = 20_000
+
+
+def shuffled(class_view: NDArray[Cell], seed: int, spared: Sequence[int] = ()) -> NDArray[Cell]:
+    """classes × neurons, with each neuron's values dealt out again to all but the `spared` classes.
+
+    Every attribute keeps its density, and the scale its negations and order. Only what neurons
+    have in common is lost.
+    """
+    others = np.setdiff1d(np.arange(len(class_view)), spared)
+    random = class_view.copy()
+    random[others] = np.random.default_rng(seed).permuted(class_view[others], axis=0)
+    return random
+
+
+def tally(context: FormalContext, effort: Effort, min_support: int = 0) -> Tally:
+    count = count_concepts(context, min_support, effort)
+    return Tally(value=count.concepts, complete=count.complete)
+
+
+def class_context(
+    view: SymbolicView, classes: Sequence[str], *, positive_only: bool = False
+) -> FormalContext:
+    attributes = view.attribute_names(positive_only=positive_only)
+    incidence = view.incidence(view.classes, positive_only=positive_only)
+    return FormalContext(classes, attributes, incidence)
+
+
+def shuffled_view(view: SymbolicView, seed: int) -> SymbolicView:
+    return replace(view, classes=shuffled(view.classes, seed))
+
+
+def one_bit_view(symbolic: SymbolicView, dichotomic: SymbolicView) -> SymbolicView:
+    """The view for a diagram. A graded scale's low levels, true of most, would fill it."""
+    return symbolic if symbolic.levels == 2 else dichotomic
 
 
 @dataclass(frozen=True)

@@ -8,20 +8,56 @@ from collections.abc import Sequence
 from itertools import chain, combinations, combinations_with_replacement, islice, zip_longest
 
 import numpy as np
+from numpy.typing import NDArray
 
-from conceptviews.lattice.baseline import shuffled, tally
-from conceptviews.lattice.choice import differences, with_neighbors
 from conceptviews.lattice.results import Tally, Zoom
+from conceptviews.lattice.survey import shuffled, tally
+from conceptviews_shared.fca.bitsets import Bitsets, sizes
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import distinct, draw, stable_extents
 from conceptviews_shared.fca.drawing import Diagram
 from conceptviews_shared.fca.effort import Effort
+from conceptviews_shared.views.class_names import nearest
+from conceptviews_shared.views.view import row_blocks
+
+WORST_PAIRS = 2
 
 SUBCONTEXT_CLASSES = 16
 WHOLE_UP_TO = 60
 STABLE_NODES = 36
 WIDE_STABLE_NODES = 24
 """Where the zoom is on a subcontext, each node has hundreds of attributes and a large label."""
+
+
+def no_such_class(name: str, classes: Sequence[str]) -> str:
+    close = nearest(name, classes)
+    return f"--zoom: no class is named {name!r}" + (f"; the nearest is {close!r}" if close else "")
+
+
+def differences(rows: Bitsets, chosen: Sequence[int] | slice) -> NDArray[np.int64]:
+    """chosen × classes: the Hamming distance."""
+    return sizes(rows[chosen][:, None] ^ rows)
+
+
+def worst_separated(rows: Bitsets) -> list[int]:
+    """The classes of the pairs that differ on the fewest attributes."""
+    closest, distance = np.zeros((2, len(rows)), np.int64)
+    for block in row_blocks(len(rows), rows.size):
+        apart = differences(rows, block)
+        np.fill_diagonal(apart[:, block], np.iinfo(np.int64).max)
+        closest[block], distance[block] = apart.argmin(axis=1), apart.min(axis=1)
+    chosen: dict[int, None] = {}
+    for at in np.argsort(distance, kind="stable").tolist():
+        if len(chosen) >= 2 * WORST_PAIRS:
+            break
+        chosen |= {at: None, int(closest[at]): None}
+    return list(chosen)
+
+
+def with_neighbors(rows: Bitsets, chosen: Sequence[int], size: int) -> list[int]:
+    """The chosen classes, and then the nearest of each in turn, `size` in all."""
+    ranked = np.argsort(differences(rows, chosen), axis=1, kind="stable")
+    return list(dict.fromkeys([*chosen, *ranked.T.ravel().tolist()]))[:size]
 
 
 def zoom(

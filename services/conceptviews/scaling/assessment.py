@@ -1,12 +1,14 @@
 """How well a model's views stand in for it (the paper's Tables 4 and 6)."""
 
+import math
+import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.tree import DecisionTreeClassifier
 
-from conceptviews.scaling.tree import MAX_CLASSES, tree_classes
 from conceptviews_shared.records import Notice, notice_of
 from conceptviews_shared.views.assessment import (
     Assessment,
@@ -23,6 +25,10 @@ from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
 _LISTED_GROUPS = 50
 _LISTED_CLASSES = 20
+
+MAX_CLASSES = 2_500
+_MAX_WORK = 10**8
+_TINY = 1e-3
 
 
 def assess(view: View, symbolic: SymbolicView, dichotomic: SymbolicView, seed: int) -> Assessment:
@@ -112,3 +118,29 @@ def assess_symbolic(view: View, symbolic: SymbolicView, seed: int) -> SymbolicAs
         class_separation=len(alike) / len(view.classes),
         inseparable=[names[:_LISTED_CLASSES] for names in groups[:_LISTED_GROUPS]],
     )
+
+
+def tree_classes(objects: NDArray, classes: NDArray, seed: int) -> Nearest:
+    """The class in each object's leaf. Classes with equal rows share a leaf, which is a tie.
+
+    With one sample a class, every split has the same Gini impurity. Weighing all neurons at each
+    node then buys nothing, and costs classes³ × neurons, hours for ImageNet. So a large view draws
+    only as many neurons a node as _MAX_WORK allows.
+    """
+    # scikit-learn takes values within 1e-7 for equal, so tiny weights are magnified, exactly.
+    peak = float(np.abs(classes).max())
+    exponent = -math.frexp(peak)[1] if peak < _TINY else 0
+
+    def visible(rows: NDArray) -> NDArray:
+        return np.ldexp(np.clip(rows, -peak, peak), exponent) if exponent else rows
+
+    classes = visible(classes)
+    drawn = int(np.clip(_MAX_WORK // len(classes) ** 3, 1, classes.shape[1]))
+    tree = DecisionTreeClassifier(max_features=drawn, random_state=seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        tree.fit(classes, np.arange(len(classes)))
+    leaves, lowest, sharing = np.unique(tree.apply(classes), return_index=True, return_counts=True)
+    reached = [tree.apply(visible(objects[block])) for block in row_blocks(*objects.shape)]
+    place = np.searchsorted(leaves, np.concatenate(reached))
+    return Nearest(lowest[place], sharing[place] > 1)

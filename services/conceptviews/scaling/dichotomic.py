@@ -1,14 +1,79 @@
-"""The paper's scale (Definition 2): attribute n above a threshold, and "not n" otherwise."""
+"""The paper's scale (Definition 2): attribute n above a threshold, and "not n" otherwise.
 
+The rules that choose a threshold are those of its Section 4.3.
+"""
+
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from conceptviews.scaling.results import ScalingOptions
+from conceptviews.scaling.results import ScalingOptions, Threshold, ThresholdRule
 from conceptviews.scaling.scale import Levels, Rows, Scale
-from conceptviews.scaling.thresholds import Cut, cut
 from conceptviews_shared.records import Notice
+from conceptviews_shared.views.mapped import take_rows
 from conceptviews_shared.views.view import View
+
+MAX_CELLS = 2**25
+_BINS = 2048
+_SHALLOWEST_VALLEY = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    at: float | NDArray[np.float32]
+    """One value, or one for each neuron."""
+    lacks_valley: bool = False
+
+    @property
+    def value(self) -> float | None:
+        return self.at if isinstance(self.at, float) else None
+
+    def __str__(self) -> str:
+        return "each neuron's median" if self.value is None else f"{self.value:.3g}"
+
+
+def cut(rows: Rows, threshold: Threshold) -> Cut:
+    """A matrix of more than MAX_CELLS is estimated from evenly spaced rows."""
+    if isinstance(threshold, str):
+        spaced = np.arange(0, len(rows), math.ceil(rows.size / MAX_CELLS))
+        return _RULES[threshold](take_rows(rows, spaced))
+    return Cut(float(threshold))
+
+
+def _median(rows: Rows) -> Cut:
+    return Cut(float(np.median(rows)))
+
+
+def _valley(rows: Rows) -> Cut:
+    """The deepest dip of a Gaussian kernel density estimate with Scott's bandwidth, σ·n^(-1/5).
+
+    A point's depth is how far it lies below the lower of the highest peaks on its two sides.
+    Where the density has one peak there is no valley, and the median stands in.
+    """
+    values = rows.astype(np.float64).ravel()
+    if np.ptp(values) > 0:
+        counts, edges = np.histogram(values, _BINS)
+        bandwidth = values.std() * values.size**-0.2 / (edges[1] - edges[0])
+        kernel = np.exp(-0.5 * (np.arange(1 - _BINS, _BINS) / bandwidth) ** 2)
+        density = np.convolve(counts, kernel, "valid")
+        left, right = np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]
+        depth = np.minimum(left, right) - density
+        if depth.max() > _SHALLOWEST_VALLEY * density.max():
+            floor = np.flatnonzero(depth == depth.max())
+            middle = floor[len(floor) // 2]
+            return Cut(float(edges[middle : middle + 2].mean()))
+    return Cut(_median(rows).at, lacks_valley=True)
+
+
+_RULES: dict[ThresholdRule, Callable[[Rows], Cut]] = {
+    "mean": lambda rows: Cut(float(rows.mean(dtype=np.float64))),
+    "median": _median,
+    "neuron-median": lambda rows: Cut(np.median(rows, axis=0)),
+    "kde": _valley,
+}
 
 
 @dataclass(frozen=True)

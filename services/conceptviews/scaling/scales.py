@@ -1,16 +1,14 @@
-"""Trying every scale on a view, and taking the one that was asked for."""
+"""Trying every scale on a view, and taking the one asked for or the simplest that is faithful."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from math import sqrt
 from pathlib import Path
 
-from conceptviews.scaling.auto import Choice, simplest_faithful
 from conceptviews.scaling.dichotomic import dichotomic
-from conceptviews.scaling.graded import fit_graded
-from conceptviews.scaling.relative import fit_relative
+from conceptviews.scaling.fitted import best_counts, fit_graded, fit_relative, fit_top_k
 from conceptviews.scaling.results import FAITHFUL, ScaleTrial, ScalingOptions, ScalingSummary
 from conceptviews.scaling.scale import Scale, halves
-from conceptviews.scaling.top_k import best_counts, fit_top_k
 from conceptviews_shared.records import Notice
 from conceptviews_shared.views.symbolic import SymbolicView, attribute_count
 from conceptviews_shared.views.view import View
@@ -28,6 +26,31 @@ _UNFAITHFUL = Notice(
     message=f"No scale keeps {FAITHFUL:.0%} of the model's predictions, so the lattice says more "
     "about the symbols than about the model.",
 )
+
+
+@dataclass(frozen=True)
+class Choice:
+    scale: Scale
+    reason: str
+    faithful: bool = True
+
+
+def simplest_faithful(scales: Sequence[Scale], fitting: View) -> Choice:
+    """The first scale that reaches FAITHFUL, or else the best.
+
+    It must do so by a standard error: of many scales, the first to pass often passes by luck.
+    """
+    needed = FAITHFUL + sqrt(FAITHFUL * (1 - FAITHFUL) / len(fitting.activations))
+    fidelities = []
+    for scale in scales:
+        fidelities.append(scale.fidelity(fitting))
+        if fidelities[-1] >= needed:
+            return Choice(scale, f"It is the simplest whose fidelity clearly reaches {FAITHFUL}.")
+    return Choice(
+        scales[fidelities.index(max(fidelities))],
+        f"No scale's fidelity clearly reaches {FAITHFUL}, and this one's is the highest.",
+        faithful=max(fidelities) >= FAITHFUL,
+    )
 
 
 @dataclass(frozen=True)

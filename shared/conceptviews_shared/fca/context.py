@@ -43,7 +43,7 @@ class FormalContext:
 
     @property
     def columns(self) -> Bitsets:
-        return self.crosses.turned.bits
+        return self.crosses.transposed.bits
 
     def intent_of(self, objects: Flags | Indices) -> Flags:
         """A′: the attributes that all these objects have."""
@@ -51,7 +51,7 @@ class FormalContext:
 
     def extent_of(self, attributes: Flags | Indices) -> Flags:
         """B′: the objects that have all these attributes."""
-        return self.crosses.turned.common(attributes)
+        return self.crosses.transposed.common(attributes)
 
     def subcontext(
         self, objects: Indices | None = None, attributes: Indices | None = None
@@ -68,7 +68,9 @@ class FormalContext:
 
     def clarified(self) -> "FormalContext":
         """Only the first of equal rows, and of equal columns."""
-        return self.subcontext(self.crosses.first_of_each(), self.crosses.turned.first_of_each())
+        return self.subcontext(
+            self.crosses.first_of_each(), self.crosses.transposed.first_of_each()
+        )
 
 
 def _distinct(names: Iterable[str]) -> tuple[str, ...]:

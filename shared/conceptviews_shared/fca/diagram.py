@@ -80,7 +80,7 @@ def draw(
     lines = None if all_names else 5 if concepts == len(extents) <= 40 else 3
     rows, columns = [], []
     intents = np.array([context.intent_of(extent) for extent in extents])
-    row_sizes, column_sizes = context.crosses.sizes, context.crosses.turned.sizes
+    row_sizes, column_sizes = context.crosses.sizes, context.crosses.transposed.sizes
     for node, (extent, intent) in enumerate(zip(extents, intents, strict=True)):
         from_below = extents[edges[edges[:, 0] == node, 1]].any(axis=0)
         from_above = intents[edges[edges[:, 1] == node, 0]].any(axis=0)

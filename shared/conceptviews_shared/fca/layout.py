@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews_shared.fca.bitsets import Indices
-from conceptviews_shared.fca.kernels.placing import flaws, spread, sweep
+from conceptviews_shared.fca.kernels.words import kernel
 
 Coordinates = NDArray[np.float64]
 
@@ -24,6 +24,11 @@ _SLANT_COST = 0.002
 _COMFORTABLE_WIDTH, _MAX_LAYER_WIDTH = 800, 1050
 # In pairs of edges compared, so that the same drawing comes out on any machine.
 _WORK = 10_000_000
+
+_TURNS = 10
+
+_TOO_NEAR = RADIUS + 3
+_BERTH = 2 * RADIUS
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,3 +140,110 @@ class _Drawing:
             trial[row] = slack + offsets
             trials.append(trial)
         return trials
+
+
+@kernel
+def spread(wanted: NDArray, widths: NDArray) -> NDArray[np.float64]:
+    """The least-squares positions at which boxes, in this order, do not overlap.
+
+    With the boxes' offsets taken away, that is isotonic regression: pool adjacent violators.
+    """
+    places, means, counts = np.empty(len(wanted)), np.empty(len(wanted)), np.empty(len(wanted))
+    pools, edge = 0, 0.0
+    for at in range(len(wanted)):
+        edge += widths[at]
+        places[at] = edge - widths[at] / 2
+        mean, count = wanted[at] - places[at], 1.0
+        while pools and means[pools - 1] > mean:
+            pools -= 1
+            mean = (mean * count + means[pools] * counts[pools]) / (count + counts[pools])
+            count += counts[pools]
+        means[pools], counts[pools], pools = mean, count, pools + 1
+    at = 0
+    for pool in range(pools):
+        for _ in range(int(counts[pool])):
+            places[at], at = places[at] + means[pool], at + 1
+    return places
+
+
+@kernel
+def sweep(x: NDArray, links: NDArray, widths: NDArray, nodes: NDArray, starts: NDArray) -> None:
+    """Move each layer towards the mean of its neighbours, down and up again.
+
+    Layer i is nodes[starts[i] : starts[i + 1]], and `links` is the matrix of neighbours.
+    """
+    layers = len(starts) - 1
+    for turn in range(_TURNS * layers):
+        layer = layers - 1 - turn % layers if turn // layers % 2 else turn % layers
+        size = starts[layer + 1] - starts[layer]
+        order, wanted, room = np.empty(size, np.int64), np.empty(size), np.empty(size)
+        for count in range(size):
+            node, total, degree = nodes[starts[layer] + count], 0.0, 0.0
+            for other in range(len(x)):
+                total, degree = total + links[node, other] * x[other], degree + links[node, other]
+            place, at = total / max(degree, 1) + 1e-3 * x[node], count
+            while at and wanted[at - 1] > place:
+                order[at], wanted[at], room[at] = order[at - 1], wanted[at - 1], room[at - 1]
+                at -= 1
+            order[at], wanted[at], room[at] = node, place, widths[node]
+        for at, place in enumerate(spread(wanted, room)):
+            x[order[at]] = place
+
+
+@kernel
+def flaws(
+    x: NDArray, y: NDArray, edges: NDArray, moved: NDArray, clearance: float
+) -> tuple[int, int, float, int]:
+    """The crossings and grazed nodes that involve a `moved` node, and its edges' run and number."""
+    crossings, grazed, run, own = 0, 0, 0.0, 0
+    for edge in range(len(edges)):
+        upper, lower = edges[edge, 0], edges[edge, 1]
+        is_own = moved[upper] or moved[lower]
+        for node in range(len(x)):
+            if (is_own or moved[node]) and y[upper] < y[node] < y[lower]:
+                grazed += abs(_side(x, y, upper, lower, node)) < clearance
+        if not is_own:
+            continue
+        run, own = run + abs(x[lower] - x[upper]), own + 1
+        for other in range(len(edges)):
+            top, bottom = edges[other, 0], edges[other, 1]
+            counted = other <= edge and (moved[top] or moved[bottom])
+            if not counted and y[top] < y[lower] and y[upper] < y[bottom]:
+                crossings += (
+                    _side(x, y, upper, lower, top) * _side(x, y, upper, lower, bottom) < -1e-6
+                    and _side(x, y, top, bottom, upper) * _side(x, y, top, bottom, lower) < -1e-6
+                )
+    return crossings, grazed, run, own
+
+
+@kernel
+def _side(x: NDArray, y: NDArray, upper: int, lower: int, node: int) -> float:
+    """The node's signed distance from the line through the other two."""
+    run, rise = x[lower] - x[upper], y[lower] - y[upper]
+    return (run * (y[node] - y[upper]) - rise * (x[node] - x[upper])) / np.sqrt(run**2 + rise**2)
+
+
+def route(upper: complex, lower: complex, nodes: NDArray[np.complex128]) -> list[complex]:
+    """The corners of a line from `upper` down to `lower` that keeps off all other `nodes`.
+
+    Points are complex numbers, x + iy. The nodes of a layer are at one height and over four radii
+    apart, so there is always room to pass between two of them.
+
+    >>> route(0j, 100j, np.array([0j, 2 + 50j, 100j]))
+    [0j, (-12+50j), 100j]
+    """
+    others = nodes[(nodes != upper) & (nodes != lower)]
+    along = (others - upper) / (lower - upper)
+    distances = np.abs((along - along.real.clip(0, 1)) * (lower - upper))
+    if distances.min(initial=np.inf) >= _TOO_NEAR:
+        return [upper, lower]
+    nearest = distances.argmin()
+    obstacle = complex(others[nearest])
+    # A flat line grazes the layer in which it starts or ends, unless it first steps out of it.
+    if obstacle.imag == upper.imag:
+        corner = upper + _BERTH * 1j
+    elif obstacle.imag == lower.imag:
+        corner = lower - _BERTH * 1j
+    else:
+        corner = obstacle + (_BERTH if along[nearest].imag > 0 else -_BERTH)
+    return route(upper, corner, others)[:-1] + route(corner, lower, others)

@@ -13,7 +13,7 @@ _SETS_PER_RUN = 256
 
 def irreducible_attributes(context: FormalContext, effort: Effort = DEFAULT_EFFORT) -> Indices:
     """One attribute for each meet-irreducible concept: its extent is no intersection of others'."""
-    return _irreducible(context.crosses.turned, effort)
+    return _irreducible(context.crosses.transposed, effort)
 
 
 def irreducible_objects(context: FormalContext, effort: Effort = DEFAULT_EFFORT) -> Indices:
@@ -32,7 +32,7 @@ def _irreducible(crosses: Crosses, effort: Effort) -> Indices:
     kept = crosses.first_of_each()
     kept = kept[np.argsort(-crosses.sizes[kept], kind="stable")]
     ordered = crosses.of_rows(kept)
-    sets, holders, elements = ordered.bits, ordered.turned.bits, crosses.shape[1]
+    sets, holders, elements = ordered.bits, ordered.transposed.bits, crosses.shape[1]
 
     def mark(start: int) -> Flags:
         run = sets[start : start + _SETS_PER_RUN]

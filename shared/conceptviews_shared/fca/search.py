@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from conceptviews_shared.fca.bitsets import Bitsets, pack
-from conceptviews_shared.fca.by_lists import ByLists
-from conceptviews_shared.fca.by_words import ByWords
 from conceptviews_shared.fca.effort import READS_PER_UNIT, Effort
+from conceptviews_shared.fca.search_bitsets import BitsetSearch
+from conceptviews_shared.fca.search_lists import ListSearch
 from conceptviews_shared.fca.table import SearchTable
 
 MAX_BRANCHES = 32
@@ -52,23 +52,25 @@ class Search:
         self.complete = False
         self._table, self._effort = table, effort
         self._keep_keys = keep_keys
-        self._way: ByLists | ByWords = (ByLists if lists_are_quicker(table) else ByWords)(table)
+        self._method: ListSearch | BitsetSearch = (
+            ListSearch if lists_are_quicker(table) else BitsetSearch
+        )(table)
 
     def __iter__(self) -> Iterator[Turn]:
         first = self._ends_of_lattice()
         yield first
-        count, read, way = first.count, 0, self._way
+        count, read, method = first.count, 0, self._method
         pool = ThreadPoolExecutor(self._effort.threads)
         try:
-            queue = deque(pool.submit(self._turn, branch, SHORTEST_TURN) for branch in way.start)
+            queue = deque(pool.submit(self._turn, branch, SHORTEST_TURN) for branch in method.start)
             while queue:
                 turn = queue.popleft().result()
                 count, read = count + turn.count, read + turn.read
-                work = count * way.units_per_concept + read // READS_PER_UNIT
+                work = count * method.units_per_concept + read // READS_PER_UNIT
                 self._effort.progress(work, self._effort.budget)
                 yield turn
                 quota = min(max(read // 16, SHORTEST_TURN), LONGEST_TURN)
-                for branch in way.branches(turn.left, split=len(queue) + 1 < MAX_BRANCHES):
+                for branch in method.branches(turn.left, split=len(queue) + 1 < MAX_BRANCHES):
                     queue.append(pool.submit(self._turn, branch, quota))
                 if queue and work > self._effort.budget:
                     return
@@ -87,5 +89,5 @@ class Search:
     def _turn(self, branch: Any, quota: int) -> Turn:
         words, keep = self._table.words, self._keep_keys
         found = np.zeros((TURN_WORDS // words * keep + 128, words), np.int64)
-        count, read, left = self._way.turn(branch, quota, found, keep)
+        count, read, left = self._method.turn(branch, quota, found, keep)
         return Turn(count, found[: count * keep].copy(), read, left)

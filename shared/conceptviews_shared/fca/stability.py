@@ -41,7 +41,7 @@ def stability(concepts: Concepts, effort: Effort = DEFAULT_EFFORT) -> NDArray[np
 def _exact_stability(concepts: Concepts, effort: Effort) -> NDArray[np.float64]:
     context = concepts.table.context
     whole = find_concepts(context, 0, effort) if concepts.table.min_support else concepts
-    attributes = context.crosses.turned.first_of_each()
+    attributes = context.crosses.transposed.first_of_each()
     rows, copies = np.unique(
         context.crosses.of_columns(attributes).bits, axis=0, return_counts=True
     )

@@ -8,8 +8,7 @@ import numpy as np
 
 from conceptviews_shared.fca.drawing import Diagram, Node, Side
 from conceptviews_shared.fca.labels import FONT_SIZE, LINE_HEIGHT, text_width
-from conceptviews_shared.fca.layout import MARGIN, RADIUS
-from conceptviews_shared.fca.routes import route
+from conceptviews_shared.fca.layout import MARGIN, RADIUS, route
 
 # The first seven are Okabe and Ito's, which colour-blind readers can tell apart.
 HIGHLIGHTS = (

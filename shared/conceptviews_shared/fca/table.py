@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from conceptviews_shared.fca.bitsets import Bitsets, Flags, full_set, pack, unpack, words_for
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.crosses import Crosses
-from conceptviews_shared.fca.kernels.derive import intersect
+from conceptviews_shared.fca.kernels.words import kernel, lowest_bit
 
 
 def derive(sets: Bitsets, table: Bitsets, elements: int) -> Bitsets:
@@ -47,7 +47,7 @@ class SearchTable:
         objects, attributes = context.shape
         # Support can prune only where extents shrink as the search goes down.
         transposed = min_support == 0 and objects < attributes and context.crosses.packable
-        rows, columns = context.crosses, context.crosses.turned
+        rows, columns = context.crosses, context.crosses.transposed
         if transposed:
             rows, columns = columns, rows
         kept = columns.first_of_each()
@@ -61,7 +61,7 @@ class SearchTable:
 
     @property
     def columns(self) -> Bitsets:
-        return self.crosses.turned.bits
+        return self.crosses.transposed.bits
 
     @cached_property
     def columns_by_word(self) -> Bitsets:
@@ -83,12 +83,25 @@ class SearchTable:
 
     def rows_with(self, keys: Bitsets) -> Bitsets:
         """The concepts' extents in this table: their intents, if it is transposed."""
-        return _derive_in(self.crosses.turned, keys)
+        return _derive_in(self.crosses.transposed, keys)
 
     def extents(self, keys: Bitsets) -> Bitsets:
         rows = self.rows_with(keys)
-        return _derive_in(self.context.crosses.turned, rows) if self.transposed else rows
+        return _derive_in(self.context.crosses.transposed, rows) if self.transposed else rows
 
     def intents(self, keys: Bitsets) -> Bitsets:
         rows = self.rows_with(keys)
         return rows if self.transposed else _derive_in(self.context.crosses, rows)
+
+
+@kernel
+def intersect(sets: Bitsets, table: Bitsets, common: Bitsets) -> None:
+    """common[i] &= table[e] for each element e of sets[i], over the words that `common` has."""
+    for at in range(len(sets)):
+        for word in range(sets.shape[1]):
+            rest = sets[at, word]
+            while rest:
+                element = 64 * word + lowest_bit(rest)
+                rest &= rest - 1
+                for other in range(common.shape[1]):
+                    common[at, other] &= table[element, other]

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conceptviews_shared.fca import concepts as module
-from conceptviews_shared.fca import search, sparse
+from conceptviews_shared.fca import crosses, search
 from conceptviews_shared.fca.concepts import Count, count_concepts, find_concepts, stream_concepts
 from conceptviews_shared.fca.covers import count_covers, covering_pairs, fewest_covers
 from conceptviews_shared.fca.effort import Effort, TooLarge
@@ -59,7 +59,7 @@ def test_a_long_sparse_table_has_the_same_concepts_by_lists_and_by_words(monkeyp
 
 
 def test_a_table_too_large_for_bits_is_searched_and_refuses_only_what_needs_them(monkeypatch):
-    monkeypatch.setattr(sparse, "MAX_TABLE_BYTES", 4)
+    monkeypatch.setattr(crosses, "MAX_TABLE_BYTES", 4)
     dense = context_of(np.random.default_rng(0).random((30, 12)) < 0.3)
     found = find_concepts(as_sparse(dense))
     assert list(map(members, found.intents())) == [

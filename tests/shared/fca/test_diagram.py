@@ -11,7 +11,7 @@ from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import line_diagram
 from conceptviews_shared.fca.formats.registry import read_context
 from conceptviews_shared.fca.labels import label_lines
-from conceptviews_shared.fca.routes import route
+from conceptviews_shared.fca.layout import route
 from conceptviews_shared.fca.svg import to_svg
 from tests.support import plain_fca as plain
 from tests.support.plain_fca import context_of, contexts, dichotomic

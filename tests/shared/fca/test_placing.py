@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import isotonic_regression
 
-from conceptviews_shared.fca.kernels.placing import flaws, spread
+from conceptviews_shared.fca.layout import flaws, spread
 
 seeds = st.integers(0, 2**16)
 

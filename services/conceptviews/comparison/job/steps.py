@@ -11,8 +11,13 @@ from conceptviews.comparison.job.messages import (
     Sampled,
     SampleView,
 )
-from conceptviews.comparison.lifted import margins_of, nearest_classes
-from conceptviews.comparison.margins import margin_table, neighbour_table, summarise_lifted
+from conceptviews.comparison.margins import (
+    margin_table,
+    margins_of,
+    nearest_classes,
+    neighbour_table,
+    summarise_lifted,
+)
 from conceptviews.comparison.pair import compare_samples
 from conceptviews.comparison.results import Pair
 from conceptviews.comparison.sample import (

@@ -15,7 +15,7 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca import concepts, covers
 from conceptviews_shared.fca.bitsets import unpack, words_for
 from conceptviews_shared.fca.context import FormalContext
-from conceptviews_shared.fca.crosses import DenseCrosses
+from conceptviews_shared.fca.crosses import DenseCrosses, SparseCrosses
 from conceptviews_shared.fca.diagram import diagram_of_counted
 from conceptviews_shared.fca.effort import Effort, TooLarge
 from conceptviews_shared.fca.formats import listings, registry
@@ -57,8 +57,6 @@ def _load(stored: StoredContext, store: Store) -> FormalContext:
     if stored.starts is None:
         bits = np.frombuffer(rows, np.int64).reshape(-1, words_for(width))
         return FormalContext(stored.objects, stored.attributes, unpack(bits, width))
-    from conceptviews_shared.fca.sparse import SparseCrosses
-
     starts = np.frombuffer(store.get_bytes(stored.starts), np.int32)
     crosses = SparseCrosses.of(starts, np.frombuffer(rows, np.int32), width)
     return FormalContext(stored.objects, stored.attributes, crosses)
@@ -66,7 +64,7 @@ def _load(stored: StoredContext, store: Store) -> FormalContext:
 
 def _advice(error: TooLarge, context: FormalContext, min_support: int) -> str:
     """The support to try drops half of the attributes that are left, or more, but never all."""
-    supports = context.crosses.turned.sizes
+    supports = context.crosses.transposed.sizes
     left = supports[(supports > min_support) & (supports < len(context.objects))]
     error.by_support &= len(left) > 0
     higher = math.ceil(max(np.median(left), (min_support + left.max()) / 2)) if len(left) else None

@@ -1,12 +1,10 @@
 """The steps of `analyze`."""
 
-from conceptviews.lattice.choice import no_such_class, worst_separated
-from conceptviews.lattice.class_contexts import class_context, one_bit_view
 from conceptviews.lattice.job import context_steps
 from conceptviews.lattice.job.messages import CheckZoom, SurveyLattice, ViewStep, ZoomIn
 from conceptviews.lattice.results import MAX_ZOOM, Survey, ViewLattice
-from conceptviews.lattice.survey import side_effort, survey
-from conceptviews.lattice.zoom import zoom
+from conceptviews.lattice.survey import class_context, one_bit_view, side_effort, survey
+from conceptviews.lattice.zoom import no_such_class, worst_separated, zoom
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.effort import Effort
 from conceptviews_shared.fca.formats import burmeister

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.crosses import SparseCrosses
 from conceptviews_shared.fca.formats.source import Source, quoted
 
 _LINES_AT_ONCE = 2**14
@@ -17,8 +18,6 @@ _END_OF_LINE = -1
 
 def read(source: Source) -> FormalContext:
     """Objects are named by their place, from 1. Empty lines and `#` comments are not objects."""
-    from conceptviews_shared.fca.sparse import SparseCrosses
-
     stripped = map(str.strip, source.text().replace("\r", "\n").split("\n"))
     lines = [line for line in stripped if line and not line.startswith("#")]
     if not lines:

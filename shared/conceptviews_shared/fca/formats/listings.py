@@ -43,7 +43,7 @@ class Listing:
             np.array(context.objects, object),
             np.array(context.attributes, object),
         )
-        row_sizes, column_sizes = context.crosses.sizes, context.crosses.turned.sizes
+        row_sizes, column_sizes = context.crosses.sizes, context.crosses.transposed.sizes
         uppers = self.covers[np.argsort(self.covers[:, 1], kind="stable"), 0]
         ends = np.append(0, np.bincount(self.covers[:, 1], minlength=total).cumsum())
         at = 0

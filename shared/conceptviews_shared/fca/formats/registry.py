@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path, PurePath
 
 from conceptviews_shared.fca.context import FormalContext
-from conceptviews_shared.fca.formats import burmeister, conexp_json, conexp_xml, cross_table, fimi
+from conceptviews_shared.fca.formats import burmeister, conexp, cross_table, fimi
 from conceptviews_shared.fca.formats.source import Source
 
 READERS: dict[str, Callable[[Source], FormalContext]] = {
@@ -16,13 +16,13 @@ READERS: dict[str, Callable[[Source], FormalContext]] = {
     "txt": cross_table.read,
     "xlsx": cross_table.read,
     "dat": fimi.read,
-    "cex": conexp_xml.read,
-    "json": conexp_json.read,
+    "cex": conexp.read_xml,
+    "json": conexp.read_json,
 }
 WRITERS: dict[str, Callable[[FormalContext], bytes]] = {
     "cxt": burmeister.write,
     "csv": cross_table.write,
-    "json": conexp_json.write,
+    "json": conexp.write_json,
 }
 
 

@@ -1,4 +1,4 @@
-"""Each object keeps its k strongest neurons, and each class its j strongest."""
+"""Our scales, for the networks whose predictions a threshold at 0 does not keep."""
 
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,6 +10,8 @@ from conceptviews.scaling.results import ScalingOptions
 from conceptviews.scaling.scale import Levels, Rows, Scale
 from conceptviews_shared.views.hamming import nearest_hamming
 from conceptviews_shared.views.view import View
+
+LADDER = (2, 3, 4, 6, 8, 12, 16)
 
 
 @dataclass(frozen=True)
@@ -59,3 +61,61 @@ def best_counts(activations: Rows, weights: Rows, predictions: NDArray[np.int64]
     both = max(counts, key=lambda count: matches(count, count))
     per_class = max(counts, key=lambda j: matches(both, j))
     return TopK(max(counts, key=lambda k: matches(k, per_class)), per_class)
+
+
+@dataclass(frozen=True, eq=False)
+class Relative(Scale):
+    name = "relative"
+
+    usual: Rows
+    """Each neuron's mean on the fitting objects."""
+    top: TopK
+
+    @property
+    def setting(self) -> str:
+        return self.top.setting
+
+    def object_levels(self, activations: Rows) -> Levels:
+        return self.top.object_levels(activations - self.usual)
+
+    def class_levels(self, weights: Rows) -> Levels:
+        return self.top.class_levels(_standard_scores(weights))
+
+
+def _standard_scores(weights: Rows) -> Rows:
+    """Of each neuron over the classes. A weight that all classes share decides no prediction."""
+    spread = weights.std(axis=0, dtype=np.float64)
+    scores = (weights - weights.mean(axis=0, dtype=np.float64)) / np.where(spread > 0, spread, 1)
+    return scores.astype(np.float32)
+
+
+def fit_relative(fitting: View, _options: ScalingOptions) -> list[Relative]:
+    usual = fitting.activations.mean(axis=0, dtype=np.float64).astype(np.float32)
+    rows = fitting.activations - usual, _standard_scores(fitting.head.weights)
+    return [Relative(usual, best_counts(*rows, fitting.predictions))]
+
+
+@dataclass(frozen=True)
+class Graded(Scale):
+    name = "graded"
+
+    levels: int
+
+    @property
+    def setting(self) -> str:
+        return f"{self.levels} levels"
+
+    def object_levels(self, activations: Rows) -> Levels:
+        """⌊levels · (x - min) / (max - min)⌋, with the maximum in the top level."""
+        rises = np.subtract(activations, activations.min(axis=1, keepdims=True), dtype=np.float64)
+        spans = rises.max(axis=1, keepdims=True)
+        rises *= self.levels
+        rises /= np.where(spans > 0, spans, 1)
+        return np.minimum(rises.astype(np.uint8), self.levels - 1)
+
+    def class_levels(self, weights: Rows) -> Levels:
+        return self.object_levels(weights)
+
+
+def fit_graded(_fitting: View, options: ScalingOptions) -> list[Graded]:
+    return [Graded(levels) for levels in ([options.levels] if options.levels else LADDER)]

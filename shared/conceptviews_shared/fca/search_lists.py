@@ -17,11 +17,16 @@ from numpy.typing import NDArray
 from conceptviews_shared.fca.bitsets import Bitsets
 from conceptviews_shared.fca.crosses import Crosses
 from conceptviews_shared.fca.kernels.words import highest_bit, inlined, kernel, prefetch
+from conceptviews_shared.fca.table import SearchTable
 
 Places = NDArray[np.uint32]
 _AHEAD = 8
 # What these take as long as, in words read by the other kernels.
 _PER_CROSS, _PER_ROW = 2, 12
+
+# A branch takes room for every cross, so a large table gets fewer.
+_FEWEST_BRANCHES, _MOST_BRANCHES = 2, 8
+_ROOM = 2**26
 
 
 class Lists(NamedTuple):
@@ -154,7 +159,7 @@ def search_lists(
 
 
 def lists_of(table: Crosses) -> Lists:
-    columns, (rows, mark) = table.turned.lists, table.shape
+    columns, (rows, mark) = table.transposed.lists, table.shape
     crosses = np.full(columns.nnz + rows + 1, mark, np.uint32)
     lists = Lists(crosses, columns.indices.astype(np.uint32), columns.indptr.astype(np.uint32))
     _lay_out(lists, ((table.sizes + 1).cumsum() - table.sizes).astype(np.uint32))
@@ -190,3 +195,27 @@ def new_walk(lists: Lists, top: NDArray[np.intp], firsts: NDArray[np.intp]) -> W
     )
     walk.held[top] = True
     return walk
+
+
+class ListSearch:
+    """Each branch takes its share of the attributes with which a concept can start."""
+
+    units_per_concept = 1
+
+    def __init__(self, table: SearchTable) -> None:
+        self._min_support = max(1, table.min_support)
+        self._lists = lists = lists_of(table.crosses)
+        count = np.clip(_ROOM // len(lists.crosses), _FEWEST_BRANCHES, _MOST_BRANCHES)
+        top, below = np.flatnonzero(table.top), np.flatnonzero(table.below_top)
+        self.start = [new_walk(lists, top, below[at::count]) for at in range(count)]
+
+    def turn(
+        self, branch: Walk, quota: int, found: Bitsets, keep: bool
+    ) -> tuple[int, int, Walk | None]:
+        finished, count, read = search_lists(
+            self._lists, branch, self._min_support, quota, found, keep
+        )
+        return count, read, None if finished else branch
+
+    def branches(self, left: Walk | None, *, split: bool) -> list[Walk]:
+        return [] if left is None else [left]
