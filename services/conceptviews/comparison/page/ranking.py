@@ -4,31 +4,32 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import bdtr
 
 from conceptviews.comparison.page import here
 from conceptviews_shared.pages.html import count, counted, listing
 from conceptviews_shared.pages.page import Finding, Section
 from conceptviews_shared.pages.presentation import Subject
+from conceptviews_shared.stats.paired import PairedTest
+from conceptviews_shared.stats.rates import LEVEL
+from conceptviews_shared.stats.units import Units, independent_units
 from conceptviews_shared.views.view import UNLABELLED, View
-
-SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True)
 class Standing:
-    """A model against the most accurate one, on the objects that only one of them gets right."""
+    """A model against the most accurate one, on the rows that only one of them gets right."""
 
     view: View
     errors: int
     wins: int
     losses: int
     p_value: float
-    """Of McNemar's exact test, corrected for all pairs, since the data chose the best model."""
+    """Of the paired test, corrected for all pairs, since the data chose the best model."""
+    units: Units
 
 
 def standings(views: Sequence[View]) -> list[Standing]:
-    """The fewest errors first. Empty unless the models share their labelled objects."""
+    """The fewest errors first. Empty unless the models share their labelled rows."""
     first = views[0]
     if first.labels is None or first.accuracy is None:
         return []
@@ -39,11 +40,14 @@ def standings(views: Sequence[View]) -> list[Standing]:
     wrong = [(view.predictions != view.labels) & (view.labels != UNLABELLED) for view in views]
     order = sorted(range(len(views)), key=lambda at: wrong[at].sum())
     best, pairs = wrong[order[0]], len(views) * (len(views) - 1) / 2
+    grouped = next((view for view in views if view.groups is not None), first)
+    units = independent_units(grouped, np.sum(wrong, axis=0))
 
     def standing(at: int) -> Standing:
         wins, losses = int(np.sum(best & ~wrong[at])), int(np.sum(~best & wrong[at]))
-        p_value = min(1.0, pairs * 2 * bdtr(wins, wins + losses, 0.5))
-        return Standing(views[at], int(wrong[at].sum()), wins, losses, p_value)
+        test = PairedTest.of(wrong[at].astype(int) - best, units.ids)
+        p_value = min(1.0, pairs * test.p_value)
+        return Standing(views[at], int(wrong[at].sum()), wins, losses, p_value, units)
 
     return [standing(at) for at in order]
 
@@ -59,7 +63,7 @@ def ranking_sections(subjects: Sequence[Subject]) -> list[Section]:
 
 def _finding(best: Standing, *others: Standing) -> Finding:
     name, errors = best.view.name, counted(best.errors, "error")
-    level = [each.view.name for each in others if each.p_value >= SIGNIFICANT]
+    level = [each.view.name for each in others if each.p_value >= LEVEL]
     if len(level) == len(others):
         return Finding(
             f"No model is clearly more accurate than another: {name} makes {errors}, "
@@ -67,7 +71,7 @@ def _finding(best: Standing, *others: Standing) -> Finding:
             sureness="Differences of this size can come about by chance.",
             advice="Choose between them by size or speed, or compare them on more data.",
         )
-    sureness, choice = f"Its lead is beyond chance (p < {SIGNIFICANT}).", f"Prefer {name}."
+    sureness, choice = f"Its lead is beyond chance (p < {LEVEL}).", f"Prefer {name}."
     if level:
         sureness = f"Its lead over {listing(level)} may be chance, and that over the rest is not."
         choice = f"Choose between {listing([name, *level], 5)} by size or speed."
