@@ -29,10 +29,11 @@ from benchmarks.measure import Table, quick
 from benchmarks.planting import SIDE, cached
 from conceptviews import View, audit
 from conceptviews.extraction.forward import checked_activations
-from conceptviews.extraction.heat.second_pass import SecondPass
+from conceptviews.extraction.heat.maps import heat_maps
 from conceptviews.extraction.models.network import LoadOptions, Network
 from conceptviews.extraction.models.onnx_graph import onnx_network
 from conceptviews.extraction.models.pytorch.running import torch_network
+from conceptviews.extraction.second_pass import SecondPass
 from conceptviews_shared.heat import MAPPED_OBJECTS, ShownFeature
 from conceptviews_shared.settings import Settings
 from tests.support.reference_data import REFERENCE
@@ -128,7 +129,7 @@ def peaks_on(
     again = SecondPass(
         network, View(activations, view.weights), lambda rows: ((r, by_row[r]) for r in rows)
     )
-    found, hits = again.maps([feature], MAPPED_OBJECTS), np.zeros(len(x), bool)
+    found, hits = heat_maps(again, [feature], MAPPED_OBJECTS), np.zeros(len(x), bool)
     cost = (time.process_time() - middle) / (middle - start)
     for row, drawn in found.maps.get(feature.name, {}).items():
         at, cells = feature.rows.index(row), len(heat := np.array(drawn.values))

@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 
 from conceptviews.extraction.forward import checked_activations
-from conceptviews.extraction.heat.second_pass import SecondPass
+from conceptviews.extraction.heat.maps import heat_maps
+from conceptviews.extraction.second_pass import SecondPass
 from conceptviews_shared.heat import ShownFeature
 from conceptviews_shared.views.view import View
 from tests.support.extraction import write_onnx
@@ -57,7 +58,7 @@ def maps_of(network, objects, direction=0, most=600, again=None):
     feature = ShownFeature(name="f", direction=direction, rows=range(len(objects)))
     again = objects if again is None else again
     second = SecondPass(network, view, lambda rows: ((row, again[row]) for row in rows))
-    found = second.maps([feature], most)
+    found = heat_maps(second, [feature], most)
     return found.method, found.maps.get("f", {})
 
 

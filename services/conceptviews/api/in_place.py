@@ -23,6 +23,7 @@ from conceptviews.extraction.class_names import read_class_names
 from conceptviews.extraction.data.joining import with_tables
 from conceptviews.extraction.extracting import Extraction
 from conceptviews.extraction.heat.in_place import second_pass
+from conceptviews.extraction.heat.maps import heat_maps
 from conceptviews.extraction.models.network import LoadOptions, is_torch
 from conceptviews.extraction.models.onnx_file import packed_with_weights
 from conceptviews.extraction.results import ExtractionSummary
@@ -129,7 +130,7 @@ class InPlace:
             counting(f"{of.name}: drawing heat maps", self.progress) as progress,
             second_pass(of, data, columns, view, summary) as again,
         ):
-            return again.maps(features, objects, progress) if again else HeatMaps()
+            return heat_maps(again, features, objects, progress) if again else HeatMaps()
 
     def _shown(self, exhibits: Any, view: View) -> Any:
         import pandas as pd

@@ -7,6 +7,7 @@ import conceptviews
 from conceptviews.extraction.models.network import Network
 from conceptviews.extraction.models.taps import Tap
 from conceptviews.extraction.results import ExtractionSummary
+from conceptviews_shared.preprocessing import PAIR_SEPARATOR
 from tests.support.heat import maps_in, maps_of
 
 
@@ -27,6 +28,13 @@ def test_a_word_is_marked_by_what_the_feature_loses_without_it(network):
     assert (method, list(maps)) == ("occlusion", [0])
     assert maps[0].pieces == ["not ", "by ", "Acme, ", "很", "好"]
     assert maps[0].values == [[0, 0, 1, 0, 0.5]]
+
+
+def test_a_pair_of_sentences_stays_a_pair_when_its_words_are_hidden(network):
+    seen = []
+    watched = replace(network, forward=lambda texts: seen.extend(texts) or network.forward(texts))
+    maps_of(watched, [PAIR_SEPARATOR.join(["a good film", "so good " * 30])])
+    assert {text.count(PAIR_SEPARATOR) for text in seen} == {1}
 
 
 def test_a_long_text_is_shown_around_its_peak(network):

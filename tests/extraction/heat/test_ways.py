@@ -4,14 +4,24 @@ import numpy as np
 import onnx
 import pytest
 
-from conceptviews.extraction.heat.occlusion import hide_cells
-from conceptviews.extraction.heat.second_pass import as_one
+import conceptviews
+from conceptviews.extraction.heat.images import hide_cells
 from conceptviews.extraction.models.network import LoadOptions
 from conceptviews.extraction.models.onnx_graph import onnx_network
 from conceptviews.extraction.models.sources import load_file
+from conceptviews.extraction.second_pass import SecondPass, as_one
 from conceptviews_shared.settings import Settings
 from tests.support.extraction import write_onnx
-from tests.support.heat import CELL, CELLS, HEIGHT, WIDTH, maps_of, peak_cell, with_red_squares
+from tests.support.heat import (
+    CELL,
+    CELLS,
+    HEIGHT,
+    WIDTH,
+    maps_of,
+    peak_cell,
+    red_seeing_model,
+    with_red_squares,
+)
 
 X = with_red_squares()
 # Each channel of the feature map is a cell's mean of one colour.
@@ -190,3 +200,12 @@ def test_published_keras_models_are_traced_exactly(reference, asked, name, side,
     x = np.random.default_rng(0).random((2, side, side, 3), np.float32)
     method, maps = maps_of(load_file(reference / "models" / name, asked()), x)
     assert (method, np.shape(maps[0].values)) == ("exact", (cells, cells))
+
+
+def test_the_second_pass_answers_as_the_view_does_and_takes_changed_inputs(tmp_path):
+    np.savez(tmp_path / "x.npz", x=(x := with_red_squares()))
+    view = conceptviews.extract(model := red_seeing_model(tmp_path / "m.onnx"), tmp_path / "x.npz")
+    network = load_file(model, LoadOptions("m", tmp_path, Settings()))
+    again = SecondPass(network, view, lambda rows: zip(rows, x[rows], strict=True))
+    np.testing.assert_allclose(again.logits(x), view.logits, atol=1e-6)
+    assert again.predict([each[::-1] for _, each in again.inputs([0, 2])]).tolist() == [2, 2]

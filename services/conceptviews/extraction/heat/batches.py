@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
-from conceptviews.extraction.heat.second_pass import SecondPass, as_one
 from conceptviews.extraction.live_data import network_for, ordered_for, texts_in
 from conceptviews.extraction.models.network import LoadOptions
 from conceptviews.extraction.models.pytorch.running import EXAMPLES, Arguments
+from conceptviews.extraction.second_pass import SecondPass, as_one
 from conceptviews_shared.views.view import View
 
 

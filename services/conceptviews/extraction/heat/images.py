@@ -6,12 +6,12 @@ d · A[p], and that is its map (Zhou and others, 2016). The other ways estimate 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from conceptviews.extraction.forward import as_input, checked_activations, tapped_values
-from conceptviews.extraction.heat.occlusion import hide_cells
+from conceptviews.extraction.forward import as_input, batch_size, checked_activations, tapped_values
 from conceptviews.extraction.models.graph import FeatureMap
 from conceptviews.extraction.models.network import Network
 from conceptviews_shared.heat import Method
@@ -118,6 +118,40 @@ class Tracer:
 
     def _batch(self, x: np.ndarray) -> np.ndarray:
         return as_input(self.network, np.repeat(x[None], self.network.batch_size or 1, axis=0))
+
+
+def hide_cells(
+    values: np.ndarray,
+    places: np.ndarray,
+    features: Callable[[np.ndarray], np.ndarray],
+    cells: int,
+    window: int,
+) -> np.ndarray:
+    """Features × rows × columns, on a grid of at most `cells` a side.
+
+    `values` are positions × channels, and `places` lays positions out in rows and columns. A window
+    of cells at a time takes each channel's median, and a cell gets the mean loss of its windows.
+    A saturated feature loses nothing when only a part of its cause is hidden, so that loss is
+    averaged with what the window gains when all else is hidden.
+    """
+    ys, xs = (np.linspace(0, n, min(n, cells) + 1).round().astype(int) for n in places.shape)
+    corners = list(product(range(len(ys) - window), range(len(xs) - window)))
+    hidden = [places[ys[y] : ys[y + window], xs[x] : xs[x + window]].ravel() for y, x in corners]
+    blank, size = np.median(values[places.ravel()], axis=0), batch_size(values.shape)
+    parts, results = [hidden[0][:0], *hidden], []
+    for start in range(0, len(parts), size):
+        batch = np.repeat(values[None], len(run := parts[start : start + size]), axis=0)
+        alone = np.full_like(batch, blank)
+        for at, part in enumerate(run):
+            batch[at, part], alone[at, part] = blank, values[part]
+        results.append((features(batch) - features(alone)) / 2)
+    whole, *without = np.concatenate(results)
+    losses = np.zeros((len(whole), len(ys) - 1, len(xs) - 1))
+    windows = np.zeros(losses.shape[1:])
+    for (y, x), part, left in zip(corners, hidden, without, strict=True):
+        losses[:, y : y + window, x : x + window] += (whole - left)[:, None, None] / len(part)
+        windows[y : y + window, x : x + window] += 1
+    return losses / windows
 
 
 def as_image(x: np.ndarray) -> np.ndarray:

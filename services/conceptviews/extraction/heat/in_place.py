@@ -8,9 +8,9 @@ from typing import Any
 
 from conceptviews.extraction.data.listing import open_objects
 from conceptviews.extraction.extracting import Extraction, networks_of
-from conceptviews.extraction.heat.second_pass import SecondPass, as_one
 from conceptviews.extraction.passes import first_objects, objects_at, one_input
 from conceptviews.extraction.results import ExtractionSummary
+from conceptviews.extraction.second_pass import SecondPass, as_one
 from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.views.view import View
 

@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from conceptviews.extraction.heat.second_pass import SecondPass, as_one
+from conceptviews.extraction.heat.maps import heat_maps
 from conceptviews.extraction.job.messages import DrawHeatMaps
 from conceptviews.extraction.job.networks import kept_network
 from conceptviews.extraction.job.shards import positions, read_objects
 from conceptviews.extraction.passes import one_input
 from conceptviews.extraction.results import ExtractionSummary
+from conceptviews.extraction.second_pass import SecondPass, as_one
 from conceptviews_shared.heat import HeatMaps
 from conceptviews_shared.messages.views import DataIndex, Dataset, ObjectList, features_in
 from conceptviews_shared.runtime.steps import StepContext
@@ -34,4 +35,4 @@ def draw_heat_maps(step: DrawHeatMaps, context: StepContext) -> HeatMaps:
         for position, found in read_objects(dataset, list(row_at), context):
             yield row_at[position], one_input(network, found, step.networks[0].preprocessing)
 
-    return SecondPass(network, view, inputs).maps(features, step.objects, context.progress)
+    return heat_maps(SecondPass(network, view, inputs), features, step.objects, context.progress)
