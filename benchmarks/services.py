@@ -60,9 +60,12 @@ def gateway_peaks(folder: Path, mebibytes: Sequence[int]) -> Iterator[float]:
         gateway = stack.start_gateway()
         stack.wait_until_ready()
         block = np.random.default_rng(0).bytes(MIB)
+        bearer = {"Authorization": f"Bearer {stack.own_token}"}
         for count in mebibytes:
             blocks = (block for _ in range(count))
-            answer = httpx.post(f"{stack.url}/v1/artifacts", content=blocks, timeout=600)
+            answer = httpx.post(
+                f"{stack.url}/v1/artifacts", content=blocks, headers=bearer, timeout=600
+            )
             assert answer.json()["size"] == count * MIB
             status = Path(f"/proc/{gateway.process.pid}/status").read_text()
             yield int(status.partition("VmHWM:")[2].split()[0]) / 1024

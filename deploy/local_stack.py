@@ -15,6 +15,7 @@ from typing import Self
 import httpx
 import redis
 
+from conceptviews_shared.server_tokens import find_local_server
 from deploy.member import Member, StackError
 from deploy.programs import SERVERS, install
 
@@ -47,6 +48,12 @@ class LocalStack:
             **settings,
         }
         self._http = httpx.Client(trust_env=False)
+
+    @property
+    def own_token(self) -> str | None:
+        """The token that the running gateway has made, if it was given none."""
+        found = find_local_server(LOOPBACK, self._port)
+        return found.token if found else None
 
     def start_servers(self) -> None:
         programs = install(*SERVERS)

@@ -70,6 +70,8 @@ def _announce(stack: LocalStack, flower: bool) -> None:
     settings.touch(mode=0o600)
     settings.write_text("".join(lines))
     print(f"conceptviews is at {stack.url}")
+    if stack.own_token:
+        print(f"This link signs you in: {stack.url}/?token={stack.own_token}")
     if flower:
         print(f"Flower is at {stack.flower_url} (user flower, password {stack.flower_password})")
     print(f"Logs are in {stack.folder / 'logs'}")

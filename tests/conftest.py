@@ -25,6 +25,7 @@ def _own_settings(tmp_path_factory):
             if name.startswith("CONCEPTVIEWS_") and not name.startswith("CONCEPTVIEWS_REFERENCE"):
                 patch.delenv(name)
         patch.setenv("CONCEPTVIEWS_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
 
 

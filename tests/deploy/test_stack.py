@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
+from conceptviews import Client
 from conceptviews.registry import SERVICES
 from deploy.local_stack import LOOPBACK, LocalStack
 from deploy.member import StackError
@@ -42,8 +43,8 @@ def started(tmp_path_factory):
     command = [sys.executable, "-m", "deploy.stack", "--port", "0", "--state", state]
     with psutil.Popen(command, cwd=PROJECT, stdout=subprocess.PIPE, text=True) as process:
         try:
-            lines = process.stdout.readline() + process.stdout.readline()
-            found = re.search(r"at (\S+)\nFlower is at (\S+) .* password (\w+)", lines)
+            lines = "".join(process.stdout.readline() for _ in range(3))
+            found = re.search(r"at (\S+)\n.*\?token=\w+\nFlower is at (\S+) .* password (\w+)", lines)
             yield Started(process, *found.groups())
             family = process.children(recursive=True)
         finally:
@@ -123,10 +124,10 @@ def test_services_give_the_files_of_an_embedded_run_and_flower_shows_their_steps
 
     assert httpx.get(f"{started.flower_url}/api/tasks").status_code == 401
     eventually(lambda: {name.split("-")[0] for name in flower("workers?status=1")} == set(SERVICES))
-    (job,) = httpx.get(f"{started.url}/v1/jobs").json()["jobs"]
+    (job,) = Client(started.url).jobs()
     counted = [task for task in flower("tasks").values() if task["name"] == "lattice.SurveyLattice"]
     assert {task["args"] for task in counted} == {
-        f"{name}: counting concepts (job {job['id']})" for name in ("one", "other")
+        f"{name}: counting concepts (job {job.id})" for name in ("one", "other")
     }
 
 

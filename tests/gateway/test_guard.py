@@ -80,11 +80,8 @@ def test_another_origins_page_changes_nothing(gateway):
     assert status() == status(origin=gateway.url) == status(sec_fetch_site="same-origin") == 201
 
 
-def test_without_a_token_only_loopback_names_are_answered(gateway, guarded):
-    def status(server, host):
-        return server.http.get("/v1/jobs", headers={"Host": host, **BEARER}).status_code
-
-    for host in ("rebound.example:8000", "localhost.example", "127.0.0.1.example", "192.0.2.1"):
-        assert (status(gateway, host), status(guarded, host)) == (403, 200)
-    for host in ("localhost", "LOCALHOST:8000", "127.0.0.1:8000", "[::1]", "[::1]:8000"):
-        assert status(gateway, host) == 200
+def test_the_printed_link_signs_in_and_one_with_another_token_does_not(guarded):
+    for token, status in (("stale", 401), (TOKEN, 200)):
+        page = guarded.http.get("/", params={"token": token}, follow_redirects=True)
+        assert str(page.url) == f"{guarded.url}/"
+        assert guarded.http.get("/v1/jobs").status_code == status

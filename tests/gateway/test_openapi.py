@@ -34,7 +34,7 @@ def test_schemathesis_finds_no_5xx_and_no_undocumented_answer(gateway):
     finished = gateway.ended(gateway.submit("content"))["id"]
     gateway.coordinator.close()  # Generated jobs are queued, and never run or download anything.
     schema = schemathesis.openapi.from_dict(gateway.app.openapi())
-    tried = 0
+    tried, bearer = 0, {"Authorization": f"Bearer {gateway.token}"}
 
     for operation in (each.ok() for each in schema.get_all_operations()):
         if operation.path == "/readyz":  # It rightly says that no job would run.
@@ -49,7 +49,7 @@ def test_schemathesis_finds_no_5xx_and_no_undocumented_answer(gateway):
             tried += 1
             if tried % 2 and "id" in (case.path_parameters or {}):
                 case.path_parameters["id"] = finished
-            case.call_and_validate(base_url=gateway.url, checks=CHECKS)
+            case.call_and_validate(base_url=gateway.url, headers=bearer, checks=CHECKS)
 
         ask()
     assert tried > 100

@@ -84,7 +84,7 @@ def test_a_link_to_a_report_leads_through_the_sign_in_to_the_report(start_gatewa
     gateway = start_gateway(api_token="s3cret")
     gateway.http.headers["Authorization"] = "Bearer s3cret"
     link = f"/v1/jobs/{gateway.ended(gateway.submit('the report'))['id']}/report#slices"
-    page = visit(gateway, link)
+    page = visit(gateway, link, signed_in=False)
     page.get_by_label("token").fill("s3cret")
     click(page, "Sign in")
     expect(page.locator("body")).to_have_text("the report")
@@ -104,7 +104,7 @@ def test_older_jobs_are_a_click_away(gateway, visit):
 
 
 def test_the_token_is_asked_for_once_and_never_kept_where_scripts_see_it(start_gateway, visit):
-    page = visit(start_gateway(api_token="s3cret-é"))
+    page = visit(start_gateway(api_token="s3cret-é"), signed_in=False)
     page.get_by_label("token").fill("wrong")
     click(page, "Sign in")
     expect(page.get_by_role("alert")).to_have_text("That is not this server's token.")

@@ -36,7 +36,7 @@ def serve(start_gateway, openapi_document):
 def idle(serve, tab):
     """A gateway that runs no job, with its page open."""
     (gateway := serve()).coordinator.close()
-    tab.open(gateway.url)
+    tab.open(gateway.link)
     tab.wait_for(SHOWN(SEND))
     return gateway
 
@@ -91,7 +91,7 @@ def test_a_comparison_and_a_repair_start_from_a_finished_job(serve, tab):
     fields = gateway.job("the old", "the new") | {"labels": gateway.upload("table"), "seed": 3}
     first = gateway.ended(gateway.http.post("/v1/jobs", json=fields).json()["id"])["id"]
     gateway.coordinator.close()
-    tab.open(f"{gateway.url}/#{first}")
+    tab.open(f"{gateway.link}#{first}")
     tab.wait_for(SHOWN("#follow-ups"))
     for choice in ("new: view0", "old: view0", "new: view1"):
         tab.click(f"[aria-label='Compare as {choice}']")

@@ -15,7 +15,8 @@ def begin_upload(gateway, length):
     """An open connection that has announced a body and sent none of it."""
     url = gateway.http.base_url
     connection = socket.create_connection((url.host, url.port), timeout=60)
-    head = f"POST /v1/artifacts HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
+    head = "POST /v1/artifacts HTTP/1.1\r\nHost: localhost\r\n"
+    head += f"Authorization: Bearer {gateway.token}\r\nContent-Length: {length}\r\n\r\n"
     connection.sendall(head.encode())
     return connection
 

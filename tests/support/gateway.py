@@ -1,7 +1,7 @@
 """A real gateway on a free port of this machine, served from a thread of the test's process."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
@@ -13,6 +13,7 @@ from conceptviews.coordinator.embedded import EmbeddedRunner
 from conceptviews.coordinator.local import LocalCoordinator
 from conceptviews.gateway.app import create_app
 from conceptviews.gateway.listening import listen, server_of, url_of
+from conceptviews_shared.server_tokens import published_token
 from conceptviews_shared.settings import Settings
 from tests.support import obedient_steps
 from tests.support.stack import eventually
@@ -36,17 +37,27 @@ class Gate:
 
 
 class Gateway:
+    """Given no `api_token`, it is like `serve`: clients find its token, and `http` sends it."""
+
     def __init__(self, step_module, **settings):
+        self._has_own_token = "api_token" not in settings
+        self.token = settings.setdefault("api_token", "s3cret")
         self.settings = Settings(processes=1, threads=1, **settings)
         self.store = wiring.local_store(self.settings)
         self._runner = EmbeddedRunner(self.store, self.settings, step_module)
         self._port = 0
         self.start()
         self.http = httpx.Client(base_url=self.url, timeout=120, verify=False)
+        if self._has_own_token:
+            self.http.headers["Authorization"] = f"Bearer {self.token}"
+        self.link = f"{self.url}/?token={self.token}"
 
     def start(self):
         listener = listen("127.0.0.1", self._port, has_token=False)
         self.url, self._port = url_of(listener), listener.getsockname()[1]
+        self._published = ExitStack()
+        if self._has_own_token:
+            self._published.enter_context(published_token("127.0.0.1", self._port, self.token))
         self.coordinator = LocalCoordinator(self._runner)
         self.app = create_app(self.coordinator, self.store, self.settings)
         self._server = server_of(self.app)
@@ -57,6 +68,7 @@ class Gateway:
     def stop(self):
         self._server.should_exit = True
         self._thread.join()
+        self._published.close()
 
     def upload(self, content, name="view"):
         return {"name": name, "artifact": self.store.put_bytes(content.encode()).model_dump()}

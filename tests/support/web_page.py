@@ -30,9 +30,11 @@ def visit(browser, openapi_document):
         "request", lambda sent: sent.url.startswith(tuple(origins)) or problems.append(sent.url)
     )
 
-    def open_page(gateway, path="/"):
+    def open_page(gateway, path="/", signed_in=True):
         share_openapi(gateway, openapi_document)
         origins.append(gateway.url)
+        if signed_in:
+            context.request.get(gateway.link)
         page = context.new_page()
         page.goto(gateway.url + path)
         return page

@@ -15,7 +15,10 @@ from conceptviews_shared.messages.status import JobStatus
 class Client:
     """Runs jobs on the server at the URL `server`, and rides out its restarts.
 
-    `token` defaults to `CONCEPTVIEWS_API_TOKEN`. Methods raise `BadInput` for what the caller can
+    `token` defaults to `CONCEPTVIEWS_API_TOKEN`, and then to the token that your own `serve` made
+    on this machine.
+
+    Methods raise `BadInput` for what the caller can
     mend, and `JobFailed` otherwise.
 
         client = Client("http://localhost:8000")

@@ -1,7 +1,8 @@
 """`serve` and `gc`."""
 
+import secrets
 import signal
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 from typing import Annotated
 
@@ -21,18 +22,27 @@ def serve(
     ] = "127.0.0.1",
 ) -> None:
     """Serve the web page and the HTTP API. Jobs run here, unless CONCEPTVIEWS_REDIS_URL is set."""
+    from pydantic import SecretStr
+
     from conceptviews import wiring
     from conceptviews.gateway.listening import listen, server_of, url_of
     from conceptviews_shared.runtime.logs import start_logging
+    from conceptviews_shared.server_tokens import published_token
     from conceptviews_shared.settings import Settings
 
     start_logging()
     settings = Settings()
-    has_token = bool(settings.api_token and settings.api_token.get_secret_value().strip())
+    token = settings.api_token.get_secret_value().strip() if settings.api_token else ""
     # The port comes first, so that a server which cannot listen takes on no job.
-    with listen(host, port, has_token=has_token) as listener:
+    with listen(host, port, has_token=bool(token)) as listener, ExitStack() as stack:
+        greeting = f"conceptviews is at {url_of(listener)}"
+        if not token:
+            settings.api_token = SecretStr(token := secrets.token_hex(24))
+            address, port = listener.getsockname()[:2]
+            stack.enter_context(published_token(address, port, token))
+            greeting += f"\nThis link signs you in: {url_of(listener)}/?token={token}"
         server = server_of(wiring.gateway_app(settings))
-        typer.echo(f"conceptviews is at {url_of(listener)}", err=True)
+        typer.echo(greeting, err=True)
         # uvicorn stops gracefully and then raises the signal again.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):

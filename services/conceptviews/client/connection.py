@@ -18,6 +18,7 @@ from conceptviews_shared.errors import BadInput, JobFailed
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import Progress
 from conceptviews_shared.messages.status import StepStatus
+from conceptviews_shared.server_tokens import find_local_server, loopback_addresses
 from conceptviews_shared.storage.disk import writing_into
 from conceptviews_shared.storage.store import describe
 
@@ -49,8 +50,10 @@ class Connection:
         if url.scheme not in ("http", "https") or not url.host:
             raise BadInput(f"{server}: give the server as a URL, such as http://localhost:8000")
         self.server = str(url.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
-        headers = {b"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
-        self._http = httpx.Client(base_url=f"{self.server}/v1", headers=headers, timeout=_TIMEOUT)
+        self._url, self._token = httpx.URL(self.server), token
+        self._on_this_machine = url.scheme == "http" and bool(loopback_addresses(url.host))
+        # A proxy from the environment would be shown the token of a server on this machine.
+        self._http = httpx.Client(timeout=_TIMEOUT, trust_env=not self._on_this_machine)
         weakref.finalize(self, self._http.close)
         self._answers = 0
 
@@ -66,8 +69,13 @@ class Connection:
     @contextmanager
     def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
         """One attempt. Raises Away, or for a refusal BadInput or JobFailed."""
+        server, token = self._server_and_token()
+        headers = {"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
+        options["headers"] = options.get("headers", {}) | headers
         try:
-            with self._http.stream(method, path, **options) as response:
+            with self._http.stream(method, f"{server}/v1{path}", **options) as response:
+                if response.status_code == 401 and self._server_and_token() != (server, token):
+                    raise Away("it has just started again, with a new token")
                 if not response.is_success:
                     raise self._refusal(response)
                 self._answers += 1
@@ -89,6 +97,13 @@ class Connection:
                     raise JobFailed(f"{self.server}: cannot reach the server: {error}") from error
             time.sleep(pause)
             pause = min(pause * 1.5, 2)
+
+    def _server_and_token(self) -> tuple[str, str | None]:
+        """Return where to send a request, and with which token. A restart may change the token."""
+        look = self._on_this_machine and not self._token
+        if look and (found := find_local_server(self._url.host, self._url.port or 80)):
+            return str(self._url.copy_with(host=found.address)), found.token
+        return self.server, self._token
 
     def _refusal(self, response: httpx.Response) -> Exception:
         response.read()

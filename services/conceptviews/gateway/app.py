@@ -1,5 +1,6 @@
 """The gateway, put together."""
 
+import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -7,6 +8,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from pydantic import SecretStr
 
 from conceptviews.gateway import guard, jobs, monitoring, outputs, pages, uploads
 from conceptviews.gateway.backend import Backend
@@ -21,7 +23,8 @@ def create_app(
     coordinator: Coordinator, store: Store, settings: Settings, quick_store: Store | None = None
 ) -> FastAPI:
     """`quick_store` is `store` without its patience, for what every request has to look up."""
-    sessions = Sessions(settings.api_token, quick_store or store) if settings.api_token else None
+    # No gateway is open. One that is given no token has one that nobody knows.
+    sessions = Sessions(settings.api_token or SecretStr(secrets.token_hex()), quick_store or store)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -44,7 +47,7 @@ def create_app(
     answer_errors(app)
 
     # This only declares the token in OpenAPI. The guard checks it.
-    bearer = Depends(HTTPBearer(auto_error=False, description="CONCEPTVIEWS_API_TOKEN, if set."))
+    bearer = Depends(HTTPBearer(auto_error=False, description="The server's token."))
     api = APIRouter(prefix="/v1", dependencies=[bearer], responses=documented(401, 403, 503))
     for module in (uploads, jobs, outputs, guard):
         api.include_router(module.routes)

@@ -16,8 +16,7 @@ class Backend:
     coordinator: Coordinator
     store: Store
     settings: Settings
-    sessions: Sessions | None
-    """None where the server has no token."""
+    sessions: Sessions
 
 
 async def _backend(request: Request) -> Backend:

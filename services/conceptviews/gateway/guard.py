@@ -1,7 +1,5 @@
 """Who may ask: the token or its cookie, and the checks that keep other sites' pages out."""
 
-import hmac
-import ipaddress
 import re
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -9,13 +7,12 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
-from pydantic import SecretStr
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from conceptviews.gateway.backend import TheBackend
 from conceptviews.gateway.problems import problem
-from conceptviews.gateway.sessions import SESSION_SECONDS, Sessions
+from conceptviews.gateway.sessions import Sessions
 from conceptviews_shared.runtime.coordinator import Unavailable
 
 _JOB_FILE = re.compile(r"v1/jobs/\w+/(report|result|files/)")
@@ -35,17 +32,13 @@ routes = APIRouter(tags=["session"])
 async def sign_in(request: Request, response: Response, backend: TheBackend) -> None:
     """For the web page, whose scripts then never hold the token. The cookie lasts a week."""
     # A cookie alone buys no new one, or it would never expire.
-    if (sessions := backend.sessions) and _has_token(request, sessions.token):
-        secure = request.url.scheme == "https" or request.headers.get("origin", "")[:6] == "https:"
-        cookie = sessions.cookie_name(request), sessions.new(), SESSION_SECONDS
-        response.set_cookie(*cookie, secure=secure, httponly=True, samesite="lax")
+    if backend.sessions.is_token(_bearer(request)):
+        backend.sessions.start(request, response)
 
 
 @routes.delete("/session", status_code=204, summary="End the cookie's session")
 def sign_out(request: Request, response: Response, backend: TheBackend) -> None:
-    if sessions := backend.sessions:
-        sessions.end(request)
-        response.delete_cookie(sessions.cookie_name(request), httponly=True)
+    backend.sessions.end(request, response)
 
 
 @dataclass(frozen=True)
@@ -53,8 +46,7 @@ class Guard:
     """Middleware, so that a stranger is turned away before any of the body is read."""
 
     app: ASGIApp
-    sessions: Sessions | None
-    """None where the server has no token."""
+    sessions: Sessions
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -71,15 +63,12 @@ class Guard:
         return await answer(scope, receive, send_with_headers)
 
     async def _refusal(self, request: Request) -> Response | None:
-        # DNS rebinding: a site points its own name at 127.0.0.1, and is then "the same origin".
-        if not self.sessions and not _names_loopback(request.headers.get("host", "")):
-            return problem(403, "with no token, this server answers only as localhost")
         if request.method not in ("GET", "HEAD") and _from_another_origin(request):
             return problem(403, "another site's page may not change anything here")
-        if not self.sessions or not request.scope["path"].startswith("/v1"):
+        if not request.scope["path"].startswith("/v1"):
             return None
         try:
-            if _has_token(request, self.sessions.token) or await run_in_threadpool(
+            if self.sessions.is_token(_bearer(request)) or await run_in_threadpool(
                 self.sessions.signed_in, request
             ):
                 return None
@@ -100,14 +89,6 @@ def _to_sign_in(request: Request) -> Response | None:
     return None
 
 
-def _names_loopback(host: str) -> bool:
-    name = re.sub(r":\d+$", "", host).strip("[]").lower()
-    try:
-        return ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return name == "localhost"
-
-
 def _from_another_origin(request: Request) -> bool:
     """Browsers say so in one of two headers. Other clients send neither, and carry no cookie."""
     if site := request.headers.get("sec-fetch-site"):
@@ -116,7 +97,6 @@ def _from_another_origin(request: Request) -> bool:
     return origin is not None and origin.partition("://")[2] != request.headers.get("host")
 
 
-def _has_token(request: Request, token: SecretStr) -> bool:
+def _bearer(request: Request) -> bytes:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    expected = token.get_secret_value().strip().encode()
-    return scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), expected)
+    return given.encode("latin-1") if scheme.lower() == "bearer" else b""

@@ -5,9 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, Request
-from fastapi.responses import FileResponse, HTMLResponse
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader
+
+from conceptviews.gateway.backend import TheBackend
 
 STATIC = Path(__file__).with_name("static")
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
@@ -16,8 +18,14 @@ routes = APIRouter(include_in_schema=False)
 
 
 @routes.get("/")
-async def front_page() -> FileResponse:
-    return FileResponse(STATIC / "index.html")
+async def front_page(request: Request, backend: TheBackend, token: str = "") -> Response:
+    """Serve the page. The link that `serve` prints signs in, and leaves the address clean."""
+    if not token:
+        return FileResponse(STATIC / "index.html")
+    response = RedirectResponse("./", 303)
+    if backend.sessions.is_token(token.encode()):
+        backend.sessions.start(request, response)
+    return response
 
 
 @routes.get("/docs")

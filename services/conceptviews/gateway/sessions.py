@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fastapi import Request
+from fastapi import Request, Response
 from pydantic import SecretStr
 
 from conceptviews_shared.storage.garbage import SIGNED_OUT
@@ -23,21 +23,29 @@ class Sessions:
     token: SecretStr
     store: Store
 
-    def cookie_name(self, request: Request) -> str:
-        """Browsers keep one set of cookies for all the ports and paths of a host."""
-        return f"{COOKIE}_{self._signature('name ' + request.headers.get('host', ''))[:8]}"
+    def is_token(self, given: bytes) -> bool:
+        expected = self.token.get_secret_value().strip().encode()
+        return bool(given) and hmac.compare_digest(given, expected)
 
-    def new(self) -> str:
+    def start(self, request: Request, response: Response) -> None:
+        """Give the browser a new cookie."""
         claim = f"{int(time.time()) + SESSION_SECONDS}.{secrets.token_hex(8)}"
-        return f"{claim}.{self._signature(claim)}"
+        cookie = self._cookie_name(request), f"{claim}.{self._signature(claim)}", SESSION_SECONDS
+        secure = request.url.scheme == "https" or request.headers.get("origin", "")[:6] == "https:"
+        response.set_cookie(*cookie, secure=secure, httponly=True, samesite="lax")
 
     def signed_in(self, request: Request) -> bool:
         return not all(map(self._has_ended, self._genuine(request)))
 
-    def end(self, request: Request) -> None:
-        """In the store, so that a copy of the cookie is of no use on any gateway."""
+    def end(self, request: Request, response: Response) -> None:
+        """End the session in the store, so that no gateway accepts a copy of its cookie."""
         for claim in self._genuine(request):
             self.store.write_bytes(f"{SIGNED_OUT}/{claim}", b"")
+        response.delete_cookie(self._cookie_name(request), httponly=True)
+
+    def _cookie_name(self, request: Request) -> str:
+        # Browsers keep one set of cookies for all the ports and paths of a host.
+        return f"{COOKIE}_{self._signature('name ' + request.headers.get('host', ''))[:8]}"
 
     def _genuine(self, request: Request) -> list[str]:
         cookies = (value for name, value in request.cookies.items() if name.startswith(COOKIE))

@@ -24,14 +24,12 @@ async function refresh() {
   trouble.textContent = "";
   if (!signIn.hidden || !desk.hidden) return;
   if (next) return location.replace(next.split("/").map(encodeURIComponent).join("/") + location.hash);
-  desk.hidden = false;
-  signOut.hidden = !localStorage.signedIn;
+  desk.hidden = signOut.hidden = false;
   showForm();
   follow(location.hash.slice(1));
 }
 
 addEventListener("signed-out", () => {
-  localStorage.removeItem("signedIn");
   follow(null);
   desk.hidden = signOut.hidden = true;
   signIn.hidden = false;
@@ -47,7 +45,6 @@ signIn.addEventListener("submit", async (event) => {
   } catch (refusal) {
     return showProblem(signIn, refusal.status === 401 ? "That is not this server's token." : refusal.message);
   }
-  localStorage.signedIn = "yes";
   signIn.reset();
   signIn.hidden = true;
   showProblem(signIn, null);
