@@ -17,12 +17,14 @@ import psutil
 from benchmarks.measure import Table, quick
 from conceptviews import registry, wiring
 from conceptviews.coordinator.loop import CoordinatorLoop
-from conceptviews_shared.messages.base import Checked, Outputs, Step
+from conceptviews.reporting.job import AnalyzeJob
+from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.runtime.attempts import Attempts
 from conceptviews_shared.runtime.celery_app import StepQueues, celery_app, queue_of
 from conceptviews_shared.runtime.plan import each
 from conceptviews_shared.runtime.redis_state import connect
 from conceptviews_shared.runtime.step_board import StepBoard
+from conceptviews_shared.runtime.steps import step
 from conceptviews_shared.settings import Settings
 from deploy.local_stack import LocalStack
 
@@ -30,17 +32,14 @@ WORKERS, STEP_SECONDS = 100, 1
 SERVICE = "lattice"
 
 
-class Wait(Step[Checked]):
-    service = SERVICE
-    title = "waiting"
-
-    job: int
-    number: int
+@step("waiting", service=SERVICE)
+def wait(job: int, number: int) -> None:
+    """The workers of this benchmark only pretend to run it."""
 
 
-async def waiting_plan(job, plan):
+async def waiting_plan(job: AnalyzeJob):
     """The job's seed is its number of steps."""
-    await each(plan.run(Wait(job=job.seed, number=number)) for number in range(job.seed))
+    await each(wait(job.seed, number) for number in range(job.seed))
     return Outputs(files={})
 
 
@@ -56,7 +55,7 @@ class Sleeper:
 def be_the_workers(settings: Settings) -> None:
     redis = connect(settings)
     queues = StepQueues(celery_app(settings), redis)
-    sleeper = Sleeper(wiring.store(settings).put_message(Checked()))
+    sleeper = Sleeper(wiring.store(settings).put_bytes(b"null"))
 
     def work() -> None:
         own = connect(settings)
@@ -80,7 +79,7 @@ def job_of(steps: int):
 
 def main() -> None:
     steps = 2_000 if quick() else 10_000
-    registry.plans()["analyze"] = waiting_plan
+    registry.JOBS["analyze"] = "__main__:waiting_plan"
     with TemporaryDirectory() as folder, LocalStack(Path(folder)) as stack:
         stack.start_servers()
         named = {

@@ -14,7 +14,7 @@ from conceptviews import wiring
 from conceptviews.client.staging import stage
 from conceptviews.extraction.forward import batch_size
 from conceptviews.extraction.job.plan import extract_view
-from conceptviews.reporting.job.plan import AnalyzeJob
+from conceptviews.reporting.job import AnalyzeJob
 from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.settings import Settings
 from tests.support.reference_data import unpacked
@@ -30,8 +30,8 @@ def extract(model, data):
     shutil.rmtree(Settings().home, ignore_errors=True)
     job = stage(AnalyzeJob(models=[model], data=data))
 
-    async def plan_view(plan):
-        extracted = await extract_view(plan, job.models[0], "model", job.data)
+    async def plan_view():
+        extracted = await extract_view(job.models[0], "model", job.data)
         return Outputs(files={"view.npz": extracted.view})
 
     wiring.embedded_runner(Settings()).run(plan_view, lambda steps: None)

@@ -1,110 +1,66 @@
-"""Every analysis and every kind of job, as "SERVICE:NAME" of a name in `SERVICE/job/plan.py`."""
+"""Every kind of job. Each is imported on first use, so that a command loads only its own."""
 
-from dataclasses import replace
-from functools import cache, reduce
-from importlib import import_module
+from collections.abc import Callable, Coroutine, Mapping
+from functools import cache, partial, reduce
 from operator import or_
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.base import Job
-from conceptviews_shared.runtime.analyses import Analyser
-from conceptviews_shared.runtime.plan import JobPlan
-from conceptviews_shared.runtime.steps import StepTable
+from conceptviews_shared.messages.base import Job, Outputs
 from conceptviews_shared.validation import explain_invalid
 
-# In the order of the report.
-ANALYSES = (
-    "extraction:VIEW",
-    "documents:TEXT_CONCEPTS",
-    "auditing:AUDIT",
-    "auditing:FEATURES",
-    "auditing:NAMES",
-    "scaling:SYMBOLS",
-    "scaling:FIDELITY",
-    "scaling:FEATURE_SYMBOLS",
-    "explanation:FEATURE_CONFUSIONS",
-    "explanation:FEATURE_RULES",
-    "lattice:FEATURE_LATTICE",
-    "explanation:EXPLANATION",
-    "lattice:LATTICE",
-    "auditing:EXPLORER",
-    "comparison:MARGINS",
-    "auditing:CHANGES",
-    "comparison:COMPARISON",
+JOBS = {
+    "analyze": "conceptviews.reporting.job:analyze_job",
+    "repair": "conceptviews.auditing.job.repair_plan:repair_job",
+    "diff": "conceptviews.auditing.job.change_plan:diff_job",
+    "lattice": "conceptviews.lattice.job:lattice_job",
+    "train": "conceptviews.training.job:train_job",
+    "ablate": "conceptviews.training.job:ablate_job",
+    "documents-train": "conceptviews.documents.job:train_job",
+    "documents-predict": "conceptviews.documents.job:predict_job",
+    "documents-evaluate": "conceptviews.documents.job:evaluate_job",
+}
+"""The plan of each kind. Its argument `job` is annotated with the job's type."""
+SERVICES = (
+    "extraction",
+    "documents",
+    "auditing",
+    "scaling",
+    "explanation",
+    "lattice",
+    "comparison",
+    "reporting",
+    "training",
 )
-JOBS = (
-    "reporting:analyze_job",
-    "auditing:repair_job",
-    "auditing:diff_job",
-    "lattice:lattice_job",
-    "training:train_job",
-    "training:ablate_job",
-    "documents:train_job",
-    "documents:predict_job",
-    "documents:evaluate_job",
-)
-SERVICES = tuple(dict.fromkeys(line.partition(":")[0] for line in (*ANALYSES, *JOBS)))
+"""The folders that have steps. Each has a queue of its own."""
 
 
-def _named(line: str, default: object = None) -> Any:
-    service, _, name = line.partition(":")
-    plans = import_module(f"conceptviews.{service}.job.plan")
-    return getattr(plans, name) if default is None else getattr(plans, name, default)
+def job_types(*kinds: str) -> dict[str, type[Job]]:
+    """The types of these kinds of job, or of all."""
+    return {kind: resolve_name(JOBS[kind]).__annotations__["job"] for kind in kinds or JOBS}
+
+
+def any_job(*kinds: str) -> Any:
+    """The annotation that takes a job of any of these kinds, or of any at all."""
+    return Annotated[reduce(or_, job_types(*kinds).values()), Field(discriminator="kind")]
 
 
 @cache
-def analysers() -> dict[str, Analyser]:
-    return {each.name: each for each in map(_named, ANALYSES)}
-
-
-def page_of(analyser: Analyser) -> Any:
-    service = analyser.plan.__module__.split(".")[1]
-    return import_module(f"conceptviews.{service}.page.{analyser.page}")
-
-
-def steps_of(service: str) -> StepTable:
-    """Imported on demand, so that a worker loads only its own service's libraries."""
-    return import_module(f"conceptviews.{service}.job.steps").STEPS
-
-
-@cache
-def job_types() -> dict[str, type[Job]]:
-    """By kind. A plan's argument `job` is annotated with its type."""
-    types = (_named(line).__annotations__["job"] for line in JOBS)
-    return {each.model_fields["kind"].default: each for each in types}
-
-
-@cache
-def plans() -> dict[str, Any]:
-    return dict(zip(job_types(), map(_named, JOBS), strict=True))
-
-
-def any_job() -> Any:
-    """The annotation that takes a job of any kind."""
-    return Annotated[reduce(or_, job_types().values()), Field(discriminator="kind")]
-
-
-@cache
-def _adapter() -> TypeAdapter[Job]:
-    return TypeAdapter(any_job())
+def _adapter(*kinds: str) -> TypeAdapter[Job]:
+    return TypeAdapter(any_job(*kinds))
 
 
 def parse_job(fields: Any) -> Job:
     """A job from plain values."""
+    kinds = [kind for kind in JOBS if isinstance(fields, Mapping) and fields.get("kind") == kind]
     try:
-        return _adapter().validate_python(fields)
+        return _adapter(*kinds).validate_python(fields)
     except ValidationError as error:
-        raise BadInput(explain_invalid(error, job_types())) from error
+        raise BadInput(explain_invalid(error, job_types(*kinds))) from error
 
 
-def offers() -> dict[str, Any]:
-    """The results that one service's plan may ask of another's."""
-    return reduce(or_, (_named(f"{service}:OFFERS", {}) for service in SERVICES))
-
-
-def plan_of(job: Job) -> JobPlan:
-    offered = offers()
-    return lambda plan: plans()[job.kind](job, replace(plan, offers=offered))
+def plan_of(job: Job) -> Callable[[], Coroutine[Any, Any, Outputs]]:
+    return partial(resolve_name(JOBS[job.kind]), job)

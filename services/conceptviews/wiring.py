@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
-from conceptviews.coordinator.embedded import EmbeddedRunner, Watcher
-from conceptviews.registry import SERVICES, plan_of, steps_of
+from conceptviews.coordinator.embedded import EmbeddedRunner, Here, Watcher
+from conceptviews.registry import SERVICES, plan_of
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Job, Outputs
 from conceptviews_shared.runtime.coordinator import Coordinator
@@ -30,8 +30,8 @@ def local_store(settings: Settings) -> Store:
     return FolderStore(settings.home)
 
 
-def embedded_runner(settings: Settings) -> EmbeddedRunner:
-    return EmbeddedRunner(local_store(settings), settings, step_module="conceptviews.wiring")
+def embedded_runner(settings: Settings, here: Here = "small") -> EmbeddedRunner:
+    return EmbeddedRunner(local_store(settings), settings, "conceptviews.wiring", here)
 
 
 def run_embedded(job: Job, settings: Settings, watch: Watcher) -> Outputs:
@@ -49,10 +49,10 @@ def store(settings: Settings, patient: bool = True) -> Store:
 
 def step_runner(settings: Settings) -> StepRunner:
     if settings.s3_endpoint is None:
-        return StepRunner(steps_of, store(settings), settings)
+        return StepRunner(store(settings), settings)
     from conceptviews_shared.runtime.s3_steps import S3StepRunner
 
-    return S3StepRunner(steps_of, store(settings), settings)
+    return S3StepRunner(store(settings), settings)
 
 
 def coordinator(settings: Settings) -> Coordinator:
@@ -100,4 +100,4 @@ def work(names: Sequence[str], settings: Settings, step_module: str = STEP_MODUL
 
 
 if __name__ == "__main__":  # A step process of the embedded runner.
-    answer_calls(StepRunner(steps_of, local_store(Settings()), Settings()))
+    answer_calls(StepRunner(local_store(Settings()), Settings()))

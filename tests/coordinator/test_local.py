@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from conceptviews import registry
 from conceptviews.coordinator import local
 from conceptviews_shared.runtime.coordinator import Conflict
 from conceptviews_shared.storage.store import ROOT
+from tests.support import obedient_steps
 from tests.support.gateway import Gate, gate, gateway, start_gateway  # noqa: F401
 from tests.support.stack import eventually
 
@@ -50,7 +50,7 @@ def test_a_failed_job_has_its_cause_and_stops_no_other(gateway, monkeypatch):
     assert refused["error"] == "view0: no rows"
     assert (crashed["state"], crashed["bad_input"]) == ("failed", False)
 
-    monkeypatch.setitem(registry.plans(), "analyze", lambda job, plan: 1 / 0)
+    monkeypatch.setattr(obedient_steps, "sum_up", lambda parts: 1 / 0)
     assert "ZeroDivisionError" in gateway.ended(gateway.submit("ok"))["error"]
     assert gateway.http.get("/readyz").status_code == 200
 

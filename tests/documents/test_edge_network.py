@@ -53,7 +53,7 @@ def test_the_network_learns_edges_that_it_has_not_seen_and_classifies_by_them(sa
 
 def test_a_saved_model_needs_neither_tensorflow_nor_yake(saved):
     script = f"""
-import sys, conceptviews, conceptviews.documents.job.steps
+import sys, conceptviews, conceptviews.documents.steps
 print(*conceptviews.DocumentClassifier.load({str(saved)!r}).predict(["lunar orbit rocket launch"]))
 print(sorted({{"tensorflow", "keras", "yake"}} & sys.modules.keys()))
 """

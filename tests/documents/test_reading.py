@@ -5,12 +5,11 @@ import shutil
 import pytest
 
 from conceptviews.client.staging import stage
-from conceptviews.documents.job import reading
-from conceptviews.documents.job.messages import TrainDocumentsJob
+from conceptviews.documents import reading
+from conceptviews.documents.job import TrainDocumentsJob
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files import text_folders
 from conceptviews_shared.files.columns import Columns
-from conceptviews_shared.runtime.steps import StepContext
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore
 from tests.support.documents import write_folders
@@ -27,9 +26,10 @@ ROWS = [
 def read(tmp_path):
     def read(path, **columns):
         settings = Settings()
-        context = StepContext(FolderStore(settings.home), settings, tmp_path, "", lambda _: None)
-        source = stage(TrainDocumentsJob(documents=path)).documents
-        corpus, notices = reading.read_training(source, Columns(**columns), context)
+        upload = stage(TrainDocumentsJob(documents=path)).documents
+        file = FolderStore(settings.home).path(upload.artifact)
+        source = reading.Source(file, upload.name, upload.folder, settings, tmp_path)
+        corpus, notices = reading.read_training(source, Columns(**columns), lambda *_: None)
         rows = [
             (text, corpus.classes[n]) for text, n in zip(corpus.texts, corpus.labels, strict=True)
         ]

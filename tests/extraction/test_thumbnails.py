@@ -14,9 +14,7 @@ from tests.support.extraction import BLUE, RED, colour_model, extract, store, wr
 
 def drawn(result, rows, budget=10**6):
     objects = store().put_message(ObjectList(indices=rows))
-    stored, _ = extraction.follow(
-        lambda plan: thumbnails(plan, result.extracted, [objects], budget)
-    )
+    stored, _ = extraction.follow(lambda: thumbnails(result.extracted, [objects], budget))
     return stored and store().get_message(stored, Thumbnails).images
 
 

@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
 
-from conceptviews.lattice.job.messages import CheckZoom
-from conceptviews.lattice.job.steps import check_zoom
+from conceptviews.lattice.steps import check_zoom
 from conceptviews.lattice.survey import shuffled
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.formats.registry import read_context
 from conceptviews_shared.views.symbolic import SymbolicView
 from tests.support import plain_fca as plain
-from tests.support.view_lattices import class_view, step_context, stored, study
+from tests.support.view_lattices import class_view, study
 
 
 def fruits(reference, name):
@@ -90,11 +89,9 @@ def test_the_smallest_views_have_a_lattice_too(tmp_path, weights):
 
 def test_a_name_need_fit_only_one_model(tmp_path):
     views = [class_view(normal(2, 3), names) for names in (["cat", "dog"], ["Plum", "Pear"])]
-    context = step_context(tmp_path)
-    artifacts = [stored(view, context) for view in views]
-    check_zoom(CheckZoom(views=artifacts, zoom=["plum", "cat"]), context)
+    check_zoom.function(views, ["plum", "cat"])
     with pytest.raises(BadInput, match="no class is named 'Plumm'; the nearest is 'Plum'"):
-        check_zoom(CheckZoom(views=artifacts, zoom=["Plumm"]), context)
+        check_zoom.function(views, ["Plumm"])
     lattice = study(views[0], tmp_path, zoom=["plum", "cat"])
     assert (lattice.zoom.classes, [each.code for each in lattice.notices]) == (["cat"], ["zoom"])
 

@@ -6,13 +6,15 @@ from types import SimpleNamespace
 import numpy as np
 
 from conceptviews.explanation.attributes import Attribute
-from conceptviews.explanation.job.plan import check_knowledge, explain_view
 from conceptviews.explanation.results import Explanation
+from conceptviews.explanation.steps import explanation
 from conceptviews.extraction.job.thumbnails import wanted_rows
-from conceptviews.reporting.job.plan import AnalyzeJob
+from conceptviews.reporting.job import AnalyzeJob
+from conceptviews.scaling.steps import symbols
 from conceptviews_shared.messages.base import Part
 from conceptviews_shared.messages.sources import Upload
 from conceptviews_shared.messages.views import ObjectList
+from conceptviews_shared.runtime.analyses import Case
 from conceptviews_shared.views.symbolic import SymbolicView, write_symbolic
 from conceptviews_shared.views.view import View
 from conceptviews_shared.views.view_file import write_view
@@ -70,14 +72,11 @@ def explain(view, tables=(), others=(), **options):
 
     asked = AnalyzeJob(views=["view"], knowledge=uploads, explanation=options)
 
-    async def result(_name):
-        return Part(summary=symbolic, handed_on={"dichotomic": symbolic})
-
-    async def job(plan):
-        await check_knowledge(plan, asked, views)
-        return await explain_view(
-            SimpleNamespace(plan=plan, job=asked, view=views[0], result=result)
-        )
+    async def job():
+        await explanation.check(asked, views)
+        scaled = Part(summary=symbolic, intermediates={"dichotomic": symbolic})
+        extracted = SimpleNamespace(view=views[0], texts=None)
+        return await explanation(Case(asked, "model", extracted, {symbols: scaled}))
 
     explained, _ = follow(job)
     return Explained(

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -10,11 +9,11 @@ from PIL import Image
 
 from conceptviews import wiring
 from conceptviews.client.staging import stage
+from conceptviews.coordinator.job_progress import JobProgress
 from conceptviews.extraction.job import plan as plans
 from conceptviews.extraction.results import ExtractionSummary
-from conceptviews.reporting.job.plan import AnalyzeJob
+from conceptviews.reporting.job import AnalyzeJob
 from conceptviews_shared.messages.views import Extracted, ModelInput
-from conceptviews_shared.runtime.plan import Replayer
 from conceptviews_shared.runtime.steps import StepRunner
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.views.view import View
@@ -41,21 +40,16 @@ def store():
     return wiring.local_store(Settings())
 
 
-def follow(job_plan):
+def follow(plan):
     """What a plan returns, and the kinds of the steps that had to run for it."""
-    runner = StepRunner(wiring.steps_of, kept := store(), Settings())
-    steps_run = []
-
-    async def boxed(plan):
-        return SimpleNamespace(files={}, value=await job_plan(plan))
-
-    replayer = Replayer(boxed, kept)
-    while (frontier := replayer.advance(kept.step_output)).outputs is None:
-        for call in frontier.calls:
-            if kept.step_output(call.key) is None:
-                runner.run(call, lambda progress: None)
+    runner = StepRunner(kept := store(), Settings())
+    progress, steps_run = JobProgress(plan, kept, look_in_store=True), []
+    while not progress.done:
+        for call in progress.advance():
+            if call.key not in progress.outputs:
+                progress.finish(call.key, runner.run(call, lambda progress: None))
                 steps_run.append(call.kind)
-    return frontier.outputs.value, steps_run
+    return progress.result, steps_run
 
 
 def _extraction(job_plan):
@@ -69,18 +63,18 @@ def extract(model, data, **given):
     options = {key: given.pop(key) for key in ModelInput.model_fields if key in given}
     options["preprocessing"] = given
     job = stage(AnalyzeJob(models=[{"source": model, **options}], data=data))
-    return _extraction(lambda plan: plans.extract_view(plan, job.models[0], "model", job.data))
+    return _extraction(lambda: plans.extract_view(job.models[0], "model", job.data))
 
 
 def import_view(file, **fields):
     job = stage(AnalyzeJob(views=[file], **fields))
     name = Path(file).stem
-    return _extraction(lambda plan: plans.view_of(plan, job.views[0], name, job.data, job))
+    return _extraction(lambda: plans.view_of(job.views[0], name, job.data, job))
 
 
 def extract_with_tables(model, data, **fields):
     job = stage(AnalyzeJob(models=[model], data=data, **fields))
-    return _extraction(lambda plan: plans.view_of(plan, job.models[0], "model", job.data, job))
+    return _extraction(lambda: plans.view_of(job.models[0], "model", job.data, job))
 
 
 def without_tensorflow(folder, monkeypatch):

@@ -52,7 +52,9 @@ class Rig:
         return [json.loads(line) for line in lines]
 
     def counts(self, name):
-        return [run for run in self.runs() if (run["name"], run["kind"]) == (name, "CountConcepts")]
+        return [
+            run for run in self.runs() if (run["name"], run["kind"]) == (name, "count_concepts")
+        ]
 
     def counting_step(self, job):
         return next(s for s in self.client.status(job).steps if s.label == "counting concepts")

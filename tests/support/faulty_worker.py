@@ -9,23 +9,22 @@ import os
 import signal
 import sys
 import time
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from conceptviews import wiring
-from conceptviews.lattice.job.context_messages import CountConcepts
 from conceptviews_shared.runtime.processes import answer_calls
+from conceptviews_shared.runtime.steps import Step
 from conceptviews_shared.settings import Settings
 
 
-def misbehave(function, step, context):
-    folder = Path(os.environ["FAULTS"])
-    name = Path(step.file.name).stem if hasattr(step, "file") else None
-    run = {"name": name, "kind": type(step).__name__, "pid": os.getpid(), "worker": os.getppid()}
+def misbehave(step, call, context, run_step=Step.run):
+    folder, fields = Path(os.environ["FAULTS"]), json.loads(call.fields)
+    file = fields.get("search", fields).get("file")
+    name = file and Path(file["name"]).stem
+    run = {"name": name, "kind": call.kind, "pid": os.getpid(), "worker": os.getppid()}
     with (folder / "runs").open("a") as runs:
-        runs.write(json.dumps(run | {"key": step.key()}) + "\n")
-    if isinstance(step, CountConcepts):
+        runs.write(json.dumps(run | {"key": call.key}) + "\n")
+    if call.kind == "count_concepts":
         if name.startswith("kills-worker"):
             os.kill(os.getppid(), signal.SIGKILL)
         if name.startswith("kills"):
@@ -35,15 +34,12 @@ def misbehave(function, step, context):
             time.sleep(0.05)
     if name == "sweep" and not (folder / "sweep.go").exists():
         time.sleep(2)
-    return function(step, context)
-
-
-def steps_of(service):
-    return {kind: partial(misbehave, does) for kind, does in wiring.steps_of(service).items()}
+    return run_step(step, call, context)
 
 
 if __name__ == "__main__":
     if services := sys.argv[1:]:
         wiring.work(services, Settings(), step_module="tests.support.faulty_worker")
     else:
-        answer_calls(replace(wiring.step_runner(Settings()), steps_of=steps_of))
+        Step.run = misbehave
+        answer_calls(wiring.step_runner(Settings()))

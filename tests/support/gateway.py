@@ -105,7 +105,7 @@ def gateways(home, step_module):
 @pytest.fixture
 def start_gateway(tmp_path, monkeypatch):
     """Starts gateways whose `analyze` jobs are those of `obedient_steps`."""
-    monkeypatch.setitem(registry.plans(), "analyze", obedient_steps.obedient_plan)
+    monkeypatch.setitem(registry.JOBS, "analyze", f"{obedient_steps.__name__}:obedient_plan")
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=":")
     with gateways(tmp_path / "server", obedient_steps.__name__) as start:
         yield start

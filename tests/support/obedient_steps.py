@@ -15,31 +15,19 @@ import time
 from pathlib import Path
 
 from conceptviews import wiring
+from conceptviews.reporting.job import AnalyzeJob
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.base import Outputs, Step
+from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.messages.sources import Upload
-from conceptviews_shared.runtime.plan import each
+from conceptviews_shared.runtime.plan import about, each
 from conceptviews_shared.runtime.processes import answer_calls
-from conceptviews_shared.runtime.steps import StepRunner
+from conceptviews_shared.runtime.steps import StepRunner, step
 from conceptviews_shared.settings import Settings
 
 
-class Obey(Step[Outputs]):
-    service = "lattice"
-    title = "obeying"
-
-    file: Upload
-
-
-class Sum(Step[Outputs]):
-    service = "reporting"
-    title = "summing up"
-
-    parts: list[Outputs]
-
-
-def obey(step, context):
-    order, _, argument = context.store.get_bytes(step.file.artifact).partition(b" ")
+@step("obeying", service="lattice")
+def obey(file: Upload, context) -> Outputs:
+    order, _, argument = context.store.get_bytes(file.artifact).partition(b" ")
     if order == b"wait":
         gate = Path(argument.decode())
         gate.with_suffix(".draft").write_text(str(os.getpid()))
@@ -48,32 +36,31 @@ def obey(step, context):
             context.progress(1, 4)
             time.sleep(0.05)
     if order == b"refuse":
-        raise BadInput(f"{step.file.name}: {argument.decode()}")
+        raise BadInput(f"{file.name}: {argument.decode()}")
     if order == b"tell":
         raise BadInput(os.environ[argument.decode()])
     if order == b"fill":
         try:
             Path("/dev/full").write_text("more")
         except OSError as error:
-            raise BadInput(f"{step.file.name} cannot be unpacked") from error
+            raise BadInput(f"{file.name} cannot be unpacked") from error
     if order == b"crash":
         os._exit(3)
-    return Outputs(files={f"{step.file.filename}/copy.html": step.file.artifact})
+    return Outputs(files={f"{file.filename}/copy.html": file.artifact})
 
 
-def sum_up(step, context):
-    files = {name: file for part in step.parts for name, file in part.files.items()}
+@step("summing up", service="reporting")
+def sum_up(parts: list[Outputs], context) -> Outputs:
+    files = {name: file for part in parts for name, file in part.files.items()}
     result = context.store.put_bytes(json.dumps({"format": 1, "files": len(files)}).encode())
     return Outputs(
         files={**files, "result.json": result, "report.html": next(iter(files.values()))}
     )
 
 
-async def obedient_plan(job, plan):
-    parts = await each(plan.about(file.filename).run(Obey(file=file)) for file in job.views)
-    return await plan.run(Sum(parts=parts))
+async def obedient_plan(job: AnalyzeJob):
+    return await sum_up(await each(about(file.filename, obey(file)) for file in job.views))
 
 
 if __name__ == "__main__":
-    steps = {Obey: obey, Sum: sum_up}
-    answer_calls(StepRunner(lambda _: steps, wiring.local_store(Settings()), Settings()))
+    answer_calls(StepRunner(wiring.local_store(Settings()), Settings()))

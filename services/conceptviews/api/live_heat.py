@@ -6,7 +6,7 @@ from math import ceil
 
 from conceptviews.api.in_place import InPlace
 from conceptviews.client.outputs import JobFiles
-from conceptviews.reporting.job.messages import SHOWN_FOLDER
+from conceptviews.reporting.job import SHOWN_FOLDER
 from conceptviews_shared.heat import HeatMaps
 from conceptviews_shared.messages.views import ObjectList, features_in
 from conceptviews_shared.pages.heat import with_heat_maps

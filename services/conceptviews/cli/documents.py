@@ -65,7 +65,7 @@ def train(
 ) -> None:
     """Train a classifier and save it."""
     from conceptviews.cli.documents_text import print_training
-    from conceptviews.documents.job.messages import MODEL_FILE
+    from conceptviews.documents.steps import MODEL_FILE
 
     job = {
         "kind": "documents-train",

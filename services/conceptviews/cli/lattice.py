@@ -63,7 +63,7 @@ def lattice(
 ) -> None:
     """Count, list and draw the concepts of any formal context."""
     from conceptviews.client.running import run_to_files
-    from conceptviews.lattice.job import context_messages as messages
+    from conceptviews.lattice import job as messages
     from conceptviews_shared.fca.limits import format_of
 
     fields: dict[str, Any] = {} if budget is None else {"budget": budget}

@@ -71,7 +71,7 @@ def train(
 ) -> None:
     """Train a network, or a head on your own model, whose symbols explain it."""
     from conceptviews.client.running import run_to_files
-    from conceptviews.training.job.messages import TrainJob
+    from conceptviews.training.job import TrainJob
 
     own = {"neurons": neurons, "activation": activation, "faithful": faithful}
     job = TrainJob.model_validate({**_shared(context.params), **own, "name": out.stem[:100]})
@@ -111,7 +111,7 @@ def ablate(
 ) -> None:
     """Train a grid of activations and widths, and report whose symbols are faithful."""
     from conceptviews.client.running import check_folder, run_job
-    from conceptviews.training.job.messages import AblateJob
+    from conceptviews.training.job import AblateJob
 
     own = {"runs": runs, "activations": _items(activations), "widths": _items(widths)}
     job = AblateJob.model_validate({**_shared(context.params), **own})

@@ -1,27 +1,91 @@
-"""Following a plan with local processes. The store is the only state, so a stopped job resumes."""
+"""Following a plan on this machine. The store is the only state, so a stopped job resumes."""
 
 import queue
 import threading
+import time
+import warnings
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
 
 from conceptviews.coordinator.job_progress import JobProgress
-from conceptviews_shared.messages.base import Artifact, Outputs
-from conceptviews_shared.messages.calls import Call, Failure
+from conceptviews_shared.messages.base import Artifact
+from conceptviews_shared.messages.calls import Call, Failure, Progress
+from conceptviews_shared.messages.resources import RESOURCE_FIELD
 from conceptviews_shared.messages.status import StepStatus
-from conceptviews_shared.runtime.plan import JobPlan
-from conceptviews_shared.runtime.processes import Reply, StepProcess, step_environment, step_process
+from conceptviews_shared.runtime.plan import Plan
+from conceptviews_shared.runtime.processes import (
+    Reply,
+    StepProcess,
+    attempt,
+    step_environment,
+    step_process,
+)
+from conceptviews_shared.runtime.steps import StepRunner
 from conceptviews_shared.settings import Settings
+from conceptviews_shared.storage.references import references
 from conceptviews_shared.storage.store import Damaged, Store
 
+A = TypeVar("A")
+Here = Literal["none", "small", "all"]
 Watcher = Callable[[Sequence[StepStatus]], None]
 _CANCEL_POLL_SECONDS = 0.2
+# A subprocess costs seconds of imports. It pays once a job has run for this long and could use
+# more of them, or where a step's inputs are so large that it might take the caller's memory.
+_SMALL_SECONDS, _SMALL_BYTES = 5, 64 * 2**20
 
 
 class Cancelled(Exception):
     pass
+
+
+class LocalJob(Generic[A]):
+    """Which of a job's steps wait, run and have finished."""
+
+    def __init__(self, plan: Plan[A], store: Store) -> None:
+        self.progress = JobProgress(plan, store, look_in_store=True)
+        self.queued: deque[Call] = deque()
+        self.began = time.monotonic()
+        self._steps: dict[str, StepStatus] = {}
+        self._started: dict[str, float] = {}
+
+    def advance(self) -> bool:
+        """Queue the steps that have become ready. True once the plan has returned."""
+        # A sweep has thousands of steps, so replay only when there is nothing left to start.
+        for call in () if self.queued else self.progress.advance():
+            cached = call.key in self.progress.outputs
+            self._steps.setdefault(call.key, StepStatus.of(call, cached))
+            if not cached:
+                self.queued.append(call)
+        return self.progress.done
+
+    def start_next(self) -> Call:
+        call = self.queued.popleft()
+        self._started[call.key] = time.monotonic()
+        self._update(call.key, state="running", attempts=1)
+        return call
+
+    def note(self, key: str, reply: Reply) -> None:
+        if isinstance(reply, Progress):
+            return self._update(key, progress=reply)
+        state = "succeeded" if isinstance(reply, Artifact) else "failed"
+        self._update(key, state=state, seconds=time.monotonic() - self._started[key])
+        return self.progress.finish(key, reply)
+
+    def start_over(self, damaged: Artifact) -> None:
+        """Call this with no step running. Steps whose files are all whole stay finished."""
+        whole = set(self.progress.outputs).difference(self.progress.start_over(damaged))
+        self._steps = {key: step for key, step in self._steps.items() if key in whole}
+        self.queued.clear()
+
+    def _update(self, key: str, **changes: object) -> None:
+        self._steps[key] = self._steps[key].model_copy(update=changes)
+
+    def steps(self) -> list[StepStatus]:
+        return list(self._steps.values())
 
 
 @dataclass(frozen=True)
@@ -30,37 +94,38 @@ class EmbeddedRunner:
     settings: Settings
     step_module: str
     """The module that a step process runs."""
+    here: Here = "none"
+    """Which steps run in this process. A server runs none here, as it must outlive them."""
 
-    def run(self, job_plan: JobPlan, watch: Watcher) -> Outputs:
-        """Raises BadInput or JobFailed, and leaves no step running."""
-        outputs = self.take_turn(JobProgress(job_plan, self.store), watch)
-        assert outputs, "only `give_way` ends a turn early"
-        return outputs
+    def run(self, plan: Plan[A], watch: Watcher = lambda steps: None) -> A:
+        """What the plan returns. Raises BadInput or JobFailed, and leaves no step running."""
+        self.take_turn(job := LocalJob(plan, self.store), watch)
+        return job.progress.result
 
     def take_turn(
         self,
-        progress: JobProgress,
+        job: LocalJob[A],
         watch: Watcher,
         cancel: threading.Event | None = None,
         give_way: Callable[[], bool] = lambda: False,
-    ) -> Outputs | None:
-        """As `run`, but None once the running steps have ended while `give_way` holds.
+    ) -> None:
+        """Run until the job is done, or its running steps have ended while `give_way` holds.
 
         Raises Cancelled once `cancel` is set.
         """
         while True:
             try:
-                return self._run_steps(progress, watch, cancel, give_way)
+                return self._run_steps(job, watch, cancel, give_way)
             except Damaged as error:
-                progress.start_over(error.artifact)
+                job.start_over(error.artifact)
 
     def _run_steps(
         self,
-        progress: JobProgress,
+        job: LocalJob[A],
         watch: Watcher,
         cancel: threading.Event | None,
         give_way: Callable[[], bool],
-    ) -> Outputs | None:
+    ) -> None:
         replies: queue.SimpleQueue[tuple[str, Reply]] = queue.SimpleQueue()
         running: dict[str, tuple[StepProcess, ExitStack]] = {}
 
@@ -75,36 +140,54 @@ class EmbeddedRunner:
 
         with ExitStack() as leases, ThreadPoolExecutor(self.settings.processes) as threads:
             try:
-                while (outputs := progress.advance()) is None:
-                    free = 0 if give_way() else self.settings.processes - len(running)
-                    if not free and not running:
-                        return None
-                    for call in progress.start(free):
+                while not job.advance():
+                    if not give_way() and job.queued and len(running) < self.settings.processes:
+                        if self._belongs_here(call := job.start_next(), job):
+                            self._run_here(call, job, watch)
+                            continue
                         lease = leases.enter_context(ExitStack())
-                        process = lease.enter_context(self._process())
+                        environment = step_environment(self.settings)
+                        process = lease.enter_context(step_process(self.step_module, environment))
                         running[call.key] = process, lease
                         threads.submit(see_through, process, call)
-                    watch(progress.steps())
-                    key, reply = _next_reply(replies, cancel)
-                    if isinstance(reply, Artifact | Failure):
-                        running.pop(key)[1].close()
-                    progress.note(key, reply)
+                    elif running:
+                        watch(job.steps())
+                        key, reply = _next_reply(replies, cancel)
+                        if not isinstance(reply, Progress):
+                            running.pop(key)[1].close()
+                        job.note(key, reply)
+                    else:
+                        return
             finally:
                 for process, _ in running.values():
                     process.kill()
-                watch(progress.steps())
-        return outputs
+                watch(job.steps())
 
-    def _process(self) -> AbstractContextManager[StepProcess]:
-        return step_process(self.step_module, step_environment(self.settings))
+    def _belongs_here(self, call: Call, job: LocalJob[A]) -> bool:
+        if self.here != "small":
+            return self.here == "all"
+        short = self.settings.processes == 1 or time.monotonic() - job.began < _SMALL_SECONDS
+        size = sum(each.size for each in references(call.fields.encode()))
+        return RESOURCE_FIELD in call.fields or (
+            short and size < _SMALL_BYTES and not call.framework
+        )
+
+    def _run_here(self, call: Call, job: LocalJob[A], watch: Watcher) -> None:
+        def report(reply: Reply) -> None:
+            job.note(call.key, reply)
+            watch(job.steps())
+
+        watch(job.steps())
+        # What matters reaches the user as a notice, wherever the step runs.
+        with warnings.catch_warnings(action="ignore"):
+            outcome = attempt(StepRunner(self.store, self.settings), call, report)
+        report(outcome)
 
 
 def _next_reply(
     replies: queue.SimpleQueue[tuple[str, Reply]], cancel: threading.Event | None
 ) -> tuple[str, Reply]:
     while not (cancel and cancel.is_set()):
-        try:
+        with suppress(queue.Empty):
             return replies.get(timeout=_CANCEL_POLL_SECONDS)
-        except queue.Empty:
-            continue
     raise Cancelled

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from conceptviews.coordinator.job_board import JobBoard
-from conceptviews_shared.messages.base import Artifact
+from conceptviews.coordinator.job_progress import JobProgress
+from conceptviews_shared.messages.base import Artifact, Outputs
 from conceptviews_shared.messages.calls import Call
 from conceptviews_shared.runtime.celery_app import StepQueues
-from conceptviews_shared.runtime.healing import Healer
 from conceptviews_shared.runtime.logs import log
-from conceptviews_shared.runtime.plan import JobPlan, Replayer
+from conceptviews_shared.runtime.plan import Plan
 from conceptviews_shared.storage.store import Damaged
 
 # A sweep reaches thousands of steps at once, and other jobs want their turn.
@@ -31,22 +31,24 @@ class Forgotten(Exception):
 
 
 class Follower:
-    def __init__(self, job_id: str, plan: JobPlan, board: JobBoard, queues: StepQueues) -> None:
+    def __init__(
+        self, job_id: str, plan: Plan[Outputs], board: JobBoard, queues: StepQueues
+    ) -> None:
         self._job_id = job_id
         self._board = board
         self._queues = queues
-        self._replayer = Replayer(plan, board.records.store)
-        self._healer = Healer(board.records.store)
-        self._outputs: dict[str, Artifact] = {}
+        self._progress = JobProgress(plan, board.records.store, look_in_store=False)
         self._awaited: set[str] = set()
-        self._reached: list[Call] = []
-        self._stale = True
+        self._ready: list[Call] = []
         self.rested_at = 0.0
-        """No turn is worth its cost before this time of `time.monotonic`."""
+        """The earliest time of `time.monotonic` at which to replay the plan again."""
 
     def turn(self) -> bool:
-        """Take the job as far as it can go now. True if it needs another turn without news."""
-        if not self._reached:
+        """Take the job as far as it can go now. True if it needs another turn without news.
+
+        Raises BadInput or JobFailed if the job has failed.
+        """
+        if not self._ready:
             started = time.thread_time()
             try:
                 self._advance()
@@ -54,11 +56,13 @@ class Follower:
                 self._start_over(error.artifact)
                 return True
             self.rested_at = time.monotonic() + _REST_FACTOR * (time.thread_time() - started)
-        if not self._reached:
+        if self._progress.done:
+            self._board.end(self._job_id, "succeeded", files=self._progress.result.files)
+        if self._progress.done or not self._ready:
             return False
-        self._ask_for(self._reached[:_STEPS_A_TURN])
-        del self._reached[:_STEPS_A_TURN]
-        if self._reached or not self._awaited:
+        self._ask_for(self._ready[:_STEPS_A_TURN])
+        del self._ready[:_STEPS_A_TURN]
+        if self._ready or not self._awaited:
             self.rested_at = 0.0
         return True  # A step that it now shares with another job may have finished already.
 
@@ -66,40 +70,31 @@ class Follower:
         for step in self._board.steps.entries(list(self._awaited)):
             if step is None:
                 raise Forgotten
-            if failure := step.failure:
-                if failure.damaged:
-                    self._board.steps.forget(step.key)
-                    raise Damaged(failure.damaged)
-                outcome = {"error": failure.message, "bad_input": failure.bad_input}
-                return self._board.end(self._job_id, "failed", **outcome)
-            if step.output:
+            if step.failure and step.failure.damaged:
+                self._board.steps.forget(step.key)
+            if outcome := step.output or step.failure:
                 self._awaited.remove(step.key)
-                self._outputs[step.key], self._stale = step.output, True
-        if not self._stale:
-            return None
-        frontier, self._stale = self._replayer.advance(self._outputs.get), False
-        if frontier.outputs:
-            return self._board.end(self._job_id, "succeeded", files=frontier.outputs.files)
-        known = self._outputs.keys() | self._awaited
-        return self._reached.extend(call for call in frontier.calls if call.key not in known)
+                self._progress.finish(step.key, outcome)
+        self._ready = self._progress.advance()
 
     def _start_over(self, damaged: Artifact) -> None:
         log.warning(
             "job=%s met the damaged file %s and makes it again", self._job_id, damaged.digest
         )
-        for key in self._healer.forget(damaged, self._outputs):
+        for key in self._progress.start_over(damaged):
             self._board.steps.forget(key)
         self._board.steps.release(self._job_id)
-        self._outputs, self._awaited, self._stale = {}, set(), True
+        self._awaited.clear()
 
     def _ask_for(self, calls: Sequence[Call]) -> None:
-        position, keys = len(self._outputs) + len(self._awaited), [call.key for call in calls]
+        position = len(self._progress.outputs) + len(self._awaited)
+        keys = [call.key for call in calls]
         with ThreadPoolExecutor(_LOOKS_AT_ONCE) as threads:
-            looks = zip(keys, threads.map(self._replayer.store.step_output, keys), strict=True)
+            looks = zip(keys, threads.map(self._board.records.store.step_output, keys), strict=True)
             cached = {key: output for key, output in looks if output}
         new = self._board.steps.want(self._job_id, calls, position, cached)
-        self._outputs |= cached
+        for key, output in cached.items():
+            self._progress.finish(key, output)
         self._awaited.update(key for key in keys if key not in cached)
-        self._stale |= bool(cached)
         for step in new:
             self._queues.publish(step)

@@ -6,7 +6,7 @@ Redis decides: whether a job is admitted, and how it ends. The store follows, an
 import time
 from dataclasses import dataclass
 
-from conceptviews_shared.messages.status import JobStatus, State, StepStatus
+from conceptviews_shared.messages.status import JobStatus, State
 from conceptviews_shared.runtime import redis_state as names
 from conceptviews_shared.runtime.coordinator import QueueFull, UnknownJob
 from conceptviews_shared.runtime.logs import log
@@ -76,8 +76,7 @@ class JobBoard:
             if not pipe.sismember(names.OPEN_JOBS, job_id):
                 return None
             record = self.record(job_id, steps=True)
-            steps = [_at_the_end(step, state) for step in record.status.steps]
-            record = record.with_status(state=state, steps=steps, **outcome)
+            record = record.model_copy(update={"status": record.status.end(state, **outcome)})
             pipe.multi()
             pipe.set(names.JOB + job_id, record.model_dump_json()).srem(names.OPEN_JOBS, job_id)
             pipe.zadd(names.WOKEN_JOBS, {job_id: time.time()}).zrem(names.SERVED, job_id)
@@ -143,11 +142,3 @@ class JobBoard:
             first = self.redis.bzpopmin(names.WOKEN_JOBS, wait_seconds)
             return [first[1]] if first else []
         return jobs
-
-
-def _at_the_end(step: StepStatus, job_state: State) -> StepStatus:
-    if step.state not in ("queued", "running"):
-        return step
-    # A step's output is in the store a moment before its worker reports it.
-    state = "succeeded" if job_state == "succeeded" else "cancelled"
-    return step.model_copy(update={"state": state})

@@ -1,83 +1,85 @@
-"""The steps of a job that runs on local processes."""
+"""How far a job's plan has come. Every coordinator follows its jobs with this."""
 
-import time
+import traceback
+from contextlib import suppress
+from functools import cache
+from typing import Generic, TypeVar
 
 from conceptviews_shared.errors import BadInput, JobFailed
-from conceptviews_shared.messages.base import Artifact, Outputs
+from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import Call, Failure
-from conceptviews_shared.messages.status import StepStatus
-from conceptviews_shared.runtime.healing import Healer
-from conceptviews_shared.runtime.plan import JobPlan, Replayer
-from conceptviews_shared.runtime.processes import Reply
-from conceptviews_shared.storage.store import Damaged, Store
+from conceptviews_shared.runtime.plan import Plan, Replay, Waiting
+from conceptviews_shared.storage.references import reachable
+from conceptviews_shared.storage.store import Damaged, Store, step_key
+
+A = TypeVar("A")
 
 
-class JobProgress:
-    """Which of a job's steps wait, run and have finished."""
+class JobProgress(Generic[A]):
+    result: A
+    """What the plan has returned, once it is `done`."""
 
-    def __init__(self, job_plan: JobPlan, store: Store) -> None:
-        self._replayer = Replayer(job_plan, store)
-        self._healer = Healer(store)
-        self._outputs: dict[str, Artifact | None] = {}
-        self._steps: dict[str, StepStatus] = {}
-        self._started: dict[str, float] = {}
-        self._queued: list[Call] = []
+    def __init__(self, plan: Plan[A], store: Store, *, look_in_store: bool) -> None:
+        """With `look_in_store`, a replay carries on past the steps that earlier jobs have done."""
+        self.done = False
+        self.reached: set[str] = set()
+        self.outputs: dict[str, Artifact] = {}
+        self._store = store
+        self._replay = Replay(plan, store, self._stored if look_in_store else self.outputs.get)
         self._stale = True
+        self._damaged: set[Artifact] = set()
 
-    def advance(self) -> Outputs | None:
-        # A sweep has thousands of steps: replay only when there is nothing left to start.
-        if not self._stale or self._queued:
-            return None
+    def _stored(self, key: str) -> Artifact | None:
+        unknown = key not in self.reached and key not in self.outputs
+        if unknown and (output := self._store.step_output(key)):
+            self.outputs[key] = output
+        return self.outputs.get(key)
+
+    def advance(self) -> list[Call]:
+        """Replay the plan if a step has finished, and return the steps that it newly reaches."""
+        if not self._stale:
+            return []
         self._stale = False
-        frontier = self._replayer.advance(self._output)
-        for call in frontier.calls:
-            if call.key not in self._steps:
-                cached = self._outputs[call.key] is not None
-                self._steps[call.key] = StepStatus(
-                    key=call.key,
-                    service=call.service,
-                    label=call.label,
-                    state="succeeded" if cached else "queued",
-                    cached=cached,
-                )
-                if not cached:
-                    self._queued.append(call)
-        return frontier.outputs
+        with suppress(Waiting):
+            self.result, self.done = self._replay.run(), True
+        new = [call for key, call in self._replay.calls.items() if key not in self.reached]
+        self.reached.update(call.key for call in new)
+        return new
 
-    def _output(self, key: str) -> Artifact | None:
-        if key not in self._outputs:
-            self._outputs[key] = self._replayer.store.step_output(key)
-        return self._outputs[key]
-
-    def start(self, count: int) -> list[Call]:
-        calls, self._queued = self._queued[:count], self._queued[count:]
-        for call in calls:
-            self._started[call.key] = time.monotonic()
-            self._update(call.key, state="running", attempts=1)
-        return calls
-
-    def note(self, key: str, reply: Reply) -> None:
-        seconds = time.monotonic() - self._started[key]
-        if isinstance(reply, Failure):
-            if reply.damaged:
-                raise Damaged(reply.damaged)
-            self._update(key, state="failed", seconds=seconds)
-            raise (BadInput if reply.bad_input else JobFailed)(reply.message)
-        if isinstance(reply, Artifact):
-            self._update(key, state="succeeded", seconds=seconds)
-            self._outputs[key], self._stale = reply, True
+    def finish(self, key: str, outcome: Artifact | Failure) -> None:
+        """Note how a step has ended. Raises Damaged, BadInput or JobFailed if it failed."""
+        if isinstance(outcome, Artifact):
+            self.outputs[key], self._stale = outcome, True
+        elif outcome.damaged:
+            raise Damaged(outcome.damaged)
         else:
-            self._update(key, progress=reply)
+            raise (BadInput if outcome.bad_input else JobFailed)(outcome.message)
 
-    def start_over(self, damaged: Artifact) -> None:
-        """With no step running. Steps whose files are all whole stay finished."""
-        broken = set(self._healer.forget(damaged, self._outputs))
-        self._outputs = {k: out for k, out in self._outputs.items() if out and k not in broken}
-        self._steps = {key: step for key, step in self._steps.items() if key in self._outputs}
-        self._queued, self._stale = [], True
+    def start_over(self, damaged: Artifact) -> list[str]:
+        """Forget each finished step that lacks a file, so that it runs again. Returns their keys.
 
-    def _update(self, key: str, **changes: object) -> None:
-        self._steps[key] = self._steps[key].model_copy(update=changes)
+        A power cut damages many files at once, so all are looked at. Raises Damaged for a file
+        that comes up a second time: no step makes it, as with an upload, or the disk is failing.
+        """
+        if damaged in self._damaged:
+            raise Damaged(damaged)
+        self._damaged.add(damaged)
+        holds = cache(self._store.holds)
+        broken = [
+            key
+            for key, output in self.outputs.items()
+            if not all(map(holds, reachable(self._store, [output])))
+        ]
+        for key in broken:
+            self._store.delete(step_key(key))
+        self.outputs.clear()
+        self.reached.clear()
+        self._stale = True
+        return broken
 
-    def steps(self) -> list[StepStatus]:
-        return list(self._steps.values())
+
+def failure_fields(error: Exception) -> dict[str, object]:
+    """The fields of a job's status that say why it failed."""
+    if isinstance(error, BadInput | JobFailed):
+        return {"error": str(error), "bad_input": isinstance(error, BadInput)}
+    return {"error": f"planning: {''.join(traceback.format_exception(error))}"}

@@ -7,14 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from conceptviews.coordinator.embedded import Cancelled, EmbeddedRunner
-from conceptviews.coordinator.job_progress import JobProgress
+from conceptviews.coordinator.embedded import Cancelled, EmbeddedRunner, LocalJob
+from conceptviews.coordinator.job_progress import failure_fields
 from conceptviews.coordinator.ownership import Ownership
 from conceptviews.coordinator.step_counts import StepCounts
 from conceptviews.registry import SERVICES, parse_job, plan_of
-from conceptviews_shared.errors import BadInput, JobFailed
-from conceptviews_shared.messages.base import Job
-from conceptviews_shared.messages.status import JobPage, JobStatus, StepStatus
+from conceptviews_shared.messages.base import Job, Outputs
+from conceptviews_shared.messages.status import JobPage, JobStatus, State, StepStatus
 from conceptviews_shared.runtime.coordinator import (
     Conflict,
     QueueFull,
@@ -37,7 +36,7 @@ class _Unfinished:
     record: JobRecord
     served: float
     """Seconds of this server's time."""
-    progress: JobProgress | None = None
+    begun: LocalJob[Outputs] | None = None
     stop: threading.Event = field(default_factory=threading.Event)
 
 
@@ -95,7 +94,7 @@ class LocalCoordinator:
         with self._changed:
             if not self._record(job_id, steps=False).status.ended and not self._closed:
                 self._adopt([job_id])  # Its server may have died.
-            self._end(job_id, state="cancelled")
+            self._end(job_id, "cancelled")
         if not (status := self.status(job_id)).ended:
             raise Conflict("another server on the same folder runs this job; cancel it there")
         return status
@@ -168,44 +167,36 @@ class LocalCoordinator:
                 job.served = served_before + time.monotonic() - began
                 return any(
                     job.served - other.served
-                    > (_TURN_SECONDS if other.progress else _FIRST_TURN_SECONDS)
+                    > (_TURN_SECONDS if other.begun else _FIRST_TURN_SECONDS)
                     for other in self._unfinished.values()
                 )
 
         job_id, served_before, began = job.record.status.id, job.served, time.monotonic()
         try:
-            if job.progress is None:
-                job.progress = JobProgress(plan_of(parse_job(job.record.job)), self._runner.store)
-            outputs = self._runner.take_turn(job.progress, watch, job.stop, give_way)
+            if job.begun is None:
+                job.begun = LocalJob(plan_of(parse_job(job.record.job)), self._runner.store)
+            self._runner.take_turn(job.begun, watch, job.stop, give_way)
         except Cancelled:  # `cancel` has ended it, or `close` leaves it for the next start.
             pass
-        except (BadInput, JobFailed) as error:
-            bad_input = isinstance(error, BadInput)
-            self._end(job_id, state="failed", error=str(error), bad_input=bad_input)
         except Exception as error:
-            log.exception("job=%s: its plan failed", job_id)
-            self._end(job_id, state="failed", error=repr(error))
+            self._end(job_id, "failed", **failure_fields(error))
         else:
-            if outputs:
-                self._end(job_id, state="succeeded", files=outputs.files)
+            if job.begun.progress.done:
+                self._end(job_id, "succeeded", files=job.begun.progress.result.files)
 
-    def _end(self, job_id: str, **outcome: object) -> None:
+    def _end(self, job_id: str, state: State, **outcome: object) -> None:
         with self._changed:
             if (job := self._unfinished.get(job_id)) is None:
                 return
             job.stop.set()
-            steps = [_stopped(step) for step in job.record.status.steps]
-            job.record = job.record.with_status(steps=steps, **outcome)
+            job.record = job.record.model_copy(
+                update={"status": job.record.status.end(state, **outcome)}
+            )
             try:
                 self._records.save(job.record)
             except (OSError, Unavailable):  # The stored job stays queued, for the next start.
                 log.exception("job=%s could not be saved", job_id)
             self._ownership.let_go(job_id)
             del self._unfinished[job_id]
-            self._past.add(steps)
+            self._past.add(job.record.status.steps)
         log.info("job=%s %s", job_id, job.record.status.state)
-
-
-def _stopped(step: StepStatus) -> StepStatus:
-    unfinished = step.state in ("queued", "running")
-    return step.model_copy(update={"state": "cancelled"}) if unfinished else step

@@ -2,7 +2,6 @@
 
 import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,10 +9,10 @@ from pathlib import Path
 from redis import RedisError
 
 from conceptviews.coordinator.follower import Follower, Forgotten
+from conceptviews.coordinator.job_progress import failure_fields
 from conceptviews.coordinator.on_redis import job_board
 from conceptviews.coordinator.reconciler import Reconciler
 from conceptviews.registry import parse_job, plan_of
-from conceptviews_shared.errors import BadInput, JobFailed
 from conceptviews_shared.runtime.celery_app import StepQueues, celery_app
 from conceptviews_shared.runtime.coordinator import Unavailable, UnknownJob
 from conceptviews_shared.runtime.logs import log
@@ -103,12 +102,8 @@ class CoordinatorLoop:
             return True
         except (Unavailable, RedisError):
             raise
-        except (BadInput, JobFailed) as error:
-            bad_input = isinstance(error, BadInput)
-            self._board.end(job_id, "failed", error=str(error), bad_input=bad_input)
-            return True
-        except Exception:
-            self._board.end(job_id, "failed", error=f"planning: {traceback.format_exc()}")
+        except Exception as error:
+            self._board.end(job_id, "failed", **failure_fields(error))
             return True
         self._followers[job_id] = follower
         return again

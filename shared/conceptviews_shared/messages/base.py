@@ -1,6 +1,5 @@
 """What passes between any two services: artifacts, steps and jobs."""
 
-import hashlib
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import Field
@@ -27,16 +26,14 @@ class Part(Record):
     """A stored message, for the result and the report."""
     files: dict[str, Artifact] = Field(default_factory=dict)
     """Files that the user gets as they are, by name."""
-    handed_on: dict[str, Artifact] = Field(default_factory=dict)
+    intermediates: dict[str, Artifact] = Field(default_factory=dict)
     """What other analyses build on, by name."""
     pictured: Artifact | None = None
     """A stored `ObjectList` of the objects that its section shows."""
 
-    def keeping(self, **names: str) -> "Part":
-        """With only some of its files: for each stem in `names`, the one that gets that stem."""
-        parted = ((*name.partition("."), file) for name, file in self.files.items())
-        files = {names[stem] + dot + end: file for stem, dot, end, file in parted if stem in names}
-        return self.model_copy(update={"files": files})
+    def prefixed(self, prefix: str, name: str) -> "Part":
+        """The same part with only one of its files, whose name gets a prefix."""
+        return self.model_copy(update={"files": {prefix + name: self.files[name]}})
 
 
 class Outputs(Record):
@@ -74,12 +71,6 @@ class Step(Record, Generic[Output]):
         """The `X` of the `Step[X]` that this class extends."""
         generics = (vars(base).get("__pydantic_generic_metadata__") for base in cls.__mro__)
         return next(generic["args"][0] for generic in generics if generic and generic["args"])
-
-    def key(self) -> str:
-        """A hash of the step's kind, code version, parameters and inputs' content."""
-        fields = self.model_dump_json(context=FOR_KEY)
-        identity = f"{self.service}.{type(self).__name__}/{self.version}/{fields}"
-        return hashlib.sha256(identity.encode()).hexdigest()
 
 
 class Checked(Record):

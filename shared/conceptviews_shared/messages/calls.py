@@ -1,32 +1,23 @@
 """A step on its way to a worker, and what comes back."""
 
-from typing import Self
-
-from conceptviews_shared.messages.base import Artifact, Digest, Step
+from conceptviews_shared.messages.base import Artifact, Digest
 from conceptviews_shared.records import Record
 
 
 class Call(Record):
-    """A step in a form that can be routed without knowing its type."""
+    """A step with its arguments, in a form that can be routed without importing the step."""
 
     key: Digest
     service: str
+    module: str = ""
     kind: str
-    version: int
+    """The name of the step's function."""
+    version: int | str
+    """The step's own, or else a hash of the code that planned it."""
     fields: str
-    """The step as JSON."""
+    """The arguments as JSON."""
     label: str
-
-    @classmethod
-    def of(cls, step: Step, label: str) -> Self:
-        return cls(
-            key=step.key(),
-            service=step.service,
-            kind=type(step).__name__,
-            version=step.version,
-            fields=step.model_dump_json(),
-            label=label,
-        )
+    framework: bool = False
 
 
 class Progress(Record):

@@ -1,12 +1,12 @@
 """What a job looks like from outside while it runs."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.calls import Progress
+from conceptviews_shared.messages.calls import Call, Progress
 from conceptviews_shared.records import Record
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -25,6 +25,12 @@ class StepStatus(Record):
     attempts: int = 0
     seconds: float | None = None
 
+    @classmethod
+    def of(cls, call: Call, cached: bool) -> Self:
+        """The status of a step that a job has just reached."""
+        state: State = "succeeded" if cached else "queued"
+        return cls(key=call.key, service=call.service, label=call.label, state=state, cached=cached)
+
 
 class JobStatus(Record):
     id: str
@@ -42,6 +48,16 @@ class JobStatus(Record):
     @property
     def ended(self) -> bool:
         return self.state not in ("queued", "running")
+
+    def end(self, state: State, **outcome: object) -> Self:
+        """The status once the job has ended, and with it the steps that were still open."""
+        # A step's output is in the store a moment before its worker reports it.
+        closed = {"state": "succeeded" if state == "succeeded" else "cancelled"}
+        steps = [
+            step.model_copy(update=closed) if step.state in ("queued", "running") else step
+            for step in self.steps
+        ]
+        return self.model_copy(update={"state": state, "steps": steps, **outcome})
 
 
 class JobPage(Record):

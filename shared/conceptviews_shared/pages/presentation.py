@@ -60,7 +60,7 @@ class Subject:
     def topic_of_features(self) -> Topic:
         """Symbols of learned features lead the report only if they beat the neurons' signs."""
         signs = self.results["fidelity"].dichotomic.fidelity
-        return "reliance" if self.results["feature symbols"].fidelity > signs else "papers"
+        return "reliance" if self.results["feature_symbols"].fidelity > signs else "papers"
 
     def suggested(self, kind: str, id: str) -> Sequence[Any]:
         """Each has a `name` and a `score`. `kind` is "slices", "features" or "neurons"."""

@@ -2,66 +2,92 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
 
 from conceptviews_shared.messages.base import Artifact, Part
 from conceptviews_shared.messages.views import Extracted
 from conceptviews_shared.records import Record
-from conceptviews_shared.runtime.plan import Plan
+from conceptviews_shared.runtime.plan import Waiting
 
 SECOND_MODEL = "a second model"
 
 
 @dataclass(frozen=True)
-class Analyser:
-    name: str
-    """By which other analyses need it, and ask for its result."""
-    title: str | None
-    """What the report calls it where it is left out, if that is worth a line."""
-    plan: Callable[[Any], Awaitable[Part]]
-    """Takes a `Case`, or the list of all cases if it needs a second model."""
-    result: type[Record]
-    """Of the part's summary."""
-    page: str | None = None
-    """The module in its `page/` whose `present(subject, result)` gives a `Presentation`."""
-    needs: Sequence[str] = ()
-    """Of "a head", "labels", "pictures", "a second model", and other analyses' names."""
-    options: Mapping[str, type[Record]] = field(default_factory=dict)
-    """The fields that it adds to the job."""
-    absent: Mapping[str, object] = field(default_factory=dict)
-    """Its fields of `result.json` where it is left out."""
-    check: Callable[[Plan, Any, list[Artifact]], Awaitable[None]] | None = None
-    """Refuses options that fit no view. It is also called with none, before any is extracted."""
-    only_if: Callable[["Case"], Awaitable[bool]] | None = None
-    """Where this is false it would add nothing, so it is skipped, as are those that need it."""
-
-
-@dataclass(frozen=True)
 class Case:
-    """One model of a job, as its analyses see it."""
+    """One model of a job, as its analyses see it during one replay."""
 
-    plan: Plan
     job: Any
     name: str
     extracted: Extracted
-    analysers: Mapping[str, Analyser]
+    parts: dict["Analysis", Part | None] = field(default_factory=dict)
+    """The analyses that have been followed, with None for those that are waiting."""
 
     @property
     def view(self) -> Artifact:
         return self.extracted.view
 
-    async def result(self, name: str) -> Part:
-        return await self.analysers[name].plan(self)
+    @property
+    def seed(self) -> int:
+        return self.job.seed
 
-    async def wants(self, name: str) -> bool:
-        if not (analyser := self.analysers.get(name)):
-            return True
-        wanted = all([await self.wants(need) for need in analyser.needs])
-        return wanted and (not analyser.only_if or await analyser.only_if(self))
-
-    def lacks(self, need: str) -> str | None:
+    def lacks(self, need: "str | Analysis") -> str | None:
         """What is missing for an analysis, or `need` itself if it is a trait that is missing."""
-        if need in self.analysers:
-            return next(filter(None, map(self.lacks, self.analysers[need].needs)), None)
+        if isinstance(need, Analysis):
+            return next(filter(None, map(self.lacks, need.needs)), None)
         traits = [*self.extracted.traits, *(["pictures"] if self.extracted.has_pictures else [])]
         return None if need in traits else need
+
+    async def wants(self, analysis: "Analysis") -> bool:
+        """Whether the `only_if` holds, of this analysis and of those that it needs."""
+        needed = [await self.wants(need) for need in analysis.needs if isinstance(need, Analysis)]
+        return all(needed) and (not analysis.only_if or await analysis.only_if(self))
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """A plan that adds to the report. Another analysis builds on it with `await analysis(case)`."""
+
+    plan: Callable[[Any], Awaitable[Part]]
+    """Takes a `Case`, or the list of all cases if it needs a second model."""
+    title: str | None
+    """What the report calls it where it is left out, if that is worth a line."""
+    result: type[Record]
+    """The type of the part's summary."""
+    page: str | None = None
+    """The module of the `page/` beside it whose `present(subject, result)` gives its sections."""
+    needs: Sequence["str | Analysis"] = ()
+    """Other analyses, and any of "a head", "labels", "texts", "pictures" and "a second model"."""
+    options: Mapping[str, type[Record]] = field(default_factory=dict)
+    """The fields that it adds to the job."""
+    absent: Mapping[str, object] = field(default_factory=dict)
+    """Its fields of `result.json` where it is left out."""
+    check: Callable[[Any, list[Artifact]], Awaitable[None]] | None = None
+    """Refuses a job whose options fit none of its views. It is first called with no views."""
+    only_if: Callable[[Case], Awaitable[bool]] | None = None
+    """Where this is false it would add nothing, so it is skipped, as are those that need it."""
+
+    @property
+    def name(self) -> str:
+        """That of its plan. Pages find its result under this name."""
+        return self.plan.__name__
+
+    async def __call__(self, case: Case) -> Part:
+        if self not in case.parts:
+            case.parts[self] = None
+            case.parts[self] = await self.plan(case)
+        if part := case.parts[self]:
+            return part
+        raise Waiting
+
+    def present(self, subject: object, result: Record) -> Any:
+        """Its page is imported only now, since drawing takes libraries that planning does not."""
+        folder = self.plan.__module__.rpartition(".")[0].removesuffix(".job").removesuffix(".steps")
+        return import_module(f"{folder}.page.{self.page}").present(subject, result)
+
+
+def analysis(
+    title: str | None, result: type[Record], **fields: Any
+) -> Callable[[Callable[[Any], Awaitable[Part]]], Analysis]:
+    """Make a plan an `Analysis` with these fields."""
+    return lambda plan: Analysis(plan, title, result, **fields)

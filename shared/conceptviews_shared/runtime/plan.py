@@ -6,56 +6,103 @@ no event loop: replaying it runs as far as the finished steps allow and collects
 ready. So a coordinator needs to remember nothing, and any of them can carry on with any job.
 """
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, cast, overload
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-from conceptviews_shared.messages.base import Artifact, Output, Outputs, Step
+from conceptviews_shared.messages.base import Artifact, Outputs
 from conceptviews_shared.messages.calls import Call
-from conceptviews_shared.records import Record
+from conceptviews_shared.runtime.artifacts import load
 from conceptviews_shared.storage.store import Damaged, Store
 
 A = TypeVar("A")
 B = TypeVar("B")
 C = TypeVar("C")
+P = ParamSpec("P")
+Plan = Callable[[], Coroutine[Any, Any, A]]
 
 
-class _Waiting(Exception):
+class Waiting(Exception):
     """This branch of the plan needs a step that has not finished."""
 
 
-@dataclass(frozen=True)
-class Plan:
-    _store: Store
-    _finished: Callable[[str], Artifact | None]
-    _parsed: dict[str, Record]
-    _calls: dict[str, Call] = field(default_factory=dict)
-    _subject: str = ""
-    offers: Mapping[str, Callable[..., Awaitable[Any]]] = field(default_factory=dict)
+@dataclass
+class Replay(Generic[A]):
+    """One job's plan, which reads each step's output from the store only once."""
 
-    def about(self, subject: str) -> "Plan":
-        """The same plan, with `subject` (a model's name, say) before its steps' titles."""
-        return replace(self, _subject=f"{self._subject}{subject}: ")
+    plan: Plan[A]
+    store: Store
+    finished: Callable[[str], Artifact | None]
+    """Gives the stored output of the step with a key, or None if it has none."""
+    calls: dict[str, Call] = field(default_factory=dict)
+    """Every step that the last replay reached, finished or ready to run, in the plan's order."""
+    _values: dict[tuple[str, Any], Any] = field(default_factory=dict)
 
-    async def ask(self, result: str, *arguments: object) -> Any:
-        """A result that some other service offers under this name."""
-        return await self.offers[result](self, *arguments)
+    def run(self) -> A:
+        """What the plan returns.
 
-    async def stored(self, step: Step) -> Artifact:
-        """The step's output as a stored message, to hand on without reading it."""
-        call = Call.of(step, self._subject + step.title)
-        self._calls.setdefault(call.key, call)
-        if output := self._finished(call.key):
-            return output
-        raise _Waiting
+        Raises Waiting until its last step has finished, and Damaged if a step's output, or one of
+        the job's files, is not whole.
+        """
+        self.calls, token = {}, _replay.set(self)
+        try:
+            self.plan().send(None)
+        except StopIteration as end:
+            for file in end.value.files.values() if isinstance(end.value, Outputs) else ():
+                if not self.store.holds(file):
+                    raise Damaged(file) from None
+            return end.value
+        finally:
+            _replay.reset(token)
+        raise TypeError("a plan may await only steps and other plans")
 
-    async def run(self, step: Step[Output]) -> Output:
-        """The step's output."""
-        stored = await self.stored(step)
-        kind = step.output_type()
-        if not isinstance(self._parsed.get(stored.digest), kind):
-            self._parsed[stored.digest] = self._store.get_message(stored, kind)
-        return cast(Output, self._parsed[stored.digest])
+
+_replay: ContextVar[Replay[Any]] = ContextVar("replay")
+_subject: ContextVar[str] = ContextVar("subject", default="")
+
+
+def output_of(call: Call) -> Artifact:
+    """Note that the plan has reached a step, and return its output or raise Waiting."""
+    replay = _replay.get()
+    if call.key not in replay.calls:
+        replay.calls[call.key] = call.model_copy(update={"label": _subject.get() + call.label})
+    if output := replay.finished(call.key):
+        return output
+    raise Waiting
+
+
+def read(artifact: Artifact, kind: type[A]) -> A:
+    """A stored value, for a plan that must look into it."""
+    replay, key = _replay.get(), (artifact.digest, kind)
+    if key not in replay._values:
+        replay._values[key] = load(artifact, kind, replay.store)
+    return replay._values[key]
+
+
+async def about(subject: str, branch: Awaitable[A]) -> A:
+    """Follow a branch, with `subject` (a model's name, say) before the titles of its steps."""
+    token = _subject.set(f"{_subject.get()}{subject}: ")
+    try:
+        return await branch
+    finally:
+        _subject.reset(token)
+
+
+def once(plan: Callable[P, Awaitable[A]]) -> Callable[P, Coroutine[Any, Any, A]]:
+    """Follow a plan only once for the same arguments. Make it anew in each replay."""
+    results: dict[object, list[A]] = {}
+
+    async def follow(*arguments: P.args, **named: P.kwargs) -> A:
+        key = arguments, *named.items()
+        if key not in results:
+            results[key] = []
+            results[key].append(await plan(*arguments, **named))
+        if not results[key]:
+            raise Waiting
+        return results[key][0]
+
+    return follow
 
 
 async def each(branches: Iterable[Awaitable[A]]) -> list[A]:
@@ -64,10 +111,10 @@ async def each(branches: Iterable[Awaitable[A]]) -> list[A]:
     for branch in branches:
         try:
             results.append(await branch)
-        except _Waiting:
+        except Waiting:
             waiting = True
     if waiting:
-        raise _Waiting
+        raise Waiting
     return results
 
 
@@ -78,42 +125,3 @@ async def together(a: Awaitable[A], b: Awaitable[B], c: Awaitable[C], /) -> tupl
 async def together(*branches: Awaitable[Any]) -> tuple[Any, ...]:
     """`each`, for branches of different types."""
     return tuple(await each(branches))
-
-
-@dataclass(frozen=True)
-class Frontier:
-    """How far a job has come."""
-
-    calls: list[Call]
-    """Every step reached, finished or ready to run, in the plan's order."""
-    outputs: Outputs | None
-    """None until the last step has finished."""
-
-
-JobPlan = Callable[[Plan], Coroutine[Any, Any, Outputs]]
-
-
-@dataclass(frozen=True)
-class Replayer:
-    """Replays one job's plan, and reads each step's output from the store only once."""
-
-    job_plan: JobPlan
-    store: Store
-    _parsed: dict[str, Record] = field(default_factory=dict)
-
-    def advance(self, finished: Callable[[str], Artifact | None]) -> Frontier:
-        """`finished` gives the stored output of the step with a key, or None if it has none.
-
-        Raises Damaged if a step's output, or one of the job's files, is not whole.
-        """
-        plan = Plan(self.store, finished, self._parsed)
-        try:
-            self.job_plan(plan).send(None)
-        except _Waiting:
-            return Frontier(list(plan._calls.values()), None)
-        except StopIteration as end:
-            for file in end.value.files.values():
-                if not self.store.holds(file):
-                    raise Damaged(file) from None
-            return Frontier(list(plan._calls.values()), end.value)
-        raise TypeError("a plan may await only steps and other plans")

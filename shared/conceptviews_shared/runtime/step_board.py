@@ -7,7 +7,6 @@ number of workers and coordinators may act at once, and any of them may die betw
 import time
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from typing import Self
 
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import Call, Failure, Progress
@@ -29,12 +28,6 @@ class _Reached(Record):
     position: int
     status: StepStatus
 
-    @classmethod
-    def of(cls, call: Call, position: int, cached: bool) -> Self:
-        status = StepStatus(key=call.key, service=call.service, label=call.label, cached=cached)
-        ended = status.model_copy(update={"state": "succeeded"})
-        return cls(position=position, status=ended if cached else status)
-
 
 @dataclass(frozen=True)
 class StepBoard:
@@ -49,7 +42,9 @@ class StepBoard:
         `position` is that of the first in the job, and `cached` has the keys that need no worker.
         """
         reached = {
-            call.key: _Reached.of(call, at, call.key in cached).model_dump_json()
+            call.key: _Reached(
+                position=at, status=StepStatus.of(call, call.key in cached)
+            ).model_dump_json()
             for at, call in enumerate(calls, position)
         }
         needed = [call for call in calls if call.key not in cached]
@@ -63,7 +58,7 @@ class StepBoard:
                 pipe.hsetnx(names.STEPS_OF_JOB + job_id, key, step)
             for call, before in zip(needed, entries, strict=True):
                 if not before:
-                    fields = call.model_dump(exclude={"fields", "version"})
+                    fields = call.model_dump(include={"key", "service", "kind", "label"})
                     new.append(StepEntry(**fields, jobs=(job_id,)))
                     pipe.set(names.CALL + call.key, call.model_dump_json())
                     self._write(pipe, None, new[-1])

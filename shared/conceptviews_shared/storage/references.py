@@ -17,9 +17,9 @@ def references(text: bytes) -> Iterator[Artifact]:
 
 
 def references_in(store: Store, key: str) -> Iterator[Artifact]:
-    """Only messages refer to artifacts, and a message is a JSON object."""
+    """Only messages refer to artifacts, and a message is a JSON object or list."""
     with suppress(FileNotFoundError), store.open(key) as content:
-        if (text := content.read(1)) == b"{":
+        if (text := content.read(1)) in (b"{", b"["):
             while block := content.read(2**20):
                 text = text[-_LONGEST_REFERENCE:] + block  # A reference may straddle two blocks.
                 yield from references(text)

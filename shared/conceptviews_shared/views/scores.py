@@ -28,9 +28,7 @@ def score_fields(
     """Return the fields of a view that hold `scores`, a matrix of "logits" or "probabilities"."""
     if kind == "probabilities" and not np.isfinite(scores).all():
         row = np.argwhere(~np.isfinite(scores))[0, 0]
-        raise BadInput(
-            f"{source}: the score of row {row:,} (from 0) is missing or infinite"
-        )
+        raise BadInput(f"{source}: the score of row {row:,} (from 0) is missing or infinite")
     if scores.shape[1] > 2:
         check_threshold(threshold, scores.shape[1], source)
     if are_probabilities(scores) and (kind != "logits" or _cannot_be_logits(scores)):

@@ -8,7 +8,7 @@ from conceptviews.client.staging import stage
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.joining import labelled_by
 from conceptviews.extraction.job.plan import list_data
-from conceptviews.reporting.job.plan import AnalyzeJob
+from conceptviews.reporting.job import AnalyzeJob
 from conceptviews_shared.errors import BadInput
 from tests.support.extraction import (
     BLUE,
@@ -67,7 +67,7 @@ def test_a_step_never_follows_the_paths_in_a_table(tmp_path, model):
     TABLE.assign(path=[str(tmp_path / each) for each in TABLE.path]).to_csv(tmp_path / "t.csv")
     alone = stage(AnalyzeJob(models=[model], data=tmp_path / "t.csv")).data
     with pytest.raises(BadInput, match="did not come with it"):
-        follow(lambda plan: list_data(plan, alone.model_copy(update={"images": ()})))
+        follow(lambda: list_data(alone.model_copy(update={"images": ()})))
 
 
 def test_labels_for_a_plain_folder_may_lack_their_suffix_and_strays_are_listed(tmp_path, model):

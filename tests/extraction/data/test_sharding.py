@@ -7,7 +7,7 @@ from conceptviews.client.staging import stage
 from conceptviews.extraction.data import packing
 from conceptviews.extraction.job import sharding, shards
 from conceptviews.extraction.job.plan import decode_images, view_of
-from conceptviews.reporting.job.plan import AnalyzeJob
+from conceptviews.reporting.job import AnalyzeJob
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.folders import pack_folder
 from conceptviews_shared.messages.sources import Upload
@@ -164,7 +164,7 @@ def test_arrays_that_do_not_fit_are_refused(tmp_path, model, arrays, cause):
 def test_decoded_images_are_what_a_model_of_that_size_is_fed(model, data):
     (data / "b" / "0.png").write_bytes(b"")
     upload = stage(AnalyzeJob(models=[model], data=data)).data
-    decoded = np.load(store().path(follow(lambda plan: decode_images(plan, upload, 8))[0]))
+    decoded = np.load(store().path(follow(lambda: decode_images(upload, 8))[0]))
     view = extract(model, data).view
     np.testing.assert_allclose(decoded["x"].mean(axis=(1, 2)), view.activations, atol=1e-3)
     assert tuple(decoded["objects"]) == view.objects
@@ -229,9 +229,7 @@ def test_the_models_of_a_job_share_decoded_images_as_far_as_there_is_room(
     monkeypatch.setattr(shards, "decode", lambda *given: decoded.append(1) or decode(*given))
     job = stage(AnalyzeJob(models=files, data=data))
 
-    together, _ = follow(
-        lambda plan: each(view_of(plan, one, "model", job.data, job) for one in job.models)
-    )
+    together, _ = follow(lambda: each(view_of(one, "model", job.data, job) for one in job.models))
 
     assert [one.view for one in together] == alone
     assert len(decoded) == decodings + len(files)  # Each model is loaded with one image at hand.

@@ -25,7 +25,7 @@ def view(tmp_path):
 
 def shown(result):
     wanted = [store().put_message(ObjectList(indices=list(range(len(result.view)))))]
-    stored, _ = follow(lambda plan: thumbnails(plan, result.extracted, wanted, 10**6))
+    stored, _ = follow(lambda: thumbnails(result.extracted, wanted, 10**6))
     return store().get_message(stored, Thumbnails)
 
 

@@ -10,40 +10,40 @@ from conceptviews.auditing.job.change_messages import (
     MatchFeatures,
     ReportChanges,
 )
+from conceptviews.extraction.job import plan as extraction
 from conceptviews_shared.messages.base import Outputs, Part
 from conceptviews_shared.messages.sources import uploaded
-from conceptviews_shared.runtime.analyses import SECOND_MODEL, Analyser, Case
-from conceptviews_shared.runtime.plan import Plan, each, together
+from conceptviews_shared.runtime.analyses import SECOND_MODEL, Case, analysis
+from conceptviews_shared.runtime.legacy import plan
+from conceptviews_shared.runtime.plan import about, each, together
 
 THUMBNAIL_BYTES = 6_000_000
 
 
-async def diff_job(job: DiffJob, plan: Plan) -> Outputs:
-    inputs = await plan.ask("named inputs", [*map(uploaded, job.views), *job.models], True)
+async def diff_job(job: DiffJob) -> Outputs:
+    inputs = await extraction.named_inputs([*map(uploaded, job.views), *job.models], True)
     old, new = await each(
-        plan.about(name).ask("view", source, name, job.data, job, bool(job.models))
+        about(name, extraction.view_of(source, name, job.data, job, bool(job.models)))
         for name, source in inputs.items()
     )
     both = {"old": old.view, "new": new.view, "seed": job.seed}
-    changes, matches = await together(
+    changed, matches = await together(
         plan.run(FindChanges(**both, texts=new.texts, tolerance=job.tolerance)),
         plan.run(MatchFeatures(**both)),
     )
     report = ReportChanges(
         old=old,
         new=new,
-        changes=changes.summary,
+        changes=changed.summary,
         matches=matches.summary,
-        thumbnails=await plan.ask(
-            "pictures", new, [changes.pictured, matches.pictured], THUMBNAIL_BYTES
+        thumbnails=await extraction.thumbnails(
+            new, [*filter(None, [changed.pictured, matches.pictured])], THUMBNAIL_BYTES
         ),
         seed=job.seed,
     )
-    return Outputs(files=(await plan.run(report)).files | changes.files | matches.files)
+    return Outputs(files=(await plan.run(report)).files | changed.files | matches.files)
 
 
-async def count_flips(cases: Sequence[Case]) -> Part:
-    return await cases[0].plan.run(CountFlips(views=[case.view for case in cases]))
-
-
-CHANGES = Analyser("changes", None, count_flips, FlipsFromFirst, page="flips", needs=[SECOND_MODEL])
+@analysis(None, FlipsFromFirst, page="flips", needs=[SECOND_MODEL])
+async def changes(cases: Sequence[Case]) -> Part:
+    return await plan.run(CountFlips(views=[case.view for case in cases]))

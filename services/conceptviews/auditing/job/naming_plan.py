@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from conceptviews.auditing.job import plan as auditing
 from conceptviews.auditing.job.naming_messages import (
     ChooseNames,
     DrawShortlist,
@@ -9,29 +10,39 @@ from conceptviews.auditing.job.naming_messages import (
     NamingOptions,
     ReadVocabulary,
 )
+from conceptviews.auditing.naming.results import FeatureNames
+from conceptviews.extraction.job.image_text_plan import has_pictures, vectors
 from conceptviews_shared.files.columns import MODEL_LABELLED
 from conceptviews_shared.messages.base import Artifact, Part
 from conceptviews_shared.messages.sources import Upload, uploaded
-from conceptviews_shared.runtime.analyses import Case
-from conceptviews_shared.runtime.plan import Plan, together
+from conceptviews_shared.runtime.analyses import Case, analysis
+from conceptviews_shared.runtime.legacy import plan
+from conceptviews_shared.runtime.plan import together
 
 
-async def check_vocabulary(plan: Plan, job: Any, views: list[Artifact]) -> None:
+async def check_vocabulary(job: Any, views: list[Artifact]) -> None:
     if job.naming.vocabulary:
         await plan.run(_reading(job.naming))
 
 
+@analysis(
+    "suggested names",
+    FeatureNames,
+    page="names",
+    options={"naming": NamingOptions},
+    check=check_vocabulary,
+)
 async def names(case: Case) -> Part:
     features, audit, named = await together(
-        case.result("features"), case.result("audit"), _named(case)
+        auditing.features(case), auditing.audit(case), _named(case)
     )
     step = ListFeatures(
         summary=features.summary, audit=audit.summary, names=named, wanted=case.job.naming.wanted
     )
-    return await case.plan.run(step)
+    return await plan.run(step)
 
 
-async def model_labelled_knowledge(plan: Plan, case: Case) -> list[Upload]:
+async def model_labelled_knowledge(case: Case) -> list[Upload]:
     """One table, if names were asked for, and the image-text model tells some classes apart."""
     named = await _named(case)
     table = named.files.get(MODEL_LABELLED) if named else None
@@ -39,22 +50,23 @@ async def model_labelled_knowledge(plan: Plan, case: Case) -> list[Upload]:
 
 
 async def _named(case: Case) -> Part | None:
-    plan, options, texts = case.plan, case.job.naming, case.extracted.texts
-    if not options.wanted or not (texts or await plan.ask("has pictures", case.extracted)):
+    options, texts = case.job.naming, case.extracted.texts
+    if not options.wanted or not (texts or await has_pictures(case.extracted)):
         return None
-    features, audit = await together(case.result("features"), case.result("audit"))
-    shared = {"view": case.view, "features": features.handed_on["view"], "seed": case.job.seed}
+    features, audit = await together(auditing.features(case), auditing.audit(case))
+    shared = {"view": case.view, "features": features.intermediates["view"], "seed": case.job.seed}
     drawing = DrawShortlist(
         **shared,
         summary=features.summary,
-        members=audit.handed_on["members"],
+        members=audit.intermediates["members"],
         most=options.objects,
         of_texts=texts is not None,
     )
-    reading, objects = _reading(options), texts
+    reading = _reading(options)
+    objects: Any = texts
     if not objects:
         listed, phrases = await together(plan.run(drawing), plan.run(reading))
-        objects = await plan.ask("vectors", options, case.extracted, listed.rows, phrases.all)
+        objects = await vectors(options, case.extracted, listed.rows, phrases.all)
     return await plan.run(
         ChooseNames(
             **shared,

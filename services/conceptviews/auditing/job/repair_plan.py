@@ -4,23 +4,24 @@ from pathlib import PurePosixPath
 
 from conceptviews.auditing.job.repair_messages import FitHead, RepairJob, ReportRepair
 from conceptviews.auditing.repair.results import RepairOptions
-from conceptviews_shared.messages.base import Outputs
+from conceptviews.extraction.job import plan as extraction
+from conceptviews_shared.messages.base import Artifact, Outputs
 from conceptviews_shared.messages.sources import Upload, staged, uploaded
 from conceptviews_shared.messages.views import ModelInput
-from conceptviews_shared.runtime.plan import Plan
+from conceptviews_shared.runtime.legacy import plan
 
 
-async def repair_job(job: RepairJob, plan: Plan) -> Outputs:
+async def repair_job(job: RepairJob) -> Outputs:
     source = uploaded(job.view) if job.view else job.model
     assert source
-    name = await _name_of(plan, source)
-    extracted = await plan.ask("view", source, name, job.data, job)
+    name = await _name_of(source)
+    extracted = await extraction.view_of(source, name, job.data, job)
     options = RepairOptions(slices=job.slices, tolerance=job.tolerance, seed=job.seed)
     fitted = await plan.run(FitHead(view=extracted.view, texts=extracted.texts, options=options))
-    files = {}
+    files: dict[str, Artifact] = {}
     if job.model:
-        files, head = await plan.ask(
-            "model with head", job.model, fitted.head, staged(job.data), job
+        files, head = await extraction.model_with_head(
+            job.model, fitted.head, staged(job.data), job
         )
         # A file may hold fewer digits, and the predictions that are reported must be its own.
         fitted = fitted.model_copy(update={"head": head})
@@ -34,9 +35,9 @@ async def repair_job(job: RepairJob, plan: Plan) -> Outputs:
     return Outputs(files=(await plan.run(step)).files | files)
 
 
-async def _name_of(plan: Plan, source: ModelInput | Upload) -> str:
+async def _name_of(source: ModelInput | Upload) -> str:
     if isinstance(source, Upload):
-        return await plan.ask("view's name", source) or PurePosixPath(source.name).stem
+        return await extraction.stored_name(source) or PurePosixPath(source.name).stem
     origin = source.weights or source.source
     if isinstance(origin, Upload):
         return source.name or PurePosixPath(origin.name).stem

@@ -24,7 +24,8 @@ from conceptviews_shared.files.tables import spreadsheet_csv
 from conceptviews_shared.heat import ShownFeature
 from conceptviews_shared.messages.base import Part
 from conceptviews_shared.messages.views import ObjectList
-from conceptviews_shared.runtime.steps import StepContext, step_table
+from conceptviews_shared.runtime.legacy import step_table
+from conceptviews_shared.runtime.steps import StepContext
 from conceptviews_shared.views.mapped import map_file
 from conceptviews_shared.views.view_file import write_view
 
@@ -48,7 +49,7 @@ def learn(step: LearnFeatures, context: StepContext) -> Part:
     return context.part(
         summary,
         {},
-        handed_on={"view": store.put(partial(write_view, features))},
+        intermediates={"view": store.put(partial(write_view, features))},
         pictured=store.put_message(
             ObjectList(
                 indices=[],
@@ -101,7 +102,7 @@ def audit_view(step: AuditView, context: StepContext) -> Part:
         summary,
         {name: spreadsheet_csv(rows) for name, rows in files.items()},
         pictured=store.put_message(ObjectList(indices=shown, features=features)),
-        handed_on={
+        intermediates={
             "members": store.put_bytes(json.dumps({g.id: g.members for g in groups}).encode()),
             "conditions": store.put_bytes(table.getvalue()),
         },

@@ -10,20 +10,21 @@ from conceptviews_shared.messages.image_text import ImageTextInput, Vectors
 from conceptviews_shared.messages.sources import uploaded
 from conceptviews_shared.messages.views import Extracted
 from conceptviews_shared.published import Published
-from conceptviews_shared.runtime.plan import Plan, each, together
+from conceptviews_shared.runtime.legacy import plan
+from conceptviews_shared.runtime.plan import each, together
 
 # Each step takes about a minute of one core, so that workers share them and little is lost.
 _IMAGES_A_STEP, _PHRASES_A_STEP = 250, 1000
 
 
-async def has_pictures(plan: Plan, extracted: Extracted) -> bool:
+async def has_pictures(extracted: Extracted) -> bool:
     if not (extracted.dataset and extracted.has_pictures):
         return False
     return (await plan.run(LookForPictures(dataset=extracted.dataset))).has_pictures
 
 
 async def vectors(
-    plan: Plan, asked: ImageTextInput, extracted: Extracted, rows: list[int], phrases: list[str]
+    asked: ImageTextInput, extracted: Extracted, rows: list[int], phrases: list[str]
 ) -> Vectors:
     """The phrases' steps know nothing of the view, so every later job finds them done."""
     assert extracted.dataset

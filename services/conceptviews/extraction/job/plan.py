@@ -1,8 +1,8 @@
 """From a view file, or a model and its data, to a stored view."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
-from conceptviews.extraction.job.image_text_plan import has_pictures, vectors
 from conceptviews.extraction.job.messages import (
     AssembleView,
     CheckHead,
@@ -20,6 +20,7 @@ from conceptviews.extraction.job.messages import (
     SuggestPixelRange,
     WriteHead,
 )
+from conceptviews.extraction.job.names import name_models
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews_shared.messages.base import Artifact, Part
 from conceptviews_shared.messages.sources import BucketPrefix, DataSource, Upload, staged, uploaded
@@ -32,19 +33,37 @@ from conceptviews_shared.messages.views import (
     Tables,
 )
 from conceptviews_shared.published import Published
-from conceptviews_shared.runtime.analyses import Analyser, Case
-from conceptviews_shared.runtime.plan import Plan, each, together
+from conceptviews_shared.runtime.analyses import Case, analysis
+from conceptviews_shared.runtime.legacy import plan
+from conceptviews_shared.runtime.plan import about, each, together
 
 _NO_TABLES = Tables()
 N = TypeVar("N", bound=NetworkInput)
 
 
-async def stored_name(plan: Plan, file: Upload) -> str | None:
+async def stored_name(file: Upload) -> str | None:
     return (await plan.run(ReadViewName(file=file))).name
 
 
+async def named_inputs(
+    inputs: Sequence[ModelInput | Upload], files_if_equal: bool = False
+) -> dict[str, ModelInput | Upload]:
+    """Models and view files, by the name that each goes by.
+
+    With `files_if_equal`, inputs that all have one name go by their files' names.
+    """
+
+    async def given(one: ModelInput | Upload) -> str | None:
+        return await about(one.filename, stored_name(one)) if isinstance(one, Upload) else one.name
+
+    sources = [one if isinstance(one, Upload) else one.weights or one.source for one in inputs]
+    names = await each(map(given, inputs))
+    if files_if_equal and len(set(names)) == 1:
+        names = [None] * len(inputs)
+    return dict(zip(name_models(sources, names), inputs, strict=True))
+
+
 async def view_of(
-    plan: Plan,
     source: ModelInput | Upload,
     name: str,
     data: DataSource | None,
@@ -53,7 +72,7 @@ async def view_of(
 ) -> Extracted:
     """`tables` may be a job that extends `Tables`."""
     if not isinstance(source, Upload):
-        return await extract_view(plan, source, name, staged(data), tables)
+        return await extract_view(source, name, staged(data), tables)
     dataset = data and await plan.stored(_listing(staged(data), tables))
     step = ImportView(
         file=source,
@@ -66,13 +85,11 @@ async def view_of(
     return await plan.run(step)
 
 
-async def backbone_of(plan: Plan, file: Upload) -> NetworkInput | None:
+async def backbone_of(file: Upload) -> NetworkInput | None:
     return (await plan.run(FindBackbone(file=file))).backbone
 
 
-async def stored_data(
-    plan: Plan, data: Upload | BucketPrefix, tables: Tables = _NO_TABLES
-) -> Artifact:
+async def stored_data(data: Upload | BucketPrefix, tables: Tables = _NO_TABLES) -> Artifact:
     dataset = await plan.stored(_listing(data, tables))
     if not (tables.labels or tables.metadata):
         return dataset
@@ -81,9 +98,7 @@ async def stored_data(
     )
 
 
-async def list_data(
-    plan: Plan, data: Upload | BucketPrefix, tables: Tables = _NO_TABLES
-) -> Dataset:
+async def list_data(data: Upload | BucketPrefix, tables: Tables = _NO_TABLES) -> Dataset:
     return await plan.run(_listing(data, tables))
 
 
@@ -92,7 +107,6 @@ def _listing(data: Upload | BucketPrefix, tables: Tables) -> ShardData:
 
 
 async def extract_view(
-    plan: Plan,
     model: ModelInput,
     name: str,
     data: Upload | BucketPrefix,
@@ -100,11 +114,11 @@ async def extract_view(
 ) -> Extracted:
     """One step a shard. A shard's key knows nothing of the job's other models, or of names."""
     networks, class_names, dataset = await together(
-        _networks(plan, model), _class_names(plan, model), stored_data(plan, data, tables)
+        _networks(model), _class_names(model), stored_data(data, tables)
     )
-    shards = (await list_data(plan, data, tables)).shards
+    shards = (await list_data(data, tables)).shards
     shared = dataset.digest if len(getattr(tables, "models", ())) > 1 else ""
-    by_shard = await each(_extract(plan, networks, shard, data.name, shared) for shard in shards)
+    by_shard = await each(_extract(networks, shard, data.name, shared) for shard in shards)
     stored = await plan.run(
         AssembleView(
             name=name,
@@ -123,7 +137,7 @@ async def extract_view(
     return stored.model_copy(update={"summary": summary, "networks": networks})
 
 
-async def pinned(plan: Plan, model: N) -> N:
+async def pinned(model: N) -> N:
     """With the commit that the hub has for it now, if that is where it comes from."""
     source = model.source
     if not (isinstance(source, Published) and source.model.startswith(("hf:", "timm:"))):
@@ -133,29 +147,29 @@ async def pinned(plan: Plan, model: N) -> N:
     return model.model_copy(update={"source": await plan.run(PinRevision(source=source))})
 
 
-async def _networks(plan: Plan, model: ModelInput) -> list[NetworkInput]:
+async def _networks(model: ModelInput) -> list[NetworkInput]:
     """The model alone, or a backbone and then the head that takes its activations."""
     own = NetworkInput(**{field: getattr(model, field) for field in NetworkInput.model_fields})
-    if isinstance(model.source, Upload) and (backbone := await backbone_of(plan, model.source)):
+    if isinstance(model.source, Upload) and (backbone := await backbone_of(model.source)):
         running = own.model_dump(include={"trust", "device", "precision"})
         fed = {"preprocessing": model.preprocessing.over(backbone.preprocessing)}
         return [
-            await pinned(plan, backbone.model_copy(update=running | fed)),
+            await pinned(backbone.model_copy(update=running | fed)),
             NetworkInput(
                 **{key: getattr(own, key) for key in ("source", "layer", "at", "trust", "weights")}
             ),
         ]
-    return [await pinned(plan, own)]
+    return [await pinned(own)]
 
 
-async def _class_names(plan: Plan, model: ModelInput) -> Artifact | None:
+async def _class_names(model: ModelInput) -> Artifact | None:
     if model.classes is None:
         return None
     return await plan.stored(ReadClassNames(file=uploaded(model.classes)))
 
 
 async def _extract(
-    plan: Plan, networks: list[NetworkInput], shard: Shard, data_name: str, shared_data: str
+    networks: list[NetworkInput], shard: Shard, data_name: str, shared_data: str
 ) -> list[Artifact]:
     stages = []
     for network in networks:
@@ -169,11 +183,11 @@ async def _extract(
 
 
 async def model_with_head(
-    plan: Plan, model: ModelInput, head: Artifact, data: Upload | BucketPrefix, tables: Tables
+    model: ModelInput, head: Artifact, data: Upload | BucketPrefix, tables: Tables
 ) -> tuple[dict[str, Artifact], Artifact]:
     """The files of a copy that has this head, and the head as that copy turns out to hold it."""
-    *backbones, network = await _networks(plan, model)
-    shard = (await list_data(plan, data, tables)).shards[0]
+    *backbones, network = await _networks(model)
+    shard = (await list_data(data, tables)).shards[0]
 
     def run(network: NetworkInput, shard: Shard) -> ExtractShard:
         return ExtractShard(network=network, shard=shard, data_name=data.name)
@@ -187,14 +201,14 @@ async def model_with_head(
     return written.files, after.head
 
 
-async def decode_images(plan: Plan, data: Upload | BucketPrefix, size: int) -> Artifact:
+async def decode_images(data: Upload | BucketPrefix, size: int) -> Artifact:
     """The readable images as a model with a square input gets them: see `Pixels`."""
     dataset = await plan.stored(ShardData(data=data))
     return (await plan.run(DecodeImages(dataset=dataset, size=size, data_name=data.name))).file
 
 
 async def thumbnails(
-    plan: Plan, extracted: Extracted, wanted: list[Artifact], budget_bytes: int
+    extracted: Extracted, wanted: list[Artifact], budget_bytes: int
 ) -> Artifact | None:
     """A stored `Thumbnails` of stored `ObjectList`s, or None where objects cannot be shown."""
     if extracted.dataset is None:
@@ -211,9 +225,7 @@ async def thumbnails(
     return await plan.stored(step) if drawn.images or drawn.texts else None
 
 
-async def heat_maps(
-    plan: Plan, extracted: Extracted, wanted: list[Artifact], objects: int
-) -> Artifact | None:
+async def heat_maps(extracted: Extracted, wanted: list[Artifact], objects: int) -> Artifact | None:
     """The stored `HeatMaps` for stored `ObjectList`s, or None where the job has no model to run."""
     if not (extracted.networks and extracted.dataset and objects):
         return None
@@ -229,22 +241,6 @@ async def heat_maps(
     return await plan.stored(step)
 
 
-async def describe_view(case: Case) -> Part:
+@analysis("the view", ExtractionSummary, page="view")
+async def view(case: Case) -> Part:
     return Part(summary=case.extracted.summary, files={"view.npz": case.view})
-
-
-VIEW = Analyser("view", "the view", describe_view, ExtractionSummary, page="view")
-OFFERS = {
-    "view": view_of,
-    "view's name": stored_name,
-    "backbone": backbone_of,
-    "pinned model": pinned,
-    "data": list_data,
-    "stored data": stored_data,
-    "model with head": model_with_head,
-    "pixels": decode_images,
-    "has pictures": has_pictures,
-    "vectors": vectors,
-    "pictures": thumbnails,
-    "heat maps": heat_maps,
-}

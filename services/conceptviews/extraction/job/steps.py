@@ -26,7 +26,8 @@ from conceptviews_shared.messages.sources import Upload
 from conceptviews_shared.messages.views import DataIndex, Dataset, NetworkInput
 from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.published import Published
-from conceptviews_shared.runtime.steps import StepContext, step_table
+from conceptviews_shared.runtime.legacy import step_table
+from conceptviews_shared.runtime.steps import StepContext
 from conceptviews_shared.views.labels import OutputNames
 from conceptviews_shared.views.npz import write_npz
 

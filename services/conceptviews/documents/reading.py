@@ -1,8 +1,10 @@
 """Documents from class folders, archives, tables and single files."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
 from conceptviews.documents.corpus import Corpus, check_classes
 from conceptviews_shared.errors import BadInput
@@ -12,9 +14,28 @@ from conceptviews_shared.files.samples import label_key, read_samples
 from conceptviews_shared.files.splits import doubts_about_classes, split_folders
 from conceptviews_shared.files.text import decode
 from conceptviews_shared.files.text_folders import UNDECODABLE, check_text_size, read_text_files
-from conceptviews_shared.messages.sources import Upload
 from conceptviews_shared.records import Notice, notice_of, some_of
-from conceptviews_shared.runtime.steps import StepContext
+from conceptviews_shared.settings import Settings
+
+Progress = Callable[[float, float], None]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A user's file, or folder packed as a zip file, with what it takes to unpack it."""
+
+    path: Path
+    name: str
+    folder: bool
+    settings: Settings
+    scratch: Path
+
+    @property
+    def is_table(self) -> bool:
+        return not self.folder and self.name.lower().endswith(TABLE_SUFFIXES)
+
+    def open(self) -> AbstractContextManager[Archive]:
+        return open_archive(self.path, self.name, self.settings, self.scratch)
 
 
 @dataclass(frozen=True)
@@ -26,17 +47,16 @@ class Document:
 
 
 def read_training(
-    source: Upload, columns: Columns, context: StepContext
+    source: Source, columns: Columns, progress: Progress
 ) -> tuple[Corpus, list[Notice]]:
     """Labelled documents, and what had to be left out."""
-    path = context.store.path(source.artifact)
-    if _is_table(source) or not is_archive(path):
-        table = read_samples(path, source.name, columns)
+    if source.is_table or not is_archive(source.path):
+        table = read_samples(source.path, source.name, columns)
         texts, labels = table.values(table.require("text")), table.values(table.require("label"))
-        names = [f"{source.filename}:{line}" for line in table.lines]
+        names = [f"{PurePosixPath(source.name).name}:{line}" for line in table.lines]
         return _corpus([*map(Document, names, texts, labels)], [*filter(None, labels)], source)
-    with open_archive(path, source.name, context.settings, context.scratch) as archive:
-        files, root = read_text_files(archive, context.progress), _root(archive)
+    with source.open() as archive:
+        files, root = read_text_files(archive, progress), _root(archive)
         found = []
         for file, text in files.items():
             name = file.removeprefix(root)
@@ -47,30 +67,26 @@ def read_training(
 
 
 def read_unlabelled(
-    sources: Sequence[Upload], names: Sequence[str], columns: Columns, context: StepContext
+    sources: Sequence[Source], columns: Columns, progress: Progress
 ) -> list[Document]:
     """Each text file, each file of a folder or archive, and each row of a table."""
     found, size = list[Document](), 0
-    for source, name in zip(sources, names, strict=True):
-        path = context.store.path(source.artifact)
-        if _is_table(source) or not is_archive(path):
-            check_text_size(size := size + source.artifact.size, source.name)
-            if _is_table(source):
-                table = read_samples(path, source.name, columns)
+    for source in sources:
+        path, name = source.path, source.name
+        if source.is_table or not is_archive(path):
+            check_text_size(size := size + path.stat().st_size, name)
+            if source.is_table:
+                table = read_samples(path, name, columns)
                 rows = (f"{name}:{line}" for line in table.lines)
                 found += map(Document, rows, table.values(table.require("text")))
             else:
-                found.append(Document(name, decode(path.read_bytes(), source.name)))
+                found.append(Document(name, decode(path.read_bytes(), name)))
             continue
-        with open_archive(path, source.name, context.settings, context.scratch) as archive:
-            check_text_size(size := size + sum(archive.files.values()), source.name)
-            files = read_text_files(archive, context.progress)
+        with source.open() as archive:
+            check_text_size(size := size + sum(archive.files.values()), name)
+            files = read_text_files(archive, progress)
             found += [Document(f"{name}/{file}", text) for file, text in files.items()]
     return found
-
-
-def _is_table(source: Upload) -> bool:
-    return not source.folder and source.name.lower().endswith(TABLE_SUFFIXES)
 
 
 def _root(archive: Archive) -> str:
@@ -95,7 +111,7 @@ def _subfolders(archive: Archive, prefix: str) -> list[str]:
 
 
 def _corpus(
-    found: Sequence[Document], labels: Sequence[str], source: Upload
+    found: Sequence[Document], labels: Sequence[str], source: Source
 ) -> tuple[Corpus, list[Notice]]:
     # "Sport" and "sport." are one class, under its most usual spelling.
     usual: dict[str, str] = {}

@@ -1,34 +1,35 @@
-"""The training service's steps."""
+"""The steps that split the data, train a network and report on it."""
 
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from conceptviews.training.designs import Selection, Training
-from conceptviews.training.job.messages import (
-    JoinArrays,
-    JoinedArrays,
-    Listed,
-    Split,
-    SplitExamples,
-    Trained,
-    TrainNetwork,
+from conceptviews.training.designs import (
+    Architecture,
+    Design,
+    Holdout,
+    Schedule,
+    Selection,
+    Training,
 )
-from conceptviews.training.job.reports import report_ablation, report_training
+from conceptviews.training.results import TrainingRun, ablate_result, by_cell, train_result
 from conceptviews.training.rows import LabelledRows, join_arrays, selected_rows
 from conceptviews.training.splitting import Data, divide
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import open_archive
-from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.sources import uploaded
-from conceptviews_shared.messages.views import DataIndex, Dataset, ModelInput
+from conceptviews_shared.messages.base import Artifact, Outputs
+from conceptviews_shared.messages.sources import Upload, uploaded
+from conceptviews_shared.messages.views import DataIndex, Dataset, ForErrors, ModelInput
 from conceptviews_shared.model_card import Backbone, Embedded, ModelCard
 from conceptviews_shared.published import Published
-from conceptviews_shared.runtime.steps import StepContext, step_table
+from conceptviews_shared.records import Record, Seed
+from conceptviews_shared.runtime.artifacts import Stored
+from conceptviews_shared.runtime.steps import StepContext, step
 from conceptviews_shared.storage.store import Store
+from conceptviews_shared.views.assessment import Assessment
 from conceptviews_shared.views.view import View
-from conceptviews_shared.views.view_file import write_view
 
 if TYPE_CHECKING:
     import keras
@@ -40,7 +41,39 @@ if TYPE_CHECKING:
 FIRST_CHECKPOINT_SECONDS, LONGEST_CHECKPOINT_SECONDS = 2.0, 60.0
 
 
-def split_examples(step: SplitExamples, context: StepContext) -> Split:
+class Listed(Record):
+    name: ForErrors
+    dataset: Artifact
+    """A stored `Dataset`."""
+
+
+class Split(Holdout):
+    training: Artifact
+    """A stored `Selection`, as is `test`."""
+    test: Artifact
+
+
+class Examples(Record):
+    """Rows are an `.npz` of `x`, or a backbone's view. Images that cannot be read have none."""
+
+    name: ForErrors
+    split: Artifact
+    training_rows: Artifact
+    test_rows: Artifact
+
+
+class Trained(Record):
+    training: Training
+    view: Artifact
+    """Of the held-out examples."""
+    model: Artifact | None
+
+
+@step("holding out test examples")
+def split_examples(
+    data: Listed, test: Listed | None, holdout: float, seed: Seed, context: StepContext
+) -> Split:
+    """Also refuses what cannot be learned, before any image is decoded."""
     store = context.store
 
     def opened(listed: Listed) -> Data:
@@ -57,8 +90,7 @@ def split_examples(step: SplitExamples, context: StepContext) -> Split:
             notices=dataset.notices,
         )
 
-    test = opened(step.test) if step.test else None
-    division = divide(opened(step.data), test, step.holdout, step.seed)
+    division = divide(opened(data), opened(test) if test else None, holdout, seed)
     return Split(
         classes=division.classes,
         training=store.put_message(division.training),
@@ -69,40 +101,54 @@ def split_examples(step: SplitExamples, context: StepContext) -> Split:
     )
 
 
-def read_arrays(step: JoinArrays, context: StepContext) -> JoinedArrays:
-    store = context.store
-    shards = [store.path(shard.artifact) for shard in step.shards]
-    data = store.path(step.data.artifact)
-    with open_archive(data, step.data.name, context.settings, context.scratch) as arrays:
+@step("reading the arrays")
+def read_arrays(
+    data: Upload, shards: list[Path], context: StepContext
+) -> tuple[Artifact, Architecture]:
+    """An `.npz` of `x`, and the kind of network that takes its rows."""
+    file = context.store.path(data.artifact)
+    with open_archive(file, data.name, context.settings, context.scratch) as arrays:
         # Without `x`, the shards hold `activations`.
         from_view = "x.npy" not in map(str.lower, arrays.files)
-    file = store.put(lambda path: join_arrays(shards, step.data.name, path))
-    return JoinedArrays(file=file, from_view=from_view)
+    joined = context.store.put(lambda path: join_arrays(shards, data.name, path))
+    return joined, "head" if from_view else "small"
 
 
-def train_network(step: TrainNetwork, context: StepContext) -> Trained:
-    store, examples = context.store, step.examples
+@step("training", version=2, framework=True)
+def train_network(
+    name: str,
+    examples: Examples,
+    design: Design,
+    schedule: Schedule,
+    seed: Seed,
+    keep_model: bool = False,
+    backbone: ModelInput | None = None,
+    *,
+    context: StepContext,
+) -> Trained:
+    """`backbone` is only for the card of the model that is kept."""
+    store = context.store
     split = store.get_message(examples.split, Split)
     selections = [store.get_message(each, Selection) for each in (split.training, split.test)]
     training = selected_rows(store.path(examples.training_rows), selections[0])
     test = selected_rows(store.path(examples.test_rows), selections[1])
-    _check(step, split.classes, training, test)
+    _check(examples.name, design, split.classes, training, test)
 
     from conceptviews.training.fitting import Diverged, Trainer
     from conceptviews.training.networks import dense_layers
 
-    trainer = Trainer(step.design, step.schedule, training, len(split.classes), step.seed)
+    trainer = Trainer(design, schedule, training, len(split.classes), seed)
     try:
         _train_resumably(trainer, context)
         activations = trainer.activations(test.rows, test.indices)
     except Diverged as error:
         raise BadInput(
-            f"{examples.name}: with {step.design.neurons} {step.design.activation} neurons, "
+            f"{examples.name}: with {design.neurons} {design.activation} neurons, "
             f"{error}; try a --learning-rate below {trainer.schedule.learning_rate:g}"
         ) from error
     view = View.unchecked(
         activations,
-        name=step.name,
+        name=name,
         weights=trainer.network.class_weights.numpy().T,
         bias=np.zeros(len(split.classes), np.float32),
         classes=tuple(split.classes),
@@ -112,8 +158,8 @@ def train_network(step: TrainNetwork, context: StepContext) -> Trained:
     model = trainer.network.model
     return Trained(
         training=Training(
-            design=step.design,
-            dense_layers=dense_layers(step.design),
+            design=design,
+            dense_layers=dense_layers(design),
             schedule=trainer.schedule,
             objects=len(training.labels),
             unreadable=sum(len(s.labels) for s in selections)
@@ -121,15 +167,15 @@ def train_network(step: TrainNetwork, context: StepContext) -> Trained:
             - len(test.labels),
             losses=trainer.losses.tolist(),
         ),
-        view=store.put(lambda path: write_view(view, path)),
-        model=_store_model(model, split.classes, step.backbone, store) if step.keep_model else None,
+        view=context.keep(view),
+        model=_store_model(model, split.classes, backbone, store) if keep_model else None,
     )
 
 
 def _check(
-    step: TrainNetwork, classes: list[str], training: LabelledRows, test: LabelledRows
+    name: str, design: Design, classes: list[str], training: LabelledRows, test: LabelledRows
 ) -> None:
-    name, neurons = step.examples.name, step.design.neurons
+    neurons = design.neurons
     if len(missing := np.setdiff1d(range(len(classes)), training.labels)):
         raise BadInput(f"{name}: no training image of {classes[missing[0]]!r} can be read")
     if not len(test.labels):
@@ -139,7 +185,7 @@ def _check(
             f"{name}: its examples have the shape {training.rows.shape[1:]}, "
             f"and those of the test data {test.rows.shape[1:]}"
         )
-    if step.design.faithful and len(classes) > 2**neurons:
+    if design.faithful and len(classes) > 2**neurons:
         raise BadInput(
             f"{name}: {neurons} neurons cannot give {len(classes):,} classes a code each; "
             f"--faithful needs {(len(classes) - 1).bit_length()} or more"
@@ -178,4 +224,36 @@ def _store_model(
     return store.put(lambda path: write_model(model, card, file, path))
 
 
-STEPS = step_table(split_examples, read_arrays, train_network, report_training, report_ablation)
+@step("writing the result")
+def report_training(
+    split: Stored[Split], trained: Trained, assessment: Stored[Assessment], context: StepContext
+) -> Outputs:
+    result = train_result(TrainingRun(trained.training, assessment), split)
+    return context.outputs(
+        {"result.json": _json(result), "model.keras": trained.model, "view.npz": trained.view}
+    )
+
+
+@step("writing the report")
+def report_ablation(
+    subject: str,
+    split: Stored[Split],
+    trainings: list[Training],
+    assessments: list[Stored[Assessment]],
+    context: StepContext,
+) -> Outputs:
+    from conceptviews.training.page.ablation import ablation_sections
+    from conceptviews_shared.pages.page import Chapter, page
+
+    runs = list(map(TrainingRun, trainings, assessments))
+    result = ablate_result(runs, split)
+    report = page(
+        f"Ablation on {subject}",
+        "How the activation and the width of the last hidden layer bear on a network's symbols",
+        [Chapter(None, ablation_sections(result, by_cell(runs)))],
+    )
+    return context.outputs({"result.json": _json(result), "report.html": report})
+
+
+def _json(result: Record) -> bytes:
+    return result.model_dump_json(indent=2).encode() + b"\n"

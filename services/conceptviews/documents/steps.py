@@ -1,0 +1,272 @@
+"""The steps of the document classifiers, and the analysis that imitates a text model with one."""
+
+import csv
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conceptviews.documents.options import Recipe
+from conceptviews.documents.results import (
+    AuditedMistakes,
+    Contender,
+    Evaluation,
+    Excerpts,
+    FoldResult,
+    Imitation,
+    Predictions,
+    TrainedClassifier,
+)
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.columns import Columns
+from conceptviews_shared.files.text_folders import UNDECODABLE
+from conceptviews_shared.messages.base import Artifact, Outputs, Part
+from conceptviews_shared.messages.sources import Upload
+from conceptviews_shared.messages.views import ObjectList
+from conceptviews_shared.records import Notice, Record, Seed, notice_of
+from conceptviews_shared.runtime.analyses import Case, analysis
+from conceptviews_shared.runtime.artifacts import Stored, Texts
+from conceptviews_shared.runtime.steps import StepContext, step
+from conceptviews_shared.storage.store import Store
+from conceptviews_shared.views.view import View
+
+if TYPE_CHECKING:
+    from conceptviews.documents.corpus import Corpus
+    from conceptviews.documents.reading import Source
+
+MODEL_FILE = "model.json"
+Keywords = Stored[list[list[str]]]
+"""Those of each class."""
+
+
+class ReadCorpus(Record):
+    corpus: Artifact
+    distinct: int
+    """How many different texts it has."""
+    notices: list[Notice]
+
+
+class Fold(Record):
+    """One of `count` parts of a corpus, which is held out of training."""
+
+    index: int
+    count: int
+    seed: Seed
+
+    def of(self, corpus: "Corpus") -> NDArray[np.bool_]:
+        from conceptviews.documents.folds import assign_folds
+
+        return assign_folds(corpus, self.count, self.seed) == self.index
+
+
+def _trains_a_network(message: Any) -> bool:
+    return message.recipe is not None and message.recipe.classifier == "edge"
+
+
+def _corpus(file: Path) -> "Corpus":
+    from conceptviews.documents.corpus import read_corpus
+
+    return read_corpus(file)
+
+
+def _source(upload: Upload, context: StepContext) -> "Source":
+    from conceptviews.documents.reading import Source
+
+    path = context.store.path(upload.artifact)
+    return Source(path, upload.name, upload.folder, context.settings, context.scratch)
+
+
+@step("reading documents")
+def read_documents(source: Upload, columns: Columns, context: StepContext) -> ReadCorpus:
+    from conceptviews.documents.corpus import write_corpus
+    from conceptviews.documents.reading import read_training
+
+    corpus, notices = read_training(_source(source, context), columns, context.progress)
+    stored = context.store.put(partial(write_corpus, corpus))
+    return ReadCorpus(corpus=stored, distinct=len(set(corpus.fingerprints)), notices=notices)
+
+
+@step("extracting keywords")
+def extract_keywords(file: Path, without: Fold | None, count: int) -> list[list[str]]:
+    """A step of its own, since it is slow and three classifiers share it."""
+    from conceptviews.documents.keywords import yake_keywords
+
+    corpus = _corpus(file)
+    return yake_keywords(corpus.subset(~without.of(corpus)) if without else corpus, count)
+
+
+@step("training", framework=_trains_a_network)
+def train_classifier(
+    file: Path,
+    recipe: Recipe,
+    keywords: Keywords | None,
+    notices: list[Notice],
+    context: StepContext,
+) -> Outputs:
+    from conceptviews.documents.model_file import model_bytes
+    from conceptviews.documents.training import train, training_notices
+
+    model = train(_corpus(file), recipe, keywords)
+    result = TrainedClassifier(
+        **dict(model.training),
+        documents=len(model.documents),
+        classes=list(model.classes),
+        notices=notices + training_notices([model.training], model.classes, recipe.min_support),
+    )
+    return context.outputs({"result.json": result, MODEL_FILE: model_bytes(model)})
+
+
+@step("classifying")
+def classify(
+    model: Upload,
+    files: list[Upload],
+    names: list[str],
+    columns: Columns,
+    top: int | None,
+    abstain: bool | None,
+    context: StepContext,
+) -> tuple[Artifact, Artifact]:
+    """The stored `Predictions` and `Excerpts`.
+
+    `names` are the files' paths, which unlike an upload's name count towards the key.
+    """
+    from conceptviews.documents.excerpts import EXPLAINED_DOCUMENTS, excerpt
+    from conceptviews.documents.explanations import explain
+    from conceptviews.documents.model_file import read_model
+    from conceptviews.documents.reading import read_unlabelled
+
+    classifier = read_model(context.store.path(model.artifact), model.name)
+    if abstain is not None:
+        classifier = classifier.abstaining(abstain)
+    found = read_unlabelled([_source(file, context) for file in files], columns, context.progress)
+    readable = [document.name for document in found if document.text is not None]
+    texts = [document.text for document in found if document.text is not None]
+    if not texts:
+        raise BadInput(f"{names[0]}: there is no text to classify")
+    predictions = []
+    for prediction in explain(classifier, readable, texts, top):
+        predictions.append(prediction)
+        context.progress(len(predictions), len(texts))
+    result = Predictions(
+        classifier=classifier.training.classifier,
+        predictions=predictions,
+        notices=notice_of("undecodable", UNDECODABLE, [d.name for d in found if d.text is None]),
+    )
+    excerpts = Excerpts(texts=list(map(excerpt, texts[:EXPLAINED_DOCUMENTS], predictions)))
+    return context.keep(result), context.keep(excerpts)
+
+
+@step("training and testing", framework=_trains_a_network)
+def try_fold(
+    file: Path, fold: Fold, recipe: Recipe | None, keywords: Keywords | None
+) -> FoldResult:
+    """With no recipe, it tries TF-IDF and a linear SVM."""
+    from conceptviews.documents.baseline import predict_by_svm
+    from conceptviews.documents.evaluation import try_model
+    from conceptviews.documents.training import train
+
+    corpus = _corpus(file)
+    held_out = fold.of(corpus)
+    training = corpus.subset(~held_out)
+    if recipe:
+        return try_model(train(training, recipe, keywords), corpus, held_out)
+    return FoldResult(
+        documents=np.flatnonzero(held_out).tolist(),
+        predicted=predict_by_svm(training, corpus.subset(held_out).texts, fold.seed).tolist(),
+        training=None,
+        contributions=[],
+    )
+
+
+@step("collecting the held-out answers")
+def collect_answers(
+    file: Path, folds: list[Stored[FoldResult]], context: StepContext
+) -> tuple[Artifact, Artifact]:
+    """A stored view of the answers, and its texts."""
+    from conceptviews.documents.held_out import held_out_view
+
+    corpus = _corpus(file)
+    return context.keep(held_out_view(corpus, folds)), context.keep(corpus.texts)
+
+
+@step("adding up the folds")
+def summarise_folds(
+    file: Path,
+    count: int,
+    folds: dict[Contender, list[Stored[FoldResult]]],
+    audits: dict[Contender, Part],
+    min_support: int,
+    notices: list[Notice],
+    context: StepContext,
+) -> Evaluation:
+    from conceptviews.documents.evaluation import accuracy_of, add_up
+    from conceptviews.documents.training import training_notices
+
+    corpus, results = _corpus(file), {}
+    for contender, tried in folds.items():
+        result = add_up(corpus, tried)
+        if part := audits.get(contender):
+            audit = _audited_mistakes(part, corpus.names, context.store)
+            result = result.model_copy(update={"audit": audit})
+        results[contender] = result
+        if result.training:
+            notices += training_notices(result.training, corpus.classes, min_support)
+    return Evaluation(
+        documents=len(corpus.names),
+        duplicates=len(corpus.names) - len(set(corpus.fingerprints)),
+        classes=list(corpus.classes),
+        folds=count,
+        accuracy=dict.fromkeys(get_args(Contender))
+        | {contender: accuracy_of(result) for contender, result in results.items()},
+        classifiers=results,
+        notices=notices,
+    )
+
+
+def _audited_mistakes(audit: Part, names: Sequence[str], store: Store) -> AuditedMistakes:
+    summary, members = json.loads(store.get_bytes(audit.summary)), defaultdict(list)
+    table = store.get_bytes(audit.files["slices.csv"]).decode("utf-8-sig")
+    for row in csv.DictReader(table.splitlines()):
+        members[row["slice"]].append(names[int(row["object"])])
+    for group in summary["slices"]:
+        group.update(members=members[group["id"]], examples=group["examples"]["failing"])
+    return AuditedMistakes.model_validate(summary, extra="ignore")
+
+
+@step("writing the report")
+def report_evaluation(name: str, file: Path, evaluation: Stored[Evaluation]) -> bytes:
+    from conceptviews.documents.page.reports import evaluation_report
+
+    return evaluation_report(name, _corpus(file), evaluation)
+
+
+@step("writing the report")
+def report_predictions(name: str, result: Stored[Predictions], excerpts: Stored[Excerpts]) -> bytes:
+    from conceptviews.documents.page.reports import prediction_report
+
+    return prediction_report(name, result, excerpts)
+
+
+@step("fitting concepts to its answers")
+def imitate_model(view: View, texts: Texts, seed: Seed, context: StepContext) -> Part:
+    from conceptviews.documents.surrogate import imitate
+
+    found = imitate(texts, view.predictions, view.classes, seed)
+    shown = found and found.disagreements + [row for c in found.classes for row in c.examples]
+    return context.part(Imitation(concepts=found), pictured=ObjectList(indices=shown or []))
+
+
+@analysis(
+    "the words behind a text model's answers",
+    Imitation,
+    page="surrogate",
+    needs=["texts"],
+    absent={"text_concepts": None},
+)
+async def text_concepts(case: Case) -> Part:
+    return await imitate_model(case.view, case.extracted.texts, case.seed)

@@ -1,0 +1,196 @@
+"""The steps and analyses that explain a view with rules, neurons and confusions."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+from conceptviews.auditing.job.naming_plan import model_labelled_knowledge
+from conceptviews.auditing.job.plan import features
+from conceptviews.explanation.results import (
+    ClassPair,
+    ConfusionStudy,
+    Explanation,
+    ExplanationOptions,
+    NeuronStudy,
+    RuleOptions,
+    RuleStudy,
+)
+from conceptviews.scaling.steps import feature_symbols, symbols
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.tables import read_table, spreadsheet_csv
+from conceptviews_shared.messages.base import Artifact, Part
+from conceptviews_shared.messages.sources import Upload
+from conceptviews_shared.messages.views import ObjectList
+from conceptviews_shared.records import Seed
+from conceptviews_shared.runtime.analyses import Case, analysis
+from conceptviews_shared.runtime.artifacts import Stored
+from conceptviews_shared.runtime.plan import together
+from conceptviews_shared.runtime.steps import StepContext, step
+from conceptviews_shared.views.class_names import ClassNames
+from conceptviews_shared.views.symbolic import SymbolicView
+from conceptviews_shared.views.view import View
+
+if TYPE_CHECKING:
+    from conceptviews_shared.files.tables import Table
+
+CHECKPOINT_SECONDS = 5
+
+
+def _table(upload: Upload, context: StepContext) -> "Table":
+    if upload.folder:
+        raise BadInput(f"{upload.name}: this is a folder, and knowledge is a CSV or .xlsx table")
+    return read_table(context.store.path(upload.artifact), upload.name)
+
+
+@step("checking the knowledge")
+def check_knowledge(
+    tables: list[Upload], pairs: list[ClassPair], views: list[View], context: StepContext
+) -> None:
+    """Refuse a table that is unreadable, and a table or pair that fits none of the views.
+
+    One that fits only some of them is no error: the others' explanations say so.
+    """
+    from conceptviews.explanation.knowledge import check_table
+    from conceptviews.explanation.pairs import check_pair
+
+    models = [ClassNames.of(view) for view in views]
+    for upload in tables:
+        check_table(_table(upload, context), upload.name, models)
+    for pair in pairs:
+        check_pair(pair, models)
+
+
+@step("testing rules against chance")
+def find_rules(
+    view: View,
+    dichotomic: SymbolicView,
+    tables: list[Upload],
+    options: RuleOptions,
+    seed: Seed,
+    context: StepContext,
+) -> Part:
+    from conceptviews.explanation.exports import rule_table
+    from conceptviews.explanation.knowledge import Knowledge
+    from conceptviews.explanation.significance import Checkpoint
+    from conceptviews.explanation.studies import study_rules
+    from conceptviews_shared.fca.effort import Effort
+    from conceptviews_shared.fca.formats import burmeister
+
+    knowledge, saved_at = Knowledge(ClassNames.of(view)), time.monotonic()
+    for upload in tables:
+        knowledge.add(_table(upload, context), upload.name)
+
+    def save(state: bytes) -> None:
+        nonlocal saved_at
+        if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+            context.save_checkpoint(state)
+            saved_at = time.monotonic()
+
+    effort = Effort(threads=context.settings.threads, progress=context.progress)
+    checkpoint = Checkpoint(context.checkpoint(), save)
+    study, contexts = study_rules(view, dichotomic, knowledge, options, seed, effort, checkpoint)
+    files = {f"interpretation-{by}.cxt": burmeister.write(each) for by, each in contexts.items()}
+    return context.part(study, {"rules.csv": spreadsheet_csv(rule_table(study.rules)), **files})
+
+
+@step("switching neurons off")
+def study_neurons(view: View, dichotomic: SymbolicView, context: StepContext) -> Part:
+    from conceptviews.explanation.exports import neurons_csv
+    from conceptviews.explanation.neurons import profile_neurons
+
+    neurons = profile_neurons(view, dichotomic.objects, context.progress)
+    return context.part(NeuronStudy(neurons=neurons), {"neurons.csv": neurons_csv(neurons, view)})
+
+
+@step("explaining confusions")
+def explain_confusions(
+    view: View, dichotomic: SymbolicView, pairs: list[ClassPair], count: int, context: StepContext
+) -> Part:
+    from conceptviews.explanation.exports import confusions_csv
+    from conceptviews.explanation.studies import study_confusions
+
+    study, gaps = study_confusions(view, dichotomic, pairs, count)
+    return context.part(study, {"confusions.csv": confusions_csv(gaps, view)})
+
+
+@step("gathering explanations")
+def gather(
+    rules: Stored[RuleStudy] | None,
+    neurons: Stored[NeuronStudy],
+    confusion: Stored[ConfusionStudy],
+    context: StepContext,
+) -> Part:
+    from conceptviews.explanation.pictures import mistaken_objects, shown_neurons, strongest_objects
+
+    notices = (rules.notices if rules else []) + confusion.notices
+    whole = Explanation(
+        knowledge=rules, neurons=neurons.neurons, confusion=confusion, notices=notices
+    )
+    shown = ObjectList(
+        indices=mistaken_objects(whole),
+        spare=strongest_objects(whole),
+        features=shown_neurons(whole),
+    )
+    return context.part(whole, pictured=shown)
+
+
+async def _check(job: Any, views: list[Artifact]) -> None:
+    if job.knowledge or (job.explanation.pairs and views):
+        await check_knowledge(job.knowledge, job.explanation.pairs, views)
+
+
+async def _knowledge(case: Case) -> list[Upload]:
+    """The user's tables, or else the one that came of naming."""
+    return case.job.knowledge or await model_labelled_knowledge(case)
+
+
+async def _has_knowledge(case: Case) -> bool:
+    return bool(await _knowledge(case))
+
+
+async def _rules(case: Case, view: Artifact, dichotomic: Artifact) -> Part:
+    options = case.job.explanation.rules
+    return await find_rules(view, dichotomic, await _knowledge(case), options, case.seed)
+
+
+async def _confusions(case: Case, view: Artifact, dichotomic: Artifact) -> Part:
+    options = case.job.explanation
+    return await explain_confusions(view, dichotomic, options.pairs, options.confusions)
+
+
+@analysis(
+    "rules, neurons and confusions",
+    Explanation,
+    page="explanation",
+    needs=[symbols],
+    options={"explanation": ExplanationOptions},
+    absent={"rules": [], "knowledge": []},
+    check=_check,
+)
+async def explanation(case: Case) -> Part:
+    views = case.view, (await symbols(case)).intermediates["dichotomic"]
+
+    async def rules_if_any() -> Part | None:
+        return await _rules(case, *views) if await _has_knowledge(case) else None
+
+    neurons, confusions, rules = await together(
+        study_neurons(*views), _confusions(case, *views), rules_if_any()
+    )
+    whole = await gather(rules and rules.summary, neurons.summary, confusions.summary)
+    files = (rules.files if rules else {}) | neurons.files | confusions.files
+    return whole.model_copy(update={"files": files})
+
+
+async def _feature_views(case: Case) -> tuple[Artifact, Artifact]:
+    learned, scaled = await features(case), await feature_symbols(case)
+    return learned.intermediates["view"], scaled.intermediates["dichotomic"]
+
+
+@analysis(None, RuleStudy, page="feature_rules", needs=[feature_symbols], only_if=_has_knowledge)
+async def feature_rules(case: Case) -> Part:
+    return (await _rules(case, *await _feature_views(case))).prefixed("feature_", "rules.csv")
+
+
+@analysis(None, ConfusionStudy, page="feature_confusions", needs=[feature_symbols])
+async def feature_confusions(case: Case) -> Part:
+    part = await _confusions(case, *await _feature_views(case))
+    return part.prefixed("feature_", "confusions.csv")

@@ -1,0 +1,31 @@
+"""Every analysis of `analyze`, in the order of the report."""
+
+from conceptviews.auditing.job.change_plan import changes
+from conceptviews.auditing.job.naming_plan import names
+from conceptviews.auditing.job.plan import audit, explorer, features
+from conceptviews.comparison.steps import comparison, margins
+from conceptviews.documents.steps import text_concepts
+from conceptviews.explanation.steps import explanation, feature_confusions, feature_rules
+from conceptviews.extraction.job.plan import view
+from conceptviews.lattice.steps import feature_lattice, lattice
+from conceptviews.scaling.steps import feature_symbols, fidelity, symbols
+
+ANALYSES = (
+    view,
+    text_concepts,
+    audit,
+    features,
+    names,
+    symbols,
+    fidelity,
+    feature_symbols,
+    feature_confusions,
+    feature_rules,
+    feature_lattice,
+    explanation,
+    lattice,
+    explorer,
+    margins,
+    changes,
+    comparison,
+)

@@ -1,0 +1,103 @@
+"""How the values that steps take and give are kept in the store, with one encoding for each type.
+
+Views, arrays and bytes are files of their own formats. Everything else is JSON.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial, reduce
+from operator import or_
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+
+import numpy as np
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from conceptviews_shared.messages.base import Artifact
+from conceptviews_shared.records import Record
+from conceptviews_shared.storage.store import Store
+from conceptviews_shared.views.symbolic import SymbolicView, open_symbolic, write_symbolic
+from conceptviews_shared.views.view import View
+from conceptviews_shared.views.view_file import open_view, write_view
+
+T = TypeVar("T")
+_STORED = "stored as JSON"
+
+Stored = Annotated[T, _STORED]
+"""Marks a parameter that a plan passes as an artifact of JSON, and that the step gets parsed."""
+Texts = Stored[list[str]]
+"""The text of each row of a view."""
+
+
+def _write_array(array: np.ndarray, path: Path) -> None:
+    with path.open("wb") as file:
+        np.save(file, array, allow_pickle=False)
+
+
+_WRITERS: dict[type, Callable[[Any, Path], object]] = {
+    View: write_view,
+    SymbolicView: write_symbolic,
+    np.ndarray: _write_array,
+}
+_READERS: dict[type, Callable[[Path], Any]] = {
+    View: open_view,
+    SymbolicView: open_symbolic,
+    np.ndarray: np.load,
+    bytes: Path.read_bytes,
+    Path: Path,
+}
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def keep(value: object, store: Store) -> Artifact:
+    """Store a value. An artifact stands for itself."""
+    if isinstance(value, Artifact):
+        return value
+    for kind, write in _WRITERS.items():
+        if isinstance(value, kind):
+            return store.put(partial(write, value))
+    if isinstance(value, Record):
+        return store.put_message(value)
+    return store.put_bytes(value if isinstance(value, bytes) else to_json(value))
+
+
+def load(artifact: Artifact, kind: Any, store: Store) -> Any:
+    """The value of type `kind` that `keep` stored."""
+    if kind is Artifact:
+        return artifact
+    if kind in _READERS:
+        return _READERS[kind](store.path(artifact))
+    if isinstance(kind, type) and get_origin(kind) is None and issubclass(kind, Record):
+        return store.get_message(artifact, kind)
+    return _adapter(kind).validate_json(store.get_bytes(artifact))
+
+
+def field_type(annotation: Any) -> Any:
+    """The type that a parameter has in a message: an artifact in place of each stored value."""
+    if _stored_type(annotation):
+        return Artifact
+    origin, parts = get_origin(annotation), map(field_type, get_args(annotation))
+    if origin in (Union, UnionType):
+        return reduce(or_, parts)
+    return origin[*parts] if origin in (list, dict) else annotation
+
+
+def argument(value: Any, annotation: Any, store: Store) -> Any:
+    """What a step gets for a field of its message: the reverse of `field_type`."""
+    if value is None or field_type(annotation) == annotation:
+        return value
+    if kind := _stored_type(annotation):
+        return load(value, kind, store)
+    inner = [each for each in get_args(annotation) if each is not NoneType][-1]
+    if get_origin(annotation) is list:
+        return [argument(each, inner, store) for each in value]
+    if get_origin(annotation) is dict:
+        return {name: argument(each, inner, store) for name, each in value.items()}
+    return argument(value, inner, store)
+
+
+def _stored_type(annotation: Any) -> Any:
+    if get_origin(annotation) is Annotated:
+        return get_args(annotation)[0] if _STORED in annotation.__metadata__ else None
+    return annotation if isinstance(annotation, type) and annotation in _READERS else None
