@@ -19,7 +19,7 @@ UnitKind = Literal["rows", "groups", "column", "duplicates"]
 # A value that more than this share of the rows have is a category, such as a site.
 _LARGEST_SHARE = 0.1
 _FEWEST_VALUES, _FEWEST_IDS = 40, 15
-_LEAST_Z = 2.5
+_LEAST_Z, _LEAST_CORRELATION = 2.5, 0.05
 _COMPARED_FEATURES = 32
 _ID_NAME = re.compile(
     r"(^|[\W_])(id|uuid|idx|index|patient|subject|user|speaker|customer)$|^unnamed|(?-i:[a-z]I[dD])$",
@@ -75,7 +75,7 @@ class Units:
             return "The tests take each row as independent of the others."
         if self.kind == "duplicates":
             return (
-                f"Some rows are copies of others, so the tests count the {self.count:,} distinct "
+                f"Some rows are identical, so the tests count the {self.count:,} distinct "
                 f"rows, and not all {len(self.ids):,}."
             )
         why = ", because the errors cluster within them" * (self.kind == "column")
@@ -132,10 +132,13 @@ def _clustering_z(units: Units, residuals: Floats, may_be_quantity: bool) -> flo
     sums, squares, fourths = (np.bincount(units.ids, residuals**power) for power in (1, 2, 4))
     products, variances = sums**2 - squares, 2 * (squares**2 - fourths)
     if may_be_quantity:
-        # Where neighbouring values agree as well, as ages do, it is a trend and no cluster.
-        within = products.sum() / (units.sizes @ (units.sizes - 1))
-        if sums[1:] @ sums[:-1] / (units.sizes[1:] @ units.sizes[:-1]) > within / 3:
+        # What neighbouring values share as well, as ages do, is a trend and no cluster.
+        pairs = units.sizes * (units.sizes - 1)
+        within = products.sum() / pairs.sum()
+        trend = max(0, sums[1:] @ sums[:-1] / (units.sizes[1:] @ units.sizes[:-1]))
+        if trend > within / 3 and within - trend < _LEAST_CORRELATION * residuals.var():
             return 0.0
+        products, variances = products - trend * pairs, 1.5 * variances
     # One or two weak values among many are a finding, and do not make the column a unit.
     rest = np.argsort(products)[:-2]
     return float(products[rest].sum() / np.sqrt(max(variances[rest].sum(), 1e-12)))
@@ -171,18 +174,25 @@ def _tied_beyond_chance(inputs: list[np.ndarray], scores: list[np.ndarray]) -> I
     """A number shared by equal rows, unless columns with few values would tie as often anyway."""
     import pandas as pd
 
-    def tied_share(codes: Indices) -> float:
-        counts = np.bincount(codes).astype(float)
-        return float(counts @ (counts - 1)) / max(1, len(codes) * (len(codes) - 1))
+    def tied_share(values: np.ndarray) -> float:
+        counts = np.bincount(pd.factorize(values)[0]).astype(float)
+        return float(counts @ (counts - 1)) / max(1, len(values) * (len(values) - 1))
 
-    rows, chance = np.zeros(len(inputs[0]), np.int64), 1.0
+    rows, tied, chance, coarse = np.zeros(len(inputs[0]), np.int64), 1.0, 1.0, []
     for at, column in enumerate([*inputs, *scores]):
         codes = pd.factorize(column, use_na_sentinel=False)[0]
-        finer = pd.factorize(rows * len(rows) + codes)[0]
+        hashes = pd.util.hash_array(codes + at * len(codes)).view(np.int64)
+        is_real = column.dtype.kind == "f" and np.any(column > np.floor(column))
+        finer = tied_share(rows + hashes)
         # A copy may have an id of its own. A score that follows from the inputs tells nothing.
-        is_id = codes.max() + 1 == len(rows) and column.dtype.kind != "f"
-        if not is_id and (at < len(inputs) or finer.max() > rows.max()):
-            rows, chance = finer, chance * tied_share(codes)
-        if rows.max() + 1 == len(rows):
+        is_id = codes.max() + 1 == len(rows) and not is_real
+        if is_id or (at >= len(inputs) and finer == tied):
+            continue
+        if not finer:
             return None
-    return rows if tied_share(rows) > 10 * chance else None
+        rows, tied, chance = rows + hashes, finer, chance * tied_share(codes)
+        coarse += [] if is_real else [hashes]
+    # Where rows tie by chance, many more of them differ in just one column.
+    if tied < 2 * chance or any(tied_share(rows - hashes) > 2 * tied for hashes in coarse):
+        return None
+    return rows

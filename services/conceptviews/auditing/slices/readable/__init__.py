@@ -1,0 +1,1 @@
+"""The exhaustive search for slices on conditions that a person can read."""

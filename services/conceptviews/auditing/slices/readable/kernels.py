@@ -1,0 +1,142 @@
+"""Scoring very many slices, each the intersection of three bit sets over the rows.
+
+Each class starts a new 64-bit word, so that a word has one rate of errors. A slice's members, its
+errors and its expected errors are then three sums of popcounts. `tests/auditing/test_readable.py`
+has a plain twin, and `benchmarks/slices.py` times the search.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from conceptviews_shared.fca.bitsets import Bitsets
+from conceptviews_shared.fca.kernels.words import inlined, kernel, lowest_bit, popcount
+from conceptviews_shared.stats.arrays import Floats, Indices
+
+# Rates are whole numbers on this scale, since sums of floats do not vectorise.
+RATE_SCALE = 2**31
+
+
+class Layout(NamedTuple):
+    """The rows of one search, as bits."""
+
+    table: Bitsets
+    """Conditions × words. The first holds for every row, and fills up shorter slices."""
+    rates: Indices
+    """The rate of each word's class, times RATE_SCALE."""
+    rows: int
+    errors: int
+    fewest: int
+    """Smaller slices get no score."""
+    unit_of: Indices
+    """The unit of each bit."""
+    unit_sizes: Indices
+    correlation: float
+    """Between the errors of two rows of one unit."""
+
+
+def log_likelihood_ratio(errors: Any, expected: Any, size: Any, all_errors: Any, rows: Any) -> Any:
+    """Half of the G statistic for the table inside/outside × wrong/right. It takes arrays too."""
+    right, rest, tiny = size - errors, all_errors - errors, 1e-9
+    others, usual = rows - size - rest, all_errors - expected
+    return (
+        errors * np.log((errors + tiny) / (expected + tiny))
+        + right * np.log((right + tiny) / (np.maximum(size - expected, 0.0) + tiny))
+        + rest * np.log((rest + tiny) / (np.maximum(usual, 0.0) + tiny))
+        + others * np.log((others + tiny) / (np.maximum(rows - size - usual, 0.0) + tiny))
+    )
+
+
+_ratio = inlined(log_likelihood_ratio)
+
+
+@inlined
+def _score_above(floor: float, errors: int, expected: float, size: int, layout: Layout) -> float:
+    """The ratio, or 0 where Pearson's chi-square, which is no smaller, does not reach the floor."""
+    usual = layout.errors - expected
+    if errors <= expected or size < layout.fewest or usual <= 0:
+        return 0.0
+    spread = 1 / expected + 1 / (size - expected) + 1 / usual + 1 / (layout.rows - size - usual)
+    if (errors - expected) ** 2 * spread < floor:
+        return 0.0
+    return _ratio(errors, expected, size, layout.errors, layout.rows)
+
+
+@kernel
+def _design_effect(layout: Layout, chosen: Indices, size: int, counts: Indices) -> float:
+    """By what factor the units raise the variance of the slice's excess of errors.
+
+    It is 1 + correlation × (spread - 1), where the spread is 1 for single rows and the size of a
+    unit for a slice of whole units. `counts` is scratch, with the sum of squared sizes at its end.
+    """
+    if layout.correlation == 0 or size == layout.rows:
+        return 1.0
+    table, squares, products = layout.table, 0, 0
+    for step in (1, -1):
+        for word in range(table.shape[1]):
+            bits = table[chosen[0], word] & table[chosen[1], word] & table[chosen[2], word]
+            while bits:
+                unit = layout.unit_of[64 * word + lowest_bit(bits)]
+                bits &= bits - 1
+                if step == 1:
+                    squares += 2 * counts[unit] + 1
+                    products += layout.unit_sizes[unit]
+                counts[unit] += step
+    share = size / layout.rows
+    spread = (squares - 2 * share * products + share**2 * counts[-1]) / (size * (1 - share))
+    return max(1.0, 1 + layout.correlation * (spread - 1))
+
+
+@inlined
+def _scratch(layout: Layout) -> Indices:
+    counts = np.zeros(len(layout.unit_sizes) + 1, np.int64)
+    for size in layout.unit_sizes:
+        counts[-1] += size * size
+    return counts
+
+
+@kernel
+def measure(layout: Layout, slices: Indices, wrong: Bitsets, floor: float) -> Floats:
+    """The size, errors, expected errors, score and design effect of each slice, as five rows.
+
+    A score below the floor may be given as 0, and is not divided by its design effect.
+    """
+    table, rates, counts = layout.table, layout.rates, _scratch(layout)
+    figures = np.empty((5, len(slices)))
+    for at in range(len(slices)):
+        a, b, c = table[slices[at, 0]], table[slices[at, 1]], table[slices[at, 2]]
+        size = errors = scaled = 0
+        for word in range(len(wrong)):
+            members = a[word] & b[word] & c[word]
+            size += popcount(members)
+            errors += popcount(members & wrong[word])
+            scaled += popcount(members) * rates[word]
+        expected, effect = scaled / RATE_SCALE, 1.0
+        score = _score_above(floor, errors, expected, size, layout)
+        if score >= floor and layout.correlation > 0:
+            effect = _design_effect(layout, slices[at], size, counts)
+        figures[0, at], figures[1, at], figures[2, at] = size, errors, expected
+        figures[3, at], figures[4, at] = score / effect, effect
+    return figures
+
+
+@kernel
+def best_scores(layout: Layout, slices: Indices, shuffles: Bitsets) -> Floats:
+    """The highest score of any slice for each shuffle of the errors, given as words × shuffles."""
+    table, counts = layout.table, _scratch(layout)
+    best, errors = np.zeros(shuffles.shape[1]), np.zeros(shuffles.shape[1], np.int64)
+    for chosen in slices:
+        size = scaled = 0
+        errors[:] = 0
+        for word in range(len(shuffles)):
+            members = table[chosen[0], word] & table[chosen[1], word] & table[chosen[2], word]
+            if members:
+                size += popcount(members)
+                scaled += popcount(members) * layout.rates[word]
+                for at in range(len(errors)):
+                    errors[at] += popcount(members & shuffles[word, at])
+        effect = _design_effect(layout, chosen, size, counts)
+        for at in range(len(errors)):
+            score = _score_above(best[at] * effect, errors[at], scaled / RATE_SCALE, size, layout)
+            best[at] = max(best[at], score / effect)
+    return best

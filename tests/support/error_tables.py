@@ -1,0 +1,68 @@
+"""Tables of labels and predictions: with a weak group, and with errors that no column explains."""
+
+import numpy as np
+
+from conceptviews import View
+
+
+def ten_columns(random, rows):
+    """Six of categories and four of numbers, all independent."""
+    columns = {
+        f"kind{at}": random.choice(list("abcdefg")[:values], rows)
+        for at, values in enumerate((7, 3, 3, 2, 4, 5))
+    }
+    return columns | {f"size{at}": random.normal(size=rows) for at in range(4)}
+
+
+def view_of(labels, wrong, metadata, **more):
+    return View(predictions=labels ^ wrong, labels=labels, metadata=metadata, **more)
+
+
+def weak_group(seed, rows, conditions):
+    """A view with 30% errors in a group and 10% elsewhere, and that group."""
+    random = np.random.default_rng([seed, rows, conditions])
+    columns = ten_columns(random, rows)
+    group = [
+        np.zeros(rows, bool),
+        columns["kind0"] == "c",
+        (columns["kind1"] == "b") & (columns["size0"] > 0.524),
+    ][conditions]
+    wrong = random.random(rows) < np.where(group, 0.3, 0.1)
+    return view_of(random.integers(2, size=rows), wrong, columns), group
+
+
+def patients(seed, *, named, count=200, largest=60, weak_site=False):
+    """Some patients are much harder than others. Site and age are the patient's, and are noise."""
+    random = np.random.default_rng([seed, 1])
+    patient = np.repeat(np.arange(count), random.integers(1, largest + 1, count))
+    site, rows = random.choice(list("abcdefgh"), count), len(patient)
+    rates = random.beta(np.where(weak_site & (site == "c"), 2.4, 0.4), 2.4)
+    # The rows of most patients have one class.
+    labels = (random.random(rows) < random.beta(0.2, 0.2, count)[patient]).astype(int)
+    columns = {
+        "site": site[patient],
+        "age": random.integers(20, 90, count)[patient],
+        "side": random.choice(["left", "right"], rows),
+    }
+    wrong = random.random(rows) < rates[patient]
+    if named:
+        return view_of(labels, wrong, columns, groups=patient)
+    return view_of(labels, wrong, columns | {"case": patient})
+
+
+def duplicates(seed, originals=400):
+    """Each row comes one to eight times, with four features and its site."""
+    random = np.random.default_rng([seed, 2])
+    copy = np.repeat(np.arange(originals), random.integers(1, 9, originals))
+    labels, wrong = random.integers(2, size=originals), random.random(originals) < 0.15
+    columns = {name: values[copy] for name, values in ten_columns(random, originals).items()}
+    features = random.normal(size=(originals, 4))[copy]
+    return view_of(labels[copy], wrong[copy], columns, activations=features)
+
+
+def rare_positives(seed, rows=5000):
+    """One row in a hundred is positive, and the model misses half of those."""
+    random = np.random.default_rng([seed, 3])
+    labels = (random.random(rows) < 0.01).astype(int)
+    wrong = random.random(rows) < np.where(labels, 0.5, 0.005)
+    return view_of(labels, wrong, ten_columns(random, rows))
