@@ -1,0 +1,174 @@
+"""Whether a slice's errors are avoidable: does it say more about the label than the scores do?
+
+Take the class that most of its errors go to, the target. One logistic regression predicts "the
+label is the target" from the model's margin for it. A second also knows which rows meet the slice's
+condition, in a form that uses no label. If the second is no better, the slice is only hard.
+"""
+
+from dataclasses import dataclass
+from math import exp
+from typing import NamedTuple
+
+import numpy as np
+
+from conceptviews_shared.stats.arrays import Flags, Floats, Indices
+from conceptviews_shared.stats.rates import LEVEL, design_effect
+from conceptviews_shared.stats.units import Units
+from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
+
+# No trained model is perfect, so with enough rows any condition tells something. It must also be
+# worth this share of the slice's errors into the target.
+MIN_GAIN = 0.1
+# "Avoidable" is a second claim about each of perhaps ten slices.
+AVOIDABLE_LEVEL = LEVEL / 10
+_TESTED_ROWS, _COMPARED_ROWS = 50_000, 2000
+# A trait is common in a class if this share of the class has it.
+_COMMON = 0.25
+
+
+class Avoidability(NamedTuple):
+    avoidable: bool | None
+    """None if the view has no scores or no labels."""
+    pulls_towards: int | None = None
+
+
+class Information(NamedTuple):
+    """What some features say about the label beyond the model's margin."""
+
+    p_value: float
+    gain: float
+    """The errors that they would save, as a share of the slice's errors into the target."""
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The chance that a row's label is the target, from the model's margin for that class alone."""
+
+    is_target: Flags
+    is_drawn: Flags
+    """The rows that the model wrongly gives the target."""
+    terms: Floats
+    """1, the margin, and a bounded copy of it for the scores that overshoot."""
+    weights: Floats
+
+    @classmethod
+    def fit(cls, view: View, rows: Indices, target: int) -> "Calibration":
+        assert view.labels is not None
+        margins, is_target = _margins(view, rows, target), view.labels[rows] == target
+        margins /= margins.std() or 1
+        terms = np.column_stack([np.ones(len(rows)), margins, np.tanh(margins)])
+        is_drawn = (view.predictions[rows] == target) & ~is_target
+        return cls(is_target, is_drawn, terms, _fit_logistic(terms, is_target, np.zeros(3)))
+
+    def information(self, features: Floats, members: Flags, units: Units) -> Information:
+        """A likelihood-ratio test of two more features, which must not depend on the labels."""
+        features = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-12)
+        terms = np.hstack([self.terms, features])
+        before = self.terms @ self.weights
+        after = terms @ _fit_logistic(terms, self.is_target, np.r_[self.weights, 0, 0])
+        if (after - before)[members & self.is_drawn].sum() >= 0:
+            return Information(1.0, 0.0)
+        ratio = _log_loss(before, self.is_target) - _log_loss(after, self.is_target)
+        ratio /= design_effect((self.is_target - _expit(before)) * (after - before), units)
+        # The model decides at a margin of 0. The chance there sets what each kind of error costs,
+        # so that a threshold which was chosen to favour one class is not held against it.
+        cost = _expit(self.weights[0])
+        changed = (before > self.weights[0]) != (after > self.weights[0])
+        saved = np.abs(_expit(after[changed]) - cost).sum() / cost
+        # This is the tail of a chi-square with two degrees of freedom.
+        return Information(exp(-max(0, ratio)), saved / np.count_nonzero(members & self.is_drawn))
+
+
+def judge_slice(view: View, condition: Flags, members: Flags, units: Units) -> Avoidability:
+    """Whether a slice on metadata, columns or words is avoidable, and what it then pulls towards.
+
+    Args:
+        view: The audited view.
+        condition: The rows that meet its conditions other than those on the class.
+        members: The rows that meet all of them.
+        units: The independent unit of each row.
+    """
+    if view.labels is None or not view.has_scores:
+        return Avoidability(None)
+    labelled, errors = view.labels != UNLABELLED, members & (view.labels != view.predictions)
+    target = int(np.bincount(view.predictions[errors], minlength=1).argmax())
+    # Rows that are chosen without regard to their labels leave the regressions sound.
+    parts = (_some(labelled & side, _TESTED_ROWS // 2) for side in (condition, ~condition))
+    rows = np.sort(np.concatenate(list(parts)))
+    calibration = Calibration.fit(view, rows, target)
+    # The second feature finds a part of the data in which the scores point the wrong way.
+    features = condition[rows, None] * calibration.terms[:, [0, 2]]
+    found = calibration.information(features, members[rows], units.take(rows))
+    if found.p_value > AVOIDABLE_LEVEL or found.gain < MIN_GAIN:
+        return Avoidability(False)
+    return Avoidability(True, pulls_towards(view, members, condition, condition.astype(float)))
+
+
+def pulls_towards(view: View, members: Flags, has_trait: Flags, strength: Floats) -> int | None:
+    """The class that most of a slice's errors go to, if its trait is what draws them there.
+
+    The trait must be common in that class, and taking it out must undo most of those errors.
+    """
+    assert view.labels is not None
+    labels, errors = view.labels, members & (view.labels != view.predictions)
+    target = int(np.bincount(view.predictions[errors]).argmax())
+    drawn, in_target = errors & (view.predictions == target), has_trait[labels == target]
+    if 2 * drawn.sum() <= errors.sum() or in_target.sum() <= _COMMON * len(in_target):
+        return None
+    rows = _some(labels != UNLABELLED, 10 * _COMPARED_ROWS)
+    # The trait's effect on the logits is their slope on it within classes.
+    means = np.bincount(labels[rows], strength[rows]) / np.bincount(labels[rows]).clip(1)
+    centred = strength[rows] - means[labels[rows]]
+    effect = centred @ view.logits_of(rows) / (centred @ centred + 1e-12)
+    rows = _some(drawn, _COMPARED_ROWS)
+    without = view.logits_of(rows) - np.outer(strength[rows], effect)
+    return target if np.mean(view.decide(without) == labels[rows]) > 0.5 else None
+
+
+def _some(mask: Flags, count: int) -> Indices:
+    """At most that many of the rows, chosen at random but the same each time."""
+    rows = np.flatnonzero(mask)
+    return np.sort(np.random.default_rng(0).choice(rows, min(count, len(rows)), replace=False))
+
+
+def _margins(view: View, rows: Indices, target: int) -> Floats:
+    """The log-odds of the target, less those at which the model decides for it."""
+    if not view.has_scores:
+        return np.where(view.predictions[rows] == target, 1.0, -1.0)
+    margins = np.empty(len(rows))
+    for block in row_blocks(len(rows), max(view.neurons, len(view.classes))):
+        logits = view.logits_of(rows[block])
+        top = (others := np.delete(logits, target, axis=1)).max(axis=1)
+        margins[block] = logits[:, target] - top - np.log(np.exp(others.T - top).sum(axis=0))
+    return margins - (view.cutoff if target else -view.cutoff)
+
+
+def _fit_logistic(terms: Floats, outcome: Flags, weights: Floats) -> Floats:
+    """Newton's method with step halving. A slight penalty keeps separable classes finite.
+
+    scikit-learn would take longer to import than the audit of a table takes to run.
+    """
+    penalty = 0.05
+
+    def loss(weights: Floats) -> float:
+        return _log_loss(terms @ weights, outcome) + penalty * weights @ weights / 2
+
+    current = loss(weights)
+    for _ in range(30):
+        chances = _expit(terms @ weights)
+        hessian = (terms.T * (chances * (1 - chances))) @ terms + penalty * np.eye(len(weights))
+        step = np.linalg.solve(hessian, terms.T @ (outcome - chances) - penalty * weights)
+        while (lowered := loss(weights + step)) > current + 1e-6:
+            step /= 2
+        weights, gained, current = weights + step, current - lowered, lowered
+        if gained < 1e-3:
+            break
+    return weights
+
+
+def _log_loss(log_odds: Floats, outcome: Flags) -> float:
+    return float(np.logaddexp(0, np.where(outcome, -log_odds, log_odds)).sum())
+
+
+def _expit(log_odds: Floats) -> Floats:
+    return np.exp(-np.logaddexp(0, -log_odds))

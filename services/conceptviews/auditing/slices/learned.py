@@ -1,0 +1,301 @@
+"""Finds slices on learned features: each half of the rows proposes some, and the other tests them.
+
+A higher error rate is not enough. Features decide the prediction, so "dogs with a high tench
+feature" are wrong by construction, on any data. The members of a real group can also be picked out
+with no label. So the proposing half fits a detector of the members, from the activations alone,
+and on the other half that detector must do one of two things. It tells more about the label than
+the model's scores do, or the members stand apart on it in a way that the scores do not explain.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import bdtrc
+
+from conceptviews.auditing.slices.avoidable import (
+    AVOIDABLE_LEVEL,
+    MIN_GAIN,
+    Calibration,
+    Information,
+    pulls_towards,
+)
+from conceptviews.auditing.slices.proposals import Proposal, overlap, propose_slices
+from conceptviews.auditing.slices.whitening import WhitenedActivations, near_duplicates
+from conceptviews_shared.stats.arrays import Flags, Floats, Indices
+from conceptviews_shared.stats.rates import (
+    LEVEL,
+    SMALLEST_P,
+    class_rates,
+    design_effect,
+    excess_p_value,
+    excess_score,
+    holm,
+)
+from conceptviews_shared.stats.splits import halves
+from conceptviews_shared.stats.units import Units
+from conceptviews_shared.views.view import UNLABELLED, View
+
+MIN_ERRORS = 10
+# With very many rows, a difference that nobody would act on is significant too.
+MIN_ODDS_RATIO = 1.5
+# The search takes enough rows for this many errors, within these limits.
+_SAMPLED_ERRORS, _SAMPLED_ROWS, _SAMPLED_LOGITS = 3000, (20_000, 100_000), 4 * 10**7
+_RIVALS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedSlice:
+    """The rows whose score reaches the threshold, and that meet its condition on the class."""
+
+    direction: Floats
+    offsets: Floats
+    scores: Floats
+    """activations @ direction - offsets[label], which is 0 for the usual row of a class."""
+    threshold: float
+    not_class: int | None
+    only_class: int | None
+    members: Flags
+    held_out: Indices
+    """The rows that had no part in finding it."""
+    p_value: float
+    """From all errors among the held-out members, and corrected for all that were proposed."""
+    avoidable: bool | None
+    pulls_towards: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Half:
+    """The rows of one half, and what the tests need to know of them."""
+
+    view: View
+    rows: Indices
+    labels: Indices
+    is_error: Flags
+    predicted: Indices
+    units: Units
+    residuals: Floats
+    points: Floats
+    """The whitened activations with no class subtracted, so that they use no label."""
+    _calibrations: dict[int, Calibration] = field(default_factory=dict)
+
+    def detector(self, members: Flags) -> Floats:
+        """The weights on `points` that best tell these rows from all others, by ridge regression."""
+        return self._precision @ ((members - members.mean()) @ self.points)
+
+    @cached_property
+    def _precision(self) -> Floats:
+        covariance = np.atleast_2d(np.cov(self.points, rowvar=False))
+        return np.linalg.inv(covariance + 0.5 * np.eye(len(covariance)))
+
+    def has_more_errors(self, members: Flags) -> bool:
+        """Whether their odds of an error are well above those of their classes."""
+        inside, total = self.is_error[members].sum(), self.is_error.sum()
+        expected = class_rates(self.labels, self.is_error)[members].sum()
+        return bool(inside * (total - expected) > MIN_ODDS_RATIO * expected * (total - inside))
+
+    def information(self, detected: Floats, members: Flags, target: int) -> Information:
+        """What the detector, and being among the rows that it picks, say about the label."""
+        if target not in self._calibrations:
+            self._calibrations[target] = Calibration.fit(self.view, self.rows, target)
+        picked = detected >= np.quantile(detected, 1 - members.mean())
+        features = np.column_stack([detected, picked])
+        return self._calibrations[target].information(features, members, self.units)
+
+    def p_of_cluster(self, detected: Floats, members: Flags, direction: Floats) -> float:
+        """The chance of as many rows so far out on the detector, were they all one cloud.
+
+        All that the model's scores explain is taken out first, since close calls stand apart in
+        any network. So is a row's size, since outliers do so in every direction. The density of a
+        cloud is log-concave, so its tail falls at least as fast as it began to.
+        """
+        squares = np.vecdot(self.residuals, self.residuals) - (self.residuals @ direction) ** 2
+        sizes = np.sqrt(squares.clip(1e-9) / np.median(squares.clip(1e-9))).clip(1)
+        terms = np.column_stack([self._score_terms(members), sizes]) / sizes[:, None]
+        left = detected / sizes
+        left -= terms @ np.linalg.lstsq(terms, left, rcond=1e-6)[0]
+        share = np.clip(1.5 * members.mean(), 0.1, 0.3)
+        inner, outer = np.quantile(left, [1 - 2.5 * share, 1 - share])
+        middle = np.quantile(left[members], 0.5, method="lower")
+        if middle <= outer or left.std() < 1e-3 * detected.std():
+            return 1.0
+        chance = share / 2.5 ** min((middle - outer) / max(outer - inner, 1e-12), 100)
+        effect = design_effect(beyond := left >= middle, self.units)
+        return float(bdtrc(beyond.sum() // effect - 2, int(len(left) / effect), chance))
+
+    def _score_terms(self, members: Flags) -> Floats:
+        """Curved functions of the logits, of the classes that the members have or get."""
+        involved = np.bincount(np.r_[self.labels[members], self.predicted[members]])
+        classes = np.argsort(-np.r_[involved, [0] * (len(self.view.classes) - len(involved))])
+        classes, ones = classes[:_RIVALS], np.ones(len(self.rows))
+        answers = self.view.predictions[self.rows, None] == classes
+        if not self.view.has_scores:
+            return np.column_stack([ones, answers])
+        logits, top = self._logits[:, classes], self._top_logits
+        margins = logits - np.where(answers, top[:, :1], top[:, 1:])
+        knots = np.quantile(top[:, 1] - top[:, 0], [0.1, 0.3, 0.6])
+        bends = [(margins - knot).clip(0) for knot in (*-knots, 0, *knots)]
+        return np.column_stack([ones, logits, logits.clip(0), top, top**2, *bends])
+
+    @cached_property
+    def _logits(self) -> Floats:
+        logits = self.view.logits_of(self.rows)
+        logits -= logits.mean(axis=1, keepdims=True)
+        return logits / (logits.std() or 1)
+
+    @cached_property
+    def _top_logits(self) -> Floats:
+        """The runner-up's and the winner's."""
+        return np.partition(self._logits, -2, axis=1)[:, -2:]
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """A sample of a view's rows, whitened and dealt into two halves that share no unit."""
+
+    whitened: WhitenedActivations
+    halves: tuple[Half, Half]
+    held_out: tuple[Indices, Indices]
+    """For each half, the rows of the sample that are independent of it."""
+
+    @classmethod
+    def of(
+        cls,
+        view: View,
+        labels: Indices,
+        is_error: Flags,
+        predicted: Indices,
+        units: Units,
+        seed: int,
+    ) -> "Split":
+        random = np.random.default_rng(seed)
+        rows = random.permutation(np.flatnonzero(labels != UNLABELLED))
+        wanted = np.clip(_SAMPLED_ERRORS / is_error[rows].mean(), *_SAMPLED_ROWS)
+        rows = np.sort(rows[: int(min(wanted, _SAMPLED_LOGITS / len(view.classes)))])
+        whitened = WhitenedActivations.of(view, rows, labels[rows])
+        # One row stands for its near-duplicates, which would otherwise confirm each other.
+        copies = near_duplicates(whitened.residuals, labels[rows])
+        if units.kind == "duplicates":
+            copies = copies[np.unique(ids := units.take(rows).ids, return_index=True)[1]][ids]
+        order = random.permutation(len(rows))
+        kept = np.sort(order[np.unique(copies[order], return_index=True)[1]])
+        strata = (labels + len(view.classes) * is_error)[rows[kept]]
+        parts = [kept[each] for each in halves(units.take(rows[kept]), strata, seed)]
+
+        def half(at: Indices) -> Half:
+            theirs, residuals = rows[at], whitened.residuals[at]
+            given = labels[theirs], is_error[theirs], predicted[theirs], units.take(theirs)
+            return Half(view, theirs, *given, residuals, residuals + whitened.centres[given[0]])
+
+        def independent(at: Indices) -> Indices:
+            ids = units.ids[rows]
+            return rows[~np.isin(copies, copies[at]) & ~np.isin(ids, ids[at])]
+
+        first, second = parts
+        return cls(whitened, (half(first), half(second)), (independent(first), independent(second)))
+
+    def rule(self, proposal: Proposal, side: int, labels: Indices) -> LearnedSlice:
+        """What one half proposed, applied to all rows of the view, and not yet tested."""
+        direction = self.whitened.axes @ proposal.direction
+        offsets = self.whitened.centres @ proposal.direction
+        scores = self.halves[side].view.times(direction) - offsets[labels]
+        return LearnedSlice(
+            direction,
+            offsets,
+            scores,
+            proposal.threshold,
+            proposal.not_class,
+            proposal.only_class,
+            members=proposal.holds(scores, labels) & (labels != UNLABELLED),
+            held_out=self.held_out[side],
+            p_value=1.0,
+            avoidable=None,
+        )
+
+
+def find_learned_slices(
+    view: View,
+    labels: Indices,
+    is_error: Flags,
+    predicted: Indices,
+    units: Units,
+    *,
+    seed: int,
+    level: float = LEVEL,
+) -> tuple[list[LearnedSlice], int]:
+    """The confirmed slices, those with the most excess errors first, and how many were tested.
+
+    Args:
+        view: Its activations are searched.
+        labels: The class of each row, or -1 if it takes no part.
+        is_error: The errors, or any other outcome to explain, such as low confidence.
+        predicted: For those rows, the class that they went to.
+        units: The independent unit of each row.
+        seed: Chooses the halves.
+        level: The chance of any false slice that is accepted.
+    """
+    if not view.neurons or np.count_nonzero(is_error & (labels != UNLABELLED)) < MIN_ERRORS:
+        return [], 0
+    split = Split.of(view, labels, is_error, predicted, units, seed)
+    if not all(half.is_error.any() for half in split.halves):
+        return [], 0
+    proposals = [
+        (proposal, side)
+        for side, half in enumerate(split.halves)
+        for proposal in propose_slices(half.residuals, half.labels, half.is_error, half.predicted)
+    ]
+    tests = [_test(each, split.halves[side], split.halves[1 - side]) for each, side in proposals]
+    found = []
+    for (proposal, side), (_, information), p_value in zip(
+        proposals, tests, holm([p_value for p_value, _ in tests]).tolist(), strict=True
+    ):
+        if p_value <= level:
+            each = replace(split.rule(proposal, side, labels), p_value=p_value)
+            if information and view.has_scores:
+                is_clear = information.p_value * len(proposals) <= AVOIDABLE_LEVEL
+                each = replace(each, avoidable=bool(is_clear and information.gain >= MIN_GAIN))
+            found.append(each)
+    found = _without_repeats(found, labels, is_error)
+    return [_with_pull(each, view, labels) for each in found], len(proposals)
+
+
+def _test(proposal: Proposal, finding: Half, testing: Half) -> tuple[float, Information | None]:
+    """The p-value of its being a real group with more errors, and what it says about the label."""
+    members = proposal.holds(testing.residuals @ proposal.direction, testing.labels)
+    if not testing.has_more_errors(members):
+        return 1.0, None
+    p_errors = excess_p_value(members, testing.is_error, testing.labels, testing.units)
+    if p_errors > LEVEL:
+        return 1.0, None
+    detected = testing.points @ finding.detector(proposal.members)
+    p_group, information = testing.p_of_cluster(detected, members, proposal.direction), None
+    if testing.view.accuracy is not None:
+        information = testing.information(detected, members, proposal.target)
+        p_group = 2 * min(p_group, information.p_value if information.gain >= MIN_GAIN else 1)
+    return max(p_errors, p_group, SMALLEST_P), information
+
+
+def _without_repeats(
+    found: list[LearnedSlice], labels: Indices, is_error: Flags
+) -> list[LearnedSlice]:
+    """Of slices with much the same rows or errors, keep the most telling."""
+    excess = is_error - class_rates(labels, is_error)
+    rows = Units.of_rows(len(labels))
+    kept: list[LearnedSlice] = []
+    for each in sorted(found, key=lambda s: -excess_score(s.members, is_error, labels + 1, rows)):
+        errors = each.members & is_error
+        if not any(
+            overlap(each.members, other.members) > 0.5 or other.members[errors].mean() > 0.6
+            for other in kept
+        ):
+            kept.append(each)
+    return sorted(kept, key=lambda each: -excess[each.members].sum())
+
+
+def _with_pull(found: LearnedSlice, view: View, labels: Indices) -> LearnedSlice:
+    if not found.avoidable:
+        return found
+    # A trait that is common in a class is part of its offset, so the members' offset stands in.
+    usual = np.median(found.offsets[labels[found.members]])
+    has_trait = found.scores + found.offsets[labels] - usual >= found.threshold
+    return replace(found, pulls_towards=pulls_towards(view, found.members, has_trait, found.scores))

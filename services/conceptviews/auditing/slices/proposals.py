@@ -1,0 +1,211 @@
+"""Proposes slices on features that are learned from the errors.
+
+A dictionary spends its features on what is common, and a rare mark is lost among them. So each set
+of similar errors seeds a group, which then grows by expectation-maximisation. Its direction is the
+mean of its members' whitened residuals. Along it the rows are a mixture of two Gaussians, the bulk
+and the group, each with its own rate of errors. The group thus takes in rows that look like its
+errors and were classified rightly, and its threshold follows from the looks alone.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import rel_entr
+
+from conceptviews.auditing.slices.whitening import unit_rows
+from conceptviews_shared.stats.arrays import Flags, Floats, Indices
+from conceptviews_shared.stats.rates import class_rates
+
+# Every slice that is tested makes the others' tests stricter.
+MAX_PROPOSALS = 12
+_MIN_SCORE = 4.0
+_ROUNDS = 8
+_SEEDS_OF_A_KIND, _MIN_SEED_ROWS, _COMPARED_ERRORS = 20, 3, 2000
+# A group that were all errors would never take in the rows that only look like them.
+_MAX_ERROR_RATE = 0.4
+# A group lies at least this many standard deviations from the bulk.
+_MIN_DISTANCE = 2
+
+Mixture = Callable[[Floats, Floats, Flags], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """The rows whose residual along a direction reaches a threshold, perhaps of certain classes."""
+
+    direction: Floats
+    threshold: float
+    not_class: int | None
+    only_class: int | None
+    members: Flags
+    """Among the rows that it was learned from."""
+    target: int
+    """The class that most of their errors go to."""
+    score: float
+    """The log-likelihood ratio of their errors, less the price of a condition on the class."""
+
+    def holds(self, scores: Floats, labels: Indices) -> Flags:
+        """Which of any rows are members, given their residuals along the direction."""
+        of_class = (
+            labels != self.not_class if self.only_class is None else labels == self.only_class
+        )
+        return (scores >= self.threshold) & of_class
+
+
+def overlap(a: Flags, b: Flags) -> float:
+    """The Jaccard index of two sets of rows."""
+    return np.count_nonzero(a & b) / max(1, np.count_nonzero(a | b))
+
+
+def propose_slices(
+    residuals: Floats, labels: Indices, is_error: Flags, predicted: Indices
+) -> list[Proposal]:
+    """The most promising slices of these rows, the best first, without near-repeats."""
+    kept: list[Proposal] = []
+    for each in sorted(_proposals(residuals, labels, is_error, predicted), key=lambda p: -p.score):
+        if len(kept) < MAX_PROPOSALS and all(overlap(each.members, k.members) < 0.6 for k in kept):
+            kept.append(each)
+    return kept
+
+
+def _proposals(
+    residuals: Floats, labels: Indices, is_error: Flags, predicted: Indices
+) -> Iterator[Proposal]:
+    """Grow each seed in three ways. All tables in here have a row for each seed."""
+    if not len(seeds := _seeds(residuals, labels, is_error, predicted)):
+        return
+    targets, sources = (np.array([_mode(of[s]) for s in seeds]) for of in (predicted, labels))
+    errors = is_error & (predicted == targets[:, None])
+    rates = np.array([class_rates(labels, each) for each in errors], np.float32)
+    kinds = (errors, rates), (is_error, class_rates(labels, is_error).astype(np.float32))
+    anywhere, inside = np.ones_like(seeds), labels == sources[:, None]
+    outside = (labels != targets[:, None]) | inside
+    # A shortcut is common in its target class. That sharpens the direction if the class may join,
+    # and swamps the group if there are few others. A hidden subclass may be half of its own class.
+    for allowed, mixture in (outside, _rare_group), (anywhere, _rare_group), (inside, _large_group):
+        directions, scores, cuts = _grow(residuals, seeds, errors, rates, allowed, mixture)
+        choices = np.array([anywhere, outside, inside]) & (scores >= cuts)
+        ratios = np.max([_log_likelihood_ratios(choices, *kind) for kind in kinds], axis=0)
+        # That a class is not mistaken for itself is known beforehand, so that condition is cheap.
+        ratios -= [[np.inf], [np.inf], [4]] if allowed is inside else [[0], [1], [4]]
+        for at, best in enumerate(ratios.argmax(axis=0)):
+            if (score := ratios[best, at]) >= _MIN_SCORE:
+                members = choices[best, at].copy()
+                yield Proposal(
+                    directions[at],
+                    float(cuts[at, 0]),
+                    not_class=int(targets[at]) if best == 1 else None,
+                    only_class=int(sources[at]) if best == 2 else None,
+                    members=members,
+                    target=_mode(predicted[members & is_error]),
+                    score=score,
+                )
+
+
+def _mode(classes: Indices) -> int:
+    return int(np.bincount(classes).argmax())
+
+
+def _log_likelihood_ratios(members: Flags, errors: Flags, rates: Floats) -> Floats:
+    """For each set of members, of its rate of errors against its classes', where that is higher."""
+    size, seen = members.sum(axis=-1), (members & errors).sum(axis=-1)
+    expected = np.einsum("...r,...r", members, rates).astype(float).clip(1e-6, size - 1e-6)
+    ratios = rel_entr(seen, expected) + rel_entr(size - seen, size - expected)
+    return np.where((seen > expected) & (size >= 5), ratios, 0)
+
+
+def _seeds(residuals: Floats, labels: Indices, is_error: Flags, predicted: Indices) -> Flags:
+    """Seeds × rows: the errors into a class, the errors from a class, and errors that look alike."""
+    if not residuals.size or is_error.sum() < _MIN_SEED_ROWS:
+        return np.zeros((0, len(labels)), bool)
+    seeds = []
+    for classes in (predicted, labels):
+        counts = np.bincount(classes[is_error])
+        commonest = np.argsort(-counts, kind="stable")[:_SEEDS_OF_A_KIND]
+        seeds += [is_error & (classes == at) for at in commonest if counts[at] >= _MIN_SEED_ROWS]
+    rows = np.flatnonzero(is_error)[:: 1 + is_error.sum() // _COMPARED_ERRORS]
+    units = unit_rows(residuals[rows])
+    # The cosine of two random directions has a standard deviation of 1 / √axes.
+    alike = units @ units.T > min(0.7, 3 / residuals.shape[1] ** 0.5)
+    for _ in range(_SEEDS_OF_A_KIND):
+        if (near := alike[alike.sum(axis=1).argmax()].copy()).sum() < _MIN_SEED_ROWS:
+            break
+        seeds.append(np.isin(np.arange(len(labels)), rows[near]))
+        alike[:, near] = False
+    return np.array(seeds, bool).reshape(-1, len(labels))
+
+
+def _grow(
+    residuals: Floats, seeds: Flags, errors: Flags, rates: Floats, allowed: Flags, mixture: Mixture
+) -> tuple[Floats, Floats, Floats]:
+    """Each group's direction, the scores of all rows along it, and its threshold.
+
+    No row's own place counts towards the direction that scores it.
+    """
+    usual = ((rates + rates.mean(axis=1, keepdims=True)) / 2 + 1e-4).clip(max=0.99)
+    log_usual = np.log(np.where(errors, usual, 1 - usual))
+    # The mean of a few rows is mostly noise along most axes. So it is shrunk, by James and Stein's
+    # rule, within bands of axes that double in width.
+    bands = np.ceil(np.log2(np.arange(residuals.shape[1]) + 1)).astype(int)
+    in_band = np.eye(bands[-1] + 1, dtype=np.float32)[bands]
+    squares = np.square(residuals) @ in_band
+    weights = (seeds & allowed).astype(np.float32)
+    # The errors count for less in each round, so that in the end the looks alone decide.
+    for trust in np.linspace(1, 0, _ROUNDS, dtype=np.float32):
+        sums, noise = weights @ residuals, np.square(weights) @ squares
+        kept = (1 - noise / (np.square(sums) @ in_band + 1e-9)).clip(0.05)
+        sums *= kept[:, bands]
+        lengths = np.linalg.norm(sums, axis=1, keepdims=True) + 1e-9
+        scores = (sums @ residuals.T - weights * (kept @ squares.T)) / lengths
+        log_odds, thresholds = mixture(scores, weights, allowed)
+        rate = ((_dot(weights, errors) + 0.5) / (_sum(weights) + 1)).clip(max=_MAX_ERROR_RATE)
+        evidence = np.where(errors, np.log(rate), np.log1p(-rate)) - log_usual
+        weights = _expit(log_odds + trust * evidence) * allowed
+    return sums / lengths, scores, thresholds
+
+
+def _rare_group(scores: Floats, weights: Floats, allowed: Flags) -> tuple[Floats, Floats]:
+    """The log-odds of being a member and the score at which they are 0, for a group in the tail.
+
+    The quartiles fix the bulk, so that a skewed bulk is not split in two.
+    """
+    counts = allowed.sum(axis=1, keepdims=True)
+    ordered = np.sort(np.where(allowed, scores, np.inf), axis=1)
+    low, centre, high = np.take_along_axis(ordered, counts * [1, 2, 3] // 4, axis=1).T[..., None]
+    z = (scores - centre) / (spread := (high - low) / 1.349 + 1e-6)
+    for step in range(3):
+        mean = (_dot(weights, z) / (size := _sum(weights) + 1e-3)).clip(_MIN_DISTANCE)
+        share = (size / counts).clip(1 / counts).clip(max=0.3).astype(np.float32)
+        log_odds = mean * (z - (cut := mean / 2 + np.log(1 / share - 1) / mean))
+        if step < 2:
+            weights = _expit(log_odds) * allowed
+    return log_odds, centre + spread * cut
+
+
+def _large_group(scores: Floats, weights: Floats, allowed: Flags) -> tuple[Floats, Floats]:
+    """The same for a group of any size: two Gaussians of one variance, with both means free."""
+    for step in range(2):
+        size, rest = _sum(weights) + 1e-3, _sum(others := allowed - weights) + 1e-3
+        mean, centre = _dot(weights, scores) / size, _dot(others, scores) / rest
+        squares = _dot(weights, np.square(scores - mean)) + _dot(others, np.square(scores - centre))
+        variance = squares / (size + rest) + 1e-9
+        apart = (mean - centre).clip(_MIN_DISTANCE * variance**0.5)
+        cut = centre + apart / 2 + np.log(rest / size).clip(-0.5) * variance / apart
+        log_odds = apart / variance * (scores - cut)
+        if step < 1:
+            weights = _expit(log_odds) * allowed
+    return log_odds, cut
+
+
+def _expit(log_odds: Floats) -> Floats:
+    """NumPy vectorises tanh, which makes this several times as quick as SciPy's `expit`."""
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+
+
+def _sum(table: Floats) -> Floats:
+    return table.sum(axis=1, keepdims=True)
+
+
+def _dot(table: Floats, other: np.ndarray) -> Floats:
+    return np.vecdot(table, other)[:, None]
