@@ -17,8 +17,8 @@ from conceptviews.comparison.distances import space_of
 from conceptviews.comparison.sample import prepared, sample_of, write_sample
 from conceptviews_shared.views.hamming import nearest_hamming
 from conceptviews_shared.views.nearest import nearest_euclidean
-from conceptviews_shared.views.view import View, row_blocks
-from conceptviews_shared.views.view_file import open_view, write_view
+from conceptviews_shared.views.view import View, open_view, row_blocks
+from conceptviews_shared.views.view_file import write_view
 from tests.support.views import reference_view
 
 MODELS, OBJECTS, SAMPLE, NEURONS, CLASSES = 24, 100_000, 10_000, 2048, 1000

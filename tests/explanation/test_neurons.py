@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conceptviews.explanation.neurons import profile_neurons
-from conceptviews_shared.views import view as views
+from conceptviews_shared.views import mapped
 from tests.support.explanation import dichotomic, explain, noisy_view, view_of
 
 
@@ -21,7 +21,7 @@ def test_switching_off_agrees_with_predicting_again(seed, objects, neurons, clas
         labels=[0, *rng.integers(-1, classes, objects - 1)],
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(views, "BLOCK_CELLS", 100)
+        patch.setattr(mapped, "BLOCK_CELLS", 100)
         profiles = profile_neurons(view, dichotomic(view).objects)
     for neuron, profile in enumerate(profiles):
         silenced = view.activations * (np.arange(neurons) != neuron)
@@ -35,7 +35,7 @@ def test_switching_off_agrees_with_predicting_again(seed, objects, neurons, clas
 
 
 def test_a_profile_holds_the_values_the_extreme_classes_and_the_strongest_objects(monkeypatch):
-    monkeypatch.setattr(views, "BLOCK_CELLS", 2000)
+    monkeypatch.setattr(mapped, "BLOCK_CELLS", 2000)
     view = noisy_view(labels=None)
     for neuron, profile in enumerate(profile_neurons(view, dichotomic(view).objects)):
         values, order = view.activations[:, neuron], np.argsort(-view.weights[:, neuron]).tolist()

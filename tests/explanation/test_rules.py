@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from conceptviews_shared.views import view as views
+from conceptviews_shared.views import mapped
 from tests.support.explanation import explain, noisy_view, table_of, view_of
 
 VIEW = noisy_view(classes=120, objects=700)
@@ -26,7 +26,7 @@ TABLES = [
 @pytest.fixture(scope="module")
 def explained():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(views, "BLOCK_CELLS", 5000)
+        patch.setattr(mapped, "BLOCK_CELLS", 5000)
         return explain(VIEW, TABLES)
 
 

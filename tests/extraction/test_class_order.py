@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from conceptviews import View
-from conceptviews.extraction.collapse import collapse_notices
+from conceptviews_shared.views.soundness import collapse_notices
 
 
 def notices(predictions, labels, classes):

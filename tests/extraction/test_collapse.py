@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from conceptviews.extraction.collapse import Outcome
+from conceptviews_shared.views.soundness import Outcome
 from tests.support.extraction import extract, write_onnx
 
 RANDOM = np.random.default_rng(0)

@@ -16,8 +16,7 @@ from conceptviews.reporting.job import AnalyzeJob
 from conceptviews_shared.messages.views import Extracted, ModelInput
 from conceptviews_shared.runtime.steps import StepRunner
 from conceptviews_shared.settings import Settings
-from conceptviews_shared.views.view import View
-from conceptviews_shared.views.view_file import open_view
+from conceptviews_shared.views.view import View, open_view
 
 
 @dataclass

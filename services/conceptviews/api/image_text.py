@@ -8,7 +8,7 @@ from joblib import Memory
 
 from conceptviews.client.in_memory import existing
 from conceptviews.client.progress import announce, counting
-from conceptviews.extraction.data.matching import NOWHERE
+from conceptviews.extraction.data.joining import NOWHERE
 from conceptviews.extraction.job.image_text_messages import FetchImageText
 from conceptviews.extraction.models.image_text import ImageTextModel, fetch, image_text_folder
 from conceptviews.extraction.models.network import LoadOptions

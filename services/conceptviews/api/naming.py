@@ -21,8 +21,8 @@ from conceptviews.auditing.naming.shortlist import IMAGES, TEXTS, shortlist
 from conceptviews.auditing.naming.vocabulary import built_in_vocabulary, vocabulary_of_file
 from conceptviews.client.in_memory import TemporaryFiles, existing, is_path, temporary_files
 from conceptviews.extraction.data.attaching import places_in_data
+from conceptviews.extraction.data.joining import NOWHERE
 from conceptviews.extraction.data.listing import open_objects
-from conceptviews.extraction.data.matching import NOWHERE
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.records import Tabular, validated, warned

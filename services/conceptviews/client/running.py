@@ -23,7 +23,7 @@ from conceptviews_shared.messages.sources import BucketPrefix, LocalPath
 from conceptviews_shared.records import nested
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.runs import Run
-from conceptviews_shared.views.reading import open_view_file, stored_name
+from conceptviews_shared.views.view_file import open_view_file, stored_name
 
 _FILES_OF_KIND = {
     "analyze": ("comparison.csv",),

@@ -9,8 +9,9 @@ from pathlib import Path, PurePosixPath
 from conceptviews.documents.corpus import Corpus, check_classes
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import Archive, is_archive, open_archive
+from conceptviews_shared.files.cells import label_key
 from conceptviews_shared.files.columns import TABLE_SUFFIXES, Columns
-from conceptviews_shared.files.samples import label_key, read_samples
+from conceptviews_shared.files.samples import read_samples
 from conceptviews_shared.files.splits import doubts_about_classes, split_folders
 from conceptviews_shared.files.text import decode
 from conceptviews_shared.files.text_folders import UNDECODABLE, check_text_size, read_text_files
@@ -52,7 +53,8 @@ def read_training(
     """Labelled documents, and what had to be left out."""
     if source.is_table or not is_archive(source.path):
         table = read_samples(source.path, source.name, columns)
-        texts, labels = table.values(table.require("text")), table.values(table.require("label"))
+        texts, label = table.values(table.require("text")), table.require_labels()
+        labels = table.labels(label) if label[1:] else table.values(label)
         names = [f"{PurePosixPath(source.name).name}:{line}" for line in table.lines]
         return _corpus([*map(Document, names, texts, labels)], [*filter(None, labels)], source)
     with source.open() as archive:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from conceptviews.extraction.assembly import assemble, output_names
-from conceptviews.extraction.collapse import COLLAPSED, collapse_notices
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.listing import open_objects
 from conceptviews.extraction.models.network import LoadOptions, Network, is_torch
@@ -22,6 +21,7 @@ from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.published import PUBLISHERS, Published
 from conceptviews_shared.views.labels import OutputNames
+from conceptviews_shared.views.soundness import COLLAPSED, collapse_notices
 from conceptviews_shared.views.view import View
 
 Progress = Callable[[float, float | None], None]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from PIL import Image
 
-from conceptviews.extraction.collapse import COLLAPSED, Outcome, effective_classes
 from conceptviews.extraction.data.preprocessing import ImageFeed, array_batch
 from conceptviews.extraction.forward import as_input
 from conceptviews.extraction.models.network import Network
@@ -14,6 +13,7 @@ from conceptviews.extraction.results import ExtractionSummary
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.records import Notice
+from conceptviews_shared.views.soundness import COLLAPSED, Outcome, effective_classes
 from conceptviews_shared.views.view import View
 
 SAMPLE = 100

@@ -2,15 +2,17 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from conceptviews_shared.records import Record
 
 # Where a table has several of these, the first counts.
 USUAL_TITLES = {
     "text": ("text", "document", "content", "body", "message", "review", "sentence"),
-    "label": ("label", "class", "category", "topic", "target", "y"),
+    "label": ("label", "class", "category", "topic", "target", "y", "y_true", "true_label"),
     "object": ("object", "path", "file", "filename", "image", "id"),
+    "prediction": ("prediction", "predicted", "pred", "y_pred", "predicted_label"),
+    "score": ("score", "probability", "prob", "proba", "y_score", "confidence"),
 }
 # The knowledge table that naming writes. Reports say so wherever they draw on a file of this name.
 MODEL_LABELLED = "model-labelled-knowledge.csv"
@@ -25,12 +27,13 @@ class Columns(Record):
     text: _Column | None = None
     """Several, such as `title,body`, are joined."""
     label: _Column | None = None
+    """Several, such as `cat,dog`, each hold 0 or 1 for a class."""
     object: _Column | None = None
 
     def asked(self, role: str) -> list[str]:
         """The columns that were asked for as "text", "label" or "object"."""
-        given = getattr(self, role) or ""
-        parts = given.split(",") if role == "text" else [given]
+        given = getattr(self, role, None) or ""
+        parts = [given] if role == "object" else given.split(",")
         return [part.strip() for part in parts if part.strip()]
 
     def of_data(self, *, has_labels: bool) -> "Columns":
@@ -42,3 +45,26 @@ class Columns(Record):
 
     def of_metadata(self) -> "Columns":
         return Columns(object=self.object)
+
+
+_Several = Annotated[
+    tuple[_Column, ...],
+    BeforeValidator(
+        lambda given: (
+            [given] if isinstance(given, str | int) else list(() if given is None else given)
+        )
+    ),
+]
+
+
+class PredictionColumns(Record):
+    """How to read a table of predictions: the arguments of `View.from_table`."""
+
+    label: _Several = ()
+    prediction: _Several = ()
+    score: _Several = ()
+    threshold: float | None = None
+    positive: Annotated[str | None, BeforeValidator(lambda v: None if v is None else str(v))] = None
+    group: _Column | None = None
+    text: _Several = ()
+    ignore: _Several = ()

@@ -1,26 +1,43 @@
-"""Tables with a row for each text or image: CSV, a workbook, JSON Lines or Parquet."""
+"""Tables with a row for each text, image or prediction: CSV, a workbook, JSON Lines or Parquet."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from pydantic_core import from_json
 
 from conceptviews_shared.errors import BadInput, require_extra
+from conceptviews_shared.files.cells import (
+    LABEL_SEPARATOR,
+    as_flag,
+    factorize,
+    hold_several_labels,
+    plain_column,
+    read_numbers,
+    split_labels,
+    typed_column,
+)
 from conceptviews_shared.files.columns import USUAL_TITLES, Columns
 from conceptviews_shared.files.tables import (
-    MAX_SHEET_CELLS,
+    MAX_CELLS,
     MAX_TABLE_BYTES,
-    Row,
+    Table,
     check_size,
-    read_rows,
+    plain_title,
     read_table,
 )
 from conceptviews_shared.files.text import decode
 from conceptviews_shared.records import some_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LISTS = list | tuple | set | np.ndarray
+_NESTED = _LISTS | dict | bytes
 
 
 @dataclass(frozen=True)
@@ -28,15 +45,21 @@ class SampleTable:
     name: str
     titles: Sequence[str]
     lines: Sequence[int]
-    cells: Sequence[Sequence[Any]]
-    """By column."""
+    cells: Sequence[Any]
+    """By column: an array of texts from a spreadsheet, a list from JSON, or a pandas Series."""
     asked: Columns
+    has_index: bool = False
+    """Whether the first column was the index of a DataFrame, and so names the rows."""
 
     def find(self, role: str) -> list[int]:
-        """The places of the columns for "text", "label" or "object". None, if it has no such."""
+        """The places of the columns for a role of `USUAL_TITLES`: those asked for, or the usual."""
+        if (whole := getattr(self.asked, role, None)) in self.titles:
+            return [self.place(whole, role)]
         if asked := self.asked.asked(role):
-            return [self._asked_place(title, role) for title in asked]
-        return next(filter(None, map(self._named, USUAL_TITLES[role])), [])
+            return [self.place(title, role) for title in asked]
+        if role == "object" and self.has_index:
+            return [0]
+        return next(filter(None, map(self.named, USUAL_TITLES[role])), [])
 
     def require(self, role: str) -> list[int]:
         if places := self.find(role):
@@ -44,38 +67,137 @@ class SampleTable:
         first, *others = USUAL_TITLES[role]
         raise self._lacks(f"{first!r} (or {some_of(others)})", role)
 
-    def values(self, places: Sequence[int]) -> list[str]:
-        """A text for each row, of these columns joined. It is empty where they are."""
-        for place in places:
-            for line, value in zip(self.lines, self.cells[place], strict=True):
-                if isinstance(value, _NESTED):
-                    where = f"{self.name}, line {line}"
-                    raise BadInput(f"{where}: {self.titles[place]!r} must be one string or number")
-        rows = zip(self.lines, *(self.cells[place] for place in places), strict=True)
-        return [" ".join(filter(None, map(_as_text, row))) for _, *row in rows]
+    def named(self, title: str) -> list[int]:
+        """The place of the column of this name in any spelling, or else of its plural, if any."""
+        for spelling in _spellings(title):
+            places = [at for at, each in enumerate(self.titles) if plain_title(each) == spelling]
+            if places[1:]:
+                raise BadInput(f"{self.name}: two columns are named {title!r}")
+            if places:
+                return places
+        return []
 
-    def others(self, used: Sequence[int]) -> dict[str, list[str]]:
-        """The other columns that have a title, and strings or numbers below it."""
-        found: dict[str, list[str]] = {}
-        for place, (title, cells) in enumerate(zip(self.titles, self.cells, strict=True)):
-            plain = not any(isinstance(cell, _NESTED) for cell in cells)
-            if title and plain and place not in used and any(values := self.values([place])):
-                found[f"{title} ({place + 1})" if title in found else title] = values
-        return found
-
-    def _named(self, title: str) -> list[int]:
-        places = [at for at, each in enumerate(self.titles) if _plain(each) in _spellings(title)]
-        if places[1:]:
-            raise BadInput(f"{self.name}: two columns are named {title!r}")
-        return places
-
-    def _asked_place(self, title: str, role: str) -> int:
+    def place(self, title: str, role: str) -> int:
+        """The column that the option `--ROLE-column` asks for, by name or by number."""
         exact = [at for at, each in enumerate(self.titles) if each == title]
-        if places := exact or self._named(title):
+        if places := exact or self.named(title):
             return places[0]
         if title.isdecimal() and 1 <= int(title) <= len(self.titles):
             return int(title) - 1
         raise self._lacks(repr(title), role)
+
+    def is_plain(self, place: int) -> bool:
+        """Whether the column holds only strings and numbers."""
+        cells = self.cells[place]
+        is_typed = getattr(cells, "dtype", np.dtype(object)) != np.dtype(object)
+        return is_typed or not any(isinstance(cell, _NESTED) for cell in cells)
+
+    def values(self, places: Sequence[int], between: str = " ") -> list[str]:
+        """A text for each row, of these columns joined. It is empty where they are."""
+        columns = [self._texts(place) for place in places] or [[""] * len(self.lines)]
+        if len(columns) == 1:
+            return columns[0]
+        return [between.join(filter(None, row)) for row in zip(*columns, strict=True)]
+
+    def column(self, place: int) -> np.ndarray:
+        """The column as a view's metadata holds it."""
+        if isinstance(cells := self.cells[place], list):
+            return typed_column(self._texts(place))
+        return typed_column(cells) if isinstance(cells, np.ndarray) else plain_column(cells)
+
+    def numbers(self, place: int) -> np.ndarray:
+        """A column of scores, with NaN for its gaps. They may be percentages."""
+        if getattr(cells := self.cells[place], "dtype", np.dtype(object)).kind in "biuf":
+            return cells.to_numpy(np.float64, na_value=np.nan)
+        codes, distinct = factorize(self._texts(place))
+        if (values := _scores(distinct)) is not None:
+            return values[codes]
+        odd = next((c for c in distinct if _scores([c, "0"]) is None), distinct[0])
+        line = self.lines[int(np.argmax(codes == distinct.index(odd)))]
+        title = self.titles[place]
+        raise BadInput(f"{self.name}, line {line}: {title!r} must be a number, not {odd[:40]!r}")
+
+    def holds_numbers(self, place: int) -> bool:
+        """Whether the column begins as `numbers` needs it."""
+        return _scores([_as_text(cell) for cell in self.head(place)]) is not None
+
+    def flags(self, place: int) -> np.ndarray | None:
+        """A column of yes and no as 1 and 0, with -1 for an empty cell. None for any other."""
+        if not self.is_plain(place):
+            return None
+        if any(cell and as_flag(cell) is None for cell in map(_as_text, self.head(place))):
+            return None
+        codes, distinct = factorize(self._texts(place))
+        flags = [as_flag(cell) if cell else -1 for cell in distinct]
+        return None if None in flags or not any(distinct) else np.array(flags)[codes]
+
+    def head(self, place: int) -> list[Any]:
+        """The first cells of a column, which are enough to tell its kind."""
+        cells = self.cells[place]
+        return list(getattr(cells, "iloc", cells)[:200])
+
+    def label_columns(self) -> list[int]:
+        """The column of labels, or else the longest run of columns with one 1 in every row."""
+        if found := self.find("label"):
+            return found
+        flags = [self.flags(place) for place in range(len(self.titles))]
+        runs: list[list[int]] = [[]]
+        for start in range(len(flags)):
+            ones = np.zeros(len(self.lines), int)
+            for end, column in enumerate(flags[start:], start + 1):
+                if column is None or (ones := ones + (column == 1)).max() > 1:
+                    break
+                if end > start + 1 and ones.min() == 1:
+                    runs.append(list(range(start, end)))
+        return max(runs, key=len)
+
+    def require_labels(self, found: Sequence[int] = ()) -> list[int]:
+        """The columns that were `found`, or else `label_columns`, which must not be empty."""
+        places = list(found) or self.label_columns() or self.require("label")
+        if self.is_empty(places[0]):
+            title = self.titles[places[0]]
+            raise BadInput(f"{self.name}: its column of labels, {title!r}, is empty")
+        return places
+
+    def labels(self, places: Sequence[int], known: Sequence[str] = ()) -> list[str]:
+        """Each row's class, from one column or from a column of 0 and 1 for each class.
+
+        Where some row has several, each row's end in a semicolon, so that ";" is none of them and
+        the empty text stays unknown. `known` are labels that may never stand alone.
+        """
+        if len(places) > 1:
+            columns = [self.flags(place) for place in places]
+            if odd := [self.titles[at] for at, c in zip(places, columns, strict=True) if c is None]:
+                raise BadInput(f"{self.name}: as one of several labels, {odd[0]!r} must be 0 or 1")
+            titles, ones = [self.titles[at] for at in places], np.array(columns).T == 1
+            end = LABEL_SEPARATOR * bool(ones.sum(axis=1).max() > 1)
+            return [LABEL_SEPARATOR.join(compress(titles, row)) + end for row in ones.tolist()]
+        if places and any(isinstance(cell, _LISTS) for cell in self.head(places[0])):
+            lists = (cell if isinstance(cell, _LISTS) else None for cell in self.cells[places[0]])
+            return [_joined(each) for each in lists]
+        if not hold_several_labels(set(values := self.values(places)), known):
+            return values
+        return [_joined(split_labels(cell)) for cell in values]
+
+    def others(self, used: Sequence[int]) -> dict[str, int]:
+        """The places of the other columns that have a title, and strings or numbers below it."""
+        found: dict[str, int] = {}
+        for place, title in enumerate(self.titles):
+            if title and place not in used and self.is_plain(place) and not self.is_empty(place):
+                found[f"{title} ({place + 1})" if title in found else title] = place
+        return found
+
+    def is_empty(self, place: int) -> bool:
+        return not any(map(_as_text, self.cells[place]))
+
+    def _texts(self, place: int) -> list[str]:
+        if isinstance(cells := self.cells[place], np.ndarray):
+            return cells.tolist()
+        if not self.is_plain(place):
+            line = next(compress(self.lines, (isinstance(cell, _NESTED) for cell in cells)))
+            where = f"{self.name}, line {line}"
+            raise BadInput(f"{where}: {self.titles[place]!r} must be one string or number")
+        return list(map(_as_text, cells if isinstance(cells, list) else cells.tolist()))
 
     def _lacks(self, wanted: str, role: str) -> BadInput:
         if any(re.fullmatch(r"[-+.\d]+|(\S+\s+){5}.*|.*\w\.\w{3,4}", t) for t in self.titles):
@@ -87,56 +209,60 @@ class SampleTable:
         return BadInput(f"{self.name}: no column is named {wanted}; there are: {titles}. {advice}")
 
 
-_NESTED = list | dict | bytes
-
-
-def read_samples(path: Path, name: str, asked: Columns) -> SampleTable:
-    """The suffix of `name` tells the format."""
+def read_samples(path: Path, name: str, asked: Columns, titles: Sequence[str] = ()) -> SampleTable:
+    """The suffix of `name` tells the format. `titles` are further columns that are expected."""
     check_size(path, name)
     if name.lower().endswith(".parquet"):
-        titles, lines, cells = _parquet(path, name)
-    elif name.lower().endswith((".jsonl", ".ndjson", ".json")):
-        titles, lines, cells = _json(path, name)
-    else:
-        titles, lines, cells = _spreadsheet(path, name, asked)
-    if not lines:
-        raise BadInput(f"{name}: the table has no documents or other rows")
-    return SampleTable(name, titles, lines, cells, asked)
-
-
-_Content = tuple[Sequence[str], Sequence[int], Sequence[Sequence[Any]]]
-
-
-def _spreadsheet(path: Path, name: str, asked: Columns) -> _Content:
-    wanted = [title for role in USUAL_TITLES for title in asked.asked(role)]
-    named = [title for title in wanted if not title.isdecimal()]
-    usual = [title for titles in USUAL_TITLES.values() for title in titles]
-    known = {spelling for title in [*usual, *named] for spelling in _spellings(title)}
-    if wanted and not named:
-        rows = [row for row in read_rows(path, name) if any(row.cells)]
-        if rows and not _is_header(rows, known):
-            if odd := next((row for row in rows if len(row.cells) != len(rows[0].cells)), None):
-                raise BadInput(
-                    f"{name}, line {odd.line}: {len(odd.cells)} cells, "
-                    f"but line {rows[0].line} has {len(rows[0].cells)}"
-                )
-            titles = [f"column {at}" for at, _ in enumerate(rows[0].cells, 1)]
-            return titles, [row.line for row in rows], [*zip(*(r.cells for r in rows), strict=True)]
-    table = read_table(path, name, known)
+        return frame_samples(_parquet(path, name), name, asked)
+    if name.lower().endswith((".jsonl", ".ndjson", ".json")):
+        return _filled(SampleTable(name, *_json(path, name), asked))
+    table = _spreadsheet(path, name, asked, titles)
+    lines, cells = table.lines, table.cells
     # Joined exports repeat their header.
-    rows = [row for row in table.rows if row.cells != table.header.cells]
-    cells = [*zip(*(row.cells for row in rows), strict=True)]
-    return table.header.cells, [row.line for row in rows], cells
+    repeats = np.flatnonzero(cells[:, -1] == table.header.cells[-1])
+    if len(repeats := repeats[(cells[repeats] == table.header.cells).all(axis=1)]):
+        lines, cells = np.delete(lines, repeats).tolist(), np.delete(cells, repeats, axis=0)
+    return _filled(SampleTable(name, table.header.cells, lines, list(cells.T), asked))
 
 
-def _is_header(rows: Sequence[Row], known: set[str]) -> bool:
+def frame_samples(frame: "pd.DataFrame", name: str, asked: Columns) -> SampleTable:
+    """An index that has a name, or is not of integers, becomes the first column."""
+    titles, cells = [str(title).strip() for title in frame.columns], [c for _, c in frame.items()]
+    levels = [frame.index.get_level_values(at) for at in range(frame.index.nlevels)]
+    levels = [each for each in levels if each.name or each.dtype.kind not in "iu"]
+    titles = [str(each.name or "object") for each in levels] + titles
+    cells = [each.to_series() for each in levels] + cells
+    has_index = len(levels) == 1 and levels[0].is_unique and levels[0].dtype.kind not in "fM"
+    return _filled(SampleTable(name, titles, range(1, len(frame) + 1), cells, asked, has_index))
+
+
+def _filled(table: SampleTable) -> SampleTable:
+    if not table.lines:
+        raise BadInput(f"{table.name}: the table has no documents or other rows")
+    return table
+
+
+def _spreadsheet(path: Path, name: str, asked: Columns, titles: Sequence[str]) -> Table:
+    wanted = [title for role in USUAL_TITLES for title in asked.asked(role)]
+    named = [title for title in [*wanted, *titles] if not title.isdecimal()]
+    usual = [title for each in USUAL_TITLES.values() for title in each]
+    known = {spelling for title in [*usual, *named] for spelling in _spellings(title)}
+    spaces = name.lower().endswith((".txt", ".lst")) and not asked.text
+    if wanted and not named:
+        table = read_table(path, name, header=False, spaces=spaces)
+        if not _starts_with_header(table.cells, known):
+            return table
+    return read_table(path, name, known, spaces=spaces)
+
+
+def _starts_with_header(cells: np.ndarray, known: set[str]) -> bool:
     """Whether the first row holds a usual title. As a label, "y" or "review" would come again."""
-    titles = {(at, cell) for at, cell in enumerate(rows[0].cells) if cell.casefold() in known}
-    others = (row for row in rows if row.cells != rows[0].cells)
-    return bool(titles) and not any(titles.intersection(enumerate(row.cells)) for row in others)
+    titled = [at for at, cell in enumerate(cells[0]) if plain_title(cell) in known]
+    others = cells[(cells != cells[0]).any(axis=1)]
+    return bool(titled) and not (others[:, titled] == cells[0, titled]).any()
 
 
-def _parquet(path: Path, name: str) -> _Content:
+def _parquet(path: Path, name: str) -> "pd.DataFrame":
     require_extra("parquet", "pyarrow", f"{name}: reading Parquet")
     from pyarrow import ArrowException, parquet
 
@@ -144,19 +270,19 @@ def _parquet(path: Path, name: str) -> _Content:
         with parquet.ParquetFile(path) as file:
             about = file.metadata
             size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
-            if size > MAX_TABLE_BYTES or about.num_rows * about.num_columns > MAX_SHEET_CELLS:
+            if size > MAX_TABLE_BYTES or about.num_rows * about.num_columns > MAX_CELLS:
                 raise BadInput(f"{name}: the table is too large; keep only the columns you need")
-            columns = file.read(use_threads=False).to_pydict()
+            return file.read(use_threads=False).to_pandas(
+                use_threads=False, integer_object_nulls=True
+            )
     except (ArrowException, OSError) as error:
         raise BadInput(f"{name}: this is not a readable Parquet file ({error})") from error
-    columns.pop("__index_level_0__", None)  # pandas's row numbers.
-    return list(columns), range(1, about.num_rows + 1), list(columns.values())
 
 
-def _json(path: Path, name: str) -> _Content:
+def _json(path: Path, name: str) -> tuple[list[str], list[int], list[list[Any]]]:
     entries = dict(_json_objects(decode(path.read_bytes(), name), name))
     titles = list(dict.fromkeys(field for entry in entries.values() for field in entry))
-    if len(titles) * len(entries) > MAX_SHEET_CELLS + 2 * sum(map(len, entries.values())):
+    if len(titles) * len(entries) > MAX_CELLS / 2 + 2 * sum(map(len, entries.values())):
         raise BadInput(f"{name}: its lines have too few fields in common to make a table")
     return titles, list(entries), [[e.get(title) for e in entries.values()] for title in titles]
 
@@ -172,7 +298,13 @@ def _json_objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
     for line, value in values:
         if not isinstance(value, dict):
             raise BadInput(f'{name}, line {line}: expected {{"text": ..., "label": ...}}')
-        yield line, {spelled.setdefault(_plain(key), key.strip()): v for key, v in value.items()}
+        yield (
+            line,
+            {
+                spelled.setdefault(key.strip().casefold(), key.strip()): v
+                for key, v in value.items()
+            },
+        )
 
 
 def _parse(text: str, place: str) -> Any:
@@ -182,21 +314,22 @@ def _parse(text: str, place: str) -> Any:
         raise BadInput(f"{place}: this is not JSON ({error})") from error
 
 
-def label_key(label: str) -> str:
-    """Equal for the spellings of one class, such as "Sport" and "sport."."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
-
-
 def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
     # pandas writes a column of integers that has a gap as 1.0 and NaN.
-    if isinstance(value, float):
-        return "" if value != value else str(value).removesuffix(".0")
-    return "" if value is None else str(value).strip()
+    text = str(value).removesuffix(".0")
+    return "" if text in ("None", "nan", "<NA>", "NaT") else text
 
 
-def _plain(title: str) -> str:
-    return title.strip().casefold()
+def _scores(cells: Sequence[str]) -> np.ndarray | None:
+    values = read_numbers([cell.rstrip("% ") for cell in cells], fractions=True)
+    return None if values is None else values / [100 if "%" in cell else 1 for cell in cells]
 
 
-def _spellings(title: str) -> set[str]:
-    return {_plain(title), f"{_plain(title)}s"}
+def _joined(labels: Any) -> str:
+    return "" if labels is None else LABEL_SEPARATOR.join(map(_as_text, labels)) + LABEL_SEPARATOR
+
+
+def _spellings(title: str) -> list[str]:
+    return [plain_title(title), f"{plain_title(title)}s"]

@@ -18,8 +18,8 @@ from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.records import Record
 from conceptviews_shared.storage.store import Store
 from conceptviews_shared.views.symbolic import SymbolicView, open_symbolic, write_symbolic
-from conceptviews_shared.views.view import View
-from conceptviews_shared.views.view_file import open_view, write_view
+from conceptviews_shared.views.view import View, open_view
+from conceptviews_shared.views.view_file import write_view
 
 T = TypeVar("T")
 _STORED = "stored as JSON"

@@ -46,7 +46,7 @@ class StepContext:
             self._report(Progress(done=done, total=total))
 
     def view(self, stored: Artifact) -> Any:
-        from conceptviews_shared.views.view_file import open_view
+        from conceptviews_shared.views.view import open_view
 
         return open_view(self.store.path(stored))
 

@@ -7,26 +7,39 @@ from typing import Any
 import numpy as np
 
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.cells import LABEL_SEPARATOR, split_labels
 from conceptviews_shared.files.npz import NUMERIC, as_texts
 from conceptviews_shared.records import Notice, some_of
-from conceptviews_shared.views.labels import LabelledObjects, OutputNames, as_labels, match_labels
-from conceptviews_shared.views.metadata import metadata_columns
-from conceptviews_shared.views.scores import check_threshold, score_fields
-from conceptviews_shared.views.soundness import check_values, two_classes
-from conceptviews_shared.views.view import UNLABELLED, View
+from conceptviews_shared.views.base import UNLABELLED, BaseView
+from conceptviews_shared.views.frames import metadata_columns, read_frames
+from conceptviews_shared.views.labels import LabelledObjects, as_labels, label_sets, with_labels
+from conceptviews_shared.views.scores import (
+    check_threshold,
+    multilabel_fields,
+    score_fields,
+    two_classes,
+)
+from conceptviews_shared.views.soundness import check_values
 
 Arrays = Mapping[str, np.ndarray]
+_ANSWERS = ("predictions", "labels")
 
 
 def as_array(name: str, value: Any) -> np.ndarray:
-    """From a list, a column of pandas, or a tensor on any device."""
+    """Convert a list, pandas, a sparse matrix or a tensor. A missing cell becomes NaN or ""."""
     if hasattr(value, "detach"):
         value = value.detach().cpu()
         value = value.float() if value.is_floating_point() else value
     try:
-        array = np.asarray(value)
-        # pandas hands out text as Python objects, which a file could hold only as a pickle.
-        array = np.asarray(array.tolist()) if array.dtype == object else array
+        array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+        # NumPy would turn a NaN in a list of texts into "nan".
+        if isinstance(value, list | tuple) and array.dtype.kind == "U" and "nan" in array:
+            array = np.array(value, object)
+        if array.dtype == object:
+            import pandas as pd
+
+            is_text = any(isinstance(cell, str) for cell in array.flat)
+            array = np.asarray(np.where(pd.isna(array), "" if is_text else np.nan, array).tolist())
     except (ValueError, TypeError, RuntimeError) as error:
         raise BadInput(f"{name}: this is not an array ({error})") from error
     if array.dtype == object:
@@ -34,21 +47,40 @@ def as_array(name: str, value: Any) -> np.ndarray:
     return array
 
 
-def view_of_values(given: dict[str, Any], name: str) -> tuple[View, list[Notice]]:
-    """From the arguments of `View`."""
-    metadata, groups = given.pop("metadata"), given.pop("groups")
-    columns = getattr(given["activations"], "columns", [0])
-    if given["features"] is None and all(isinstance(column, str) for column in columns):
-        given["features"] = columns
-    given |= {key: _listed(key, given[key]) for key in ("classes", "objects", "features")}
-    arrays = {key: as_array(key, value) for key, value in given.items() if value is not None}
+def as_answers(name: str, value: Any) -> np.ndarray:
+    """As `as_array`, but a list of labels for each object becomes one text, as "joy;love;"."""
+    listed = isinstance(value, list | tuple) or str(getattr(value, "dtype", "")) == "object"
+    if (
+        listed
+        and len(value)
+        and all(isinstance(row, list | tuple | Set | np.ndarray) for row in value)
+    ):
+        named = any(isinstance(each, str) for row in value for each in row)
+        widths = set(map(len, value))
+        if len(widths) > 1 or isinstance(next(iter(value)), Set) or (named and widths != {1}):
+            return label_sets(value)
+    return as_array(name, value)
+
+
+def view_of_arguments(given: dict[str, Any], name: str) -> tuple[BaseView, list[Notice]]:
+    """Build and check a view from the arguments of its constructor."""
+    names = {key: _listed(key, given[key]) for key in ("classes", "objects", "features")}
+    given, of_frames = read_frames(given | names, name)
+    metadata, groups, texts = (given.pop(key) for key in ("metadata", "groups", "texts"))
+    arrays = {
+        key: (as_answers if key in _ANSWERS else as_array)(key, value)
+        for key, value in given.items()
+        if value is not None
+    }
     view, notices = build_view(arrays, name, name)
     if "features" in arrays:
         view = with_features(view, arrays["features"], name)
     if metadata is not None:
         view = with_metadata(view, metadata, name)
+    if texts is not None:
+        view = with_texts(view, texts, name)
     check_values(view, name)
-    return view.with_groups(groups), notices
+    return view.with_groups(groups), of_frames + notices
 
 
 def _listed(key: str, names: Any) -> list[str] | None:
@@ -60,8 +92,11 @@ def _listed(key: str, names: Any) -> list[str] | None:
     return as_texts(np.fromiter(listed, object))
 
 
-def build_view(arrays: Arrays, name: str, source: str) -> tuple[View, list[Notice]]:
+def build_view(arrays: Arrays, name: str, source: str) -> tuple[BaseView, list[Notice]]:
     """All but the features' names and the metadata. `source` is for errors."""
+    if (given := arrays.get("probabilities")) is not None and given.shape[2:] == (2,):
+        # scikit-learn gives a matrix for each of several labels.
+        arrays = {**arrays, "probabilities": given[:, :, 1].T, "multilabel": np.array(True)}
     answers = [key for key in ("logits", "probabilities", "predictions") if key in arrays]
     if not answers and "weights" not in arrays:
         raise BadInput(
@@ -73,9 +108,57 @@ def build_view(arrays: Arrays, name: str, source: str) -> tuple[View, list[Notic
         activations = activations.reshape(matrix_shape(activations.shape, source))
     else:
         activations = np.empty((len(np.atleast_1d(arrays[answers[0]])), 0), np.float32)
+    several = "multilabel" in arrays or any(
+        _has_several(arrays[k]) for k in _ANSWERS if k in arrays
+    )
+    parts, notices = _deciding_parts(arrays, activations, several, source)
+    if (scores := parts.get("stored_logits")) is not None:
+        count = scores.shape[1]
+    elif "weights" in parts:
+        count = len(parts["weights"])
+    else:
+        if "classes" not in arrays:
+            arrays = {
+                **arrays,
+                "classes": _classes_among(arrays, len(activations), several, source),
+            }
+        count = arrays["classes"].size
+    classes = _names(arrays, "classes", count, source)
+    view = BaseView.unchecked(
+        activations,
+        name=name,
+        classes=classes or tuple(map(str, range(count))),
+        objects=_names(arrays, "objects", len(activations), source),
+        multilabel=several,
+        **parts,
+    )
+    if "predictions" in arrays:
+        answered = _labelled(view, arrays, "predictions", classes, source)[0]
+        if answered.labels is None or (answered.labels == UNLABELLED).any():
+            raise BadInput(
+                f"{source}: some 'predictions' are missing, or none of {some_of(answered.classes)}"
+            )
+        view = answered.replace(stored_predictions=answered.labels, labels=None)
+    if "labels" not in arrays:
+        return view, notices
+    view, matching = _labelled(view, arrays, "labels", classes, source)
+    return view, notices + matching + _doubt_square_weights(view)
+
+
+def _has_several(answers: np.ndarray) -> bool:
+    """Whether these are rows of 0 and 1 with several ones somewhere, or from `label_sets`."""
+    if answers.dtype.kind == "U":
+        return answers.size > 0 and bool(np.char.endswith(answers, LABEL_SEPARATOR).all())
+    if answers.ndim != 2 or answers.dtype.kind not in NUMERIC:
+        return False
+    return bool(((answers == 1).sum(axis=1) > 1).any())
+
+
+def _deciding_parts(
+    arrays: Arrays, activations: np.ndarray, several: bool, source: str
+) -> tuple[dict[str, Any], list[Notice]]:
+    """The head or the scores, and the threshold."""
     threshold = _threshold(arrays, source)
-    deciding: dict[str, Any]
-    notices: list[Notice] = []
     if "weights" in arrays:
         weights = _numbers(arrays, "weights", source).astype(np.float32, copy=False)
         weights, notices = _weights(weights, activations, source)
@@ -84,31 +167,18 @@ def build_view(arrays: Arrays, name: str, source: str) -> tuple[View, list[Notic
             raise BadInput(
                 f"{source}: 'bias' has shape {bias.shape}, but there are {len(weights)} classes"
             )
-        weights, bias = two_classes(weights, bias.ravel().astype(np.float32))
-        check_threshold(threshold, count := len(weights), source)
-        deciding = {"weights": weights, "bias": bias, "threshold": threshold}
-    elif (kind := answers[0]) != "predictions":
-        scores = _scores(arrays, kind, len(activations), source)
-        deciding = score_fields(scores, kind, threshold, source)
-        count = deciding["stored_logits"].shape[1]
-    elif threshold is not None:
+        head = weights, bias.ravel().astype(np.float32)
+        weights, bias = head if several else two_classes(*head)
+        check_threshold(threshold, 2 if several else len(weights), source)
+        return {"weights": weights, "bias": bias, "threshold": threshold}, notices
+    for kind in ("logits", "probabilities"):
+        if kind in arrays:
+            scores = _scores(arrays, kind, len(activations), source)
+            fields = multilabel_fields if several else score_fields
+            return fields(scores, kind, threshold, source), []
+    if threshold is not None:
         raise BadInput(f"{source}: a threshold needs scores, and there are only predictions")
-    else:
-        arrays = {"classes": _classes_among(arrays, len(activations), source), **arrays}
-        deciding, count = {}, arrays["classes"].size
-    classes = _names(arrays, "classes", count, source)
-    objects = _names(arrays, "objects", len(activations), source)
-    named = classes or tuple(map(str, range(count)))
-    view = View.unchecked(activations, name=name, classes=named, objects=objects, **deciding)
-    if "predictions" in arrays:
-        answered = _labelled(view, arrays, classes, source, "predictions")[0]
-        if answered.labels is None or (answered.labels == UNLABELLED).any():
-            raise BadInput(f"{source}: some 'predictions' are none of {some_of(answered.classes)}")
-        view = answered.replace(stored_predictions=answered.labels, labels=None)
-    if "labels" not in arrays:
-        return view, notices
-    view, matching = _labelled(view, arrays, classes, source, "labels")
-    return view, notices + matching + _doubt_square_weights(view)
+    return {}, []
 
 
 def _threshold(arrays: Arrays, source: str) -> float | None:
@@ -119,16 +189,21 @@ def _threshold(arrays: Arrays, source: str) -> float | None:
     return float(given.item())
 
 
-def _classes_among(arrays: Arrays, rows: int, source: str) -> np.ndarray:
+def _classes_among(arrays: Arrays, rows: int, several: bool, source: str) -> np.ndarray:
     """The classes of a view without scores: all that its labels and predictions hold."""
-    given = [
-        as_labels(arrays[key], rows, f"{source}: {key!r}")
-        for key in ("predictions", "labels")
-        if key in arrays
-    ]
-    if all(each.dtype.kind == "i" for each in given):
-        return np.union1d(given[0], given[-1][given[-1] != UNLABELLED])
-    return np.unique(np.concatenate([each.astype(str) for each in given]))
+    given = {key: arrays[key] for key in _ANSWERS if key in arrays}
+    if widths := [each.shape[1] for each in given.values() if each.ndim == 2 and each.shape[1] > 1]:
+        return np.arange(widths[0])
+    held = [np.unique(as_labels(each, rows, f"{source}: {key!r}")) for key, each in given.items()]
+    if all(each.dtype.kind == "i" for each in held):
+        return np.union1d(held[0], held[-1][held[-1] != UNLABELLED])
+    if len({each.dtype.kind for each in held}) > 1 and not np.intersect1d(*held).size:
+        raise BadInput(
+            f"{source}: the predictions are {some_of(held[0], 3)} and the labels "
+            f"{some_of(held[1], 3)}. Give 'classes', which names the numbers"
+        )
+    names = {str(name) for each in held for name in each} - {""}
+    return np.array(sorted({n for each in names for n in split_labels(each)} if several else names))
 
 
 def matrix_shape(shape: tuple[int, ...], source: str) -> tuple[int, ...]:
@@ -137,7 +212,7 @@ def matrix_shape(shape: tuple[int, ...], source: str) -> tuple[int, ...]:
     return shape[:2]
 
 
-def with_features(view: View, names: np.ndarray, source: str) -> View:
+def with_features(view: BaseView, names: np.ndarray, source: str) -> BaseView:
     if names.dtype.kind not in "US":
         raise BadInput(f"{source}: 'features' holds {names.dtype}, not the names of the features")
     features = _names({"features": names}, "features", view.neurons, source) or ()
@@ -146,8 +221,15 @@ def with_features(view: View, names: np.ndarray, source: str) -> View:
     return view.replace(features=features)
 
 
-def with_metadata(view: View, metadata: Any, source: str) -> View:
+def with_metadata(view: BaseView, metadata: Any, source: str) -> BaseView:
     return view.replace(columns=metadata_columns(metadata, len(view), source))
+
+
+def with_texts(view: BaseView, texts: Iterable[object], source: str) -> BaseView:
+    listed = np.array([each if isinstance(each, str) else "" for each in texts], object)
+    if len(listed) != len(view):
+        raise BadInput(f"{source}: 'texts' has {len(listed):,} texts for {len(view):,} objects")
+    return view.replace(texts=listed)
 
 
 def _numbers(arrays: Arrays, key: str, source: str) -> np.ndarray:
@@ -185,41 +267,42 @@ def _names(arrays: Arrays, key: str, count: int, source: str) -> tuple[str, ...]
 
 
 def _labelled(
-    view: View, arrays: Arrays, names: tuple[str, ...] | None, file: str, key: str
-) -> tuple[View, list[Notice]]:
-    """Numbers are rows of the weights wherever they can be. All else goes by name."""
-    labels = as_labels(arrays[key], len(view), f"{file}: {key!r}")
-    if labels.dtype.kind == "i":
-        held = set(np.unique(labels).astype(str).tolist())
-        if "format" not in arrays and held <= {*view.classes, *([] if view.has_scores else ["-1"])}:
-            distinct, places = np.unique(labels, return_inverse=True)
-            known = {name: at for at, name in enumerate(view.classes)}
-            numbers = np.array([known.get(str(each), UNLABELLED) for each in distinct])
-            if not view.has_scores or not 0 <= labels.min() <= labels.max() < len(view.classes):
-                return view.replace(labels=numbers[places]), []
-        if labels.min() >= UNLABELLED and labels.max() < len(view.classes):
-            return view.replace(labels=labels), []
-        raise BadInput(
-            f"{file}: {key!r} run from {labels.min()} to {labels.max()}, but must count the "
-            f"{len(view.classes)} classes from 0 (-1 marks no label)"
-        )
-    return with_labels(view, LabelledObjects.of(labels), names)
+    view: BaseView, arrays: Arrays, key: str, names: tuple[str, ...] | None, file: str
+) -> tuple[BaseView, list[Notice]]:
+    """The view, with the array `key` as its labels. Numbers count the outputs wherever they can."""
+    given, count = arrays[key], len(view.classes)
+    if view.multilabel and given.ndim == 2 and given.dtype.kind in NUMERIC:
+        known = np.nan_to_num(given.astype(float), nan=UNLABELLED)
+        if given.shape != (len(view), count) or not np.isin(known, (UNLABELLED, 0, 1)).all():
+            raise BadInput(f"{file}: {key!r} must be {len(view):,} × {count} of 0 and 1")
+        return view.replace(labels=known.astype(np.int64)), []
+    labels = as_labels(given, len(view), f"{file}: {key!r}")
+    if given.ndim == 2 and given.shape[1] > 1 and labels.dtype.kind != "i":
+        raise BadInput(f"{file}: the rows of {key!r} are not one-hot, one class an object")
+    labelled = LabelledObjects.of(labels)
+    if labels.dtype.kind != "i" or view.multilabel:
+        return with_labels(view, labelled, names)
+    held, places = set(labelled.classes), {name: at for at, name in enumerate(view.classes)}
+    can_count = labels.min() >= UNLABELLED and labels.max() < count
+    are_names = held - {str(UNLABELLED)} <= set(places)
+    # The files that we write always count, whatever the classes are called.
+    must_count = "format" in arrays or (view.has_scores and str(UNLABELLED) not in places)
+    if are_names and not (can_count and must_count):
+        outputs = [places.get(name, UNLABELLED) for name in labelled.classes]
+        return view.replace(labels=labelled.through(outputs)), []
+    if can_count:
+        doubt = count == 2 and held == {"-1", "1"} and "format" not in arrays
+        message = "The label -1 is read as no label. If it is a class, give classes=[-1, 1]."
+        return view.replace(labels=labels), [Notice(code="labels", message=message)] * doubt
+    if not names and len(held) == count:
+        return with_labels(view, labelled)
+    raise BadInput(
+        f"{file}: {key!r} run from {labels.min()} to {labels.max()}, but must count the "
+        f"{count} classes from 0 (-1 marks no label)"
+    )
 
 
-def with_labels(
-    view: View, labelled: LabelledObjects, names: tuple[str, ...] | None = None
-) -> tuple[View, list[Notice]]:
-    """The classes go by `names`, or else by the view's own unless those merely number them."""
-    if view.classes != tuple(map(str, range(len(view.classes)))):
-        names = view.classes
-    matched = match_labels(labelled, OutputNames(names=list(names)) if names else None, view)
-    notices = matched.notices
-    if matched.how.method not in ("name", "none"):
-        notices = [Notice(code="labels", message=matched.how.explanation)]
-    return view.replace(labels=matched.labels, classes=matched.classes), notices
-
-
-def _doubt_square_weights(view: View) -> list[Notice]:
+def _doubt_square_weights(view: BaseView) -> list[Notice]:
     """With as many classes as neurons, only the labels can show that weights are transposed."""
     if view.weights is None or len(view.weights) != view.neurons:
         return []

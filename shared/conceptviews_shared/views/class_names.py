@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from conceptviews_shared.views.view import UNLABELLED, View
+from conceptviews_shared.views.base import UNLABELLED, BaseView
 
 
 def loosely(name: str) -> str:
@@ -46,7 +46,7 @@ class ClassNames:
             self._folder[loosely(folder)].append(index)
 
     @classmethod
-    def of(cls, view: View) -> "ClassNames":
+    def of(cls, view: BaseView) -> "ClassNames":
         if view.labels is None or view.objects is None:
             return cls(view.classes)
         labels, rows = np.unique(view.labels, return_index=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
@@ -10,11 +10,13 @@ import numpy as np
 from pydantic import AfterValidator
 
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.cells import LABEL_SEPARATOR, split_labels
 from conceptviews_shared.files.npz import NUMERIC, as_texts
 from conceptviews_shared.records import Notice, Record, notice_of, some_of
+from conceptviews_shared.views.base import UNLABELLED, AnyView, BaseView
 from conceptviews_shared.views.class_names import loosely
-from conceptviews_shared.views.view import UNLABELLED, View
 
+_NO_LABELS = "The data has no labels."
 # NumPy pads every name in an array to the longest.
 _ClassName = Annotated[str, AfterValidator(lambda name: name[:500])]
 
@@ -40,8 +42,12 @@ class LabelledObjects:
 
     @classmethod
     def of(cls, values: np.ndarray) -> Self:
-        classes, labels = np.unique(values.astype(str), return_inverse=True)
-        return cls(classes.tolist(), labels, values.dtype.kind == "i")
+        """From a number or a text for each object. The empty text is no label."""
+        distinct, places = np.unique(values, return_inverse=True)
+        classes = sorted(set(names := distinct.astype(str).tolist()) - {""})
+        known = {name: place for place, name in enumerate(classes)}
+        labels = np.array([known.get(name, UNLABELLED) for name in names], np.int64)[places]
+        return cls(classes, labels, values.dtype.kind == "i")
 
     def through(self, outputs: Sequence[int]) -> np.ndarray:
         """Each object's output of the model, given each class's."""
@@ -63,14 +69,16 @@ class _Reading:
     outputs: tuple[int, ...]
 
 
-def match_labels(data: LabelledObjects, known: OutputNames | None, view: View) -> Matched:
+def match_labels(data: LabelledObjects, known: OutputNames | None, view: BaseView) -> Matched:
     """`known` names the outputs of the model whose predictions `view` holds."""
     names = tuple(known.names if known else map(str, range(len(view.classes))))
+    if view.multilabel:
+        return _match_several(data, names)
     if known and data.classes and (matched := _by_name(data, known)):
         return matched
     # A lone folder that is not one of the model's classes only wraps the images.
     if len(data.classes) < (1 if data.numbered else 2):
-        how = LabelMatching(method="none", explanation="The data has no labels.")
+        how = LabelMatching(method="none", explanation=_NO_LABELS)
         return Matched(None, names, how)
     readings = _readings(data, len(names))
     # An order is taken on faith only where convention leaves one and no name speaks against it.
@@ -82,6 +90,49 @@ def match_labels(data: LabelledObjects, known: OutputNames | None, view: View) -
         names = tuple(data.classes[place] for place in np.argsort(reading.outputs))
     how = LabelMatching(method=reading.method, explanation=reading.explanation)
     return Matched(data.through(reading.outputs), names, how)
+
+
+def with_labels(
+    view: AnyView, labelled: LabelledObjects, names: tuple[str, ...] | None = None
+) -> tuple[AnyView, list[Notice]]:
+    """Label a view. Its classes go by `names`, or by its own unless those merely number them."""
+    if view.classes != tuple(map(str, range(len(view.classes)))):
+        names = view.classes
+    matched = match_labels(labelled, OutputNames(names=list(names)) if names else None, view)
+    notices = matched.notices
+    if matched.how.method not in ("name", "none"):
+        notices = [Notice(code="labels", message=matched.how.explanation)]
+    return view.replace(labels=matched.labels, classes=matched.classes), notices
+
+
+def _match_several(data: LabelledObjects, names: tuple[str, ...]) -> Matched:
+    """For a multi-label model, each of the data's classes is a set of labels, as in "joy;love"."""
+    if not data.classes:
+        return Matched(None, names, LabelMatching(method="none", explanation=_NO_LABELS))
+    sets = [[each] if each in names else split_labels(each) for each in data.classes]
+    held = list(dict.fromkeys(label for each in sets for label in each))
+    places, method = dict(zip(held, _places(held, names), strict=True)), "name"
+    if not all(places.values()) and all(h.isdecimal() and int(h) < len(names) for h in held):
+        places, method = {each: [int(each)] for each in held}, "index"
+    elif not any(places.values()) and len(held) == len(names) and _are_numbered(names):
+        alone = list(dict.fromkeys(each[0] for each in sets if len(each) == 1))
+        names, method = tuple(alone if len(alone) == len(held) else sorted(held)), "sorted order"
+        places = {each: [at] for at, each in enumerate(names)}
+    elif 2 * sum(map(bool, places.values())) < min(len(held), len(names)):
+        return _unmatched(LabelledObjects(held, data.labels), names, [])
+    rows = np.zeros((len(sets) + 1, len(names)), np.int64)
+    for row, labels in enumerate(sets):
+        rows[row, [at for label in labels for at in places[label]]] = 1
+    rows[UNLABELLED] = UNLABELLED
+    heading = "Left out, as the model has no such label"
+    notices = notice_of("labels", heading, (each for each in held if not places[each]))
+    explanation = f"The data's labels matched the model's by {method}."
+    how = LabelMatching.model_validate({"method": method, "explanation": explanation})
+    return Matched(rows[data.labels], names, how, notices)
+
+
+def _are_numbered(names: Sequence[str]) -> bool:
+    return all(name in (str(at), f"LABEL_{at}") for at, name in enumerate(names))
 
 
 def _by_name(data: LabelledObjects, known: OutputNames) -> Matched | None:
@@ -202,19 +253,31 @@ def _unmatched(data: LabelledObjects, names: Sequence[str], readings: list[_Read
 
 
 def as_labels(labels: np.ndarray, objects: int, what: str) -> np.ndarray:
-    """One integer or one text an object, from those, a column of them or one-hot rows."""
+    """One integer or one text an object, from those, a column of them or rows of 0 and 1."""
     if labels.shape[:1] != (objects,) or labels.ndim > 2 or not labels.size:
         raise BadInput(f"{what} has shape {labels.shape}, but there are {objects:,} objects")
     if labels.dtype.kind in "SU" and labels.size == objects:
         return np.array(as_texts(labels))
     if labels.dtype.kind not in NUMERIC:
         raise BadInput(f"{what} must hold one class number or name an object")
-    if not np.isfinite(labels).all():
-        raise BadInput(f"{what} holds NaN or infinity; mark no label with -1")
     if labels.size > objects:
-        if not np.allclose(labels.sum(axis=1), 1, atol=1e-2):
+        if np.allclose(labels.sum(axis=1), 1, atol=1e-2):
+            return labels.argmax(axis=1)
+        if not np.isin(labels, (0, 1)).all():
             raise BadInput(f"{what}: its rows are not one-hot, one class an object")
-        return labels.argmax(axis=1)
-    if labels.dtype.kind == "f" and (labels != labels.round()).any():
-        raise BadInput(f"{what} holds fractions, which are no classes")
-    return labels.ravel().astype(np.int64)
+        return label_sets([np.flatnonzero(row) for row in labels])
+    labels = labels.ravel()
+    if labels.dtype.kind != "f":
+        return labels.astype(np.int64)
+    missing = np.isnan(labels)
+    if not (np.isfinite(known := labels[~missing]) & (known == known.round())).all():
+        raise BadInput(f"{what} holds fractions, which are no classes: regression is not supported")
+    numbers = np.where(missing, UNLABELLED, labels).astype(np.int64)
+    # Beside missing cells, -1 is a class.
+    is_class = missing.any() and UNLABELLED in known
+    return np.where(missing, "", numbers.astype(str)) if is_class else numbers
+
+
+def label_sets(rows: Iterable[Iterable[object]]) -> np.ndarray:
+    """One text for each object's several labels, which `match_labels` reads: "joy;love;"."""
+    return np.array([LABEL_SEPARATOR.join(map(str, row)) + LABEL_SEPARATOR for row in rows])

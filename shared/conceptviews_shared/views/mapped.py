@@ -6,6 +6,7 @@ them all back between its blocks, and `take_rows` does so for rows that lie all 
 
 import mmap
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, cast
 from weakref import WeakSet
@@ -13,6 +14,7 @@ from weakref import WeakSet
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+BLOCK_CELLS = 2**22
 RESIDENT_BYTES = 2**26
 """An array of up to this size may stay in memory whole."""
 
@@ -41,6 +43,18 @@ def release_pages() -> None:
         mappings = list(_large)
     for mapping in mappings:
         mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def row_blocks(rows: int, width: int) -> Iterator[slice]:
+    """Cut `rows` into runs of a few million cells, so that temporaries stay small.
+
+    What one run has read of a mapped view leaves memory before the next.
+    """
+    step = max(1, BLOCK_CELLS // max(1, width))
+    for start in range(0, rows, step):
+        if start:
+            release_pages()
+        yield slice(start, min(start + step, rows))
 
 
 def take_rows(matrix: np.ndarray, rows: slice | NDArray[np.integer]) -> np.ndarray:

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import ArrayLike
 
-from conceptviews_shared.views.mapped import map_file
-from conceptviews_shared.views.view import row_blocks
+from conceptviews_shared.views.mapped import map_file, row_blocks
 
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _ALIGNMENT = 64

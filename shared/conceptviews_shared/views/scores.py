@@ -14,6 +14,13 @@ _ROUNDING = 0.0051
 _FEWEST_TO_TELL = 10
 
 
+def two_classes(weights: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Turn a single output z into the classes -z/2 and z/2, whose softmax is its sigmoid."""
+    if len(weights) > 1:
+        return weights, bias
+    return np.concatenate([-weights, weights]) / 2, np.concatenate([-bias, bias]) / 2
+
+
 def are_probabilities(scores: np.ndarray) -> bool:
     """Whether all lie between 0 and 1 and, with several columns, each row sums to 1."""
     if not (scores.min() >= 0 and scores.max() <= 1 + 1e-6):
@@ -26,9 +33,8 @@ def score_fields(
     scores: np.ndarray, kind: str, threshold: float | None, source: str
 ) -> dict[str, Any]:
     """Return the fields of a view that hold `scores`, a matrix of "logits" or "probabilities"."""
-    if kind == "probabilities" and not np.isfinite(scores).all():
-        row = np.argwhere(~np.isfinite(scores))[0, 0]
-        raise BadInput(f"{source}: the score of row {row:,} (from 0) is missing or infinite")
+    if kind == "probabilities":
+        _refuse_gaps(scores, source)
     if scores.shape[1] > 2:
         check_threshold(threshold, scores.shape[1], source)
     if are_probabilities(scores) and (kind != "logits" or _cannot_be_logits(scores)):
@@ -44,11 +50,67 @@ def score_fields(
     elif kind == "probabilities":
         raise BadInput(
             f"{source}: 'probabilities' must lie between 0 and 1, and sum to 1 in each row. "
-            "Give other scores as 'logits'"
+            "Give other scores as 'logits', or say that the model is multi-label"
         )
     logits = scores if scores.shape[1] > 1 else scores * np.array([-0.5, 0.5])
     check_threshold(threshold, logits.shape[1], source)
     return {"stored_logits": logits.astype(np.float32, copy=False), "threshold": threshold}
+
+
+def with_answers(
+    scores: np.ndarray, predictions: np.ndarray, classes: int, source: str
+) -> tuple[dict[str, Any], str]:
+    """As `score_fields`, beside the model's own predictions, which show what a lone score means.
+
+    It may be the score of either of two classes, or the confidence in the predicted one. The text
+    says how it was read, where that is not as the positive class's.
+    """
+    given, score = {"stored_predictions": predictions}, scores[:, 0]
+    if scores.shape[1] > 1:
+        return score_fields(scores, "logits", None, source) | given, ""
+    is_chance = are_probabilities(scores)
+    if classes == 2:
+        turned = 1 - score if is_chance else -score
+        for each, doubt in [(score, ""), (turned, "is read as the score of the negative class")]:
+            low, high = each[predictions == 0], each[predictions == 1]
+            if low.max(initial=-np.inf) < high.min(initial=np.inf) and (high.size or is_chance):
+                halves = is_chance and (low <= 0.5).all() and (high >= 0.5).all()
+                threshold = None if halves or not high.size else float(high.min())
+                return score_fields(
+                    each[:, None], "probabilities", threshold, source
+                ) | given, doubt
+    if is_chance and score.min() >= 1 / classes - _ROUNDING:
+        shared = np.repeat((1 - scores) / (classes - 1), classes, axis=1)
+        shared[np.arange(len(score)), predictions] = score
+        doubt = "is read as the confidence in the predicted class"
+        return score_fields(shared, "probabilities", None, source) | given, doubt
+    if is_chance and classes == 2:
+        doubt = "does not decide the predictions by one threshold, and these are taken as they are"
+        return score_fields(scores, "probabilities", None, source) | given, doubt
+    return given, "does not fit the predictions, and is left out"
+
+
+def multilabel_fields(
+    scores: np.ndarray, kind: str, threshold: float | None, source: str
+) -> dict[str, Any]:
+    """As `score_fields`, where each column is the score of a label of its own."""
+    if kind == "logits" and not (
+        are_probabilities(flat := scores.reshape(-1, 1)) and flat.size >= _FEWEST_TO_TELL
+    ):
+        check_threshold(threshold, 2, source)
+        return {"stored_logits": scores.astype(np.float32, copy=False), "threshold": threshold}
+    _refuse_gaps(scores, source)
+    fields = score_fields(scores.reshape(-1, 1), "probabilities", threshold, source)
+    return fields | {
+        "stored_logits": np.diff(fields["stored_logits"]).reshape(scores.shape),
+        "stored_predictions": fields["stored_predictions"].reshape(scores.shape),
+    }
+
+
+def _refuse_gaps(scores: np.ndarray, source: str) -> None:
+    if not np.isfinite(scores).all():
+        row = np.argwhere(~np.isfinite(scores))[0, 0]
+        raise BadInput(f"{source}: the score of row {row:,} (from 0) is missing or infinite")
 
 
 def check_threshold(threshold: float | None, classes: int, source: str) -> None:

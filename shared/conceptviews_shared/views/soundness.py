@@ -1,27 +1,37 @@
-"""What every view must pass, whether we extracted it or a user brought it."""
+"""The checks of a view: unusable values, classes in another order, and a collapsed model.
 
+A model that is fed what it cannot read gives nearly one answer to everything, and its view then
+scores a high fidelity that means nothing.
+"""
+
+import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.records import Notice, notice_of
-from conceptviews_shared.views.view import View, row_blocks
+from conceptviews_shared.records import Notice, notice_of, some_of
+from conceptviews_shared.views.base import UNLABELLED, BaseView
+from conceptviews_shared.views.mapped import row_blocks
 
 # Distances square the values, and sum them in float32.
 MAX_MAGNITUDE = 1e15
 # Fewer say nothing of a neuron, or of a model as a whole.
 MIN_OBJECTS = 20
+COLLAPSED = "collapsed"
+# An order must be right this much of the way from chance to always, on the classes that it moves.
+_MIN_KAPPA = 0.4
 
 
-def two_classes(weights: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Turn a single output z into the classes -z/2 and z/2, whose softmax is its sigmoid."""
-    if len(weights) > 1:
-        return weights, bias
-    return np.concatenate([-weights, weights]) / 2, np.concatenate([-bias, bias]) / 2
+def warn_about(*views: BaseView) -> None:
+    """Give the caller of a plain function the warnings that `analyze` gives for these views."""
+    for view in views:
+        for notice in [*collapse_notices(view), *check_values(view, view.name)]:
+            warnings.warn(f"{view.name}: {notice.message}", stacklevel=3)
 
 
-def check_values(view: View, file: str) -> list[Notice]:
+def check_values(view: BaseView, file: str) -> list[Notice]:
     """Refuse NaN and infinity, and name the rows that say nothing."""
     zero_classes = []
     if view.weights is not None:
@@ -57,3 +67,143 @@ def _refuse_unusable(
             f"{what} {names[row]} hold {shown}{where}; a view needs finite values "
             f"of at most {MAX_MAGNITUDE:.0e}"
         )
+
+
+def _class_order_notices(view: BaseView) -> list[Notice]:
+    """A notice if the labels fit the predictions far better in another order."""
+    if view.labels is None or (labelled := view.labels != UNLABELLED).sum() < MIN_OBJECTS:
+        return []
+    labels, predictions = view.labels[labelled], view.predictions[labelled]
+    count, own = len(view.classes), np.arange(len(view.classes))
+    shift = int(np.bincount((predictions - labels) % count, minlength=2)[1:].argmax()) + 1
+    signed = shift if 2 * shift <= count else shift - count
+    # An order that is read off some objects is tried on the others.
+    fitting = np.random.default_rng(0).random(len(labels)) < 0.5
+    everything = np.ones(len(labels), bool)
+    orders = [
+        ("the reverse of the model's", own[::-1], everything),
+        (f"shifted by {abs(signed)} against the model's", (own + shift) % count, everything),
+        ("not the model's", _usual_answers(labels[fitting], predictions[fitting], count), ~fitting),
+    ]
+    fits = [
+        (float(np.mean(order[labels] == predictions)), how, order)
+        for how, order, tried in orders
+        if _fits(order, labels[tried], predictions[tried])
+    ]
+    if not fits:
+        return []
+    # The simplest of the orders that do about as well as any.
+    accuracy, how, order = next(
+        fit for fit in fits if fit[0] > max(each[0] for each in fits) - 0.03
+    )
+    moved = [at for at in np.unique(labels) if order[at] != at]
+    pairs = (f"“{view.classes[at]}” is output {order[at]}, not {at}" for at in moved)
+    message = (
+        f"The order of the classes seems to be {how}: accuracy is {view.accuracy:.1%} as they are "
+        f"numbered, and {accuracy:.1%} if {some_of(pairs, 3)}. Name the model's outputs in its own "
+        "order, with --classes or as 'classes' in a view file, or renumber the labels. Until then, "
+        "trust no figure that rests on the labels."
+    )
+    return [Notice(code="class_order", message=message)]
+
+
+def _usual_answers(labels: np.ndarray, predictions: np.ndarray, count: int) -> np.ndarray:
+    """Each class's most frequent prediction, where it is also that prediction's main class."""
+    pairs, sizes = np.unique(labels * count + predictions, return_counts=True)
+    label, answer = np.divmod(pairs[np.argsort(sizes, kind="stable")], count)
+    order, owner = np.arange(count), np.arange(count)
+    order[label], owner[answer] = answer, label  # The last, and so the largest, stays.
+    return np.where(owner[order] == np.arange(count), order, np.arange(count))
+
+
+def _fits(order: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> bool:
+    moved = order[labels] != labels
+    labels, predictions = labels[moved], predictions[moved]
+    # A model that mistakes one class for another, or all for one, is no matter of order.
+    if len(labels) < MIN_OBJECTS / 2 or len(np.unique(labels)) < 2:
+        return False
+    wins, losses = np.sum(order[labels] == predictions), np.sum(labels == predictions)
+    shares = [
+        np.bincount(c, minlength=len(order)) / len(labels) for c in (order[labels], predictions)
+    ]
+    chance = shares[0] @ shares[1]
+    clear = wins > 3 * losses and wins - losses > 3 * np.sqrt(wins + losses)
+    return bool(clear and wins / len(labels) - chance > _MIN_KAPPA * (1 - chance))
+
+
+def effective_classes(classes: np.ndarray) -> float:
+    """exp(entropy): k for objects spread evenly over k classes."""
+    shares = np.unique(classes, return_counts=True)[1] / len(classes)
+    return float(np.exp(-(shares * np.log(shares)).sum()))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A model's predictions, against the labels where objects have them."""
+
+    predictions: np.ndarray
+    labels: np.ndarray | None
+    classes: int
+
+    def _labelled(self) -> tuple[np.ndarray, np.ndarray]:
+        labels = np.full(len(self.predictions), UNLABELLED) if self.labels is None else self.labels
+        return self.predictions[labels != UNLABELLED], labels[labels != UNLABELLED]
+
+    @property
+    def accuracy(self) -> float | None:
+        predictions, labels = self._labelled()
+        return float(np.mean(predictions == labels)) if len(labels) else None
+
+    @property
+    def chance(self) -> float:
+        """The accuracy of the same predictions in a random order (Cohen's p_e)."""
+        predicted, true = (np.bincount(c, minlength=self.classes) for c in self._labelled())
+        return float(predicted @ true / max(1, true.sum()) ** 2)
+
+    def symptom(self) -> str | None:
+        """Why this looks collapsed, if it does."""
+        if len(self.predictions) < MIN_OBJECTS:
+            return None
+        predictions, labels = self._labelled()
+        if len(labels) < MIN_OBJECTS:
+            # Unlabelled data may well hold only a few of the model's classes.
+            fewest = min(self.classes, len(self.predictions)) ** (1 / 3) - 0.2
+            if effective_classes(self.predictions) < fewest:
+                return (
+                    f"{_bunching(self.predictions)} of {self.classes:,}, "
+                    "which is wrong unless the unlabelled data is as one-sided"
+                )
+            return None
+        accuracy, held = float(np.mean(predictions == labels)), len(np.unique(labels))
+        if effective_classes(predictions) < effective_classes(labels) / 3:
+            return f"{_bunching(predictions)}, though the data holds {held:,}"
+        # With one class in the data, a perfect model would be no better than its own shuffle.
+        chance = self.chance if held > 1 else 1 / self.classes
+        if accuracy <= min(chance + 0.1 * (1 - chance), 3 * chance + 2 / len(labels)):
+            return f"accuracy is {accuracy:.1%}, and chance would give {chance:.1%}"
+        return None
+
+
+def _bunching(predictions: np.ndarray) -> str:
+    counts = np.sort(np.bincount(predictions))[::-1].cumsum()
+    classes = int(np.searchsorted(counts, 0.9 * len(predictions))) + 1
+    share = counts[classes - 1] / len(predictions)
+    return f"{share:.0%} of the predictions fall on {classes:,} class{'es' * (classes > 1)}"
+
+
+def collapse_notices(view: BaseView) -> list[Notice]:
+    """Say if the model seems collapsed, or else its classes in another order, which looks alike."""
+    if view.multilabel:
+        return []
+    if reordered := _class_order_notices(view):
+        return reordered
+    if not (symptom := Outcome(view.predictions, view.labels, len(view.classes)).symptom()):
+        return []
+    if not view.neurons:
+        message = f"The predictions say little: {symptom}. Check that they belong to these rows."
+        return [Notice(code=COLLAPSED, message=message)]
+    message = (
+        f"The model seems not to read its input: {symptom}. The usual cause is preprocessing "
+        "other than in training. Until that is ruled out, trust none of this model's figures."
+    )
+    return [Notice(code=COLLAPSED, message=message)]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews_shared.views.assessment import Histogram, Values
-from conceptviews_shared.views.view import row_blocks
+from conceptviews_shared.views.mapped import row_blocks
 
 BINS = 60
 

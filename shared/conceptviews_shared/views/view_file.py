@@ -1,24 +1,56 @@
-"""View files as we write them. `reading.py` takes the looser ones that users bring."""
+"""View files: written in one form, and read in the looser forms that users bring."""
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conceptviews_shared.files.npz import MAX_HEADER_BYTES
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.archives import is_archive, open_archive
+from conceptviews_shared.files.npz import MAX_HEADER_BYTES, Npz
+from conceptviews_shared.records import Notice
+from conceptviews_shared.settings import Settings
+from conceptviews_shared.views.base import BaseView, given_features
+from conceptviews_shared.views.building import (
+    build_view,
+    matrix_shape,
+    with_features,
+    with_metadata,
+    with_texts,
+)
+from conceptviews_shared.views.class_names import nearest
+from conceptviews_shared.views.mapped import BLOCK_CELLS, map_file
 from conceptviews_shared.views.npz import map_array, write_npz
-from conceptviews_shared.views.view import View, given_features
+from conceptviews_shared.views.soundness import check_values
 
 FORMAT = 2
 """A file that uses nothing of format 2 says 1, so that older releases read it too."""
 # Text is padded to the longest cell. A column that would be larger is stored as numbers.
 _MOST_PADDED_CHARACTERS = 2**22
+_LOADED_CELLS = 2**27
+_PLAIN = (
+    "format",
+    "weights",
+    "bias",
+    "labels",
+    "classes",
+    "objects",
+    "predictions",
+    "threshold",
+    "multilabel",
+)
+_ADDED = {"features": with_features, "metadata": with_metadata}
+_KNOWN = ("name", "activations", "logits", "probabilities", "groups", *_PLAIN, *_ADDED)
+_OURS = ("texts", "raw_scores", "group_name", "metadata_texts")
 
 
-def write_view(view: View, path: Path) -> None:
+def write_view(view: BaseView, path: Path) -> None:
     table, texts = _packed(view.columns or {}, len(view))
     arrays: dict[str, ArrayLike | None] = {
         **{key: getattr(view, key) for key in ("name", "weights", "bias")},
@@ -34,11 +66,22 @@ def write_view(view: View, path: Path) -> None:
         "raw_scores": view.raw_scores or None,
         "groups": view.groups,
         "group_name": None if view.groups is None else view.group_name,
-        "metadata_texts": np.frombuffer(json.dumps(texts).encode(), np.uint8) if texts else None,
+        "metadata_texts": _as_json(texts) if texts else None,
+        "texts": None if view.texts is None else _as_json(view.texts.tolist()),
+        "multilabel": view.multilabel or None,
     }
     is_plain = view.neurons and all(array is None for array in newer.values())
     arrays = {"format": 1 if is_plain else FORMAT, **arrays, **newer}
     write_npz(path, {name: array for name, array in arrays.items() if array is not None})
+
+
+def _as_json(value: object) -> np.ndarray:
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def _texts(array: np.ndarray) -> np.ndarray:
+    """From the JSON that we write, or from a user's array of texts."""
+    return np.array(json.loads(array.tobytes()) if array.dtype == np.uint8 else array, object)
 
 
 def _packed(columns: Mapping[str, np.ndarray], rows: int) -> tuple[np.ndarray, dict[str, Any]]:
@@ -59,7 +102,7 @@ def _packed(columns: Mapping[str, np.ndarray], rows: int) -> tuple[np.ndarray, d
     return table, texts
 
 
-def unpacked(table: np.ndarray, texts: np.ndarray | None) -> dict[str, np.ndarray]:
+def _unpacked(table: np.ndarray, texts: np.ndarray | None) -> dict[str, np.ndarray]:
     """The columns of the arrays `metadata` and `metadata_texts`."""
     columns = {name: table[name] for name in table.dtype.names or ()}
     for name, values in json.loads(b"{}" if texts is None else texts.tobytes()).items():
@@ -67,19 +110,112 @@ def unpacked(table: np.ndarray, texts: np.ndarray | None) -> dict[str, np.ndarra
     return {k: c.astype(object) if c.dtype.kind == "U" else c.copy() for k, c in columns.items()}
 
 
-def open_view(path: Path) -> View:
+def open_parts(path: Path) -> BaseView:
     """Open a file from `write_view`. Its activations cost nothing until they are used."""
     with np.load(path, max_header_size=MAX_HEADER_BYTES) as file:
         mapped = {key: map_array(path, key) for key in ("activations", "logits") if key in file}
         answers, table = file.get("predictions"), file.get("metadata")
         rows = len(mapped.get("activations", mapped.get("logits", answers)))
-        single = ("name", "threshold", "raw_scores", "group_name")
-        return View.unchecked(
+        single = ("name", "threshold", "raw_scores", "group_name", "multilabel")
+        return BaseView.unchecked(
             mapped.get("activations", np.empty((rows, 0), np.float32)),
             stored_logits=mapped.get("logits"),
             stored_predictions=answers,
-            columns=None if table is None else unpacked(table, file.get("metadata_texts")),
+            texts=_texts(file["texts"]) if "texts" in file else None,
+            columns=None if table is None else _unpacked(table, file.get("metadata_texts")),
             **{key: file[key].item() for key in single if key in file},
             **{key: file[key] for key in ("weights", "bias", "labels", "groups") if key in file},
             **{k: tuple(file[k].tolist()) for k in ("classes", "objects", "features") if k in file},
         )
+
+
+@contextmanager
+def open_view_file(
+    path: Path, name: str, settings: Settings, scratch: Path | None
+) -> Iterator[Npz]:
+    if not is_archive(path):
+        raise BadInput(f"{name}: a view file is an .npz file, as np.savez writes it")
+    with open_archive(path, name, settings, scratch) as archive:
+        file = Npz(archive)
+        if "format" in file and (version := file.texts("format")) not in [["1"], [str(FORMAT)]]:
+            raise BadInput(
+                f"{name}: it has format {' '.join(version)[:20]}, and this conceptviews reads "
+                f"formats 1 to {FORMAT}: upgrade to read a newer one"
+            )
+        yield file
+
+
+def stored_name(file: Npz) -> str | None:
+    name = " ".join(file.texts("name")) if "name" in file else ""
+    return name.strip()[:200] or None
+
+
+def load_parts(path: Path) -> tuple[BaseView, list[Notice]]:
+    if not path.is_file():
+        raise BadInput(f"{path}: there is no such file")
+    with open_view_file(path, str(path), Settings(), None) as file, ExitStack() as folders:
+        scratch = None
+        if "activations" in file and math.prod(file.require("activations").shape) > _LOADED_CELLS:
+            # A copy, since the file may be saved over. A mapping outlives its file's name.
+            scratch = Path(folders.enter_context(TemporaryDirectory()))
+        view, notices = read_parts(file, stored_name(file) or path.stem, scratch)
+    check_values(view, str(path))
+    return view, notices
+
+
+def _activations(file: Npz, scratch: Path | None) -> np.ndarray:
+    shape = matrix_shape(file.require("activations").shape, file.name)
+    blocks = file.blocks("activations", rows := max(1, BLOCK_CELLS // shape[1]))
+    if scratch:
+        with (scratch / "activations").open("wb") as copy:
+            copy.writelines(np.ascontiguousarray(block, np.float32).data for block in blocks)
+        activations = map_file(scratch / "activations", np.float32, shape)
+    else:
+        activations = np.empty(shape, np.float32)
+        for index, block in enumerate(blocks):
+            activations[index * rows : (index + 1) * rows] = block.reshape(-1, shape[1])
+    return activations
+
+
+def read_parts(file: Npz, name: str, scratch: Path | None) -> tuple[BaseView, list[Notice]]:
+    """The view, with its activations mapped from a file in `scratch` if there is one."""
+    wanted = _PLAIN if "weights" in file else (*_PLAIN, "logits", "probabilities")
+    arrays = {key: file.read(key) for key in wanted if key in file}
+    if "activations" in file or not {"logits", "probabilities", "predictions"} & {*arrays}:
+        arrays["activations"] = _activations(file, scratch)
+    raw = arrays.pop("threshold", None) if "raw_scores" in file else None
+    view, notices = build_view(arrays, name, file.name)
+    if raw is not None:
+        view = view.replace(threshold=float(raw), raw_scores=True)
+    ignored = []
+    for key in file:
+        try:
+            if key == "metadata" and "metadata_texts" in file:
+                columns = _unpacked(file.read(key), file.read("metadata_texts"))
+                view = with_metadata(view, columns, file.name)
+            elif key == "texts":
+                view = with_texts(view, _texts(file.read(key)), file.name)
+            elif key in _ADDED:
+                view = _ADDED[key](view, file.read(key), file.name)
+            elif key == "logits" and key not in wanted:
+                _check_spare_logits(file.require(key).shape, view)
+        except (BadInput, ValueError, IndexError) as error:
+            # Older files may hold anything under these names.
+            cause = str(error).removeprefix(f"{file.name}: ")
+            ignored.append(f"An array is ignored: {cause}.")
+        if key not in _KNOWN + _OURS:
+            hint = f" Is it meant to be {near!r}?" if (near := nearest(key, _KNOWN)) else ""
+            ignored.append(f"The array {key[:100]!r} is no part of a view, and is ignored.{hint}")
+    if "groups" in file:
+        groups = file.read("groups")
+        view = view.with_groups(groups if groups.ndim else file.texts("groups")[0])
+    if "group_name" in file:
+        view = view.replace(group_name=" ".join(file.texts("group_name")))
+    return view, notices + [Notice(code="ignored_array", message=text) for text in ignored[:20]]
+
+
+def _check_spare_logits(shape: tuple[int, ...], view: BaseView) -> None:
+    """Beside a head they are never read, but others than the head's point to a mix-up."""
+    objects, classes = len(view), len(view.classes)
+    if shape != (objects, classes) and not (classes == 2 and shape in [(objects,), (objects, 1)]):
+        raise BadInput(f"'logits' has shape {shape}, not {objects} × {classes}")

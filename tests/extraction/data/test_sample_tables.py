@@ -52,6 +52,14 @@ def test_a_table_of_paths_gives_rows_in_its_order_with_its_other_columns(tmp_pat
     assert view.metadata.to_dict("list") == TABLE[["site", "age"]].to_dict("list")
 
 
+def test_images_may_lie_inside_a_parquet_file(tmp_path, model):
+    images = [{"bytes": (tmp_path / path).read_bytes(), "path": None} for path in TABLE.path]
+    TABLE.drop(columns="path").assign(image=images).to_parquet(tmp_path / "t.parquet")
+    shutil.rmtree(tmp_path / "images")
+    view = extract_with_tables(model, tmp_path / "t.parquet").view
+    assert (view.accuracy, view.columns["age"].tolist()) == (1, [30, 41, 52])
+
+
 def test_a_missing_image_is_skipped_with_its_row(tmp_path, model):
     TABLE.to_csv(tmp_path / "t.csv", index=False)
     (tmp_path / "images/a/0.png").unlink()
@@ -105,6 +113,12 @@ def test_other_labels_extract_nothing_again_and_a_table_of_other_files_is_refuse
         (["1E+03", "-2", "3.0"], [1000, -2, 3]),
         (["1,234", "5", ""], ["1,234", "5", ""]),
         (["01234", "5", "NA"], ["01234", "5", "NA"]),
+        (["345.1", "345.10", "379.5"], ["345.1", "345.10", "379.5"]),
+        (["New York", "New\u00a0York", ""], ["New York", "New York", ""]),
+        (
+            ["2024-03-01", "", "2024-03-02T10:00:00.000"],
+            np.array(["2024-03-01", "NaT", "2024-03-02T10"], "M8[s]"),
+        ),
     ],
 )
 def test_metadata_is_numbers_where_it_can_only_be_these_numbers(cells, expected):

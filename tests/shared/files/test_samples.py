@@ -72,3 +72,10 @@ def test_a_tsv_without_a_header_may_have_commas_and_a_lone_quote_in_its_texts(tm
     texts = ["dull , slow", '" so he said', "fine , yes"]
     content = "".join(f"{text}\t0\n" for text in texts)
     assert read(tmp_path / "t.tsv", content, text=1) == [texts]
+
+
+@pytest.mark.parametrize("spills", [1, 2])
+def test_a_row_that_spills_into_unnamed_columns_is_not_taken_for_the_header(tmp_path, spills):
+    rows = ["ham,see you,,,", "spam,free prize,call now,box 12,terms", "spam,win,a b,c d,e f"]
+    content = "\n".join(["label,text,,,", *rows[: 1 + spills]])
+    assert read(tmp_path / "t.csv", content) == [["see you", "free prize", "win"][: 1 + spills]]

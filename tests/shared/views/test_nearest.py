@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from conceptviews_shared.views import view
+from conceptviews_shared.views import mapped
 from conceptviews_shared.views.hamming import nearest_hamming
 from conceptviews_shared.views.nearest import nearest_cosine, nearest_euclidean
 
@@ -57,7 +57,7 @@ def test_values_that_single_precision_cannot_rank_still_get_the_right_class(unit
 
 @pytest.mark.parametrize("nearest", [nearest_euclidean, nearest_hamming])
 def test_streaming_in_blocks_changes_nothing(nearest, monkeypatch):
-    monkeypatch.setattr(view, "BLOCK_CELLS", 100)
+    monkeypatch.setattr(mapped, "BLOCK_CELLS", 100)
     random = np.random.default_rng(0)
     objects, classes = (random.integers(0, 2, (n, 14), np.uint8) for n in (1101, 9))
     assert_matches(nearest(np.asfortranarray(objects), classes), cdist(objects, classes))

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from conceptviews import BadInput, View
-from conceptviews_shared.views.view_file import open_view
+from conceptviews_shared.views.view import open_view
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -192,3 +192,55 @@ def test_a_missing_or_foreign_file_is_bad_input(tmp_path):
     (tmp_path / "net.npz").write_text("a,b\n1,2\n")
     with pytest.raises(BadInput, match=r"a view file is an \.npz file"):
         View.load(tmp_path / "net.npz")
+
+
+FRAME = pd.DataFrame({"a": [1.0, 2, 3, 4], "y": [0, 1, 1, 0], "site": list("wxyz")}, [7, 5, 3, 1])
+
+
+def test_rows_from_pandas_are_paired_by_their_index():
+    part, scores = FRAME.iloc[[2, 0, 1]], [5, -5, 5]
+    view = View(part[["a"]], logits=scores, labels=FRAME.y, metadata={"site": FRAME.site})
+    assert (view.accuracy, view.metadata.site.tolist()) == (1, ["y", "w", "x"])
+    named = View(logits=scores, objects=list("ywx"), metadata=FRAME.set_index("site"))
+    assert named.metadata.a.tolist() == [3, 1, 2]
+    with pytest.raises(BadInput, match="different pandas indexes"):
+        View(part[["a"]], logits=scores, labels=FRAME.y.iloc[1:])
+
+
+def test_pairing_with_an_index_that_may_only_count_is_announced():
+    table = FRAME.reset_index(drop=True)
+    with pytest.warns(UserWarning, match="paired by their pandas indexes"):
+        view = View(predictions=table.y.iloc[::-1], metadata=table)
+    assert view.metadata.site.tolist() == list("zyxw")
+
+
+def test_columns_from_pandas_are_paired_by_their_names():
+    rows = pd.DataFrame(ROWS, list("pqrs"), list("abc"))
+    weights = pd.DataFrame(WEIGHTS, ["dog", "cat"], list("abc"))[list("cab")]
+    labels = pd.get_dummies(["dog", "cat", "cat", "dog"])
+    view = View(rows, weights, pd.Series({"cat": 1.5, "dog": 0}), labels=labels)
+    assert (view.classes, view.objects) == (("dog", "cat"), tuple("pqrs"))
+    assert (view.logits.tolist(), view.accuracy) == (LOGITS, 1)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["cat", None, "dog", "dog"],
+        ["cat", np.nan, "dog", "dog"],
+        pd.Series(["cat", None, "dog", "dog"], dtype="category"),
+        pd.Series([0, None, 1, 1], dtype="Int64"),
+        [0, np.nan, 1, 1],
+    ],
+)
+def test_a_missing_label_is_no_label(labels):
+    assert View(**HEAD, labels=labels, classes=["cat", "dog"]).labels.tolist() == [0, -1, 1, 1]
+
+
+def test_minus_one_is_a_class_where_the_classes_say_so(tmp_path):
+    View(**HEAD, labels=[-1, 1, -1, -1], classes=[-1, 1]).save(tmp_path / "view.npz")
+    assert View.load(tmp_path / "view.npz").labels.tolist() == [0, 1, 0, 0]
+    gap = View(**HEAD, labels=[-1, 1, np.nan, -1], classes=[-1, 1])
+    assert gap.labels.tolist() == [0, 1, -1, 0]
+    with pytest.warns(UserWarning, match="-1 is read as no label"):
+        View(**HEAD, labels=[-1, 1, -1, -1])

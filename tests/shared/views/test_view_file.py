@@ -1,7 +1,7 @@
 import numpy as np
 
-from conceptviews_shared.views.view import View
-from conceptviews_shared.views.view_file import open_view, write_view
+from conceptviews_shared.views.view import View, open_view
+from conceptviews_shared.views.view_file import write_view
 
 
 def test_a_written_view_opens_whole_here_and_in_plain_numpy(tmp_path):

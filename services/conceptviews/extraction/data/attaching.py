@@ -5,13 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from conceptviews.extraction.data.inventory import Inventory
-from conceptviews.extraction.data.joining import with_tables
-from conceptviews.extraction.data.matching import NOWHERE, places_among
+from conceptviews.extraction.data.joining import NOWHERE, places_among, with_tables
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.samples import SampleTable
 from conceptviews_shared.records import Notice, notice_of, some_of
-from conceptviews_shared.views.building import with_labels
-from conceptviews_shared.views.labels import LabelledObjects
+from conceptviews_shared.views.labels import LabelledObjects, with_labels
 from conceptviews_shared.views.view import UNLABELLED, View
 
 
@@ -61,7 +59,11 @@ def view_with_tables(
 
 def _labels_agree(own: np.ndarray | None, others: np.ndarray) -> bool:
     """Whether most of each class of the data falls in one class of the view, beyond chance."""
-    if own is None or not (both := (own != UNLABELLED) & (others != UNLABELLED)).any():
+    if (
+        own is None
+        or own.ndim > 1
+        or not (both := (own != UNLABELLED) & (others != UNLABELLED)).any()
+    ):
         return True
     pairs, counts = np.unique(np.stack([others[both], own[both]]), axis=1, return_counts=True)
     np.maximum.at(largest := np.zeros(others.max() + 1), pairs[0], counts)

@@ -1,20 +1,28 @@
 """Labels and metadata from a table, joined to objects by their names."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from conceptviews.extraction.data.images import is_image_name
-from conceptviews.extraction.data.inventory import Inventory, is_missing
-from conceptviews.extraction.data.matching import NOWHERE, places_among
+from conceptviews.extraction.data.inventory import Inventory
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.samples import SampleTable, label_key
+from conceptviews_shared.files.cells import class_of_cells
+from conceptviews_shared.files.samples import SampleTable
 from conceptviews_shared.records import Notice, notice_of, some_of
+from conceptviews_shared.views.class_names import loosely
 from conceptviews_shared.views.labels import LabelledObjects
 from conceptviews_shared.views.view import UNLABELLED
+
+NOWHERE = -1
+_OF_FOLDERS = ("labels", "empty_classes")
+_NAMING_TITLE = re.compile(
+    r"object|path|file|name|image|img|photo|(\b|_)id\b|(?-i:[a-z]I[dD])$", re.IGNORECASE
+)
 
 
 def with_tables(
@@ -22,25 +30,18 @@ def with_tables(
 ) -> Inventory:
     """`labels` replaces the data's own. All other columns of both tables become metadata."""
     if labels:
-        data = _joined(data, labels, labels.require("label"))
+        data = _joined(data, labels, labels.require_labels())
     return _joined(data, metadata, []) if metadata else data
 
 
-def labelled_by(values: Sequence[str]) -> LabelledObjects:
-    """From a column. "Cat" and "cat" are one class, under its most usual spelling."""
-    counts = Counter(filter(None, values))
-    wholes = {value: re.fullmatch(r"(-?\d{1,18})([.,]0+)?(E\+0+)?", value) for value in counts}
-    numbered = any(wholes.values()) and all(wholes[value] or is_missing(value) for value in counts)
-    usual: dict[str, str] = {}
-    class_of = {}
-    for value, _ in counts.most_common():
-        if whole := wholes[value]:
-            class_of[value] = str(int(whole[1]))
-        elif not numbered:
-            class_of[value] = usual.setdefault(label_key(value), value)
-    classes = sorted(set(class_of.values()))
+def labelled_by(values: Sequence[str], titles: Sequence[str] = ()) -> LabelledObjects:
+    """From each row's class. Classes that had a column each keep the order of their `titles`."""
+    class_of = class_of_cells(Counter(values))
+    first = list(titles) if len(titles) > 1 else []
+    classes = first + sorted(set(class_of.values()).difference(first))
     places = {name: place for place, name in enumerate(classes)}
     labels = [places[class_of[value]] if value in class_of else UNLABELLED for value in values]
+    numbered = bool(classes) and all(re.fullmatch(r"-?\d{1,18}", name) for name in classes)
     return LabelledObjects(classes, np.array(labels, np.int64), numbered)
 
 
@@ -53,29 +54,59 @@ def _joined(data: Inventory, table: SampleTable, label: list[int]) -> Inventory:
     def by_object(values: list[str]) -> list[str]:
         return ["" if row == NOWHERE else values[row] for row in rows]
 
-    others = {title: by_object(column) for title, column in table.others(naming + label).items()}
+    others = {
+        title: by_object(table.values([at])) for title, at in table.others(naming + label).items()
+    }
+    titles = [table.titles[place] for place in label]
     return replace(
         data,
-        labelled=labelled_by(by_object(table.values(label))) if label else data.labelled,
+        labelled=labelled_by(by_object(table.labels(label)), titles) if label else data.labelled,
         notices=[n for n in data.notices if not (label and n.code in _OF_FOLDERS)] + notices,
         metadata={**data.metadata, **others},
         unmatched=[*data.unmatched, *unmatched],
     )
 
 
-_OF_FOLDERS = ("labels", "empty_classes")
+def may_name_objects(table: SampleTable, place: int) -> bool:
+    """Whether a column is of distinct texts, or of numbers under a title such as `image_id`.
+
+    Other numbers, such as weights or the numbers of the rows, can only fit names by accident.
+    """
+    if not table.is_plain(place):
+        return False
+    if table.holds_numbers(place):
+        return bool(_NAMING_TITLE.search(table.titles[place]))
+    return 2 * len(set(table.values([place]))) > len(table.lines)
 
 
 def _naming_column(data: Inventory, table: SampleTable, label: list[int]) -> list[int]:
-    naming = table.find("object")
+    """The column that names the most objects. Without one, the rows are taken in order."""
+    usual = table.find("object")
+    if table.asked.object:
+        return usual
     if data.objects is None:
         # An `id` may count from 0 or from 1, but our own tables number such objects as `object`.
-        return [place for place in naming if table.titles[place] == "object"]
-    first = [place for place in range(len(table.titles)) if place not in label][:1]
-    # A column in which most values repeat, such as a site, holds no names.
-    return naming or (
-        first if first and 2 * len(set(table.values(first))) > len(table.lines) else []
-    )
+        return [at for at in usual if table.titles[at] == "object" and table.holds_numbers(at)]
+    objects, free = data.objects, [at for at in range(len(table.titles)) if at not in label]
+
+    def fit(place: int) -> int:
+        found = len(set(places_among(table.values([place]), objects)) - {NOWHERE})
+        # An id that only counts the rows may fit numbered files as well as their true names do.
+        return found if table.holds_numbers(place) else 2 * found
+
+    candidates = dict.fromkeys([*usual, *(at for at in free if may_name_objects(table, at))])
+    fits = {place: fit(place) for place in candidates}
+    if any(fits.values()):
+        return [max(fits, key=fits.__getitem__)]
+    first = free[0] if free else None
+    if first is not None and first not in fits and table.is_plain(first):
+        places = places_among(table.values([first]), objects)
+        if len(set(places) - {NOWHERE}) == len(objects) and places != sorted(places):
+            raise BadInput(
+                f"{table.name}: the numbers in its first column may or may not name the objects of "
+                f"{data.name}. If they do, give --object-column 1. If not, delete that column"
+            )
+    return usual or [place for place in fits if place == first]
 
 
 def _by_order(data: Inventory, table: SampleTable) -> tuple[list[int], list[Notice]]:
@@ -104,10 +135,17 @@ def _by_name(
             f"{table.name}: its column {table.titles[naming[0]]!r} ({some_of(names, 3)}) names no "
             f"object of {data.name} ({some_of(objects, 3)}). Name another with --object-column"
         )
+    if len(names) == len(objects) and len(left) == 1 and _end_of_a_count(names, left[0]):
+        raise BadInput(
+            f"{table.name}: its column {table.titles[naming[0]]!r} and the objects of {data.name} "
+            "seem to be counted from different numbers, so every row would be off by one. "
+            "Renumber that column, or delete it to take the rows in order"
+        )
+    columns = [table.values([at]) for at in range(len(table.titles)) if table.is_plain(at)]
     rows, disputed = [NOWHERE] * len(data), []
     for place, claimed in claims.items():
         best = [row for row in claimed if names[row] == objects[place]] or claimed
-        if all(column[row] == column[best[0]] for row in best[1:] for column in table.cells):
+        if all(column[row] == column[best[0]] for row in best[1:] for column in columns):
             rows[place] = best[0]
             left += set(claimed) - set(best)
         else:
@@ -122,3 +160,49 @@ def _by_name(
         *notice_of("unmatched_objects", f"Objects with no row in {file}", without),
     ]
     return rows, notices, unmatched
+
+
+def _end_of_a_count(names: Sequence[str], row: int) -> bool:
+    """Whether the names count from 0 or from 1, and this row has the 0 or the highest."""
+    if not all(map(str.isdecimal, names)):
+        return False
+    numbers = sorted(map(int, names))
+    counts = numbers[0] < 2 and numbers == list(range(numbers[0], numbers[0] + len(names)))
+    return counts and int(names[row]) == (numbers[-1] if numbers[0] else 0)
+
+
+def places_among(names: Sequence[str], objects: Sequence[str]) -> list[int]:
+    """Each name's place among the objects, or NOWHERE if it fits none or several.
+
+    A name may lack its suffix, and either may lack the other's leading folders.
+
+    >>> places_among(["b/1.png", "2", "/data/a/1.png", "1"], ["a/1.png", "a/2.png", "b/1.png"])
+    [2, 1, 0, -1]
+    """
+    exact = {name: place for place, name in enumerate(objects)}
+    if all(name in exact for name in names):
+        return [exact[name] for name in names]
+    wholes, tails = defaultdict[str, set[int]](set), defaultdict[str, set[int]](set)
+    for place, name in enumerate(objects):
+        for form in {name, re.sub(r"\.[^\W\d_]\w{1,3}$", "", name)}:
+            for depth, tail in enumerate(_tails(form)):
+                (tails if depth else wholes)[tail].add(place)
+
+    def find(name: str) -> int:
+        whole, *shorter = _tails(name)
+        fits = [wholes.get(whole), tails.get(whole), *map(wholes.get, shorter)]
+        best = next(filter(None, fits), ())
+        return min(best) if len(best) == 1 else NOWHERE
+
+    return [exact[name] if name in exact else find(name) for name in names]
+
+
+def _tails(name: str) -> Iterator[str]:
+    """The path, and then without each of its leading folders in turn."""
+    *folders, file = re.split(r"[/\\]+", unicodedata.normalize("NFC", name).casefold())
+    # A spreadsheet turns the id 007 into 7.
+    parts = [
+        *(each for each in folders[-8:] if each != "."),
+        loosely(file) if file[:1].isdigit() else file,
+    ]
+    return ("/".join(parts[start:]) for start in range(len(parts)))

@@ -18,7 +18,7 @@ from conceptviews.extraction.data.images import (
     is_image_name,
 )
 from conceptviews.extraction.data.inventory import Inventory
-from conceptviews.extraction.data.sample_tables import image_files, list_samples, path_column
+from conceptviews.extraction.data.sample_tables import image_column, image_files, list_samples
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import Archive, is_archive, open_archive
 from conceptviews_shared.files.columns import TABLE_SUFFIXES, Columns
@@ -60,7 +60,12 @@ def open_data(
     """The data that the user knows as `name`. A table's images are only named, not found."""
     if is_table(path, name):
         values, listed = list_samples(table := read_samples(path, name, columns))
-        yield ImageFiles(values, _from_disk, on_disk=True) if path_column(table) else values, listed
+        if any(isinstance(value, bytes) for value in values):
+            yield ImageFiles([*map(str, range(len(values)))], _from_cells(values)), listed
+        elif image_column(table):
+            yield ImageFiles(values, _from_disk, on_disk=True), listed
+        else:
+            yield values, listed
         return
     if not path.is_dir() and not is_archive(path):
         raise BadInput(
@@ -155,6 +160,15 @@ def _from_archive(archive: Archive) -> Callable[[str, int], bytes]:
             return archive.read(path)
         except BadInput as error:
             raise Unreadable("it is damaged or encrypted in the archive") from error
+
+    return content
+
+
+def _from_cells(cells: Sequence[bytes | str]) -> Callable[[str, int], bytes]:
+    def content(row: str, max_pixels: int) -> bytes:
+        if not isinstance(cell := cells[int(row)], bytes):
+            raise Unreadable("the table holds only its path")
+        return cell
 
     return content
 

@@ -3,49 +3,93 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from conceptviews.extraction.data.images import is_image_name
-from conceptviews.extraction.data.inventory import MAX_CELL_LENGTH, Inventory
-from conceptviews.extraction.data.joining import labelled_by
+from conceptviews.extraction.data.inventory import Inventory
+from conceptviews.extraction.data.joining import labelled_by, may_name_objects
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.cells import MAX_CELL_LENGTH
 from conceptviews_shared.files.samples import SampleTable
+from conceptviews_shared.preprocessing import PAIR_COLUMNS, PAIR_SEPARATOR
 from conceptviews_shared.records import notice_of, some_of
 
 
-def path_column(table: SampleTable) -> list[int]:
-    """The column in which most cells are named like images, unless texts were asked for."""
-    for place, cells in enumerate(() if table.asked.text else table.cells):
-        first = [str(cell) for cell in cells[:200] if cell]
-        if 2 * sum(map(is_image_name, first)) > len(first):
+def image_column(table: SampleTable) -> list[int]:
+    """The column whose cells are mostly images or named like them, unless texts were asked for."""
+    for place in range(0 if table.asked.text else len(table.titles)):
+        first = [_image(cell) for cell in table.head(place) if not isinstance(cell, float)]
+        images = [isinstance(each, bytes) or is_image_name(each) for each in first if each]
+        if 2 * sum(images) > len(images):
             return [place]
     return []
 
 
-def list_samples(table: SampleTable) -> tuple[list[str], Inventory]:
-    """Each object's text or path, and what else its row says."""
-    content, label = path_column(table) or table.require("text"), table.find("label")
-    file = table.name.rpartition("/")[2]
-    values, lines = table.values(content), [f"{file}:{line}" for line in table.lines]
+def _image(cell: Any) -> bytes | str:
+    """Hugging Face stores an image as its `bytes` and its `path`, of which either may be None."""
+    if isinstance(cell, dict):
+        cell = cell.get("bytes") or cell.get("path")
+    return cell if isinstance(cell, bytes) else cell.strip() if isinstance(cell, str) else ""
+
+
+def _text_columns(table: SampleTable) -> list[int]:
+    pairs = ([*table.named(first), *table.named(second)] for first, second in PAIR_COLUMNS)
+    pair = None if table.asked.text else next((each for each in pairs if len(each) == 2), None)
+    return pair or table.require("text")
+
+
+def _label_columns(table: SampleTable, content: list[int]) -> list[int]:
+    """Columns of 0 and 1 may be metadata, so two are labels only if there is nothing else."""
+    if table.find("label") or len(label := table.label_columns()) > 2:
+        return table.label_columns()
+    return [] if table.others(content + label + table.find("object")) else label
+
+
+def list_samples(table: SampleTable) -> tuple[list[Any], Inventory]:
+    """Each object's text, path or image file, and what else its row says."""
+    images = image_column(table)
+    content = images or _text_columns(table)
+    label, file = _label_columns(table, content), table.name.rpartition("/")[2]
+    if images:
+        values: list[Any] = [_image(cell) for cell in table.cells[images[0]]]
+        own = [
+            cell.get("path") if isinstance(cell, dict) else cell for cell in table.cells[images[0]]
+        ]
+    elif len(content) == 2:
+        own, pairs = [], zip(*(table.values([place]) for place in content), strict=True)
+        values = [PAIR_SEPARATOR.join(pair) if any(pair) else "" for pair in pairs]
+    else:
+        own, values = [], table.values(content)
+    lines = [f"{file}:{line}" for line in table.lines]
     if not (rows := [row for row, value in enumerate(values) if value]):
         raise BadInput(f"{table.name}: its column {table.titles[content[0]]!r} is empty")
 
     def kept(column: Sequence[str]) -> list[str]:
         return [column[row] for row in rows]
 
-    naming = table.find("object")
-    if not naming and label != [0] and _are_names(kept(table.values([0]))):
+    naming = [place for place in table.find("object") if table.is_plain(place)]
+    may_name = not naming and 0 not in label and may_name_objects(table, 0)
+    if may_name and _are_names(kept(table.values([0]))):
         naming = [0]
-    naming = naming or path_column(table)
-    given = zip(kept(table.values(naming)), kept(lines), strict=True)
+    paths = [path.strip() if isinstance(path, str) else "" for path in own]
+    given = zip(
+        kept(table.values(naming) if naming or not paths else paths), kept(lines), strict=True
+    )
     names = [name or line for name, line in given]
     repeated = [name for name, count in Counter(names).items() if count > 1]
     empty = [line for line, value in zip(lines, values, strict=True) if not value]
     notices = [
         *notice_of("empty", "Left out, as empty", empty),
         *notice_of("repeated_names", "Numbered, as several rows have the name", repeated),
-    ]
-    others = {title: kept(cells) for title, cells in table.others(content + label + naming).items()}
-    labelled = labelled_by(kept(table.values(label)))
+        *notice_of("labels", "There are no labels, as their column is empty", (
+            table.titles[place] for place in label if table.is_empty(place)
+        )),
+    ]  # fmt: skip
+    others = {
+        title: kept(table.values([at]))
+        for title, at in table.others(content + label + naming).items()
+    }
+    labelled = labelled_by(kept(table.labels(label)), [table.titles[at] for at in label])
     return kept(values), Inventory(table.name, _numbered(names), labelled, notices, others)
 
 

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from conceptviews.extraction.assembly import assemble, output_names
-from conceptviews.extraction.collapse import COLLAPSED, collapse_notices
 from conceptviews.extraction.job.inventories import read_inventory
 from conceptviews.extraction.job.messages import AssembleView, ExtractedShard
 from conceptviews.extraction.job.shards import read_array, texts_of_rows
@@ -17,6 +16,7 @@ from conceptviews_shared.messages.views import Dataset, Extracted, Shard
 from conceptviews_shared.runtime.steps import StepContext
 from conceptviews_shared.views.labels import OutputNames
 from conceptviews_shared.views.mapped import map_file
+from conceptviews_shared.views.soundness import COLLAPSED, collapse_notices
 from conceptviews_shared.views.view import LinearHead, View
 from conceptviews_shared.views.view_file import write_view
 

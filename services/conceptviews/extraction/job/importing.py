@@ -16,9 +16,9 @@ from conceptviews_shared.messages.sources import Upload
 from conceptviews_shared.messages.views import Dataset, Extracted
 from conceptviews_shared.records import Notice
 from conceptviews_shared.runtime.steps import StepContext
-from conceptviews_shared.views.reading import open_view_file, read_view, stored_name
 from conceptviews_shared.views.soundness import check_values
-from conceptviews_shared.views.view import View
+from conceptviews_shared.views.view import View, read_view
+from conceptviews_shared.views.view_file import open_view_file, stored_name
 
 _MAX_SUMMARY_BYTES = 2**28
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from conceptviews.extraction.data.images import ImageReader, Unreadable, check_file_size, decode
-from conceptviews.extraction.data.matching import NOWHERE
+from conceptviews.extraction.data.joining import NOWHERE
 from conceptviews.extraction.job.messages import BucketImages
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.views import DataIndex, Dataset, Shard

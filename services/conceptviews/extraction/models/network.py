@@ -17,7 +17,7 @@ from conceptviews_shared.errors import BadInput, JobFailed
 from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.views.labels import OutputNames
-from conceptviews_shared.views.soundness import two_classes
+from conceptviews_shared.views.scores import two_classes
 from conceptviews_shared.views.view import LinearHead
 
 EXPORT_ADVICE = "Write a SavedModel with model.export(FOLDER), and analyse that"

@@ -1,0 +1,184 @@
+"""What the cells of a table mean: numbers, missing values, classes and lists of labels."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from conceptviews_shared.files.npz import NUMERIC, as_texts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_CELL_LENGTH = 300
+LABEL_SEPARATOR = ";"
+_MOST_CODES = 20_000
+_MISSING = re.compile(r"|na|#?n/a|nan|-?inf|null|none|[-?]|#.+[!?]", re.IGNORECASE)
+# With a leading zero, or more digits than a float holds, it is a code such as a postcode.
+_NUMBER = (
+    r"[-+]?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:[GROUP ]\d{3})+|(?=POINT\d))(?:POINT\d*)?"
+    r"(?:[eE][-+]?\d{1,3})?"
+)
+_WHOLE = re.compile(r"(-?\d{1,18})([.,]0+)?(E\+0+)?")
+_DATE = re.compile(r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)?")
+_YES, _NO = {"1", "true", "yes"}, {"0", "false", "no"}
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a cell among numbers is a gap. Among words, "none" and "NA" may mean something."""
+    return bool(_MISSING.fullmatch(cell))
+
+
+def factorize(cells: Iterable[str]) -> tuple[np.ndarray, list[str]]:
+    """Return each cell's place among the distinct cells, and those cells."""
+    places: dict[str, int] = {}
+    codes = np.fromiter((places.setdefault(cell, len(places)) for cell in cells), np.int64)
+    return codes, list(places)
+
+
+def typed_column(cells: Sequence[str] | np.ndarray) -> np.ndarray:
+    """Return cells of text as numbers, as dates in ISO form, or else as text, with gaps kept."""
+    if isinstance(cells, np.ndarray):
+        with suppress(ValueError):  # The quick way for measurements, which hardly repeat.
+            values = np.where(cells == "", "nan", cells).astype(np.float64)
+            values[np.isinf(values)] = np.nan
+            if len(np.unique(values[values % 1 > 0])) > _MOST_CODES:
+                return values
+        cells = cells.tolist()
+    codes, distinct = factorize(cells)
+    numbers = read_numbers(distinct)
+    if numbers is not None and not _are_codes(distinct, numbers):
+        whole = (numbers == numbers.round()).all() and np.abs(numbers).max() < 2**53
+        return (numbers.astype(np.int64) if whole else numbers)[codes]
+    if any(map(_DATE.fullmatch, distinct[:100])):
+        with suppress(ValueError):
+            dates = ["NaT" if is_missing(cell) else _date(cell) for cell in distinct]
+            return np.array(dates, "datetime64[s]")[codes]
+    return np.array([" ".join(cell.split())[:MAX_CELL_LENGTH] for cell in distinct], object)[codes]
+
+
+def _date(cell: str) -> str:
+    if not (date := _DATE.fullmatch(cell)):
+        raise ValueError(cell)
+    return date[1]
+
+
+def plain_column(column: "pd.Series") -> np.ndarray:
+    """Return numbers, Booleans or dates as such, and anything else as text.
+
+    A missing cell is NaN, NaT or the empty text. Categories are text even if they are numbers,
+    since they are codes and not quantities.
+    """
+    import pandas as pd
+
+    if column.dtype == object:
+        held = pd.api.types.infer_dtype(column)
+        if held in ("date", "datetime"):
+            column = pd.to_datetime(column, errors="coerce", utc=held == "datetime")
+        elif held in ("integer", "floating", "mixed-integer-float", "decimal"):
+            column = pd.to_numeric(column)
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        column = column.dt.tz_localize(None)
+    if column.dtype.kind in f"{NUMERIC}M" and (values := column.to_numpy()).dtype != object:
+        return values
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError:  # Lists and dicts cannot be hashed.
+        codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
+    texts = as_texts(np.asarray(distinct, object))
+    # Equal cells share one string, so a row costs a pointer however long the texts are.
+    return np.array([text.replace("\xa0", " ").strip() for text in texts] + [""], object)[codes]
+
+
+def read_numbers(cells: Sequence[str], *, fractions: bool = False) -> np.ndarray | None:
+    """Return the values, with NaN for gaps, if all are numbers in 1,234.5 or in 1.234,5 style.
+
+    Where all that can be seen is 1,234, it could be either number, and is none, unless the cells
+    are known to be `fractions`.
+    """
+    values, with_comma = _numbers(cells, ".", ","), None
+    if values is None or any("," in cell for cell in cells):
+        with_comma = _numbers(cells, ",", ".")
+    if values is not None and with_comma is not None:
+        return with_comma if fractions else None
+    return with_comma if values is None else values
+
+
+def _numbers(cells: Sequence[str], point: str, group: str) -> np.ndarray | None:
+    is_number = re.compile(
+        _NUMBER.replace("POINT", re.escape(point)).replace("GROUP", group)
+    ).fullmatch
+    values = []
+    for cell in cells:
+        text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
+        if is_number(text):
+            values.append(float(text.replace(group, "").replace(" ", "").replace(point, ".")))
+        elif is_missing(text):
+            values.append(np.nan)
+        else:
+            return None
+    return None if np.isnan(values).all() else np.array(values)
+
+
+def _are_codes(distinct: Sequence[str], numbers: np.ndarray) -> bool:
+    """Whether some differ only in a trailing zero, as 345.1 and 345.10 do.
+
+    One program writes a quantity in one way, though 3 and 3.0 may meet where tables were joined.
+    """
+    if len(distinct) > _MOST_CODES:
+        return False
+    pairs = zip(distinct, numbers.tolist(), strict=True)
+    fractions = [(cell, n) for cell, n in pairs if n % 1 > 0 and "e" not in cell.lower()]
+    spellings = {(cell.rstrip("0"), n) for cell, n in fractions}
+    return len(spellings) < len(fractions)
+
+
+def label_key(label: str) -> str:
+    """Equal for the spellings of one class, such as "Sport" and "sport."."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+
+
+def class_of_cells(counts: Counter[str]) -> dict[str, str]:
+    """Map the cells of a column of classes to their classes, leaving out those that are gaps.
+
+    "Cat" and "cat" are one class, under its most usual spelling, and so are 1 and 1.0.
+    """
+    wholes = {cell: _WHOLE.fullmatch(cell) for cell in counts}
+    numbered = any(wholes.values()) and all(wholes[cell] or is_missing(cell) for cell in counts)
+    usual: dict[str, str] = {}
+    classes = {}
+    for cell, _ in counts.most_common():
+        if whole := wholes[cell]:
+            classes[cell] = str(int(whole[1]))
+        elif cell and not numbered:
+            classes[cell] = usual.setdefault(label_key(cell), cell.replace("\xa0", " "))
+    return classes
+
+
+def as_flag(cell: str) -> int | None:
+    """1 for yes and 0 for no, in their usual spellings, and None for anything else."""
+    word = whole[1] if (whole := _WHOLE.fullmatch(cell)) else cell.casefold()
+    return 1 if word in _YES else 0 if word in _NO else None
+
+
+def split_labels(cell: str) -> list[str]:
+    """The labels in a cell such as `joy;love`, `joy|love`, `joy, love` or `['joy', 'love']`."""
+    parts = cell.split(";") if ";" in cell else re.split(r"[|,]|(?<=') (?=')", cell)
+    return [label for part in parts if (label := part.strip(" []'\""))]
+
+
+def hold_several_labels(cells: Collection[str], known: Collection[str] = ()) -> bool:
+    """Whether these distinct cells are lists of labels, and not names with a comma in them.
+
+    Most of the labels in the lists must also stand alone in some cell, or be `known`.
+    """
+    lists = [split_labels(cell) for cell in cells if cell]
+    listed = {label for each in lists if len(each) > 1 for label in each}
+    if listed and all(cell.endswith((LABEL_SEPARATOR, "]")) for cell in cells if cell):
+        return True
+    alone = {each[0] for each in lists if len(each) == 1}
+    return 2 * len(listed & {*alone, *known}) > len(listed)

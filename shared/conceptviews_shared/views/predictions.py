@@ -1,0 +1,362 @@
+"""A view from a table of labels and predictions or scores. The other columns are its metadata."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.cells import (
+    LABEL_SEPARATOR,
+    as_flag,
+    class_of_cells,
+    label_key,
+    split_labels,
+)
+from conceptviews_shared.files.columns import PredictionColumns
+from conceptviews_shared.files.samples import SampleTable
+from conceptviews_shared.files.tables import plain_title
+from conceptviews_shared.records import Notice, notice_of, some_of
+from conceptviews_shared.views.base import UNLABELLED, BaseView
+from conceptviews_shared.views.frames import group_codes
+from conceptviews_shared.views.scores import multilabel_fields, score_fields, with_answers
+
+_SCORE = r"p|probs?|proba|probability|scores?|logits?|confidence|pred|predicted|prediction"
+_SCORE_TITLES = (
+    re.compile(rf"(?P<kind>{_SCORE})(?:[\s_.:(\[-]|(?=\d))\s*(?P<of>.+?)[)\]]?", re.IGNORECASE),
+    re.compile(rf"(?P<of>.+?)[\s_.:-](?P<kind>{_SCORE})", re.IGNORECASE),
+)
+
+
+def view_of_table(
+    table: SampleTable, asked: PredictionColumns, name: str
+) -> tuple[BaseView, list[Notice]]:
+    """Read the view that `View.from_table` describes."""
+    reader = _Reader(table, asked)
+    classes, labels, predictions, scores = reader.answers()
+    rows, notices = len(labels), reader.notices
+    view = BaseView.unchecked(
+        np.empty((rows, 0), np.float32),
+        name=name,
+        classes=tuple(classes),
+        labels=labels,
+        multilabel=labels.ndim == 2,
+        **reader.descriptions(),
+    )
+    gaps = np.zeros(rows, bool) if scores is None else np.isnan(scores).any(axis=1)
+    if predictions is not None and not view.multilabel:
+        gaps |= predictions == UNLABELLED
+    if gaps.all():
+        raise BadInput(f"{table.name}: no row has a prediction")
+    if gaps.any():
+        view = view.replace(objects=view.objects or tuple(map(str, range(rows)))).take(~gaps)
+        lines = (table.lines[row] for row in np.flatnonzero(gaps))
+        notices += notice_of("no_prediction", "Lines left out, as they have no prediction", lines)
+        predictions, scores = (
+            each if each is None else each[~gaps] for each in (predictions, scores)
+        )
+    if scores is None:
+        return view.replace(stored_predictions=predictions), notices
+    if view.multilabel:
+        parts = multilabel_fields(scores, "logits", asked.threshold, table.name)
+        given = {} if predictions is None else {"stored_predictions": predictions}
+        return view.replace(**parts | given), notices
+    if scores.shape[1] > 1 and scores.min() >= 0 and scores.max() <= 1:
+        scores = scores / np.maximum(scores.sum(axis=1, keepdims=True), 1e-12)
+    kind = "logits" if scores.shape[1] > 1 else "probabilities"
+    if predictions is None:
+        return view.replace(**score_fields(scores, kind, asked.threshold, table.name)), notices
+    parts, doubt = with_answers(scores, predictions, len(classes), table.name)
+    if doubt:
+        message = f"The column {table.titles[reader.score[0]]!r} {doubt}."
+        notices.append(Notice(code="score_column", message=message))
+    return view.replace(**parts), notices
+
+
+_Answers = tuple[list[str], np.ndarray, np.ndarray | None, np.ndarray | None]
+"""The classes, and each row's label, prediction and scores."""
+
+
+@dataclass
+class _Reader:
+    """Finds the part that each column of a table plays, and reads it."""
+
+    table: SampleTable
+    asked: PredictionColumns
+    label: list[int] = field(default_factory=list)
+    prediction: list[int] = field(default_factory=list)
+    score: list[int] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+
+    def places(self, role: str) -> list[int]:
+        """The columns that were asked for in this role, or else the usual one if it is free."""
+        if titles := getattr(self.asked, role, ()):
+            return [self.table.place(title, role) for title in titles]
+        return [] if role == "ignore" else [at for at in self.table.find(role) if at in self.free()]
+
+    def free(self) -> list[int]:
+        asked = (
+            self.places(r)
+            for r in ("prediction", "score", "text", "ignore")
+            if getattr(self.asked, r)
+        )
+        taken = {*self.label, *self.prediction, *self.score}.union(*asked)
+        return [place for place in range(len(self.table.titles)) if place not in taken]
+
+    def answers(self) -> _Answers:
+        table, asked = self.table, self.asked
+        self.label = table.require_labels(self.places("label") or self._flags_with_scores())
+        # A usual column may be another model's than the one that was asked for.
+        self.prediction = self.places("prediction") if asked.prediction or not asked.score else []
+        self.score = self.places("score") if asked.score or not asked.prediction else []
+        if self.label[1:] and not (self.prediction or asked.score):
+            self.prediction = self._predicted_flags()
+        if not self.score and len(self.prediction) == 1 and self._has_fractions(self.prediction[0]):
+            self.score, self.prediction = self.prediction, []
+        named = [_split_title(title)[1] for title in table.titles]
+        truth = table.labels(self.label, named)
+        guesses = table.labels(self.prediction, named) if self.prediction else []
+        if len(self.prediction) > 1:
+            guesses = [";".join(_split_title(t)[1] for t in cell.split(";")) for cell in guesses]
+        several = any(_are_sets(each) for each in (truth, guesses))
+        classes, labels, predictions = (self._sets if several else self._classes)(truth, guesses)
+        scores = self._scores(classes, several)
+        if asked.threshold is not None and predictions is not None:
+            if scores is None or asked.prediction:
+                raise BadInput(f"{table.name}: a threshold goes with scores, not with predictions")
+            message = "The threshold decides, and the column of predictions is not used."
+            self.notices.append(Notice(code="threshold", message=message))
+            predictions = None
+        if several:
+            unseen = ((0, 0), (0, len(classes) - labels.shape[1]))
+            labels = np.pad(labels, unseen) | np.where(labels[:, :1] < 0, UNLABELLED, 0)
+            return (
+                classes,
+                labels,
+                None if predictions is None else np.pad(predictions, unseen),
+                scores,
+            )
+        return self._positive_second(classes, labels, predictions, scores)
+
+    def descriptions(self) -> dict[str, Any]:
+        """The view's names, texts, metadata and groups."""
+        table, free = self.table, self.free()
+        text = [at for at in self.places("text") if self.asked.text or self._is_free_text(at)]
+        objects = table.values(naming := self.places("object"))
+        named = all(objects) and len(set(objects)) == len(objects)
+        used = {*range(len(table.titles))}.difference(free).union(text, naming if named else ())
+        columns = {title: table.column(at) for title, at in table.others(list(used)).items()}
+        parts: dict[str, Any] = {
+            "objects": tuple(objects) if named else None,
+            "texts": np.array(table.values(text), object) if text else None,
+            "columns": columns or None,
+        }
+        if self.asked.group:
+            title = table.titles[place := table.place(self.asked.group, "group")]
+            column = {title: np.array(table.values([place]), object)}
+            parts["groups"], parts["group_name"] = group_codes(
+                title, column, len(objects), table.name
+            )
+        return parts
+
+    def _classes(
+        self, truth: list[str], guesses: list[str]
+    ) -> tuple[list[str], np.ndarray, np.ndarray | None]:
+        """The classes of both columns, in sorted order, and each row's place among them in each."""
+        name, counts = self.table.name, Counter(truth)
+        true = class_of_cells(counts)
+        if len(self.label) == 1 and self._has_fractions(self.label[0], len(true)):
+            raise BadInput(
+                f"{name}: the labels ({some_of(true, 3)}) are quantities and not classes. "
+                "Regression is not supported"
+            )
+        spelled = {label_key(each): each for each in true.values()}
+        flags = {as_flag(each): each for each in true.values()}
+        guessed = {
+            cell: spelled.get(
+                label_key(each), each if None in flags else flags.get(as_flag(each), each)
+            )
+            for cell, each in class_of_cells(Counter(guesses)).items()
+        }
+        if guessed and len({*true.values()}) > 1 and not {*true.values()} & {*guessed.values()}:
+            raise BadInput(
+                f"{name}: the predictions ({some_of(guessed, 3)}) and the labels "
+                f"({some_of(true, 3)}) must name the classes in the same way"
+            )
+        self.notices += notice_of(
+            "labels", "Predicted, but never a label", sorted({*guessed.values()} - {*true.values()})
+        )
+        classes = _sorted({*true.values(), *guessed.values()})
+        places = {each: place for place, each in enumerate(classes)}
+
+        def numbered(cells: list[str], class_of: dict[str, str]) -> np.ndarray:
+            known = {cell: places[each] for cell, each in class_of.items()}
+            return np.fromiter((known.get(cell, UNLABELLED) for cell in cells), np.int64)
+
+        return classes, numbered(truth, true), numbered(guesses, guessed) if guesses else None
+
+    def _sets(
+        self, truth: list[str], guesses: list[str]
+    ) -> tuple[list[str], np.ndarray, np.ndarray | None]:
+        """As `_classes` for several labels a row, with a column of 0 and 1 for each label."""
+        sets = {cell: split_labels(cell) for cell in dict.fromkeys([*truth, *guesses])}
+        class_of = class_of_cells(Counter(label for each in sets.values() for label in each))
+        classes = _sorted({*class_of.values()})
+        if len(self.label) > 1:
+            titles = [self.table.titles[place] for place in self.label]
+            classes = titles + [each for each in classes if each not in titles]
+        rows = {
+            cell: np.isin(classes, [class_of.get(each, "") for each in sets[cell]]) for cell in sets
+        }
+        labels, predictions = (
+            np.array([rows[c] for c in cells], np.int64) for cells in (truth, guesses)
+        )
+        labels[[not cell for cell in truth]] = UNLABELLED
+        return classes, labels, predictions if guesses else None
+
+    def _scores(self, classes: list[str], several: bool) -> np.ndarray | None:
+        """A column for each class, or one alone. A class that only a column names is appended."""
+        table, wanted = self.table, {plain_title(each) for each in classes}
+        if not self.asked.score and not self.asked.prediction:
+            self.score = self._named_after(wanted, several) or self.score
+        if not self.score:
+            if self.prediction:
+                return None
+            raise BadInput(
+                f"{table.name}: no column is named 'prediction', 'score' or 'probability', or "
+                f"after each class; there are: {some_of(table.titles, 20)}. Name one with "
+                "--prediction-column or --score-column"
+            )
+        names = [table.titles[place] for place in self.score]
+        if not wanted <= set(map(plain_title, names)):
+            names = [_split_title(title)[1] for title in names]
+        if wanted <= set(map(plain_title, names)) and len(names) > 1:
+            classes += [each for each in names if plain_title(each) not in wanted]
+            places = dict(zip(map(plain_title, names), self.score, strict=True))
+            self.score = [places[plain_title(each)] for each in classes]
+        elif len(names) != len(classes) and (
+            several or names[1:] or (classes[2:] and not self.prediction)
+        ):
+            raise BadInput(
+                f"{table.name}: the {len(classes):,} classes ({some_of(classes)}) need a column of "
+                f"scores each, and there are {len(names):,}"
+            )
+        return np.stack([table.numbers(place) for place in self.score], axis=1)
+
+    def _named_after(self, classes: set[str], several: bool) -> list[int]:
+        """Columns such as `cat` and `dog`, or `p_cat` and `p_dog`, or one of those two."""
+        families, free = defaultdict[str, dict[str, int]](dict), self.free()
+        for place in free:
+            title = self.table.titles[place]
+            kind, of = ("", title) if plain_title(title) in classes else _split_title(title)
+            if (kind or plain_title(of) in classes) and self.table.holds_numbers(place):
+                families[kind][plain_title(of)] = place
+        whole = {kind: [*each.values()] for kind, each in families.items() if classes <= {*each}}
+        if "" in whole and not several:
+            # The labels may lack a class, whose column is the one that makes the rows sum to 1.
+            more = [at for at in free if at not in whole[""] and self._has_fractions(at)]
+            sums = sum(self.table.numbers(place) for place in whole[""] + more)
+            whole[""] += more if np.allclose(np.nan_to_num(sums, nan=1), 1, atol=0.02) else []
+        lone = [[*each.values()] for kind, each in families.items() if kind and {*each} < classes]
+        if not whole and len(classes) == 2 and not several and not self.score and len(lone) == 1:
+            return lone[0]
+        return max(whole.values(), key=lambda places: self._has_fractions(places[0]), default=[])
+
+    def _positive_second(
+        self,
+        classes: list[str],
+        labels: np.ndarray,
+        predictions: np.ndarray | None,
+        scores: np.ndarray | None,
+    ) -> _Answers:
+        """Order two classes so that the positive is the second, and a lone score is its score."""
+        positive, alone = self.asked.positive, scores is not None and scores.shape[1] == 1
+        if len(classes) == 1:
+            other = {"0": "1", "1": "0"}.get(classes[0], positive or f"not {classes[0]}")
+            classes.append(f"not {other}" if other == classes[0] else other)
+            positive = positive or ("1" if other in ("0", "1") else classes[0])
+        if len(classes) != 2:
+            if positive is not None:
+                raise BadInput(
+                    f"{self.table.name}: a positive class needs two classes, and there are "
+                    f"{len(classes):,}: {some_of(classes)}"
+                )
+            return classes, labels, predictions, scores
+        titles = [self.table.titles[self.score[0]]] if alone else []
+        scored = next(
+            (at for title in titles for at in _find(_split_title(title)[1], classes)), None
+        )
+        if positive is not None and not _find(positive, classes):
+            raise BadInput(
+                f"{self.table.name}: the positive class {positive!r} is neither "
+                f"{classes[0]!r} nor {classes[1]!r}"
+            )
+        second = _find(positive, classes)[0] if positive is not None else scored != 0
+        if scores is not None and scored not in (None, second):
+            scores = 1 - scores
+        if second:
+            return classes, labels, predictions, scores
+        turned = np.array([1, 0, UNLABELLED])
+        return (
+            classes[::-1],
+            turned[labels],
+            None if predictions is None else turned[predictions],
+            None if scores is None else scores[:, ::-1],
+        )
+
+    def _flags_with_scores(self) -> list[int]:
+        """The columns of 0 and 1, such as `toxic`, that have a column such as `toxic_score`."""
+        split = [_split_title(title) for title in self.table.titles]
+        scored = {of for kind, of in split if kind}
+        places = [at for at in self.free() if self.table.titles[at] in scored]
+        return [place for place in places if self.table.flags(place) is not None]
+
+    def _predicted_flags(self) -> list[int]:
+        """A column of 0 and 1 such as `toxic_pred` for each column of labels, or else none."""
+        split = {at: _split_title(self.table.titles[at]) for at in self.free()}
+        found = {of: at for at, (kind, of) in split.items() if kind.startswith("pred")}
+        places = [found.get(self.table.titles[place], -1) for place in self.label]
+        return places if all(at >= 0 and self.table.flags(at) is not None for at in places) else []
+
+    def _has_fractions(self, place: int, distinct: int = 0) -> bool:
+        """Whether this is a column of fractions, or its `distinct` numbers hardly repeat."""
+        if not self.table.holds_numbers(place):
+            return False
+        values = self.table.numbers(place)
+        fractions = bool((values % 1 > 0).any())
+        if not distinct:
+            return fractions
+        return distinct > (10 if fractions else max(100, len(values) / 2))
+
+    def _is_free_text(self, place: int) -> bool:
+        """A column `content` of a few codes is a category, and no text."""
+        texts = [cell for cell in self.table.head(place) if isinstance(cell, str)]
+        return 2 * len(set(texts)) > len(texts) and not self.table.holds_numbers(place)
+
+
+def _split_title(title: str) -> tuple[str, str]:
+    """The kind of score and its class, as "p" and "cat" for `p_cat`, or else "" and the title."""
+    match = next(filter(None, (each.fullmatch(title) for each in _SCORE_TITLES)), None)
+    return (match["kind"].casefold(), match["of"]) if match else ("", title)
+
+
+def _find(name: str, classes: Sequence[str]) -> list[int]:
+    alike = [at for at, each in enumerate(classes) if label_key(each) == label_key(name)]
+    flag = as_flag(name)
+    return alike or [
+        at for at, each in enumerate(classes) if flag is not None and as_flag(each) == flag
+    ]
+
+
+def _sorted(classes: set[str]) -> list[str]:
+    if all(re.fullmatch(r"-?\d+", each) for each in classes):
+        return sorted(classes, key=int)
+    return sorted(classes, key=str.casefold if None not in map(as_flag, classes) else str)
+
+
+def _are_sets(cells: list[str]) -> bool:
+    held = set(cells) - {""}
+    return bool(held) and all(cell.endswith(LABEL_SEPARATOR) for cell in held)

@@ -1,0 +1,154 @@
+from contextlib import nullcontext
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+from conceptviews import BadInput, View
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+RNG = np.random.default_rng(0)
+SCORE = RNG.random(60).round(3)
+SPAM = RNG.random(60) < SCORE
+TABLE = pd.DataFrame(
+    {
+        "id": [f"m{at}" for at in range(60)],
+        "site": ["north", "south", None] * 20,
+        "age": [30.5, None, 41] * 20,
+        "label": np.where(SPAM, "spam", "ham"),
+        "score": SCORE,
+    }
+)
+THREE = pd.DataFrame(RNG.dirichlet([1, 1, 1], 60), columns=["owl", "cat", "dog"])
+ANIMALS = RNG.choice(["cat", "dog", "owl"], 60)
+TAGS = ["anger", "joy", "love"]
+HAS, CHANCES = RNG.random((60, 3)) < 0.4, RNG.random((60, 3))
+LISTS = [[tag for tag, has in zip(TAGS, row, strict=True) if has] for row in HAS]
+
+
+def predicted(view):
+    return [view.classes[at] for at in view.predictions]
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("t.csv", lambda path: TABLE.to_csv(path)),
+        ("t.csv", lambda path: TABLE.to_csv(path, sep=";", decimal=",", index=False)),
+        ("t.tsv", lambda path: TABLE.rename(columns=str.upper).to_csv(path, sep="\t", index=False)),
+        ("t.xlsx", lambda path: TABLE.to_excel(path, index=False, startrow=2)),
+        ("t.parquet", lambda path: TABLE.set_index("id").rename_axis(None).to_parquet(path)),
+        ("t.jsonl", lambda path: TABLE.to_json(path, orient="records", lines=True)),
+    ],
+)
+def test_a_table_gives_one_view_however_it_was_saved(tmp_path, name, write):
+    write(tmp_path / name)
+    for view in (View.from_table(tmp_path / name), View.from_table(TABLE)):
+        assert (view.classes, view.objects) == (("ham", "spam"), tuple(TABLE.id))
+        assert view.accuracy == metrics.accuracy_score(SPAM, SCORE >= 0.5)
+        np.testing.assert_allclose(view.probabilities[:, 1], SCORE, atol=1e-6)
+        site, age = view.columns.values()
+        assert site.tolist() == ["north", "south", ""] * 20
+        np.testing.assert_equal(age, TABLE.age.to_numpy())
+
+
+def test_the_options_name_the_positive_class_the_threshold_the_groups_and_the_texts():
+    table = TABLE.assign(score=1 - SCORE, body=TABLE.id + " hello").rename(columns={"label": "is"})
+    options = {"positive": "Ham", "threshold": 0.3, "group": "site", "ignore": ["age"]}
+    view = View.from_table(table, label="is", **options)
+    assert predicted(view) == np.where(table.score >= 0.3, "ham", "spam").tolist()
+    assert (view.group_name, len(set(view.groups)), list(view.columns)) == ("site", 22, ["site"])
+    assert view.take([7]).texts.tolist() == ["m7 hello"]
+
+
+def test_a_score_on_another_scale_needs_a_threshold():
+    table = TABLE.assign(score=(SCORE * 10).astype(int))
+    np.testing.assert_equal(View.from_table(table, threshold=5).predictions, table.score >= 5)
+    with pytest.raises(BadInput, match="threshold"):
+        View.from_table(table)
+
+
+@pytest.mark.parametrize("title", ["{}", "p_{}", "{} Probability", "score({})"])
+@pytest.mark.parametrize("labels", [ANIMALS, np.where(ANIMALS == "owl", "cat", ANIMALS)])
+def test_columns_named_after_the_classes_are_their_scores_in_any_order(title, labels):
+    view = View.from_table(THREE.rename(columns=title.format).assign(label=labels))
+    assert (predicted(view), view.columns) == (THREE.idxmax(axis=1).tolist(), None)
+    np.testing.assert_allclose(view.probabilities, THREE[list(view.classes)], atol=1e-6)
+
+
+@pytest.mark.parametrize("score", [SCORE, 1 - SCORE, np.maximum(SCORE, 1 - SCORE)])
+def test_the_predictions_show_whose_score_a_column_is(score):
+    with nullcontext() if score is SCORE else pytest.warns(UserWarning, match="is read as"):
+        view = View.from_table(TABLE.assign(score=score, pred=np.where(SCORE > 0.5, "SPAM", "ham")))
+    np.testing.assert_allclose(view.probabilities[:, 1], SCORE, atol=1e-6)
+
+
+def test_the_title_of_a_lone_score_shows_its_class():
+    view = View.from_table(TABLE.drop(columns="score").assign(p_ham=1 - SCORE))
+    assert view.accuracy == View.from_table(TABLE).accuracy
+
+
+def test_yes_and_no_may_be_spelled_otherwise_in_the_predictions():
+    view = View.from_table({"label": ["yes", "no", "no", None], "pred": [True, False, True, True]})
+    assert (view.classes, view.accuracy) == (("no", "yes"), 2 / 3)
+
+
+def test_rows_without_an_answer_are_left_out_and_named():
+    with pytest.warns(UserWarning, match="no prediction: 2"):
+        view = View.from_table({"label": [0, 1, 1], "score": [0.2, None, 0.3]})
+    assert (view.objects, view.accuracy) == (("0", "2"), 0.5)
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "cause"),
+    [
+        (TABLE.assign(label=SCORE), {}, "Regression is not supported"),
+        (TABLE.assign(label=None), {}, "'label', is empty"),
+        (TABLE.drop(columns="label"), {}, "--label-column"),
+        (TABLE.drop(columns="score"), {}, "--prediction-column or --score-column"),
+        (TABLE.assign(pred=SPAM * 1), {}, "must name the classes in the same way"),
+        (TABLE.assign(label=ANIMALS), {}, "need a column of scores each"),
+        (TABLE.assign(score=[0.5] * 59 + ["high"]), {}, "line 60: 'score' must be a number"),
+        (TABLE, {"positive": "eggs"}, "neither 'ham' nor 'spam'"),
+        (TABLE, {"group": "patient"}, "--group-column"),
+        (TABLE, {"threshold": 5}, "between 0 and 1"),
+    ],
+)
+def test_a_table_that_cannot_be_read_names_the_cause(table, options, cause):
+    with pytest.raises(BadInput, match=cause):
+        View.from_table(table, **options)
+
+
+def multilabel_views():
+    scores = pd.DataFrame(CHANCES, columns=TAGS)
+    flags = pd.DataFrame(HAS * 1, columns=TAGS)
+    yield View(probabilities=CHANCES, labels=HAS, classes=TAGS)
+    yield View(probabilities=[np.c_[1 - p, p] for p in CHANCES.T], labels=LISTS, classes=TAGS)
+    yield View(logits=np.log(scores / (1 - scores)), labels=flags[TAGS[::-1]])
+    yield View(np.log(CHANCES / (1 - CHANCES)), np.eye(3), labels=pd.Series(LISTS), classes=TAGS)
+    for labels in (LISTS, [*map(";".join, LISTS)], [*map(", ".join, LISTS)], [*map(str, LISTS)]):
+        yield View.from_table(scores.assign(labels=labels))
+    yield View.from_table(flags.join(scores.add_prefix("score_")))
+    yield View.from_table(flags.join((scores >= 0.5).add_suffix("_pred")))
+    guesses = [";".join(scores.columns[row]) for row in CHANCES >= 0.5]
+    yield View.from_table({"label": LISTS, "prediction": guesses})
+
+
+def test_several_labels_a_row_make_a_two_class_view_for_each_label(tmp_path):
+    for made in multilabel_views():
+        made.save(tmp_path / "view.npz")
+        view = View.load(tmp_path / "view.npz")
+        assert (view.multilabel, list(view.classes), view.columns) == (True, TAGS, None)
+        assert view.accuracy == metrics.accuracy_score(HAS, CHANCES >= 0.5)
+        for at, each in enumerate(view.per_label()):
+            assert each.classes == (f"not {TAGS[at]}", TAGS[at])
+            assert each.accuracy == metrics.accuracy_score(HAS[:, at], CHANCES[:, at] >= 0.5)
+            if each.has_scores:
+                np.testing.assert_allclose(each.probabilities[:, 1], CHANCES[:, at], atol=1e-5)
+
+
+def test_a_comma_in_the_name_of_a_class_makes_no_list():
+    names = ["tench, Tinca tinca", "hen", "shark, white"]
+    assert View.from_table({"label": names, "pred": names}).classes == tuple(sorted(names))
