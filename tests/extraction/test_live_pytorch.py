@@ -352,3 +352,45 @@ def test_analyze_reports_the_self_check_and_shows_the_pictures(torch, colours, t
 
     assert (result["accuracy"], result["extraction"]["last_map"]["layer"]) == (23 / 24, "2")
     assert "data:image/png" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+def test_inputs_are_also_run_one_at_a_time_and_any_difference_is_explained(torch, model):
+    def mixing(self, x):
+        return self.fc((h := self.body(x)) - h.mean(0))
+
+    def dropping(self, x):
+        return self.fc(torch.nn.functional.dropout(100 * self.body(x)))
+
+    def watchful(self, x):
+        return self.fc(self.body(x) + 9 * torch.overrides.has_torch_function([x]))
+
+    parts = {"body": model[:-1], "fc": model.fc}
+    with pytest.warns(UserWarning, match="changes with the other inputs of its batch"):
+        extract(wrapped(mixing, **parts), 9 * X)
+    with pytest.warns(UserWarning, match="at random even in evaluation mode"):
+        extract(wrapped(dropping, **parts), X)
+    with pytest.raises(BadInput, match="answers otherwise while its layers are watched"):
+        extract(wrapped(watchful, **parts), X)
+
+
+def test_probabilities_in_half_precision_can_still_fail_the_self_check(torch):
+    class Drifting(torch.nn.Linear):
+        def forward(self, x):
+            return (
+                super().forward(x).softmax(1) if len(x) < 4 else super().forward(x).softmax(1) ** 2
+            )
+
+    model, x = Drifting(64, 4), 30 + np.zeros((5, 64), np.float32)
+    model.weight.data = torch.randn(4, 32).repeat(1, 2) * torch.tensor([1, -1]).repeat_interleave(
+        32
+    )
+    model.weight.data /= 40
+    assert extract(model, x[:3], precision="bfloat16").weights is not None
+    with pytest.raises(BadInput, match="the self-check failed"):
+        extract(model, x, precision="bfloat16")
+
+
+def test_running_out_of_memory_is_no_bad_input(torch, model):
+    model.register_forward_hook(lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    with pytest.raises(conceptviews.JobFailed, match="ran out of memory"):
+        extract(model, X)

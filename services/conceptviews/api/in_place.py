@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from numbers import Number
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,13 @@ class InPlace:
     progress: bool
     extracted: list[tuple[Mapping[str, Any], View, ExtractionSummary]] = field(default_factory=list)
     """What `with_data` has done, for `heat_maps`."""
+    _extractions: list[Extraction] = field(default_factory=list)
+
+    @cached_property
+    def _batches(self) -> Any:
+        from conceptviews.extraction.live_data import UserBatches
+
+        return UserBatches(self.data, self.tables.columns_of_data())
 
     def extract(
         self, fields: Mapping[str, Any], exhibits: Any = None
@@ -58,12 +65,13 @@ class InPlace:
         if self.data is None:
             raise BadInput("a model needs data to run on")
         try:
-            extraction = self._extraction(**fields)
+            self._extractions.append(extraction := self._extraction(**fields))
             with counting(f"{extraction.name}: extracting", self.progress) as progress:
                 if is_path(self.data):
                     data = Path(self.data).expanduser()
                     return extraction.on_files(data, self.tables.columns_of_data(), progress)
-                return extraction.on_batches(self.data, exhibits, progress)
+                joins = bool(self.tables.labels or self.tables.metadata)
+                return extraction.on_batches(self._batches, exhibits, progress, joins=joins)
         except FileNotFoundError as error:
             raise BadInput(f"{error.filename}: {error.strerror}") from error
 
@@ -124,8 +132,9 @@ class InPlace:
 
     def heat_maps(self, model: int, features: Sequence[ShownFeature], objects: int) -> HeatMaps:
         fields, view, summary = self.extracted[model]
-        data = Path(self.data).expanduser() if is_path(self.data) else self.data
-        of, columns = self._extraction(**fields), self.tables.columns_of_data()
+        data = Path(self.data).expanduser() if is_path(self.data) else self._batches
+        of = self._extraction(**fields) if is_path(self.data) else self._extractions[model]
+        columns = self.tables.columns_of_data()
         with (
             counting(f"{of.name}: drawing heat maps", self.progress) as progress,
             second_pass(of, data, columns, view, summary) as again,

@@ -40,6 +40,8 @@ class Extraction:
     transform: Any = None
     joined: Callable[[Inventory], Inventory] = lambda listed: listed
     """Adds what the user's tables say of the objects."""
+    networks: list[Network] = field(default_factory=list)
+    """Those that `on_batches` has run."""
 
     def on_files(
         self, data: Path, columns: Columns, progress: Progress
@@ -63,19 +65,21 @@ class Extraction:
         return view, summary
 
     def on_batches(
-        self, data: Any, exhibits: Any, progress: Progress
+        self, batches: Any, exhibits: Any, progress: Progress, *, joins: bool
     ) -> tuple[View, ExtractionSummary]:
-        """For a Dataset or a DataLoader. `exhibits` gets what a report can show of it."""
-        from conceptviews.extraction.live_data import run_on_batches
-
+        """For `UserBatches`. `exhibits` gets what a report can show of it."""
         if self.asked != Preprocessing():
             raise BadInput("a Dataset prepares its own images; leave out `preprocessing`")
         model, *on_top = self.for_batches()
         with self.undisturbed():
-            network, done, listed = run_on_batches(
-                model, data, self.transform, self.request, bool(self.classes), exhibits, progress
+            known = self.classes or (on_top[-1].classes if on_top else None)
+            network, done, listed = batches.run(
+                model, self.transform, self.request, known, exhibits, progress
             )
-        return self._view([network, *on_top], done, self.joined(listed))
+        if joins:
+            batches.require_row_identity()
+        self.networks[:] = [network, *on_top]
+        return self._view(self.networks, done, self.joined(listed))
 
     def for_batches(self) -> list[Any]:
         """A module as it is, since only its first batch can say what it takes. Else networks."""

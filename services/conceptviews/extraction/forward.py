@@ -1,19 +1,36 @@
-"""The forward pass, and the check that the view reproduces the model's own output."""
+"""The forward pass, and its two self-checks.
+
+The first is that the head gives the model's output from the activations. The second is that a few
+inputs get the same answer when the model is called on them plainly, one at a time.
+"""
 
 import math
 from collections.abc import Sequence, Sized
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from conceptviews.extraction.models.network import Network, blamed_on, padded_runs
+from conceptviews.extraction.models.network import HALF, Network, blamed_on, differ, padded_runs
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.records import Notice
 
 # Sixteen ImageNet images. Fewer are slower, and more gain little for their memory.
 BATCH_VALUES = 2_500_000
 MAX_BATCH = 256
-# Of the largest that a logit could be. Half precision keeps two or three digits.
-_TOLERANCE, _HALF_TOLERANCE = 1e-4, 2e-2
+# A change of this share of the largest value is more than rounding, even in a quantised model.
+_NOTICEABLE = 0.05
+_BATCH_DEPENDENT = Notice(
+    code="batch_dependent",
+    message="The model's answer to an input changes with the other inputs of its batch. Look for "
+    "batch normalisation without running statistics, or a recurrent or attention layer that lacks "
+    "batch_first=True. Another batch size gives other results.",
+)
+_RANDOM_MODEL = Notice(
+    code="random_model",
+    message="The model answers at random even in evaluation mode, as with F.dropout that is not "
+    "given training=self.training. Another run gives other results.",
+)
 _LEAST_PROBABILITY = np.finfo(np.float32).tiny
 
 
@@ -23,6 +40,8 @@ class CheckedBatch(NamedTuple):
     logits: np.ndarray | None
     """objects × classes, where no head can give them from the activations."""
     self_check_error: float
+    output: np.ndarray
+    """The model's own, with a row for each object."""
 
 
 def batch_size(shape: Sequence[int]) -> int:
@@ -30,22 +49,57 @@ def batch_size(shape: Sequence[int]) -> int:
     return min(MAX_BATCH, max(1, BATCH_VALUES // math.prod(shape)))
 
 
-def checked_activations(network: Network, batch: Sized) -> CheckedBatch:
+def checked_activations(network: Network, batch: Any) -> CheckedBatch:
     """The object view of a batch: the tapped values, averaged over their positions."""
     failure = "it fails on this data"
     if isinstance(batch, np.ndarray):
         batch, failure = as_input(network, batch), f"it fails on input of shape {batch.shape}"
     with blamed_on(network.name, failure):
         values, output = tapped_values(network, batch)
-        positions = values.reshape(len(batch), -1, values.shape[-1])
+        # A loader's batch may have any layout, so only the model can count its objects.
+        count = len(batch if isinstance(batch, np.ndarray | list) else values)
+        positions = values.reshape(count, -1, values.shape[-1])
     activations = positions.astype(np.float32, copy=False).mean(axis=1)
     if sum(size > 1 for size in output.shape[1:]) > 1:
-        raise _no_classifier(network, output, len(batch))
+        raise _no_classifier(network, output, count)
     if network.tap.head is None:
-        return CheckedBatch(activations, _logits(network, output, len(batch)), 0.0)
-    tolerance = _HALF_TOLERANCE if network.rounds or values.dtype.itemsize < 4 else _TOLERANCE
-    error = _self_check(network, activations, output.reshape(len(batch), -1), tolerance)
-    return CheckedBatch(activations, None, error)
+        logits = _logits(network, output, count)
+        return CheckedBatch(activations, logits, 0.0, output.reshape(count, -1))
+    rounding = HALF if values.dtype.itemsize < 4 else network.rounding
+    error = _check_head(network, activations, output := output.reshape(count, -1), rounding)
+    return CheckedBatch(activations, None, error, output)
+
+
+def check_one_at_a_time(network: Network, batch: Any, together: CheckedBatch) -> list[Notice]:
+    """Compare the first and last row of a batch with the model's answers to those inputs alone.
+
+    A model that is itself random, or depends on its batch, gets a notice. If we are the cause of
+    the difference, the model is refused.
+    """
+    share = max(_NOTICEABLE, 5 * network.rounding)
+    batch = as_input(network, batch) if isinstance(batch, np.ndarray) else batch
+
+    def ours(one: Any) -> np.ndarray:
+        return checked_activations(network, one).output
+
+    plain = ours if network.batch_size else network.plain or ours
+    for row in {0, len(together.output) - 1}:
+        one, output = batch[row : row + 1], together.output[row]
+        alone = np.empty(0)
+        with suppress(BadInput), blamed_on(network.name, "it takes no batch of one"):
+            alone = plain(one).ravel()
+        if alone.shape != output.shape:  # The batch cannot be cut into its objects.
+            return []
+        if differ(alone, output, share, np.abs(together.output).max()):
+            if differ(alone, plain(one).ravel(), network.rounding):
+                return [_RANDOM_MODEL]
+            if not differ(alone, ours(one).ravel(), share):
+                return [_BATCH_DEPENDENT]
+            raise BadInput(
+                f"{network.name}: the self-check failed: it answers otherwise while its layers "
+                "are watched. Compute its activations yourself, and give them as a view"
+            )
+    return []
 
 
 def _logits(network: Network, output: np.ndarray, objects: int) -> np.ndarray:
@@ -93,8 +147,8 @@ def tapped_values(network: Network, batch: Sized) -> tuple[np.ndarray, np.ndarra
     return features, output
 
 
-def _self_check(
-    network: Network, activations: np.ndarray, output: np.ndarray, tolerance: float
+def _check_head(
+    network: Network, activations: np.ndarray, output: np.ndarray, rounding: float
 ) -> float:
     """Compare link(O Wᵀ + b) with `output`, and refuse a model for which they differ."""
     head, link = network.head, network.head.last_map.output
@@ -106,13 +160,16 @@ def _self_check(
     # Not BLAS, whose threads would go on spinning through the next forward pass.
     logits = np.einsum("on,cn->oc", activations, head.weights).astype(np.float64) + head.bias
     bound = np.linalg.norm(activations.astype(np.float64), axis=1) * head.weights_bound
-    slack = tolerance * (bound + np.abs(head.bias).max())
+    slack = rounding * (bound[:, None] + np.abs(head.bias).max()) + 1e-6
     if link == "other":
-        errors, slack = _prediction_errors(logits, output), slack + 1e-6
+        errors = _prediction_errors(logits, output)[:, None]
     elif output.shape == logits.shape:
-        errors, slack = np.abs(_LINKS[link](logits) - output).max(axis=1), slack + tolerance / 10
+        errors = np.abs((expected := _LINKS[link](logits)) - output)
+        if link in ("softmax", "sigmoid"):  # An error in a logit scales a probability.
+            slack = expected * (1 - expected) * np.expm1(np.minimum(2 * slack, 50))
+        slack = slack + rounding / 4
     else:
-        errors = np.full(len(logits), np.inf)
+        errors = np.full_like(slack, np.inf)
     if not (errors <= slack).all():
         raise BadInput(
             f"{network.name}: the self-check failed: the weights and bias of the layer "

@@ -1,9 +1,16 @@
-"""A PyTorch model on the batches of a Dataset or DataLoader."""
+"""Running a PyTorch model on a Dataset or DataLoader, and knowing which sample each row is."""
 
-from collections.abc import Callable, Iterator
+from conceptviews.extraction.models.network import Transform
+from conceptviews.extraction.models.pytorch.running import EXAMPLES
+from functools import cached_property
+import inspect
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,28 +20,26 @@ import torch
 from conceptviews.extraction.data.images import Batch, decode
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.preprocessing import framing_of
-from conceptviews.extraction.models.network import LoadOptions, Network
-from conceptviews.extraction.models.pytorch.feeding import (
-    image_transform,
-    is_tokenizer,
-    module_network,
-    own_classes,
-    own_transform,
-)
-from conceptviews.extraction.models.pytorch.running import (
-    EXAMPLES,
-    Arguments,
-    torch_network,
-    unwrapped,
-)
+from conceptviews.extraction.forward import checked_activations
+from conceptviews.extraction.loaders.batches import Collator, Split, Splitter
+from conceptviews.extraction.loaders.describing import Origins
+from conceptviews.extraction.loaders.sampling import BATCH_SIZE, Groups, Loader, loader_of
+from conceptviews.extraction.models.network import LoadOptions, Network, blamed_on, differ
+from conceptviews.extraction.models.pytorch import feeding
+from conceptviews.extraction.models.pytorch.running import Arguments, torch_network, unwrapped
 from conceptviews.extraction.passes import Pass, first_images, run_batches
-from conceptviews.extraction.torch_data import OrderedData, collating, ordered
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.preprocessing import Preprocessing
-from conceptviews_shared.views.labels import OutputNames
+from conceptviews_shared.views.building import as_array
+from conceptviews_shared.views.labels import LabelledObjects, OutputNames, as_labels
+from conceptviews_shared.views.view import UNLABELLED
 
 PICTURE_BYTES = 2**28
 _LARGEST_SIDE, _SMALLEST_SIDE = 256, 16
+_REJECTED_KEY = re.compile(r"unexpected keyword argument '(\w+)'")
+_STREAM = "the data is a stream, whose samples have no indices"
+_REORDERED = "the loader's `collate_fn` or `__iter__` reorders, drops or adds samples"
 
 
 @dataclass
@@ -44,103 +49,305 @@ class ReportSamples:
     files: list[str] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
     pictures: list[np.ndarray] = field(default_factory=list)
+    """Each is an array of one image."""
 
     def keep(self, inputs: Arguments | list[str], count: int | None, tokenizer: Any) -> None:
-        if (texts := texts_in(inputs, tokenizer)) or isinstance(inputs, list):
+        if (texts := _texts_in(inputs, tokenizer)) or isinstance(inputs, list):
             self.texts += texts
         elif (
             not self.files and count and (x := inputs.tensors[0]).ndim == 4 and x.shape[1] in (1, 3)
         ):
             side = min(_LARGEST_SIDE, int((PICTURE_BYTES / count / x.shape[1]) ** 0.5))
             if side >= _SMALLEST_SIDE:
-                self.pictures.append(_small(x.detach().float(), side))
+                self.pictures.extend(_small(x.detach().float(), side)[:, None])
 
 
-def texts_in(inputs: Arguments | list[str], tokenizer: Any) -> list[str]:
+class UserBatches:
+    """A Dataset, a DataLoader or tensors, on which one model after another can be run."""
+
+    def __init__(self, data: Any, columns: Columns | None = None) -> None:
+        self._columns, self._collator = columns or Columns(), Collator()
+        # The sampler is drawn from once, so that all models get the same rows.
+        self._loader = loader_of(data, self._collator)
+        self._runs: dict[Any, _Run] = {}
+
+    def run(
+        self,
+        model: Network | torch.nn.Module,
+        transform: Any,
+        options: LoadOptions,
+        classes: OutputNames | None,
+        samples: ReportSamples | None,
+        progress: Callable[[float, float | None], None],
+    ) -> tuple[Network, Pass, Inventory]:
+        """`classes` names the outputs, if the user has. `samples` gets what a report can show."""
+        module = model.module if isinstance(model, Network) else unwrapped(model)
+        if module is None:
+            raise BadInput(f"{options.name}: only a PyTorch model takes a Dataset or a DataLoader")
+
+        @cache
+        def prepare() -> Transform | None:
+            if isinstance(model, Network) and not transform:
+                return model.transform
+            return feeding.image_transform(module, options.name, transform)[0]
+
+        loader, tokenizer = self._loader, transform if feeding.is_tokenizer(transform) else None
+        self._collator.tokenizer, self._collator.transform = tokenizer, prepare
+        we_pad = bool(tokenizer) and getattr(loader.source, "collate_fn", None) is self._collator
+        if we_pad and transform.pad_token is None:
+            loader = loader.one_at_a_time()
+        batches = loader.batches(loader.groups and loader.groups[:1])
+        if (first := next(batches, None)) is None:
+            raise BadInput("the data is empty")
+        splitter = Splitter(inspect.signature(module.forward).parameters, self._columns)
+        if not isinstance(model, Network):
+            network = _network_for(module, transform, splitter, first, options)
+        else:
+            network = model
+        run = self._runs[network.forward] = _Run(network, splitter, loader, tokenizer, prepare)
+        if loader.groups is None:
+            return run.over(chain([first], batches), classes, samples, options, progress)
+        run.settle_order(we_pad=we_pad)
+        return run.over(run.loader.batches(), classes, samples, options, progress)
+
+    def require_row_identity(self) -> None:
+        """Refuse to join a table to rows of which it is not known which samples they are."""
+        if cause := next((run.unknown for run in self._runs.values() if run.unknown), None):
+            raise BadInput(
+                f"the labels or metadata cannot be matched to the rows, since {cause}. Give the "
+                "samples as a list or an indexed Dataset, and keep their order in each batch"
+            )
+
+    def inputs(self, network: Network, rows: Sequence[int]) -> Iterator[tuple[int, Any]]:
+        """These rows again, each as a text or an array, for a network that `run` gave."""
+        run = self._runs[network.forward]
+        self._collator.tokenizer, self._collator.transform = run.tokenizer, run.prepare
+        numbers: Sequence[int] = sorted(rows)
+        if run.unknown:  # A generator is used up by now, and then there are none.
+            batches, numbers = run.loader.batches(), range(max(rows) + 1)
+        else:
+            batches = run.loader.batches([[run.indices[row]] for row in numbers])
+        inputs = (run.splitter.split(batch).inputs for batch in batches)
+        objects = chain.from_iterable(_objects(each, run.tokenizer) for each in inputs)
+        wanted = set(rows)
+        return (pair for pair in zip(numbers, objects, strict=False) if pair[0] in wanted)
+
+
+def _network_for(
+    module: torch.nn.Module, transform: Any, splitter: Splitter, batch: Any, options: LoadOptions
+) -> Network:
+    """A module says what it takes only by running on a batch."""
+    if isinstance(first := splitter.split(batch).inputs, list):
+        return feeding.text_network(module, options, transform)
+
+    def traced(example: Arguments) -> Network:
+        if feeding.is_tokenizer(transform) and "input_ids" in example.by_name:
+            return feeding.text_network(module, options, transform, example)
+        classes = feeding.own_classes(module, options.name)
+        return torch_network(module, options, example, classes=classes)
+
+    with suppress(BadInput):  # The first axis need not be that of the samples.
+        return traced(first[:EXAMPLES])
+    try:
+        return traced(first[:])
+    except BadInput as error:
+        # A wrapper may hand its `**kwargs` to a model that takes only some of the keys.
+        if not (key := _REJECTED_KEY.search(str(error))) or key[1] in splitter.unwanted:
+            raise
+        splitter.unwanted.add(key[1])
+    return _network_for(module, transform, splitter, batch, options)
+
+
+@dataclass
+class _Run:
+    """One model on the data."""
+
+    network: Network
+    splitter: Splitter
+    loader: Loader
+    tokenizer: Any
+    prepare: Callable[[], Transform | None]
+    unknown: str | None = _STREAM
+    """Why it is not known which sample each row is."""
+    random: bool = False
+    """Whether samples change each time that they are loaded."""
+
+    @cached_property
+    def indices(self) -> list[Any]:
+        return sorted(chain(*self.loader.groups or ()))
+
+    def settle_order(self, *, we_pad: bool) -> None:
+        """Choose batches whose rows are known to be their samples, in order.
+
+        Where the user's code sorts a batch, each sample gets a batch of its own, provided that it
+        gets the same answer there. So it does if padding that we added would change the answer.
+        """
+        indices, size = self.indices, min(BATCH_SIZE, max(map(len, self.loader.groups or ())))
+        some = [indices[at] for at in np.random.default_rng(0).permutation(len(indices))[: 3 * size]]
+        groups = [some[at : at + size] for at in range(0, len(some), size)]
+        singles = [[index] for index in groups[0]]
+        once, again = (self._rows(singles[: feeding.TRIES_FOR_CHANCE], _inputs) for _ in range(2))
+        self.random = bool(once) and self._differ(once, again)
+        self.unknown = None
+        if self.loader.keeps_order:
+            if not we_pad or self._same_rows(groups[0]):
+                return
+        elif self._keeps_order(groups):
+            return
+        elif (self.loader.has_own_loop and not self._keeps_order(singles)) or not (
+            self.random or self._same_rows(groups[0])
+        ):
+            self.unknown = _REORDERED
+            return
+        self.loader = self.loader.one_at_a_time()
+
+    def _keeps_order(self, groups: Groups) -> bool:
+        """Whether the rows move along when the batches, and the samples in each, are rotated."""
+        moved = [[*group[1:], group[0]] for group in [*groups[1:], groups[0]]]
+        # The inputs cost less to compare, but only the model knows every layout of a batch.
+        for describe in (_inputs, self._activations):
+            rows, again = self._rows(groups, describe), self._rows(moved, describe)
+            by_index = dict(zip(chain(*moved), again, strict=False))
+            if again and not self._differ(rows, [by_index[index] for index in chain(*groups)]):
+                return True
+        return False
+
+    def _same_rows(self, group: list[Any]) -> bool:
+        """Whether each of these samples gives, alone, one of the rows that they give together."""
+        together = self._rows([group], self._activations)
+        alone = self._rows([[index] for index in group], self._activations)
+        return bool(alone) and all(any(not self._differ([a], [b]) for b in together) for a in alone)
+
+    def _rows(self, groups: Groups, describe: Callable[[Any], list[Any]]) -> list[Any]:
+        """A description of each row of these batches. Empty unless there is one for each sample."""
+        with suppress(BadInput), blamed_on("the data", "it makes no such batch"):
+            batches = islice(self.loader.batches(groups), len(groups) + 1)
+            rows = [describe(self.splitter.split(batch).inputs) for batch in batches]
+            if list(map(len, rows)) == list(map(len, groups)):
+                return list(chain(*rows))
+        return []
+
+    def _activations(self, inputs: Arguments | list[str]) -> list[Any]:
+        return [[row] for row in checked_activations(self.network, inputs).activations]
+
+    def _differ(self, rows: list[Any], others: list[Any]) -> bool:
+        share = max(1e-3, 2 * self.network.rounding)
+        return len(rows) != len(others) or any(
+            differ(a, b, share if a.dtype.kind == "f" else 0)
+            for row, other in zip(rows, others, strict=True)
+            for a, b in zip(row, other, strict=False)
+        )
+
+    def over(
+        self,
+        batches: Iterator[Any],
+        classes: OutputNames | None,
+        samples: ReportSamples | None,
+        options: LoadOptions,
+        progress: Callable[[float, float | None], None],
+    ) -> tuple[Network, Pass, Inventory]:
+        """Run the model on all the batches, and put the rows in the data set's order."""
+        count, indices, framing = len(self.indices) or None, self.indices, None
+        origins = Origins.of(self.loader.dataset, None if self.unknown else indices)
+        if samples and origins.files:
+            # Where the files do not show what the model saw, the batches must.
+            framing = self._framing(origins.files, options.settings.max_pixels)
+            samples.files = origins.files if framing else []
+        splits: list[Split] = []
+
+        def inputs() -> Iterator[Batch]:
+            for batch in map(self.splitter.split, batches):
+                splits.append(_facts_of(batch))
+                if samples:
+                    samples.keep(batch.inputs, count, self.tokenizer)
+                yield Batch(batch.inputs, {})
+
+        done = run_batches(self.network, inputs(), 1, lambda rows: progress(rows, count))
+        order = np.arange(len(done.activations))
+        if not self.unknown and len(order) != count:
+            self.unknown, origins = _REORDERED, replace(origins, rows=[])
+            if samples:
+                samples.files = []
+        elif not self.unknown and (run := list(chain(*self.loader.groups or ()))) != indices:
+            done = done.take(order := np.argsort(run))
+            for shown in (samples.texts, samples.pictures) if samples else ():
+                shown[:] = [shown[at] for at in order] if len(shown) == count else []
+        known = classes or self.network.classes
+        listed, names = self._inventory(origins, splits, order, known, done)
+        network = replace(self.network, classes=names) if names else self.network
+        return network, done.described_as(framing=framing), listed
+
+    def _inventory(
+        self,
+        origins: Origins,
+        splits: list[Split],
+        order: np.ndarray,
+        known: OutputNames | None,
+        done: Pass,
+    ) -> tuple[Inventory, OutputNames | None]:
+        first, count, names = splits[0], len(order), None
+        labelled = LabelledObjects([], np.full(count, UNLABELLED))
+        if first.labels is not None:
+            labels = np.concatenate([each.labels for each in splits])
+            labels = as_labels(labels, count, "the data's labels")[order]
+            outputs = done.outputs(self.network.class_view)
+            labelled, names = origins.labelled(labels, first.label_key, known, outputs)
+        columns = origins.columns({"label", first.label_key, *first.input_keys})
+        if self.unknown:  # Then only the batches can say what belongs to which row.
+            gathered = defaultdict(list)
+            for title, cells in (item for each in splits for item in each.others.items()):
+                gathered[title] += cells
+            columns = {title: cells for title, cells in gathered.items() if len(cells) == count}
+        objects = None if self.unknown else origins.names(self.indices)
+        notices = [feeding.RANDOM_INPUT] if self.random else []
+        return Inventory("the data", objects, labelled, notices, origins.as_cells(columns)), names
+
+    def _framing(self, files: list[str], max_pixels: int) -> Preprocessing | None:
+        def read(row: int) -> Any:
+            return decode(Path(files[row]).read_bytes(), max_pixels)
+
+        images = list(first_images(read, min(len(files), feeding.TRIES_FOR_CHANCE)))
+        seen = self._rows([[index] for index in self.indices[: len(images)]], _inputs)
+        return framing_of([(image, row[0]) for image, row in zip(images, seen, strict=False)])
+
+
+def _inputs(inputs: Arguments | list[str]) -> list[Any]:
+    """Each sample's arrays, where a batch has a row for each."""
+    if isinstance(inputs, list):
+        return [[np.frombuffer(f" {text}".encode(), np.uint8)] for text in inputs]
+    tensors = [each.detach().cpu() for each in inputs.tensors] if inputs.by_rows else []
+    arrays = ((x.float() if x.is_floating_point() else x.long()).numpy() for x in tensors)
+    return list(zip(*arrays, strict=True))
+
+
+def _facts_of(batch: Split) -> Split:
+    """A copy of a batch's labels and of its single values, without its inputs."""
+    lists = {
+        key: values.tolist() if getattr(values, "ndim", 0) == 1 else values
+        for key, values in batch.others.items()
+    }
+    others = {
+        key: values
+        for key, values in lists.items()
+        if isinstance(values, list) and all(np.isscalar(each) or each is None for each in values)
+    }
+    labels = None if batch.labels is None else np.array(as_array("labels", batch.labels), ndmin=1)
+    return batch._replace(inputs=[], labels=labels, others=others)
+
+
+def _objects(inputs: Arguments | list[str], tokenizer: Any) -> list[Any]:
+    if (texts := _texts_in(inputs, tokenizer)) or isinstance(inputs, list):
+        return texts
+    x = inputs.tensors[0].detach().cpu()
+    return list((x.float() if x.is_floating_point() else x).numpy())
+
+
+def _texts_in(inputs: Arguments | list[str], tokenizer: Any) -> list[str]:
     if isinstance(inputs, list):
         return inputs
-    if is_tokenizer(tokenizer) and "input_ids" in inputs.by_name:
+    if tokenizer and "input_ids" in inputs.by_name:
         return tokenizer.batch_decode(inputs.by_name["input_ids"], skip_special_tokens=True)
     return []
-
-
-def ordered_for(
-    model: Network | torch.nn.Module,
-    data: Any,
-    transform: Any,
-    options: LoadOptions,
-    rows: list[int] | None = None,
-) -> tuple[torch.nn.Module, OrderedData]:
-    module = model.module if isinstance(model, Network) else unwrapped(model)
-    if module is None:
-        raise BadInput(f"{options.name}: only a PyTorch model takes a Dataset or a DataLoader")
-
-    @cache  # Only a data set of images needs one, and looking for it may fail.
-    def preparing() -> Any:
-        if isinstance(model, Network) and not transform:
-            return model.transform
-        found = transform or own_transform(module)[0]
-        return found and image_transform(found, options.name)
-
-    tokenizer = transform if is_tokenizer(transform) else None
-    return module, ordered(data, collating(preparing, tokenizer), rows)
-
-
-def network_for(
-    model: Network | torch.nn.Module,
-    first: Arguments | list[str],
-    transform: Any,
-    options: LoadOptions,
-) -> Network:
-    if isinstance(model, Network):
-        return model
-    if isinstance(first, list):
-        return module_network(model, replace(options, example=first), transform)
-    classes = own_classes(unwrapped(model))
-    return torch_network(model, options, first.first(EXAMPLES), classes=classes)
-
-
-def run_on_batches(
-    model: Network | torch.nn.Module,
-    data: Any,
-    transform: Any,
-    options: LoadOptions,
-    named: bool,
-    exhibits: ReportSamples | None,
-    progress: Callable[[float, float | None], None],
-) -> tuple[Network, Pass, Inventory]:
-    """`named` says whether the user has named the model's classes."""
-    module, loaded = ordered_for(model, data, transform, options)
-    count = (loaded.indices and len(loaded.indices)) or None
-    if (first := next(inputs := loaded.inputs(module), None)) is None:
-        raise BadInput("the data is empty")
-    network, framing = network_for(model, first, transform, options), None
-    if exhibits and loaded.files and isinstance(first, Arguments):
-        # Where the files do not show what the model saw, the batches must.
-        framing = _framing(loaded.files, first.tensors[0], options.settings.max_pixels)
-        exhibits.files = loaded.files if framing else []
-
-    def batches() -> Iterator[Batch]:
-        for each in chain([first], inputs):
-            if exhibits:
-                exhibits.keep(each, count, transform)
-            yield Batch(each, {})
-
-    done = run_batches(network, batches(), 1, lambda rows: progress(rows, count))
-    outputs = done.outputs(network.class_view)
-    # A model is trained on its data set's numbers, so where it has no names it takes those.
-    takes_names = not (network.classes or named) and len(loaded.classes) == outputs
-    listed = loaded.inventory(
-        len(done.activations), by_name=bool(loaded.classes) and not takes_names
-    )
-    if takes_names:
-        network = replace(network, classes=OutputNames(names=loaded.classes))
-    return network, done.described_as(framing=framing), listed
-
-
-def _framing(files: list[str], batch: torch.Tensor, max_pixels: int) -> Preprocessing | None:
-    images = first_images(lambda at: decode(Path(files[at]).read_bytes(), max_pixels), len(batch))
-    return framing_of(list(zip(images, batch.detach().float().cpu().numpy(), strict=False)))
 
 
 def _small(images: torch.Tensor, side: int) -> np.ndarray:

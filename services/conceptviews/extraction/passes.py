@@ -15,9 +15,15 @@ from conceptviews.extraction.data.images import (
     Unreadable,
     image_batches,
     map_ahead,
+    upright,
 )
 from conceptviews.extraction.data.preprocessing import ImageFeed, array_batch, framing_of
-from conceptviews.extraction.forward import CheckedBatch, batch_size, checked_activations
+from conceptviews.extraction.forward import (
+    CheckedBatch,
+    batch_size,
+    check_one_at_a_time,
+    checked_activations,
+)
 from conceptviews.extraction.models.network import Network
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews_shared.errors import BadInput
@@ -46,6 +52,10 @@ class Pass:
 
     def described_as(self, **fields: Any) -> "Pass":
         return replace(self, described=self.described.model_copy(update=fields))
+
+    def take(self, rows: np.ndarray) -> "Pass":
+        logits = None if self.logits is None else self.logits[rows]
+        return replace(self, activations=self.activations[rows], logits=logits)
 
     def outputs(self, head: LinearHead | None) -> int:
         """How many classes the model has."""
@@ -90,17 +100,21 @@ def run_network(
             batches = image_batches(read, count, size, threads, feed.pixels, feed.batch)
     done = run_batches(network, batches, threads, lambda rows: progress(rows, count))
     done = done.described_as(preprocessing=used, framing=framing)
-    return done if order is None else _rows(done, np.argsort(order))
+    return done if order is None else done.take(np.argsort(order))
 
 
 def one_input(network: Network, found: Image.Image | np.ndarray | str, asked: Preprocessing) -> Any:
-    """One object as `run_network` feeds it."""
+    """One object as `run_network` feeds it.
+
+    A photo that was fed lying on its side comes upright, so it gets no heat map that would not fit
+    its picture.
+    """
     if isinstance(found, str):
         return found
     if isinstance(found, np.ndarray):
         return array_batch(found[None], network, asked, "")[0]
     if network.transform and asked == Preprocessing():
-        return network.transform(found)
+        return network.transform(upright(found))
     feed = ImageFeed.of(network, asked, "")
     return feed.batch(feed.pixels(found)[None])[0]
 
@@ -139,9 +153,10 @@ def stacked(below: Pass, on_top: Pass) -> Pass:
 def run_batches(
     network: Network, batches: Iterable[Batch], threads: int, progress: Callable[[int], None]
 ) -> Pass:
-    def forward(batch: Batch) -> tuple[dict[int, str], CheckedBatch | None]:
-        values = batch.values
-        return batch.skipped, None if values is None else checked_activations(network, values)
+    """Run the model on each batch, and check it one input at a time on the first."""
+
+    def forward(batch: Batch) -> tuple[Batch, CheckedBatch | None]:
+        return batch, None if batch.values is None else checked_activations(network, batch.values)
 
     at_once = min(threads, PASSES_AT_ONCE)
     results = map_ahead(forward, batches, at_once) if network.reentrant else map(forward, batches)
@@ -149,14 +164,18 @@ def run_batches(
     activations, logits = bytearray(), bytearray()
     skipped: dict[int, str] = {}
     filled, worst = 0, 0.0
-    for unreadable, checked in results:
-        skipped |= unreadable
+    notices = list(network.tap.described.notices)
+    for batch, checked in results:
+        skipped |= batch.skipped
         if checked:
+            if not filled:
+                notices += check_one_at_a_time(network, batch.values, checked)
             activations += checked.activations.tobytes()
             logits += b"" if checked.logits is None else checked.logits.tobytes()
             filled, worst = filled + len(checked.activations), max(worst, checked.self_check_error)
         progress(filled + len(skipped))
-    rows, described = _matrix(activations, filled), network.tap.described
+    rows = _matrix(activations, filled)
+    described = network.tap.described.model_copy(update={"notices": notices})
     if network.tap.head is None:
         return Pass(rows, skipped, described, _matrix(logits, filled))
     return Pass(rows, skipped, described.model_copy(update={"self_check_error": worst}))
@@ -164,11 +183,6 @@ def run_batches(
 
 def _runs(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
     return (rows[start : start + size] for start in range(0, len(rows), size))
-
-
-def _rows(done: Pass, rows: np.ndarray) -> Pass:
-    logits = None if done.logits is None else done.logits[rows]
-    return replace(done, activations=done.activations[rows], logits=logits)
 
 
 def _matrix(values: bytearray, rows: int) -> np.ndarray:

@@ -89,3 +89,9 @@ def test_the_options_decide_what_the_model_is_fed(tmp_path, options, fed):
 def test_a_bad_exif_block_does_not_cost_the_image(kind):
     content = saved(ORANGE, kind, exif=b"Exif\0\0not TIFF at all", lossless=True)
     assert decode(content, 10**6).getpixel((0, 0)) == (255, 102, 0)
+
+
+def test_pillows_size_guard_is_neither_switched_off_nor_our_limit(monkeypatch):
+    assert Image.MAX_IMAGE_PIXELS
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert decode(saved(ORANGE, "PNG"), 128).size == (16, 8)

@@ -13,6 +13,7 @@ from PIL import Image
 import conceptviews
 from conceptviews.extraction.models import hub
 from conceptviews_shared.errors import BadInput, JobFailed
+from tests.support import tiny_models as tiny
 from tests.support.extraction import extract
 
 pytestmark = pytest.mark.xdist_group("pytorch")
@@ -236,3 +237,75 @@ def test_an_outage_is_a_fault_to_retry_and_a_refusal_is_bad_input(own_hub, statu
     cause = "cannot be reached" if error is JobFailed else "has no such model"
     with pytest.raises(error, match=f"hf:me/vit: Hugging Face {cause}"):
         hub.pinned("hf:me/vit")
+
+
+@pytest.mark.parametrize(
+    ("problem", "cause"),
+    [("regression", "regression model"), ("multi_label_classification", "multi-label model")],
+)
+def test_a_model_whose_answer_is_not_its_largest_output_is_refused(tmp_path, problem, cause):
+    model, tokenizer = tiny.text_model(problem_type=problem), tiny.tokenizer()
+    with pytest.raises(BadInput, match=cause):
+        conceptviews.extract(tiny.saved(tmp_path, model, tokenizer), ["a dog"])
+    for data in (["a dog"], tokenizer(["a dog"], return_tensors="pt")):
+        with pytest.raises(BadInput, match=cause):
+            conceptviews.extract(model, data, transform=tokenizer)
+
+
+def test_a_folder_that_its_library_would_complete_by_guessing_is_refused(tmp_path):
+    import transformers as hf
+
+    def refused(model, cause):
+        with pytest.raises(BadInput, match=cause):
+            conceptviews.extract(model, ["a dog"])
+
+    folder = tiny.saved(tmp_path / "bert", model := tiny.text_model())
+    refused(folder, "its tokenizer is missing")
+    refused(hf.AutoModelForSequenceClassification.from_pretrained(folder), "tokenizer is missing")
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "BertTokenizer"}')
+    refused(folder, "its tokenizer is missing")
+    config = json.loads((folder / "config.json").read_text())
+    quantised = {"quantization_config": {"quant_method": "bitsandbytes", "load_in_8bit": True}}
+    (folder / "config.json").write_text(json.dumps(config | quantised))
+    refused(folder, "its weights are quantised")
+    refused(tiny.saved(tmp_path / "lora", tiny.with_lora(model)), "adapter without its base model")
+
+
+def test_a_tokenizer_from_the_hub_gets_all_the_files_of_its_kind(own_hub, tmp_path):
+    import transformers as hf
+
+    folder = tiny.saved(tmp_path / "m", model := tiny.text_model("roberta").requires_grad_(False))
+    (folder / "vocab.txt").write_text("a 1\nb 1\nab 1\n")
+    (folder / "bpe.codes").write_text("a b</w> 1\n")
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "BertweetTokenizer"}')
+    own_hub.commits[own_hub.main] = {each.name: each.read_bytes() for each in folder.iterdir()}
+    expected = model(**hf.AutoTokenizer.from_pretrained(folder)("ab a", return_tensors="pt")).logits
+    view = conceptviews.extract("hf:me/bertweet", ["ab a"])
+    np.testing.assert_allclose(view.logits, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("ConvNext", {"size": {"shortest_edge": 224}}),
+        ("ConvNext", {"size": {"shortest_edge": 384}}),
+        ("EfficientNet", {"include_top": True}),
+        ("Levit", {}),
+        ("MobileViT", {}),
+    ],
+)
+def test_a_flag_replaces_one_setting_of_what_the_processor_really_does(tmp_path, kind, settings):
+    import torch
+    import transformers as hf
+
+    processor = getattr(hf, f"{kind}ImageProcessor")(**settings)
+    config = hf.ResNetConfig(embedding_size=4, hidden_sizes=[4], depths=[1])
+    model = hf.ResNetForImageClassification(config).eval().requires_grad_(False)
+    coarse = np.random.default_rng(0).integers(256, size=(4, 6, 3), dtype=np.uint8)
+    image = Image.fromarray(coarse).resize((600, 400), Image.Resampling.BICUBIC)
+    pixels = processor(image, return_tensors="pt").pixel_values
+    view = conceptviews.extract(
+        tiny.saved(tmp_path, model, processor), [image], preprocessing={"interpolation": "bicubic"}
+    )
+    expected = torch.flatten(model.resnet(pixels).pooler_output, 1)
+    np.testing.assert_allclose(view.activations, expected, atol=0.01 * expected.max())

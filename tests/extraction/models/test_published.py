@@ -46,7 +46,7 @@ def test_an_architecture_with_random_weights_passes_the_self_check(name, tmp_pat
     kernel, bias = model.weights[-2:]
     network = keras_models.published_network(name, model, LoadOptions(name, tmp_path, Settings()))
     image = random.uniform(-1, 1, (1, *network.preprocessing.size, 3))
-    activations, _, error = checked_activations(network, image)
+    activations, _, error, _ = checked_activations(network, image)
     assert error < 1e-4
     assert np.std(activations @ network.head.weights.T) > 1e-3
     np.testing.assert_array_equal(network.head.weights, np.squeeze(kernel.numpy()).T)

@@ -115,7 +115,12 @@ def test_a_checkpoint_is_read_however_it_was_wrapped(tmp_path, name):
         "lightning.ckpt": {
             "state_dict": under("model._orig_mod.") | {"loss.weight": torch.ones(5)}
         },
-        "script.pth.tar": {"model_ema": under("", 2), "model": under("module."), **extras},
+        # Only timm's own loader prefers the moving average.
+        "script.pth.tar": {
+            "model_ema": under("", 1 if name.startswith("timm") else 2),
+            "model": under("module.", 2 if name.startswith("timm") else 1),
+            **extras,
+        },
     }
     for file, content in checkpoints.items():
         torch.save(content, tmp_path / file)

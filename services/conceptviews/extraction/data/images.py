@@ -12,7 +12,7 @@ from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps
 
 # Content picks among these. Pillow's other readers include one that runs Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000")
@@ -24,7 +24,8 @@ SUFFIXES = frozenset(
 # The uncompressed size of a pixel of four 16-bit channels.
 MAX_BYTES_A_PIXEL = 8
 
-Image.MAX_IMAGE_PIXELS = None  # The limit is ours, from the settings.
+# The key in `Image.info` of the image as its file holds it, where that is not as it is shown.
+_STORED = "as stored"
 ImageReader = Callable[[int], Image.Image]
 """The image at a place in a shard. Raises Unreadable, and may be called from several threads."""
 
@@ -46,22 +47,58 @@ def check_file_size(size: int, max_pixels: int) -> None:
 
 
 def decode(content: bytes, max_pixels: int) -> Image.Image:
-    """Upright, in 8-bit RGB, with white behind what is transparent."""
+    """The image as a viewer shows it: upright, in 8-bit RGB, and on white where transparent."""
     try:
-        image = Image.open(io.BytesIO(content), formats=_FORMATS)
-        if image.width * image.height > max_pixels:
+        stored = shown = _open(content)
+        if stored.width * stored.height > max_pixels:
             raise Unreadable(f"it has over {max_pixels:,} pixels (CONCEPTVIEWS_MAX_PIXELS)")
-        image.load()
+        stored.load()
         # A viewer shows the pixels whatever is wrong with the EXIF block.
         with suppress(Exception):
-            ImageOps.exif_transpose(image, in_place=True)
-        return _rgb(image)
+            if _is_turned(stored):
+                shown = ImageOps.exif_transpose(stored)
+        if (shown := _rgb(shown)) is not stored:
+            shown.info[_STORED] = stored
+        return shown
     except Unreadable:
         raise
-    except UnidentifiedImageError as error:
-        raise Unreadable("it is not an image in a known format") from error
+    except Image.DecompressionBombError as error:
+        raise Unreadable("it has more pixels than Pillow allows in this format") from error
     except Exception as error:  # Each of Pillow's readers fails in its own way.
         raise Unreadable("it is truncated or damaged") from error
+
+
+def _open(content: bytes) -> Image.Image:
+    """`Image.open`, less its limit on pixels, which could only be set for the whole process."""
+    Image.init()
+    for reader, accepts in (Image.OPEN[kind] for kind in _FORMATS if kind in Image.OPEN):
+        if accepts and accepts(content[:16]):
+            return reader(io.BytesIO(content), "")
+    raise Unreadable("it is not an image in a known format")
+
+
+def _is_turned(image: Image.Image) -> bool:
+    return image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+
+
+def as_opened(image: Image.Image) -> list[Image.Image]:
+    """The ways in which a data set may have opened the file of an image, the likeliest first.
+
+    `ImageFolder` converts to RGB. That would clip an image of more than 8 bits, so a data set of
+    those leaves them as they are.
+    """
+    if (stored := image.info.get(_STORED)) is None:
+        return [image]
+    both = [stored.convert("RGB"), stored]
+    return both[::-1] if stored.mode.startswith(("I", "F")) else both
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """The image, such that `as_opened` does not turn it on its side again."""
+    with suppress(Exception):
+        if _STORED in image.info and _is_turned(image.info[_STORED]):
+            del (image := image.copy()).info[_STORED]
+    return image
 
 
 def _rgb(image: Image.Image) -> Image.Image:
@@ -116,7 +153,7 @@ def map_ahead(work: Callable[[A], B], items: Iterable[A], threads: int) -> Itera
 
 
 class DecodedImages:
-    """Whole RGB images, so that models of any size and preprocessing share them.
+    """Whole images whose files hold plain RGB, which models of any preprocessing can share.
 
     The file has no name, and so goes with the process however that ends. Once it is full, what is
     in it stays: models read the data in the same order, so the oldest image is needed first.
@@ -148,7 +185,7 @@ class DecodedImages:
         return Image.frombytes("RGB", size, pixels)
 
     def _keep(self, key: Hashable, image: Image.Image) -> None:
-        if 3 * image.width * image.height > self._room:
+        if 3 * image.width * image.height > self._room or _STORED in image.info:
             return
         pixels = image.tobytes()
         with self._lock, suppress(OSError):  # A full disk only means decoding again.

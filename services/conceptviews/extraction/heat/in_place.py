@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,10 @@ from conceptviews_shared.views.view import View
 def second_pass(
     of: Extraction, data: Any, columns: Columns, view: View, summary: ExtractionSummary
 ) -> Iterator[SecondPass | None]:
-    """`data` is a `Path`, or what PyTorch reads. None where no map could be laid over it."""
+    """`data` is a `Path`, or `UserBatches`. None where no map could be laid over it."""
     with of.undisturbed():
         if not isinstance(data, Path):
-            from conceptviews.extraction.heat.batches import pass_over_batches
-
-            yield pass_over_batches(of.for_batches(), data, of.transform, of.request, view)
+            yield SecondPass(as_one(of.networks), view, partial(data.inputs, of.networks[0]))
             return
         with open_objects(data, columns, of.request.settings, of.request.scratch) as opened:
             objects, listed = opened

@@ -7,7 +7,13 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from conceptviews.extraction.models.hugging_face import CONFIG, PROCESSOR, library_of
+from conceptviews.extraction.models.hugging_face import (
+    ADAPTER,
+    CONFIG,
+    MERGE_ADVICE,
+    PROCESSOR,
+    library_of,
+)
 from conceptviews.extraction.models.network import blamed_on
 from conceptviews_shared.errors import BadInput, JobFailed, causes, require_extra
 from conceptviews_shared.records import some_of
@@ -52,7 +58,13 @@ def snapshot(name: str, kind_of: KindOf = library_of) -> Path:
     with _reaching_the_hub(name):
         config = _fetch(repository, CONFIG, revision)
         assert config
-        for file in _READERS[kind_of(json.loads(config.read_bytes()), name)]:
+        kind = kind_of(json.loads(config.read_bytes()), name)
+        # Transformers would apply it to the weights of the repository that the adapter names.
+        if kind != "timm" and _fetch(repository, ADAPTER, revision):
+            raise BadInput(f"{name}: it is an adapter. {MERGE_ADVICE}")
+        for file in _READERS[kind]:
+            _fetch(repository, file, revision)
+        for file in _vocabulary_files(config.parent, name) if kind == "texts" else ():
             _fetch(repository, file, revision)
         weights = next(filter(None, (_fetch(repository, f, revision) for f in _WEIGHTS)), None)
         if weights is None:
@@ -61,6 +73,20 @@ def snapshot(name: str, kind_of: KindOf = library_of) -> Path:
             for shard in set(json.loads(weights.read_bytes())["weight_map"].values()):
                 _fetch(repository, shard, revision)
     return config.parent
+
+
+def _vocabulary_files(folder: Path, name: str) -> set[str]:
+    """The further files that a model's kind of tokenizer reads, such as BERTweet's `bpe.codes`."""
+    require_extra("hub", "transformers", name)
+    from transformers.models.auto import tokenization_auto as known
+
+    config: dict[str, Any] = {}
+    for file in filter(Path.is_file, [folder / CONFIG, folder / "tokenizer_config.json"]):
+        config |= json.loads(file.read_bytes())
+    kinds = config.get("tokenizer_class"), known.TOKENIZER_MAPPING_NAMES.get(config["model_type"])
+    classes = map(known.tokenizer_class_from_name, filter(None, kinds))
+    files = {file for each in classes for file in getattr(each, "vocab_files_names", {}).values()}
+    return files - set(_READERS["texts"])
 
 
 def timm_config(architecture: str) -> Any:

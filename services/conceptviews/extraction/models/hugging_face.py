@@ -2,22 +2,35 @@
 
 import json
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
-from conceptviews.extraction.models.network import LoadOptions
-from conceptviews_shared.errors import BadInput
+import numpy as np
+from PIL import Image
+
+from conceptviews.extraction.models.network import LoadOptions, Transform, blamed_on
+from conceptviews_shared.errors import BadInput, require_extra
 from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.views.labels import OutputNames
 
 CONFIG, PROCESSOR = "config.json", "preprocessor_config.json"
 _PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
 _IMAGENET_CLASSES = 1000
+ADAPTER = "adapter_config.json"
+MERGE_ADVICE = "Merge it into its base model with PEFT's merge_and_unload(), and save that"
+# The processors whose steps our own options can express, where Transformers is not installed.
+_PLAIN_PROCESSORS = re.compile(
+    r"(ViT|DeiT|Beit|Bit|CLIP|Siglip|ConvNext|MobileNetV\d|MobileViT)(ImageProcessor|FeatureExtractor)"
+)
+_CONVNEXT_STRETCHES_FROM = 384
 # Through these entries, a config makes its library open a path or an address, or fetch a kernel.
 _REACHING_OUT = re.compile(
     r"(\w*_)?(file|files|path|url|overlay|implementation(_internal)?|hub_id)"
-    r"|source|transformers_weights|auto_map|quantization_config"
+    r"|source|transformers_weights|auto_map(ping)?|megatron_\w+"
 )
 
 
@@ -26,6 +39,7 @@ def library_of(config: dict[str, Any], name: str) -> Literal["timm", "images", "
     architectures = ", ".join(map(str, config.get("architectures") or ()))
     if "registered_name" in config:
         raise BadInput(f"{name}: this is a Keras preset; save the model as a .keras file")
+    check_problem_type(config.get("problem_type"), name)
     if "ForImageClassification" in architectures:
         return "images"
     if "ForSequenceClassification" in architectures:
@@ -34,6 +48,19 @@ def library_of(config: dict[str, Any], name: str) -> Literal["timm", "images", "
         return "timm"
     kind = architectures or config.get("architecture") or config.get("model_type") or "unknown"
     raise BadInput(f"{name}: this is no classifier of images or of texts (its kind is {kind})")
+
+
+def check_problem_type(problem_type: str | None, name: str) -> None:
+    """Refuse a model of Transformers whose answer is not its largest output."""
+    if problem_type == "regression":
+        raise BadInput(
+            f"{name}: it is a regression model, as its `problem_type` says, and no classifier"
+        )
+    if problem_type == "multi_label_classification":
+        raise BadInput(
+            f"{name}: it is a multi-label model, as its `problem_type` says. Only models that "
+            "choose one class can be analysed"
+        )
 
 
 def image_text_kind(config: dict[str, Any], name: str) -> Literal["both"]:
@@ -54,11 +81,102 @@ def timm_preprocessing(config: dict[str, Any]) -> Preprocessing:
     )
 
 
-def processor_preprocessing(config: dict[str, Any]) -> Preprocessing:
-    """What an image processor of Transformers does, as near as our options can say it."""
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Transformers draws a bar for each load, and warns even of its own default configs."""
+    from transformers.utils import logging
+
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()
+
+
+@quietly()
+def saved_tokenizer(place: Path | str, name: str) -> Any:
+    """The tokenizer in a folder, or the one that goes with a model's `name_or_path`."""
+    from transformers import AutoTokenizer
+
+    remedy = "Save it to the model's folder, or give it as `transform` with a model in memory"
+    with blamed_on(name, "its tokenizer is missing", remedy):
+        tokenizer = AutoTokenizer.from_pretrained(place, trust_remote_code=False)
+        # Without a vocabulary, Transformers makes up a tokenizer that knows only special tokens.
+        if len(tokenizer) - len(tokenizer.added_tokens_decoder) < 2:
+            raise ValueError("there is no vocabulary")
+    return tokenizer
+
+
+@quietly()
+def saved_processor(place: Path | str, name: str) -> Any:
+    """The image processor in a folder, or the one that goes with a model's `name_or_path`."""
+    from transformers import AutoImageProcessor
+
+    remedy = "Save it to the model's folder, or give it as `transform` with a model in memory"
+    with blamed_on(name, "its image processor is missing", remedy):
+        return AutoImageProcessor.from_pretrained(place, trust_remote_code=False)
+
+
+def library_transform(transform: Any, name: str, channels: int | None) -> Transform:
+    """From an image to an array, by an image processor or a published model's own transform."""
+
+    def prepare(image: Image.Image) -> np.ndarray:
+        with blamed_on(name, "its transform fails on an image"):
+            mode = "L" if channels == 1 else "RGB"
+            made = transform(image if image.mode == mode else image.convert(mode))
+            return np.asarray(made["pixel_values"][0] if isinstance(made, Mapping) else made)
+
+    return prepare
+
+
+def measured_preprocessing(processor: Any, prepare: Transform) -> Preprocessing:
+    """What an image processor does, in our options, as measured on a test picture.
+
+    Plain colours show its values. A ramp from black to white shows the share of the width that it
+    keeps, which is all of a wide image only if it stretches.
+    """
+    if config := getattr(processor, "data_config", None):  # It wraps a model of timm.
+        return timm_preprocessing(config)
+    black, white, red = (
+        prepare(Image.new("RGB", (64, 64), colour)) for colour in ("black", "white", "red")
+    )
+    size = black.shape[1:]
+    black, white, red = (np.float64(x[:, size[0] // 2, size[1] // 2]) for x in (black, white, red))
+
+    def share_kept(width: int) -> float:
+        ramp = Image.linear_gradient("L").rotate(90).resize((width, 512)).convert("RGB")
+        row = (prepare(ramp)[0, size[0] // 2] - black[0]) / (white[0] - black[0])
+        return float(np.polyfit(np.arange(size[1]) / size[1], row, 1)[0])
+
+    resized = max(size[1], round(size[1] / share_kept(512)))
+    rescales = getattr(processor, "do_rescale", True)
+    top = round(255 * (getattr(processor, "rescale_factor", 1 / 255) if rescales else 1), 6)
+    std = top / (white - black)
+    return Preprocessing(
+        size=size,
+        crop=None if share_kept(1024) > 0.98 else 10**4 * size[1] // resized / 10**4,
+        interpolation=_PILLOW_FILTERS.get(getattr(processor, "resample", 2)),
+        channels="bgr" if red[0] == black[0] else "rgb",
+        pixel_range=(0, top),
+        mean=tuple((-black * std).round(5)),
+        std=tuple(std.round(5)),
+    )
+
+
+def configured_preprocessing(config: dict[str, Any], name: str) -> Preprocessing:
+    """What a plain image processor does, from its config. Any other needs Transformers."""
     if "data_config" in config:  # It wraps a model of timm.
         return timm_preprocessing(config["data_config"])
+    kind = config.get("image_processor_type") or config.get("feature_extractor_type")
+    if kind and not _PLAIN_PROCESSORS.match(kind):
+        require_extra("hub", "transformers", f"{name}: its {kind}")
     size, crop = _sides(config.get("size")), config.get("crop_pct")
+    if crop and size and size[0] >= _CONVNEXT_STRETCHES_FROM:
+        crop = None
     if config.get("do_center_crop") and size and (kept := _sides(config.get("crop_size"))):
         size, crop = kept, crop or kept[0] / size[0]
     normalised = config.get("do_normalize", True)
@@ -104,11 +222,11 @@ def imagenet_classes() -> OutputNames:
 
 
 def recognises(path: Path) -> bool:
-    return (path / CONFIG).is_file() and bool(weight_files(path))
+    return any((path / each).is_file() for each in (CONFIG, ADAPTER)) and bool(weight_files(path))
 
 
 def weight_files(folder: Path) -> list[Path]:
-    return sorted([*folder.glob("*.safetensors"), *folder.glob("pytorch_model*.bin")])
+    return sorted(chain(*map(folder.glob, ("*.safetensors", "pytorch_model*.bin", "adapter*.bin"))))
 
 
 def disarmed(folder: Path, options: LoadOptions) -> Path:
@@ -119,17 +237,38 @@ def disarmed(folder: Path, options: LoadOptions) -> Path:
             for shard in set(json.loads(file.read_bytes())["weight_map"].values()):
                 if Path(shard).name != shard or not (folder / shard).is_file():
                     raise BadInput(f"{options.name}: a part of its weights is missing, {shard!r}")
-        if not file.is_file() or file.name.startswith("adapter_"):  # An adapter names its base.
+        if not file.is_file():
             continue
         if file.name.endswith(("config.json", "_map.json")):
-            (copy / file.name).write_text(json.dumps(_contained(json.loads(file.read_bytes()))))
+            (copy / file.name).write_text(
+                json.dumps(contained(json.loads(file.read_bytes()), options.name))
+            )
         else:
             (copy / file.name).symlink_to(file.resolve())
     return copy
 
 
-def _contained(config: Any) -> Any:
+def check_adapter(folder: Path, name: str) -> None:
+    """Refuse an adapter that Transformers would pass over, or apply to a model from elsewhere."""
+    if not (folder / ADAPTER).is_file():
+        return
+    kind = json.loads((folder / ADAPTER).read_bytes()).get("peft_type")
+    if not (folder / CONFIG).is_file():
+        raise BadInput(f"{name}: it is an adapter without its base model. {MERGE_ADVICE}")
+    if kind != "LORA":  # Other kinds may name further files.
+        raise BadInput(f"{name}: its adapter is of the kind {kind}, not LoRA. {MERGE_ADVICE}")
+    if not find_spec("peft"):
+        raise BadInput(f"{name}: its adapter needs the package peft. Install that")
+
+
+def contained(config: Any, name: str) -> Any:
+    """A config without the entries that reach outside its folder."""
     if not isinstance(config, dict):
         return config
+    if config.get("quantization_config"):  # Its loader may fetch and run a kernel.
+        raise BadInput(
+            f"{name}: its weights are quantised. Load it with Transformers yourself, and pass the "
+            "model to `analyze` or `extract`"
+        )
     kept = {key: value for key, value in config.items() if not _REACHING_OUT.fullmatch(key)}
-    return {key: value if key == "label2id" else _contained(value) for key, value in kept.items()}
+    return {k: value if k == "label2id" else contained(value, name) for k, value in kept.items()}

@@ -10,7 +10,13 @@ import numpy as np
 from PIL import Image
 
 from conceptviews.extraction.models import hub
-from conceptviews.extraction.models.hugging_face import CONFIG, disarmed, image_text_kind
+from conceptviews.extraction.models.hugging_face import (
+    CONFIG,
+    disarmed,
+    image_text_kind,
+    saved_processor,
+    saved_tokenizer,
+)
 from conceptviews.extraction.models.network import LoadOptions, blamed_on
 from conceptviews.extraction.models.sources import unpacked
 from conceptviews_shared.errors import BadInput, require_extra
@@ -41,7 +47,7 @@ class ImageTextModel:
         import torch
         import transformers
 
-        from conceptviews.extraction.models.pytorch.loading import pretrained, saved_reader
+        from conceptviews.extraction.models.pytorch.loading import pretrained
         from conceptviews.extraction.models.pytorch.running import chosen_device
 
         self._name, device = options.name, chosen_device(options)
@@ -50,8 +56,8 @@ class ImageTextModel:
         with blamed_on(options.name, "the model cannot be loaded"):
             image_text_kind(json.loads((folder / CONFIG).read_bytes()), options.name)
             folder = disarmed(folder, options)
-            self._tokenizer = saved_reader(folder, "texts", options)
-            self._processor = saved_reader(folder, "images", options)
+            self._tokenizer = saved_tokenizer(folder, options.name)
+            self._processor = saved_processor(folder, options.name)
             self._model = pretrained(transformers.AutoModel, folder, options, dtype).to(device)
 
     def of_phrases(self, phrases: Sequence[str], progress: Progress) -> np.ndarray:

@@ -21,7 +21,15 @@ from conceptviews_shared.views.scores import two_classes
 from conceptviews_shared.views.view import LinearHead
 
 EXPORT_ADVICE = "Write a SavedModel with model.export(FOLDER), and analyse that"
+# Values for `Network.rounding`. TensorFloat-32 keeps three digits, and half precision two or three.
+FLOAT32, TENSORFLOAT32, HALF = 1e-4, 2e-3, 2e-2
+# As PyTorch, CUDA's libraries, TensorFlow and ONNX Runtime say it.
+_OUT_OF_MEMORY = re.compile(
+    r"out of memory|can't allocate memory|ALLOC_FAILED|OOM when allocating|Failed to allocate"
+)
 _TERMINAL_STYLE = re.compile(r"\x1b\[[\d;]*m")
+
+Transform = Callable[[Image.Image], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -41,13 +49,17 @@ class Network:
     """Set if the model takes no other."""
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     """As far as the publisher specifies it."""
-    transform: Callable[[Image.Image], np.ndarray] | None = None
+    transform: Transform | None = None
     """The publisher's or the caller's own code from an image to one object of the input."""
     reads_texts: bool = False
     """Whether a batch is a list of texts, and no array."""
     classes: OutputNames | None = None
-    rounds: bool = False
-    """Whether it computes with fewer digits than float32 has."""
+    rounding: float = FLOAT32
+    """How far its logits may be off through rounding, as a share of the largest possible one."""
+    plain: Callable[[Any], np.ndarray] | None = None
+    """The output for a batch of one, from the model called as its author would, with no hooks."""
+    on_gpu: bool = False
+    """Whether it is a PyTorch model on a GPU, which needs larger batches to be kept busy."""
     reentrant: bool = True
     """Whether `forward` may run on other threads, and on several at once."""
     module: Any = None
@@ -114,8 +126,20 @@ class LoadOptions:
             raise BadInput(f"{self.name}: --precision {self.precision} is for PyTorch models only")
 
 
+class OutOfMemory(JobFailed):
+    """A fault of the machine, and none of the model or the data."""
+
+
 def is_torch(model: Any) -> bool:
     return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
+
+
+def differ(values: np.ndarray, others: np.ndarray, share: float, size: float = 0) -> bool:
+    """Whether two arrays differ by more than this share of their largest value, or of `size`."""
+    if values.shape != others.shape:
+        return True
+    values = values.astype(np.float64)
+    return bool(np.any(np.abs(values - others) > share * np.abs(values).max(initial=size)))
 
 
 def padded_runs(batch: np.ndarray, size: int | None) -> list[np.ndarray]:
@@ -127,12 +151,17 @@ def padded_runs(batch: np.ndarray, size: int | None) -> list[np.ndarray]:
 
 @contextmanager
 def blamed_on(name: str, failure: str, remedy: str = "") -> Iterator[None]:
-    """Frameworks raise anything at all for a bad file, at great length."""
+    """Turn whatever a framework raises into a short `BadInput`, unless memory ran out."""
     try:
         yield
     except (BadInput, JobFailed, MemoryError):
         raise
     except Exception as error:
+        if _OUT_OF_MEMORY.search(str(error)):
+            raise OutOfMemory(
+                f"{name}: its device ran out of memory. Free some, use a smaller batch size or "
+                "--precision bfloat16, or run it with --device cpu"
+            ) from error
         cause: BaseException = error
         while isinstance(cause, TypeError) and cause.__context__:  # Keras wraps once a level.
             cause = cause.__context__

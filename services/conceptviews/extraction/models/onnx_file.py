@@ -5,16 +5,13 @@ import os
 import re
 import shutil
 from dataclasses import replace
+from importlib.util import find_spec
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
-from conceptviews.extraction.models.hugging_face import (
-    CONFIG,
-    PROCESSOR,
-    named_classes,
-    processor_preprocessing,
-)
+from conceptviews.extraction.models import hugging_face
+from conceptviews.extraction.models.hugging_face import CONFIG, PROCESSOR
 from conceptviews.extraction.models.network import LoadOptions, Network
 from conceptviews_shared.errors import require_extra
 
@@ -38,12 +35,25 @@ def load(path: Path, options: LoadOptions) -> Network:
         return onnx_network(read_onnx(path, None, options), options)
     network = onnx_network(read_onnx(next(path.glob("*.onnx")), path, options), options)
     # Optimum leaves the configs of Transformers beside its export.
-    if (path / PROCESSOR).is_file():
-        fed = processor_preprocessing(json.loads((path / PROCESSOR).read_bytes()))
-        network = replace(network, preprocessing=fed)
     if (path / CONFIG).is_file():
-        network = replace(network, classes=named_classes(json.loads((path / CONFIG).read_bytes())))
-    return network
+        config = json.loads((path / CONFIG).read_bytes())
+        hugging_face.check_problem_type(config.get("problem_type"), options.name)
+        network = replace(network, classes=hugging_face.named_classes(config))
+    return _with_processor(network, path, options) if (path / PROCESSOR).is_file() else network
+
+
+def _with_processor(network: Network, folder: Path, options: LoadOptions) -> Network:
+    config = json.loads((folder / PROCESSOR).read_bytes())
+    named = config.keys() & {"image_processor_type", "feature_extractor_type"}
+    if not (named and find_spec("transformers")):
+        fed = hugging_face.configured_preprocessing(config, options.name)
+        return replace(network, preprocessing=fed)
+    (alone := options.scratch / "processor").mkdir()
+    (alone / PROCESSOR).write_text(json.dumps(hugging_face.contained(config, options.name)))
+    processor = hugging_face.saved_processor(alone, options.name)
+    prepare = hugging_face.library_transform(processor, options.name, network.input_shape[0])
+    fed = hugging_face.measured_preprocessing(processor, prepare)
+    return replace(network, preprocessing=fed, transform=prepare)
 
 
 def weights_beside(file: Path) -> list[Path]:

@@ -78,6 +78,7 @@ def load_file(file: Path, options: LoadOptions) -> Network:
 
 
 def _load_hub_folder(folder: Path, options: LoadOptions) -> Network:
+    hugging_face.check_adapter(folder, options.name)
     config = json.loads((folder / hugging_face.CONFIG).read_bytes())
     library = hugging_face.library_of(config, options.name)
     require_extra("hub", "timm" if library == "timm" else "transformers", options.name)

@@ -27,21 +27,28 @@ _HARMLESS: list[Any] = [
 _AVERAGED = re.compile(r"(\b|_)(ema|swa)(\b|_)")
 
 
-def load_checkpoint(model: torch.nn.Module, options: LoadOptions) -> torch.nn.Module:
-    """The model with `options.weights`, and with as many classes as those have."""
+def load_checkpoint(
+    model: torch.nn.Module, options: LoadOptions, preferred: tuple[str, ...] = ()
+) -> torch.nn.Module:
+    """The model with `options.weights`, and with as many classes as those have.
+
+    Where the checkpoint holds several sets of weights, one under a `preferred` prefix is taken.
+    """
     assert options.weights
     name = f"{options.weights.name} for {options.name}"
     with blamed_on(name, "this is no checkpoint of PyTorch"):
         saved = dict(tensors_of(read_checkpoint(options.weights, name)))
     own = model.state_dict()
     wanted = [key for key in own if not key.endswith("num_batches_tracked")]
-    weights = _under_best_prefix(saved, wanted)
+    weights = _under_best_prefix(saved, wanted, preferred)
     parts = {key.partition(".")[0] for key in own}
     # A deeper model of the family holds all the shallower one's layers, and more.
     extra = [key for key in weights if key not in own and key.partition(".")[0] in parts]
     missing = [key for key in wanted if key not in weights]
-    resized = [key for key in wanted if key in weights and weights[key].shape != own[key].shape]
-    classes = own[wanted[-1]].shape[0]
+    # A lazy layer takes its shape from the checkpoint.
+    shaped = [key for key in wanted if key in weights and not torch.nn.parameter.is_lazy(own[key])]
+    resized = [key for key in shaped if weights[key].shape != own[key].shape]
+    classes = own[wanted[-1]].shape[:1] if wanted[-1] in shaped else None
     misfits = [key for key in resized if not _differs_in_classes(own[key], weights[key], classes)]
     for keys, fault in [(missing, "lacks"), (extra, "also has"), (misfits, "has other shapes for")]:
         if keys:
@@ -87,17 +94,21 @@ def tensors_of(saved: Any, above: str = "") -> Iterator[tuple[str, torch.Tensor]
 
 
 def _under_best_prefix(
-    saved: dict[str, torch.Tensor], wanted: list[str]
+    saved: dict[str, torch.Tensor], wanted: list[str], preferred: tuple[str, ...]
 ) -> dict[str, torch.Tensor]:
-    """Of equally full sets of weights, the first that is not a moving average."""
+    """Of equally full sets, a preferred one, or else the first that is no moving average."""
     prefixes = [key.removesuffix(wanted[0]) for key in saved if f".{key}".endswith(f".{wanted[0]}")]
     best = max(
         prefixes,
-        key=lambda p: (sum(p + key in saved for key in wanted), not _AVERAGED.search(p)),
+        key=lambda p: (
+            sum(p + key in saved for key in wanted),
+            p.startswith(preferred),
+            not _AVERAGED.search(p),
+        ),
         default="",
     )
     return {key.removeprefix(best): value for key, value in saved.items() if key.startswith(best)}
 
 
-def _differs_in_classes(own: torch.Tensor, saved: torch.Tensor, classes: int) -> bool:
-    return own.shape[:1] == (classes,) and own.shape[1:] == saved.shape[1:]
+def _differs_in_classes(own: torch.Tensor, saved: torch.Tensor, classes: Any) -> bool:
+    return own.shape[:1] == classes and own.shape[1:] == saved.shape[1:]

@@ -1,33 +1,40 @@
 """How a PyTorch module is fed: by the caller's transform, or else as its library says."""
 
-from collections.abc import Callable, Mapping
+import inspect
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 
-from conceptviews.extraction.models.hugging_face import (
-    imagenet_classes,
-    named_classes,
-    processor_preprocessing,
-    timm_preprocessing,
+from conceptviews.extraction.data.images import as_opened
+from conceptviews.extraction.models import hugging_face
+from conceptviews.extraction.models.network import (
+    LoadOptions,
+    Network,
+    Transform,
+    blamed_on,
+    differ,
 )
-from conceptviews.extraction.models.network import LoadOptions, Network, blamed_on
 from conceptviews.extraction.models.pytorch.running import (
     EXAMPLES,
     Arguments,
+    adopt,
     chosen_device,
     torch_network,
     unwrapped,
 )
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.preprocessing import Preprocessing
+from conceptviews_shared.preprocessing import PAIR_SEPARATOR, Preprocessing
 from conceptviews_shared.records import Notice
 from conceptviews_shared.views.labels import OutputNames
 
 _TO_TENSOR = Preprocessing(pixel_range=(0, 1))
+_PROBE = "The dog never runs here, and a cat sleeps as it eats. " * 4
 # A random flip leaves an image as it is half of the time.
 TRIES_FOR_CHANCE = 8
 RANDOM_INPUT = Notice(
@@ -42,8 +49,8 @@ def loaded_network(
     model: Any, options: LoadOptions, transform: Any = None, fed: Preprocessing | None = None
 ) -> Network:
     """`module_network` for a model that we loaded, and so may move and lay out as is fastest."""
-    model.to(device := chosen_device(options))
-    if device.type == "cpu" or options.precision == "bfloat16":
+    adopt(model, options)
+    if chosen_device(options).type == "cpu" or options.precision == "bfloat16":
         _lay_out(model, torch.channels_last)
         with suppress(BadInput):  # A model that calls `view` on a feature map refuses this layout.
             return module_network(model, options, transform, fed)
@@ -53,7 +60,7 @@ def loaded_network(
 
 def _lay_out(model: torch.nn.Module, layout: torch.memory_format) -> None:
     for each in model.modules():
-        if isinstance(each, torch.nn.Conv2d):
+        if isinstance(each, torch.nn.Conv2d) and not torch.nn.parameter.is_lazy(each.weight):
             each.to(memory_format=layout)
 
 
@@ -67,13 +74,11 @@ def module_network(
     model, example = unwrapped(model), options.example
     if not isinstance(model, torch.nn.Module):
         raise BadInput(f"{options.name}: this is a {type(model).__name__}, not a torch.nn.Module")
-    classes = own_classes(model)
+    classes = own_classes(model, options.name)
     if is_tokenizer(transform) or (
         isinstance(example, list) and not transform and not _channels(model)
     ):
-        encode = text_encoder(model, transform, options.name)
-        texts = ["so " * words for words in range(EXAMPLES, 2 * EXAMPLES)]
-        return torch_network(model, options, texts, encode, reads_texts=True, classes=classes)
+        return text_network(model, options, transform)
     if isinstance(example, np.ndarray):
         # Token ids stay whole numbers, and bytes are pixels.
         whole = example.dtype.kind == "i"
@@ -83,12 +88,8 @@ def module_network(
                 model, options, rows, _channels_first, input_shape=rows.shape[1:], classes=classes
             )
         return torch_network(model, options, rows, classes=classes)
-    if not transform:
-        transform, fed = own_transform(model)
-    if hasattr(transform, "to_dict"):
-        fed = processor_preprocessing(transform.to_dict())
+    prepare, fed = image_transform(model, options.name, transform, fed)
     channels = _channels(model) or 3
-    prepare = transform and image_transform(transform, options.name, channels if fed else None)
     if size := options.size or (fed and fed.size):
         shape = (channels, *size)
     elif prepare and isinstance(example, Image.Image):
@@ -121,17 +122,40 @@ def _channels_first(images: np.ndarray) -> Arguments:
 
 
 def image_transform(
-    transform: Any, name: str, channels: int | None = None
-) -> Callable[[Image.Image], np.ndarray]:
-    """From an image to an array, for a transform of torchvision or a processor."""
+    model: Any, name: str, transform: Any = None, fed: Preprocessing | None = None
+) -> tuple[Transform | None, Preprocessing | None]:
+    """The given transform or else the model's own, and what it does where that is known."""
+    if not transform and getattr(model, "pretrained_cfg", None):
+        from timm.data import create_transform, resolve_model_data_config
 
-    def prepare(image: Image.Image) -> np.ndarray:
+        config = resolve_model_data_config(model)
+        transform, fed = create_transform(**config), hugging_face.timm_preprocessing(config)
+    elif not transform and getattr(model, "name_or_path", None):
+        transform = hugging_face.saved_processor(model.name_or_path, name)
+    if not (fed or hasattr(transform, "to_dict")):
+        return transform and _users_transform(transform, name, _channels(model)), None
+    prepare = hugging_face.library_transform(transform, name, _channels(model))
+    return prepare, fed or hugging_face.measured_preprocessing(transform, prepare)
+
+
+def _users_transform(transform: Any, name: str, channels: int | None) -> Transform:
+    """It gets an image as the user's data set would open it, in a way that fits the model."""
+
+    def apply(image: Image.Image) -> np.ndarray:
         with blamed_on(name, "its transform fails on an image"):
-            made = transform(image.convert("L") if channels == 1 else image)
+            made = transform(image)
             values = np.asarray(made["pixel_values"][0] if isinstance(made, Mapping) else made)
         if isinstance(made, Image.Image):
             raise BadInput(f"{name}: its transform gives an image; end it with ToTensor()")
         return values
+
+    def prepare(image: Image.Image) -> np.ndarray:
+        ways = as_opened(image)
+        for opened in ways if ways[1:] else ():
+            with suppress(BadInput):
+                if channels in (len(values := apply(opened)), None):
+                    return values
+        return apply(ways[0])
 
     return prepare
 
@@ -140,43 +164,93 @@ def is_tokenizer(transform: Any) -> bool:
     return hasattr(transform, "model_max_length")
 
 
-def text_encoder(model: Any, tokenizer: Any, name: str) -> Callable[[list[str]], Arguments]:
-    """Long texts are cut to what the model takes, as the pipeline does with `truncation=True`."""
+def text_network(
+    model: Any, options: LoadOptions, tokenizer: Any, example: Arguments | None = None
+) -> Network:
+    """A network that takes lists of texts, each of which gets the answer that it would get alone.
+
+    Texts are padded on a side where that is seen to change nothing, or else run one at a time.
+    """
     if tokenizer is None:
         if not getattr(model, "name_or_path", None):
-            raise BadInput(f"{name}: to run it on texts, give its tokenizer as `transform`")
-        from transformers import AutoTokenizer
+            raise BadInput(f"{options.name}: to run it on texts, give its tokenizer as `transform`")
+        tokenizer = hugging_face.saved_tokenizer(model.name_or_path, options.name)
+    fit = {"truncation": True, "max_length": _longest(model, tokenizer), "return_tensors": "pt"}
+    takes = inspect.signature(model.forward).parameters
 
-        with blamed_on(name, "its tokenizer is not found", "Give it as `transform`"):
-            tokenizer = AutoTokenizer.from_pretrained(model.name_or_path)
-    positions = getattr(getattr(model, "config", None), "max_position_embeddings", 0)
-    longest = min(tokenizer.model_max_length, positions) if positions > 0 else None
-    fit = {"padding": True, "truncation": True, "max_length": longest, "return_tensors": "pt"}
-    return lambda texts: Arguments(kwargs=dict(tokenizer(list(texts), **fit)))
+    def encode(texts: list[str], side: str | None = None) -> Arguments:
+        firsts, seconds = zip(*map(_sentences, texts), strict=True)
+        pairs = list(seconds) if all(seconds) else None
+        tokens = tokenizer(list(firsts), pairs, padding=bool(side), padding_side=side, **fit)
+        return Arguments(kwargs={k: v for k, v in tokens.items() if k in takes or takes_any(takes)})
+
+    classes, probes = own_classes(model, options.name), [_PROBE[:4], _PROBE[:30], _PROBE]
+    network = torch_network(
+        model, options, example or probes[-1:], encode, reads_texts=True, classes=classes
+    )
+
+    def pooled(arguments: Arguments) -> tuple[np.ndarray, np.ndarray]:
+        values, output = network.forward(arguments)
+        values = values.reshape(len(values), -1, values.shape[-1]).mean(axis=1)
+        return values, output.reshape(len(values), *output.shape[1:] or [-1])
+
+    def one_at_a_time(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        values, outputs = zip(*(pooled(encode([text])) for text in texts), strict=True)
+        return np.concatenate(values), np.concatenate(outputs)
+
+    @cache
+    def harmless_side() -> str | None:
+        alone, share = one_at_a_time(probes), max(1e-3, 2 * network.rounding)
+        for side in ("right", "left"):
+            with suppress(BadInput), blamed_on(options.name, "it takes no padding"):
+                both = zip(alone, pooled(encode(probes, side)), strict=True)
+                if not any(differ(*each, share) for each in both):
+                    return side
+        return None
+
+    def forward(batch: list[str] | Arguments) -> tuple[np.ndarray, np.ndarray]:
+        if isinstance(batch, Arguments):
+            return network.forward(batch)
+        alike = len({bool(_sentences(text)[1]) for text in batch}) == 1
+        side = harmless_side() if alike else None
+        return pooled(encode(batch, side)) if side else one_at_a_time(batch)
+
+    return replace(network, forward=forward)
 
 
-def own_classes(model: Any) -> OutputNames | None:
+def takes_any(parameters: Mapping[str, inspect.Parameter]) -> bool:
+    """Whether a function has `**kwargs`."""
+    return any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+
+
+def _sentences(text: str) -> tuple[str, str]:
+    first, _, second = text.partition(PAIR_SEPARATOR)
+    return first, second
+
+
+def _longest(model: Any, tokenizer: Any) -> int | None:
+    """The most tokens that a model takes. None leaves the limit to the tokenizer."""
+    positions = getattr(getattr(model, "config", None), "max_position_embeddings", None) or 0
+    for name, layer in model.named_modules():
+        # RoBERTa and its kin count positions from the one after the padding token's.
+        if name.endswith("position_embeddings") and getattr(layer, "padding_idx", None) is not None:
+            positions = len(layer.weight) - layer.padding_idx - 1
+    return min(tokenizer.model_max_length, positions) if positions > 0 else None
+
+
+def own_classes(model: Any, name: str) -> OutputNames | None:
+    """The names that a model of timm or Transformers gives its outputs, if they are classes."""
     if config := getattr(model, "pretrained_cfg", None):
         # timm leaves ImageNet's names out, and takes 1,000 unnamed classes to be them.
-        return named_classes(config) or imagenet_classes()
-    return named_classes({"id2label": getattr(getattr(model, "config", None), "id2label", None)})
-
-
-def own_transform(model: Any) -> tuple[Any, Preprocessing | None]:
-    if getattr(model, "pretrained_cfg", None):
-        from timm.data import create_transform, resolve_model_data_config
-
-        config = resolve_model_data_config(model)
-        return create_transform(**config), timm_preprocessing(config)
-    if path := getattr(model, "name_or_path", None):
-        from transformers import AutoImageProcessor
-
-        with blamed_on(path, "its image processor is not found", "Give it as `transform`"):
-            return AutoImageProcessor.from_pretrained(path), None
-    return None, None
+        return hugging_face.named_classes(config) or hugging_face.imagenet_classes()
+    config = getattr(model, "config", None)
+    hugging_face.check_problem_type(getattr(config, "problem_type", None), name)
+    return hugging_face.named_classes({"id2label": getattr(config, "id2label", None)})
 
 
 def _channels(model: torch.nn.Module) -> int | None:
     """Of the images that its first convolution takes, if it has one."""
     first = next((each for each in model.modules() if isinstance(each, torch.nn.Conv2d)), None)
-    return None if first is None else 1 if first.in_channels == 1 else 3
+    if first is None or torch.nn.parameter.is_lazy(first.weight):
+        return None
+    return channels if (channels := first.weight.shape[1] * first.groups) in (1, 4) else 3

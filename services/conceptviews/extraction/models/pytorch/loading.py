@@ -2,8 +2,6 @@
 
 import pkgutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,11 +11,21 @@ import numpy as np
 import torch
 
 from conceptviews.extraction.models.hub import timm_config
-from conceptviews.extraction.models.hugging_face import named_classes
+from conceptviews.extraction.models.hugging_face import (
+    named_classes,
+    quietly,
+    saved_processor,
+    saved_tokenizer,
+)
 from conceptviews.extraction.models.network import LoadOptions, Network, blamed_on
 from conceptviews.extraction.models.pytorch.checkpoints import load_checkpoint
 from conceptviews.extraction.models.pytorch.feeding import loaded_network
-from conceptviews.extraction.models.pytorch.running import chosen_device, torch_network, unwrapped
+from conceptviews.extraction.models.pytorch.running import (
+    adopt,
+    chosen_device,
+    torch_network,
+    unwrapped,
+)
 from conceptviews_shared.errors import BadInput, JobFailed
 from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.records import some_of
@@ -25,6 +33,8 @@ from conceptviews_shared.records import some_of
 # As torchvision builds these two for its own weights, which a checkpoint most likely started from.
 _INCEPTIONS = ("googlenet", "inception_v3")
 _AS_PRETRAINED = {"transform_input": True, "aux_logits": False, "init_weights": False}
+# The moving averages of a checkpoint, which timm's own `checkpoint_path` loads if they are there.
+_TIMM_PREFERS = ("state_dict_ema.", "model_ema.")
 _SAFELY = {"trust_remote_code": False, "local_files_only": True}
 
 
@@ -34,7 +44,7 @@ def load_timm(architecture: str, options: LoadOptions) -> Network:
 
     fixed = timm_config(architecture).fixed_input_size and options.size
     model = timm.create_model(architecture, **{"img_size": options.size} if fixed else {})
-    return loaded_network(load_checkpoint(model, options), options)
+    return loaded_network(load_checkpoint(model, options, _TIMM_PREFERS), options)
 
 
 def load_timm_folder(folder: Path, options: LoadOptions) -> Network:
@@ -80,47 +90,17 @@ def load_torchvision(architecture: str, options: LoadOptions) -> Network:
 def load_classifier(folder: Path, objects: str, options: LoadOptions) -> Network:
     import transformers
 
-    kind = transformers.AutoModelForImageClassification
     if objects == "texts":
         kind = transformers.AutoModelForSequenceClassification
-    transform = saved_reader(folder, objects, options)
+        transform = saved_tokenizer(folder, options.name)
+    else:
+        kind = transformers.AutoModelForImageClassification
+        transform = saved_processor(folder, options.name)
     model = pretrained(kind, folder, options, torch.float32)
     return loaded_network(model, options, transform)
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Transformers draws a bar for each load, and warns even of its own default configs."""
-    from transformers.utils import logging
-
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()
-
-
-@_quietly()
-def saved_reader(folder: Path, objects: str, options: LoadOptions) -> Any:
-    """The folder's tokenizer for "texts", or its processor for "images"."""
-    import transformers
-
-    if objects == "texts":
-        reader, needed = transformers.AutoTokenizer, "tokenizer"
-        saved = [*folder.glob("*token*"), *folder.glob("vocab*")]
-    else:
-        reader, needed = transformers.AutoImageProcessor, "image processor"
-        saved = list(folder.glob("*processor_config.json"))
-    if not saved:  # Transformers would make up a tokenizer that knows no words.
-        raise BadInput(f"{options.name}: its {needed} is missing; save that to the same folder")
-    return reader.from_pretrained(folder, **_SAFELY)
-
-
-@_quietly()
+@quietly()
 def pretrained(
     kind: Any, folder: Path, options: LoadOptions, dtype: torch.dtype
 ) -> torch.nn.Module:
@@ -150,7 +130,7 @@ def made_by_function(options: LoadOptions) -> tuple[Any, Any]:
             f"{options.name}: it returns a {type(model).__name__}, not a torch.nn.Module"
         )
     model = load_checkpoint(unwrapped(model), options) if options.weights else model
-    return model.to(chosen_device(options)), transform
+    return adopt(model, options), transform
 
 
 def load_export(file: Path, options: LoadOptions) -> Network:
@@ -168,7 +148,7 @@ def load_export(file: Path, options: LoadOptions) -> Network:
     example = program.example_inputs[0][0].cpu()
     return torch_network(
         # Only the unflattened program has the layers that `at` names.
-        torch.export.unflatten(program) if options.at else program.module(),
+        adopt(torch.export.unflatten(program) if options.at else program.module(), options),
         options,
         np.asarray(example.float() if example.is_floating_point() else example),
         input_shape=tuple(shape),

@@ -2,17 +2,25 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import torch
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from conceptviews.extraction.models.network import LoadOptions, Network, blamed_on
+from conceptviews.extraction.models.network import (
+    FLOAT32,
+    HALF,
+    TENSORFLOAT32,
+    LoadOptions,
+    Network,
+    blamed_on,
+)
 from conceptviews.extraction.models.pytorch.tracing import (
     LayerInput,
     Recorder,
@@ -23,9 +31,11 @@ from conceptviews.extraction.models.pytorch.tracing import (
 from conceptviews.extraction.models.taps import Tap, find_tap, layer_named
 from conceptviews_shared.errors import BadInput
 
-# The model is traced on so many objects. Few other axes are as long, so theirs can be told.
+# The model is traced on so many objects.
 EXAMPLES = 3
 _HALVES = (torch.float16, torch.bfloat16)
+_TF32_SWITCHES = (torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.cudnn.rnn)
+_adopted: WeakSet[torch.nn.Module] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -39,7 +49,7 @@ class Arguments:
 
     def __len__(self) -> int:
         # The shortest, since an `EmbeddingBag` takes all words in one row, and an offset a text.
-        return min(len(each) for each in self.tensors if each.ndim)
+        return min((len(each) for each in self.tensors if each.ndim), default=0)
 
     @property
     def tensors(self) -> list[torch.Tensor]:
@@ -49,10 +59,13 @@ class Arguments:
     def by_name(self) -> dict[str, Any]:
         return dict(zip(self.names, self.args, strict=False)) | dict(self.kwargs)
 
-    def first(self, count: int) -> "Arguments":
-        """A copy of the first objects, or of all where the tensors do not have a row for each."""
-        by_rows = all(each.shape[:1] == (len(self),) for each in self.tensors)
-        return self.map(lambda each: (each[:count] if by_rows else each).clone())
+    def __getitem__(self, rows: slice) -> "Arguments":
+        """A copy of these objects, or of all where the tensors do not have a row for each."""
+        return self.map(lambda each: (each[rows] if self.by_rows else each).clone())
+
+    @property
+    def by_rows(self) -> bool:
+        return len({each.shape[:1] for each in self.tensors}) == 1 and len(self) > 0
 
     def map(self, change: Callable[[torch.Tensor], torch.Tensor]) -> "Arguments":
         args, kwargs = tree_map_only(torch.Tensor, change, (self.args, dict(self.kwargs)))
@@ -81,12 +94,11 @@ def torch_network(
         raise BadInput(f"{options.name}: it is no classifier, as its `num_classes` is 0")
     runner = _Runner(model, options)
 
-    def placed(batch: Any) -> Arguments:
-        return runner.placed(batch if isinstance(batch, Arguments) else encode(batch))
+    def arguments_of(batch: Any) -> Arguments:
+        return batch if isinstance(batch, Arguments) else encode(batch)
 
     with blamed_on(options.name, "it fails on its input"):
-        recorder = Recorder((first := placed(example)).tensors)
-        outputs = runner.run(first, recorder.watching(model))
+        recorder, outputs = runner.trace(first := arguments_of(example))
     names = [recorder.names.get(each) for each in outputs]
     if not any(names):
         raise BadInput(f"{options.name}: it returns no tensor that was computed from its input")
@@ -95,24 +107,25 @@ def torch_network(
     shape, place = recorder.shapes[tap.source], names.index(tap.output)
     if len(shape) < 2:
         raise BadInput(f"{options.name}: where the view is taken, it has no values for each object")
-    objects_axis = int(len(shape) == 3 and shape[1] == len(first) != shape[0])
-    feature_axis = -1 if objects_axis else tap.feature_axis(graph, shape)
-    keeper = _keeper(model, tap, recorder.calls, options)
-
-    def run(batch: Any, *probing: Any) -> tuple[torch.Tensor, torch.Tensor]:
-        arguments, (watching, kept) = placed(batch), keeper()
-        output = runner.run(arguments, *probing, watching)[place]
-        values = kept[-1].movedim(objects_axis, 0).movedim(feature_axis, -1)
-        return _without_padding(values, arguments), output
+    tapping = _Tapping(
+        runner, _keeper(model, tap, recorder.calls, options), place, tap.feature_axis(graph, shape)
+    )
 
     def forward(batch: Any) -> tuple[np.ndarray, np.ndarray]:
-        values, output = run(batch)
+        values, output = tapping.run(arguments_of(batch))
+        # Only heat maps need the positions, and they take one object at a time.
+        if values.ndim > 2 and len(values) > 1 and not (values.is_cpu or known.get("batch_size")):
+            values = values.flatten(1, -2).mean(1, dtype=torch.float32)
         return _array(values), _array(output)
 
-    interior = TorchInterior(graph, tap.source, recorder.turns, lambda *given: run(*given)[0])
-    fed, classes = first.tensors[0], known.get("classes")
+    def tapped(batch: Any, probing: Any) -> torch.Tensor:
+        return tapping.run(arguments_of(batch), probing)[0]
+
+    interior = TorchInterior(graph, tap.source, recorder.turns, tapped)
+    fed, output = runner.placed(first).tensors[0], outputs[place]
     # A head that was replaced leaves the names of the old one's classes behind.
-    if classes and len(classes.names) != outputs[place][0].numel():
+    classes = known.get("classes")
+    if classes and len(classes.names) * _objects_in(first, output) != output.numel():
         known["classes"] = None
     return Network(
         options.name,
@@ -120,8 +133,9 @@ def torch_network(
         _array(fed[:0]).dtype,
         tap,
         forward,
-        # A GPU may use TensorFloat-32, which is the user's choice to make.
-        rounds=runner.device.type != "cpu" or runner.autocast or outputs[place].dtype in _HALVES,
+        rounding=HALF if output.dtype in _HALVES else runner.rounding,
+        plain=lambda batch: _array(runner.run(runner.placed(arguments_of(batch)))[place]),
+        on_gpu=runner.device.type != "cpu",
         reentrant=False,
         module=model,
         feature_map=interior.feature_map,
@@ -151,18 +165,57 @@ def chosen_device(options: LoadOptions) -> torch.device:
     return device
 
 
+def adopt(model: torch.nn.Module, options: LoadOptions) -> torch.nn.Module:
+    """Move a model that we loaded to its device, where it will run without TensorFloat-32.
+
+    That keeps three digits, so views would depend on the worker's GPU. For a model in memory it
+    stays the user's choice.
+    """
+    _adopted.add(unwrapped(model))
+    return model.to(chosen_device(options))
+
+
 class _Runner:
+    """Calls a module on its own device, in evaluation mode and without gradients."""
+
     def __init__(self, model: torch.nn.Module, options: LoadOptions) -> None:
         self._model = model
         state = list(chain(model.parameters(), model.buffers()))
         self.device = state[0].device if state else torch.device("cpu")
         self._dtype = next((t.dtype for t in state if t.is_floating_point()), torch.float32)
-        self.autocast = options.precision == "bfloat16"
+        self._autocast = options.precision == "bfloat16"
+        self._lengths_on_cpu = False
+
+    @property
+    def rounding(self) -> float:
+        if self._autocast or self._dtype in _HALVES:
+            return HALF
+        return FLOAT32 if self.device.type == "cpu" or self._model in _adopted else TENSORFLOAT32
 
     def placed(self, arguments: Arguments) -> Arguments:
-        return arguments.map(
-            lambda t: t.to(self.device, self._dtype if t.is_floating_point() else None)
-        )
+        def place(value: Any) -> Any:
+            if isinstance(value, PackedSequence):
+                return value.to(self.device)
+            if not isinstance(value, torch.Tensor):
+                return value
+            if value.is_floating_point():
+                return value.to(self.device, self._dtype)
+            return value if self._lengths_on_cpu and value.ndim == 1 else value.to(self.device)
+
+        args, kwargs = tree_map(place, (arguments.args, dict(arguments.kwargs)), is_leaf=_is_packed)
+        return replace(arguments, args=args, kwargs=kwargs)
+
+    def trace(self, arguments: Arguments) -> tuple[Recorder, list[torch.Tensor]]:
+        """Run the model and record its operations. This also finds out where it wants lengths."""
+        recorder = Recorder((placed := self.placed(arguments)).tensors)
+        try:
+            return recorder, self.run(placed, recorder.watching(self._model))
+        except RuntimeError as error:
+            # `pack_padded_sequence` takes lengths only on the processor.
+            if self._lengths_on_cpu or "cpu" not in str(error).lower():
+                raise
+        self._lengths_on_cpu = True
+        return self.trace(arguments)
 
     def run(self, arguments: Arguments, *watching: Any) -> list[torch.Tensor]:
         """The tensors that the model returns, or only its `logits` if it names any so."""
@@ -170,7 +223,9 @@ class _Runner:
             stack.enter_context(evaluating(self._model))
             # Not inference mode: a tensor that the model kept from it could never be trained with.
             stack.enter_context(torch.no_grad())
-            if self.autocast:
+            if self.device.type == "cuda" and self._model in _adopted:
+                stack.enter_context(_without_tf32())
+            if self._autocast:
                 stack.enter_context(torch.autocast(self.device.type, torch.bfloat16))
             if "torch._dynamo" in sys.modules:  # Compiled parts would hide their operations.
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
@@ -181,6 +236,54 @@ class _Runner:
             result.get("logits") if isinstance(result, Mapping) else getattr(result, "logits", None)
         )
         return tensors_in(result if logits is None else logits)
+
+
+@dataclass
+class _Tapping:
+    """Runs a model, and gives its tapped values as objects × positions × features."""
+
+    runner: _Runner
+    keeper: Callable[[], tuple[Any, list[torch.Tensor]]]
+    place: int
+    """Of the answer among the model's outputs."""
+    feature_axis: int
+    steps_first: bool | None = None
+    """Whether they come as steps × objects × features. None until a batch has shown that."""
+
+    def run(self, arguments: Arguments, *probing: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        arguments, (watching, kept) = self.runner.placed(arguments), self.keeper()
+        output = self.runner.run(arguments, *probing, watching)[self.place]
+        values, count = kept[-1], _objects_in(arguments, output)
+        if values.ndim == 3 and self.steps_first is None:
+            if len(values) != values.shape[1]:
+                self.steps_first = values.shape[1] == count
+            elif count > 1 and len(fewer := arguments[:-1]) < len(arguments):
+                with suppress(RuntimeError, AssertionError):  # An export may take only one size.
+                    self.run(fewer)
+        if self.steps_first:
+            values = values.transpose(0, 1)
+        else:
+            values = values.movedim(self.feature_axis, -1)
+        if len(values) != count:  # The model has folded positions into the batch.
+            values = values.reshape(count, -1, values.shape[-1])
+        return _without_padding(values, arguments), output
+
+
+def _objects_in(arguments: Arguments, output: torch.Tensor) -> int:
+    """A model that ends in `squeeze()` drops the axis of a lone object."""
+    return 1 if not output.ndim or output.ndim == len(arguments) == 1 else len(output)
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    before = [each.fp32_precision for each in _TF32_SWITCHES]
+    for each in _TF32_SWITCHES:
+        each.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for each, precision in zip(_TF32_SWITCHES, before, strict=True):
+            each.fp32_precision = precision
 
 
 @contextmanager
@@ -199,7 +302,7 @@ def evaluating(model: torch.nn.Module) -> Iterator[None]:
 @contextmanager
 def preserve_module_state(model: torch.nn.Module) -> Iterator[None]:
     """Leave the caller's random stream, and any buffer that counts passes, as they were."""
-    saved = [(buffer, buffer.clone()) for buffer in model.buffers()]
+    saved = [(b, b.clone()) for b in model.buffers() if not torch.nn.parameter.is_lazy(b)]
     devices = sorted({each.device.index for each in model.parameters() if each.is_cuda})
     try:
         with torch.random.fork_rng(devices):
@@ -230,9 +333,13 @@ def _keeper(
     return hooked
 
 
+def _is_packed(value: Any) -> bool:
+    return isinstance(value, PackedSequence)
+
+
 def _first_tensor(output: Any) -> torch.Tensor:
     """Packed sequences, whose tokens are interleaved, give the mean over each one's own."""
-    first = tree_leaves(output, lambda each: isinstance(each, PackedSequence))[0]
+    first = tree_leaves(output, _is_packed)[0]
     if not isinstance(first, PackedSequence):
         return tensors_in(output)[0]
     padded, lengths = pad_packed_sequence(first, batch_first=True)

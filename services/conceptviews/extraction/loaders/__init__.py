@@ -1,0 +1,1 @@
+"""PyTorch's data sets and loaders: which rows they give, in what batches, with what names."""
