@@ -1,6 +1,6 @@
 """The steps and analyses that turn a view into symbols, and measure their fidelity."""
 
-from conceptviews.auditing.job.plan import features
+from conceptviews.auditing.features.steps import features
 from conceptviews.scaling.results import FAITHFUL, ScalingOptions, ScalingSummary
 from conceptviews_shared.messages.base import Artifact, Part
 from conceptviews_shared.records import Seed

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from conceptviews.auditing.slices.outcomes import Flags, Floats, Indices
-from conceptviews.auditing.slices.residuals import class_means, unit_rows
+from conceptviews.auditing.slices.whitening import class_means, unit_rows
 from conceptviews_shared.fca.kernels.words import kernel
+from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.views.view import View
 
 MOST_ACTIVE = 16

@@ -8,14 +8,14 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax
 
 from conceptviews.auditing.features.dictionary import Dictionary, dictionary_sizes
-from conceptviews.auditing.results import (
+from conceptviews.auditing.features.results import (
     FeatureFigures,
     FeatureProfile,
     FeatureSummary,
     LeadingFeatures,
 )
-from conceptviews.auditing.slices.outcomes import Indices
-from conceptviews.auditing.slices.residuals import unit_rows
+from conceptviews.auditing.slices.whitening import unit_rows
+from conceptviews_shared.stats.arrays import Indices
 from conceptviews_shared.views.view import View
 
 _FITTED_OBJECTS, _HELD_OUT_OBJECTS = 8000, 4000

@@ -4,15 +4,6 @@ from conceptviews_shared.messages.base import Artifact, Part, Step
 from conceptviews_shared.records import Seed
 
 
-class LearnFeatures(Step[Part]):
-    """Gives a FeatureSummary, and hands on the features' `view`."""
-
-    title = "learning features"
-
-    view: Artifact
-    seed: Seed
-
-
 class AuditView(Step[Part]):
     """Gives an AuditSummary, `slices.csv` and `suspect_labels.csv`.
 

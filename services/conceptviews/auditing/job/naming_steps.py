@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 
+from conceptviews.auditing.features.results import FeatureSummary
 from conceptviews.auditing.job.naming_messages import (
     ChooseNames,
     DrawShortlist,
@@ -22,7 +23,7 @@ from conceptviews.auditing.naming.results import (
 )
 from conceptviews.auditing.naming.shortlist import IMAGES, TEXTS, shortlist
 from conceptviews.auditing.naming.vocabulary import built_in_vocabulary, vocabulary_of_file
-from conceptviews.auditing.results import AuditSummary, FeatureSummary
+from conceptviews.auditing.results import AuditSummary
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import MODEL_LABELLED
 from conceptviews_shared.files.tables import spreadsheet_csv

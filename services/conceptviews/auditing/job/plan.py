@@ -1,7 +1,8 @@
 """The audit's part in `analyze`."""
 
-from conceptviews.auditing.job.messages import AuditView, LearnFeatures, ListAttributes
-from conceptviews.auditing.results import AuditSummary, FeatureSummary, ObjectContext
+from conceptviews.auditing.features.steps import features
+from conceptviews.auditing.job.messages import AuditView, ListAttributes
+from conceptviews.auditing.results import AuditSummary, ObjectContext
 from conceptviews_shared.messages.base import Artifact, Part
 from conceptviews_shared.runtime.analyses import Case, analysis
 from conceptviews_shared.runtime.legacy import plan
@@ -16,11 +17,6 @@ async def audit_stored(view: Artifact, seed: int, texts: Artifact | None = None)
 @analysis("the audit", AuditSummary, page="audit")
 async def audit(case: Case) -> Part:
     return await audit_stored(case.view, case.job.seed, case.extracted.texts)
-
-
-@analysis("learned features", FeatureSummary, page="features")
-async def features(case: Case) -> Part:
-    return await plan.run(LearnFeatures(view=case.view, seed=case.job.seed))
 
 
 @analysis(None, ObjectContext, page="explorer", needs=["labels"])

@@ -3,15 +3,13 @@
 import io
 import json
 from collections.abc import Iterable
-from functools import partial
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
 from conceptviews.auditing.audit import audit
-from conceptviews.auditing.features.features import fit_features, summarise_features
 from conceptviews.auditing.job.change_steps import CHANGE_STEPS
-from conceptviews.auditing.job.messages import AuditView, LearnFeatures, ListAttributes
+from conceptviews.auditing.job.messages import AuditView, ListAttributes
 from conceptviews.auditing.job.naming_steps import NAMING_STEPS
 from conceptviews.auditing.job.repair_steps import fit_head, report_repair
 from conceptviews.auditing.labels.suspects import COLUMNS
@@ -26,41 +24,9 @@ from conceptviews_shared.messages.base import Part
 from conceptviews_shared.messages.views import ObjectList
 from conceptviews_shared.runtime.legacy import step_table
 from conceptviews_shared.runtime.steps import StepContext
-from conceptviews_shared.views.mapped import map_file
-from conceptviews_shared.views.view_file import write_view
 
-PICTURED_CLASSES, PICTURED_ERRORS, MAPPED_FEATURES = 24, 500, 128
+PICTURED_ERRORS = 500
 PICTURED_OF_A_SINK = 12
-
-
-def learn(step: LearnFeatures, context: StepContext) -> Part:
-    view, store = context.view(step.view), context.store
-
-    def on_disk(shape: tuple[int, int], dtype: type) -> np.ndarray:
-        return map_file(context.scratch / "features", dtype, shape, "w+")
-
-    features = fit_features(view, step.seed, on_disk)
-    summary = summarise_features(view, features)
-    strongest = {each.name: each.strongest for each in summary.profiles}
-    names = [name for each in summary.leading[:PICTURED_CLASSES] for name in each.features]
-    shown = {name: strongest[name] for name in names}
-    shown |= {name: rows[:3] for name, rows in strongest.items() if name not in shown}
-    atoms = dict(zip(features.features, features.dictionary.atoms, strict=True))
-    return context.part(
-        summary,
-        {},
-        intermediates={"view": store.put(partial(write_view, features))},
-        pictured=store.put_message(
-            ObjectList(
-                indices=[],
-                spare=[row for rows in shown.values() for row in rows],
-                features=[
-                    ShownFeature(name=n, direction=atoms[n].tolist(), rows=rows)
-                    for n, rows in islice(shown.items(), MAPPED_FEATURES)
-                ],
-            )
-        ),
-    )
 
 
 def audit_view(step: AuditView, context: StepContext) -> Part:
@@ -122,5 +88,5 @@ def list_attributes(step: ListAttributes, context: StepContext) -> Part:
 
 
 STEPS = step_table(
-    *CHANGE_STEPS, *NAMING_STEPS, learn, audit_view, list_attributes, fit_head, report_repair
+    *CHANGE_STEPS, *NAMING_STEPS, audit_view, list_attributes, fit_head, report_repair
 )

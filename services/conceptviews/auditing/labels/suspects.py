@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 from scipy.special import chdtrc, expit, log_softmax, softmax
 
 from conceptviews.auditing.results import SuspectLabel, SuspectLabels
-from conceptviews.auditing.slices.outcomes import Flags, Floats, Indices
+from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.views.view import UNLABELLED, View
 
 COLUMNS = ("object", "label", "suggested", "score", "flagged")

@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from conceptviews.auditing.naming.results import Phrases
 from conceptviews.auditing.naming.scoring import Evidence
-from conceptviews.auditing.slices.outcomes import Floats
+from conceptviews_shared.stats.arrays import Floats
 
 _MOST_WORDS, _FEWEST_TEXTS = 4000, 4
 _WORD = r"\w+"

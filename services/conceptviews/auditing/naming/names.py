@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from conceptviews.auditing.features.results import FeatureSummary
 from conceptviews.auditing.naming.results import Contrast, FeatureNames, Shortlist, Suggestion
 from conceptviews.auditing.naming.scoring import Evidence, suggest
 from conceptviews.auditing.naming.shortlist import own_classes
-from conceptviews.auditing.results import AuditSummary, FeatureSummary, Slice, UnsureGroup
-from conceptviews.auditing.slices.outcomes import Indices
+from conceptviews.auditing.results import AuditSummary, Slice, UnsureGroup
 from conceptviews_shared.records import Notice
+from conceptviews_shared.stats.arrays import Indices
 from conceptviews_shared.views.view import View
 
 NO_OBJECTS = Notice(

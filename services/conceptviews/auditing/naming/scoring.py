@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from conceptviews.auditing.naming.results import CHOSEN, LEAST_SCORE, LEVEL, Suggestion
-from conceptviews.auditing.slices.outcomes import Floats, Indices
-from conceptviews.auditing.slices.residuals import class_means, unit_rows
+from conceptviews.auditing.slices.whitening import class_means, unit_rows
+from conceptviews_shared.stats.arrays import Floats, Indices
 
 SHUFFLES = 999
 

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from conceptviews.auditing.features.results import FeatureSummary
 from conceptviews.auditing.naming.results import Contrast, Shortlist
-from conceptviews.auditing.results import FeatureSummary
-from conceptviews.auditing.slices.halves import near_duplicates
-from conceptviews.auditing.slices.outcomes import Indices, members_of
-from conceptviews.auditing.slices.residuals import class_means
+from conceptviews.auditing.slices.whitening import class_means, near_duplicates
+from conceptviews_shared.stats.arrays import Indices, members_of
 from conceptviews_shared.views.view import View
 
 IMAGES, TEXTS = 1000, 6000

@@ -80,7 +80,7 @@ class Half:
     _calibrations: dict[int, Calibration] = field(default_factory=dict)
 
     def detector(self, members: Flags) -> Floats:
-        """The weights on `points` that best tell these rows from all others, by ridge regression."""
+        """The weights on `points` that best tell these rows from the rest, by ridge regression."""
         return self._precision @ ((members - members.mean()) @ self.points)
 
     @cached_property
@@ -244,7 +244,7 @@ def find_learned_slices(
         for side, half in enumerate(split.halves)
         for proposal in propose_slices(half.residuals, half.labels, half.is_error, half.predicted)
     ]
-    tests = [_test(each, split.halves[side], split.halves[1 - side]) for each, side in proposals]
+    tests = [confirm(each, split.halves[side], split.halves[1 - side]) for each, side in proposals]
     found = []
     for (proposal, side), (_, information), p_value in zip(
         proposals, tests, holm([p_value for p_value, _ in tests]).tolist(), strict=True
@@ -259,7 +259,7 @@ def find_learned_slices(
     return [_with_pull(each, view, labels) for each in found], len(proposals)
 
 
-def _test(proposal: Proposal, finding: Half, testing: Half) -> tuple[float, Information | None]:
+def confirm(proposal: Proposal, finding: Half, testing: Half) -> tuple[float, Information | None]:
     """The p-value of its being a real group with more errors, and what it says about the label."""
     members = proposal.holds(testing.residuals @ proposal.direction, testing.labels)
     if not testing.has_more_errors(members):

@@ -116,7 +116,7 @@ def _log_likelihood_ratios(members: Flags, errors: Flags, rates: Floats) -> Floa
 
 
 def _seeds(residuals: Floats, labels: Indices, is_error: Flags, predicted: Indices) -> Flags:
-    """Seeds × rows: the errors into a class, the errors from a class, and errors that look alike."""
+    """Seeds × rows: the errors into a class, those from a class, and those that look alike."""
     if not residuals.size or is_error.sum() < _MIN_SEED_ROWS:
         return np.zeros((0, len(labels)), bool)
     seeds = []

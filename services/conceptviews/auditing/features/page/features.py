@@ -1,7 +1,7 @@
 """What the model relies on: each class's leading features."""
 
-from conceptviews.auditing.page import here
-from conceptviews.auditing.results import FeatureSummary
+from conceptviews.auditing.features.page import here
+from conceptviews.auditing.features.results import FeatureSummary
 from conceptviews_shared.pages.page import Section
 from conceptviews_shared.pages.presentation import Presentation, Subject
 
@@ -22,7 +22,7 @@ def present(subject: Subject, summary: FeatureSummary) -> Presentation:
         "Features of each class",
         body,
         (),
-        here.assets("audit.css"),
+        here.assets("features.css"),
         "reliance",
     )
     return Presentation(
