@@ -13,8 +13,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from benchmarks.measure import Table, quick, timed_on_both_clocks
 from conceptviews import DocumentClassifier
 from conceptviews.documents import corpus, generators, model
-from conceptviews.documents.baseline import svm_pipeline
-from conceptviews.documents.folds import assign_folds
+from conceptviews.documents.evaluation import svm_pipeline
 from conceptviews.documents.surrogate import imitate
 from conceptviews_shared.texts.words import WORDS
 from tests.support.documents import corpus_of
@@ -93,7 +92,7 @@ def accuracy(table: Table) -> None:
     for name, (train, test) in short_texts().items():
         row(name, *(each.fit(*train).score(*test) for each in (DocumentClassifier(), svm())))
     texts, labels = docs10()
-    folds = PredefinedSplit(assign_folds(corpus_of(texts, labels), 2 if quick() else 10, seed=0))
+    folds = PredefinedSplit(corpus_of(texts, labels).folds(2 if quick() else 10, seed=0))
     guesses = (cross_val_predict(each, texts, labels, cv=folds) for each in (concepts(), svm()))
     row("docs10", *(np.mean(guessed == labels) for guessed in guesses))
 
@@ -110,7 +109,7 @@ def explanations(table: Table) -> None:
         measured, gain = f"{whole:.3f} and {less:.3f}", 100 * (whole - less)
         table.row(f"Accuracy on SST-2, against {name}", measured, gain, " points", at_least=0)
 
-    folds = PredefinedSplit(assign_folds(corpus_of(*train), 10, seed=0))
+    folds = PredefinedSplit(corpus_of(*train).folds(10, seed=0))
     paired = np.mean(cross_val_predict(concepts(), *train, cv=folds) == train[1])
     with patch.object(generators, "PAIRED_WORDS", 0):
         unpaired = np.mean(cross_val_predict(concepts(), *train, cv=folds) == train[1])

@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 from sklearn.metrics import confusion_matrix, precision_score, recall_score
 
 from conceptviews import DocumentClassifier
-from conceptviews.documents.folds import assign_folds
 from conceptviews_shared import errors
 from tests.support.commands import conceptviews
 from tests.support.documents import TOPICS, corpus_of, topical, write_folders
@@ -80,7 +79,7 @@ def test_evaluation_agrees_with_scikit_learn_and_explains_each_mistake(tmp_path,
     )
 
     corpus, actual, predicted = corpus_of(texts, labels), [], []
-    for held_out in (assign_folds(corpus, 2, 0) == fold for fold in (0, 1)):
+    for held_out in (corpus.folds(2, 0) == fold for fold in (0, 1)):
         training, test = corpus.subset(~held_out), corpus.subset(held_out)
         predicted += list(
             DocumentClassifier().fit(training.texts, training.labels).predict(test.texts)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from conceptviews import DocumentClassifier
-from conceptviews.documents.edge_pairs import PairSampler
-from conceptviews.documents.lattices import class_lattices
+from conceptviews.documents.edge_network import PairSampler
+from conceptviews.documents.published import class_lattices
 from conceptviews.documents.model_file import read_model
 from tests.support.documents import COMMON, TOPICS, corpus_of, topical
 

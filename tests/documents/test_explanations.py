@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from conceptviews import DocumentClassifier
-from conceptviews.documents.excerpts import excerpt
+from conceptviews.documents.explanations import excerpt
 from conceptviews.documents.model import TOKENISERS
 from tests.support.documents import topical
 

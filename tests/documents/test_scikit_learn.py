@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from conceptviews import DocumentClassifier
-from conceptviews.documents.baseline import svm_pipeline
+from conceptviews.documents.evaluation import svm_pipeline
 from tests.support.documents import topical
 
 

@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass
 from itertools import compress
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-
-from conceptviews.documents.calibration import fit_temperature
 from conceptviews.documents.concepts import KeywordConcepts, indicator
 from conceptviews.documents.corpus import Corpus
-from conceptviews.documents.folds import assign_folds
 from conceptviews.documents.generators import pairs_of_words, single_keywords
 from conceptviews.documents.model import Model
 from conceptviews.documents.options import Recipe
 from conceptviews.documents.results import ClassifierSummary, LatticeSize, Tuning
 from conceptviews.documents.weighting import learn_weights, presence, rarity_of
 from conceptviews_shared.texts.phrases import is_phrase
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
 
 # A weight is expected to follow its concept's evidence, and the penalty holds it there.
 EXPECTED_WEIGHT = 2.5
@@ -91,7 +91,7 @@ def _temperature(
     corpus: Corpus, counts: csr_array, phrases: NDArray[np.bool_], recipe: Recipe
 ) -> float:
     """From the scores of held-out documents. A large corpus needs only one fold for that."""
-    fold_of = assign_folds(corpus, CALIBRATION_FOLDS, recipe.seed)
+    fold_of = corpus.folds(CALIBRATION_FOLDS, recipe.seed)
     if not fold_of.any():  # All texts are the same.
         return 1.0
     scores, scored = np.zeros((len(fold_of), len(corpus.classes))), np.full(len(fold_of), False)
@@ -123,3 +123,21 @@ def _summary(fit: _Fit, classes: int, recipe: Recipe) -> ClassifierSummary:
             penalty=PENALTY,
         ),
     )
+
+
+
+def fit_temperature(scores: NDArray[np.float64], labels: NDArray[np.intp]) -> float:
+    """The T under which softmax(scores / T) fits the labels of held-out documents best.
+
+    A few documents that are all right would ask for certainty. So, as in Platt's scaling, each of
+    n labels is taken to be wrong with probability 1 / (n + 2).
+    """
+    doubt = 1 / (len(labels) + 2)
+    targets = np.full(scores.shape, doubt / (scores.shape[1] - 1))
+    targets[np.arange(len(labels)), labels] = 1 - doubt
+
+    def loss(log_temperature: float) -> float:
+        fit = -np.sum(targets * log_softmax(scores / np.exp(log_temperature), axis=1))
+        return fit + log_temperature**2 / 2  # Where the scores tell nothing, T stays 1.
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-5, 5), options={"xatol": 1e-3}).x))

@@ -1,8 +1,11 @@
-"""A trained edge network in plain NumPy, so that classifying needs no TensorFlow."""
+"""The edge network: the pairs that it learns from, and its trained form in plain NumPy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
@@ -40,3 +43,62 @@ class EdgeNetwork:
             values = np.maximum(values, 0, out=values) @ layer.kernel
             values += layer.bias
         return values[:, 0]
+
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class PairSampler:
+    """The paper leaves the negative pairs open. docs/document-scores.md explains these."""
+
+    intents: csr_array
+    documents: csr_array
+    covers: NDArray[np.intp]
+    rng: np.random.Generator
+
+    def sample(self, count: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        """Pairs side by side, the more general first, and 1 for each that is an edge.
+
+        About half are. In each of the others the first has a keyword that the second lacks, so it
+        is an edge in no class's lattice.
+        """
+        kinds = (self._two_concepts, self._concept_and_document, self._one_lost, self._one_gained)
+        sides = [kind(count // 2 // len(kinds)) for kind in kinds]
+        others = np.vstack([np.hstack([up, low])[(up & ~low).any(axis=1)] for up, low in sides])
+        pairs = np.vstack([others, np.hstack(self._edges(count - len(others)))])
+        order = self.rng.permutation(count)
+        return pairs[order].view(np.uint8), (order >= len(others)).view(np.uint8)
+
+    def _edges(self, count: int) -> tuple[Flags, Flags]:
+        upper, lower = self.rng.choice(self.covers, count).T
+        return _dense(self.intents[upper]), _dense(self.intents[lower])
+
+    def _two_concepts(self, count: int) -> tuple[Flags, Flags]:
+        return self._rows(self.intents, count), self._rows(self.intents, count)
+
+    def _concept_and_document(self, count: int) -> tuple[Flags, Flags]:
+        """Pairs like those that it is asked about when it classifies."""
+        return self._rows(self.intents, count), self._rows(self.documents, count)
+
+    def _one_lost(self, count: int) -> tuple[Flags, Flags]:
+        """A near miss: an edge whose lower end has lost a keyword of the upper one."""
+        upper, lower = self._edges(count)
+        lower[np.arange(count), self._one_of(upper)] = False
+        return upper, lower
+
+    def _one_gained(self, count: int) -> tuple[Flags, Flags]:
+        """A near miss: an edge whose upper end has gained a keyword that the lower one lacks."""
+        upper, lower = self._edges(count)
+        upper[np.arange(count), self._one_of(~lower)] = True
+        return upper, lower
+
+    def _rows(self, matrix: csr_array, count: int) -> Flags:
+        return _dense(matrix[self.rng.integers(matrix.shape[0], size=count)])
+
+    def _one_of(self, sets: Flags) -> NDArray[np.intp]:
+        return (self.rng.random(sets.shape, np.float32) * sets).argmax(axis=1)
+
+
+def _dense(rows: csr_array) -> Flags:
+    return rows.astype(bool).toarray()

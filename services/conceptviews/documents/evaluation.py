@@ -1,12 +1,10 @@
-"""Cross-validation: one fold, and what the folds add up to."""
+"""Cross-validation: one fold, what the folds add up to, and the baseline of TF-IDF and an SVM."""
 
 from collections.abc import Sequence
 from itertools import compress
 from statistics import fmean
-
 import numpy as np
 from numpy.typing import NDArray
-
 from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.explanations import explain
 from conceptviews.documents.model import Model, score
@@ -20,6 +18,19 @@ from conceptviews.documents.results import (
     Misclassified,
 )
 from conceptviews.documents.top_concepts import top_concepts
+from collections.abc import Sequence
+import numpy as np
+from conceptviews.documents.corpus import Corpus
+from conceptviews.documents.model import UNDECIDED
+from conceptviews.documents.results import NO_EVIDENCE, FoldResult
+from conceptviews_shared.views.view import UNLABELLED, View
+from collections.abc import Sequence
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.svm import LinearSVC
+from conceptviews.documents.corpus import Corpus
 
 REASONS_OF_MISTAKE = 5
 
@@ -113,3 +124,46 @@ def _mean_size(trainings: Sequence[ClassifierSummary], label: int) -> LatticeSiz
         covers=round(fmean(covers)) if covers else None,
         min_support=max(size.min_support for size in sizes),
     )
+
+
+
+def held_out_view(corpus: Corpus, folds: Sequence[FoldResult]) -> View:
+    """Each document's held-out answer, its label and its length.
+
+    Its one feature is constant, so that every group is described in terms that a reader can check.
+    """
+    size = len(corpus.texts)
+    predicted = np.empty(size, np.intp)
+    for fold in folds:
+        predicted[fold.documents] = fold.predicted
+    classes = (*corpus.classes, *([NO_EVIDENCE] if UNDECIDED in predicted else []))
+    logits = np.zeros((size, len(classes)), np.float32)
+    logits[np.arange(size), predicted] = 1
+    # Copies of a text share its fate, and would confirm each other. Only the first takes part.
+    labels = np.full(size, UNLABELLED)
+    _, first = np.unique(corpus.fingerprints, return_index=True)
+    labels[first] = corpus.labels[first]
+    return View.unchecked(
+        np.ones((size, 1), np.float32),
+        classes=classes,
+        stored_logits=logits,
+        labels=labels,
+        columns={"length in characters": np.fromiter(map(len, corpus.texts), float)},
+    )
+
+
+
+def svm_pipeline(seed: int = 0, *, word_pairs: bool = False) -> Pipeline:
+    tfidf = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2 if word_pairs else 1))
+    return make_pipeline(tfidf, LinearSVC(random_state=seed))
+
+
+def predict_by_svm(
+    training: Corpus, texts: Sequence[str], seed: int, *, word_pairs: bool = False
+) -> NDArray[np.intp]:
+    pipeline = svm_pipeline(seed, word_pairs=word_pairs)
+    words_of = pipeline[0].build_analyzer()
+    # A fold of a tiny corpus may have nothing to tell apart, which scikit-learn refuses.
+    if len(set(training.labels)) == 1 or not any(map(words_of, training.texts)):
+        return np.full(len(texts), np.bincount(training.labels).argmax())
+    return pipeline.fit(training.texts, training.labels).predict(texts)

@@ -59,9 +59,7 @@ class Fold(Record):
     seed: Seed
 
     def of(self, corpus: "Corpus") -> NDArray[np.bool_]:
-        from conceptviews.documents.folds import assign_folds
-
-        return assign_folds(corpus, self.count, self.seed) == self.index
+        return corpus.folds(self.count, self.seed) == self.index
 
 
 def _trains_a_network(message: Any) -> bool:
@@ -135,7 +133,7 @@ def classify(
 
     `names` are the files' paths, which unlike an upload's name count towards the key.
     """
-    from conceptviews.documents.excerpts import EXPLAINED_DOCUMENTS, excerpt
+    from conceptviews.documents.explanations import EXPLAINED_DOCUMENTS, excerpt
     from conceptviews.documents.explanations import explain
     from conceptviews.documents.model_file import read_model
     from conceptviews.documents.reading import read_unlabelled
@@ -166,7 +164,7 @@ def try_fold(
     file: Path, fold: Fold, recipe: Recipe | None, keywords: Keywords | None
 ) -> FoldResult:
     """With no recipe, it tries TF-IDF and a linear SVM."""
-    from conceptviews.documents.baseline import predict_by_svm
+    from conceptviews.documents.evaluation import predict_by_svm
     from conceptviews.documents.evaluation import try_model
     from conceptviews.documents.training import train
 
@@ -188,7 +186,7 @@ def collect_answers(
     file: Path, folds: list[Stored[FoldResult]], context: StepContext
 ) -> tuple[Artifact, Artifact]:
     """A stored view of the answers, and its texts."""
-    from conceptviews.documents.held_out import held_out_view
+    from conceptviews.documents.evaluation import held_out_view
 
     corpus = _corpus(file)
     return context.keep(held_out_view(corpus, folds)), context.keep(corpus.texts)

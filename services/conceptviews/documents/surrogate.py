@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.documents.baseline import predict_by_svm
+from conceptviews.documents.evaluation import predict_by_svm
 from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.default import train_default
 from conceptviews.documents.evaluation import try_model
-from conceptviews.documents.folds import assign_folds
 from conceptviews.documents.options import Recipe
 from conceptviews.documents.results import ImitatedClass, TextConcepts
 from conceptviews.documents.top_concepts import top_concepts
@@ -32,7 +31,7 @@ def imitate(
     if len(given) < 2 or len(set(corpus.fingerprints)) < FEWEST_TEXTS:
         return None
 
-    fold_of, recipe = assign_folds(corpus, FOLDS, seed), Recipe(seed=seed, abstain=False)
+    fold_of, recipe = corpus.folds(FOLDS, seed), Recipe(seed=seed, abstain=False)
     folds, chances, by_svm = [], np.zeros((len(rows), len(given))), np.zeros_like(answers)
     for held_out in (fold_of == fold for fold in range(FOLDS)):
         training, asked = corpus.subset(~held_out), corpus.subset(held_out).texts

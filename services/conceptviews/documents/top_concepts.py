@@ -1,18 +1,22 @@
-"""The concepts that describe each class best, over all the folds."""
+"""The concepts that describe each class best over all the folds, and their diagram."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
-
 from conceptviews.documents.concepts import KeywordConcepts, as_matrix
 from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.keywords import combined
 from conceptviews.documents.results import FoldResult, Match, TopConcept
 from conceptviews_shared.texts.words import KeywordCounts
+import numpy as np
+from conceptviews.documents.corpus import Corpus
+from conceptviews.documents.results import ClassifierResult, TopConcept
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.diagram import line_diagram
+from conceptviews_shared.fca.drawing import Diagram, Node
 
 TOP_CONCEPTS = 10
 
@@ -91,3 +95,32 @@ def _tally(
         np.array([len(each.keywords) if each.match == "all" else 1 for each in found], np.intp),
     )
     return concepts.tally(counted.of(keywords).sign(), labels)
+
+
+DRAWN_KEYWORDS = 4
+DRAWN_CLASSES = 30
+
+
+def class_diagrams(corpus: Corpus, result: ClassifierResult) -> dict[str, Diagram]:
+    diagrams = {}
+    for label, of_class in enumerate(result.classes[:DRAWN_CLASSES]):
+        ranked = (keyword for concept in of_class.top_concepts for keyword in _telling(concept))
+        if keywords := list(dict.fromkeys(ranked))[:DRAWN_KEYWORDS]:
+            rows = np.flatnonzero(corpus.labels == label).tolist()
+            incidence = corpus.keywords(result.training[0].classifier).of(keywords)[rows].toarray()
+            context = FormalContext([corpus.names[row] for row in rows], keywords, incidence)
+            diagram = line_diagram(context, min_support=1)
+            nodes = [_counted(node) for node in diagram.nodes]
+            diagrams[of_class.class_] = diagram.model_copy(update={"nodes": nodes})
+    return diagrams
+
+
+def _telling(concept: TopConcept) -> list[str]:
+    """Keywords of which any will do have the same documents, so one stands for all."""
+    return concept.keywords[:1] if concept.match == "any" else concept.keywords
+
+
+def _counted(node: Node) -> Node:
+    """How many documents a concept has says more than a few of their names."""
+    extent = node.extent.model_copy(update={"label": [f"{node.extent.size:,}"]})
+    return node.model_copy(update={"extent": extent})

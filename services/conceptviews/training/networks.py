@@ -1,12 +1,17 @@
-"""The networks of Hirth and Hanika (section 4.3), from stock Keras layers alone."""
+"""The networks of Hirth and Hanika (section 4.3) from stock Keras layers, and their file."""
 
 from dataclasses import dataclass
-
 import keras
 import numpy as np
 from keras import layers, ops
-
 from conceptviews.training.designs import Design
+import json
+import shutil
+import zipfile
+from pathlib import Path
+from typing import Any
+import keras
+from conceptviews_shared.model_card import BACKBONE_MEMBER, CARD_MEMBER, ModelCard
 
 CONVOLUTIONS = (16, 32, 64, 128)
 DROPOUT = 0.2
@@ -92,3 +97,28 @@ def _standardised(inputs: keras.KerasTensor, sample: np.ndarray) -> keras.KerasT
     mean, variance = features.mean(axis=0), features.var(axis=0).mean() or 1.0
     standardise = layers.Normalization(mean=mean.tolist(), variance=[variance] * len(mean))
     return standardise(layers.Flatten()(inputs))
+
+
+# They hold the time and memory addresses, and the same run must give the same bytes.
+_UNREPEATABLE = ("date_saved", "shared_object_id")
+
+
+def write_model(model: keras.Model, card: ModelCard, backbone: Path | None, path: Path) -> None:
+    """`path` lies in a scratch folder."""
+    plain = path.with_suffix(".plain.keras")
+    model.save(plain)
+    with zipfile.ZipFile(plain) as saved, zipfile.ZipFile(path, "w") as archive:
+        for name in saved.namelist():
+            content = saved.read(name)
+            if name.endswith(".json"):
+                content = json.dumps(json.loads(content, object_hook=_repeatable)).encode()
+            archive.writestr(zipfile.ZipInfo(name), content)
+        archive.writestr(zipfile.ZipInfo(CARD_MEMBER), card.model_dump_json())
+        if backbone:
+            member = archive.open(zipfile.ZipInfo(BACKBONE_MEMBER), "w", force_zip64=True)
+            with member, backbone.open("rb") as original:
+                shutil.copyfileobj(original, member)
+
+
+def _repeatable(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in _UNREPEATABLE}

@@ -206,7 +206,7 @@ def _train_resumably(trainer: "Trainer", context: StepContext) -> None:
 def _store_model(
     model: "keras.Model", classes: list[str], base: ModelInput | None, store: Store
 ) -> Artifact:
-    from conceptviews.training.model_file import write_model
+    from conceptviews.training.networks import write_model
 
     backbone, file = None, None
     if base:
