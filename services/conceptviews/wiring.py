@@ -48,11 +48,7 @@ def store(settings: Settings, patient: bool = True) -> Store:
 
 
 def step_runner(settings: Settings) -> StepRunner:
-    if settings.s3_endpoint is None:
-        return StepRunner(store(settings), settings)
-    from conceptviews_shared.runtime.s3_steps import S3StepRunner
-
-    return S3StepRunner(store(settings), settings)
+    return StepRunner(store(settings), settings)
 
 
 def coordinator(settings: Settings) -> Coordinator:

@@ -19,6 +19,22 @@ class DiskFull(OSError):
     """The message names the folder that has no room."""
 
 
+class UnknownJob(LookupError):
+    """No job has this id."""
+
+
+class QueueFull(RuntimeError):
+    """As many jobs wait or run as `max_queued_jobs` allows."""
+
+
+class Conflict(RuntimeError):
+    """An idempotency key came again with another job, or a job to delete has not ended."""
+
+
+class Unavailable(RuntimeError):
+    """Redis or the store is away. Asking again later may work."""
+
+
 def causes(error: BaseException | None) -> Iterator[BaseException]:
     """`error`, the error that it was raised from or while handling, and so on."""
     while error:

@@ -8,7 +8,7 @@ from conceptviews import BadInput, Client, JobFailed
 from conceptviews.client import connection
 from conceptviews.client.remote import Remote
 from conceptviews.registry import parse_job
-from conceptviews_shared.runtime.coordinator import Unavailable
+from conceptviews_shared.errors import Unavailable
 from tests.support.gateway import gate, gateway, start_gateway  # noqa: F401
 
 

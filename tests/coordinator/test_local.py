@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from conceptviews.coordinator import local
-from conceptviews_shared.runtime.coordinator import Conflict
+from conceptviews_shared.errors import Conflict
 from conceptviews_shared.storage.store import ROOT
 from tests.support import obedient_steps
 from tests.support.gateway import Gate, gate, gateway, start_gateway  # noqa: F401

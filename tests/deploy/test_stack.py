@@ -44,7 +44,9 @@ def started(tmp_path_factory):
     with psutil.Popen(command, cwd=PROJECT, stdout=subprocess.PIPE, text=True) as process:
         try:
             lines = "".join(process.stdout.readline() for _ in range(3))
-            found = re.search(r"at (\S+)\n.*\?token=\w+\nFlower is at (\S+) .* password (\w+)", lines)
+            found = re.search(
+                r"at (\S+)\n.*\?token=\w+\nFlower is at (\S+) .* password (\w+)", lines
+            )
             yield Started(process, *found.groups())
             family = process.children(recursive=True)
         finally:

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 from scipy.special import log_softmax
 from scipy.stats import chi2_contingency
 
-from conceptviews.documents.default import fit_temperature
 from conceptviews.documents.concepts import KeywordConcepts, as_matrix
+from conceptviews.documents.default import fit_temperature
 from conceptviews.documents.evaluation import try_model
 from conceptviews.documents.explanations import explain
 from conceptviews.documents.keywords import chi2, chi2_keywords

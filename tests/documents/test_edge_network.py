@@ -6,8 +6,8 @@ import pytest
 
 from conceptviews import DocumentClassifier
 from conceptviews.documents.edge_network import PairSampler
-from conceptviews.documents.published import class_lattices
 from conceptviews.documents.model_file import read_model
+from conceptviews.documents.published import class_lattices
 from tests.support.documents import COMMON, TOPICS, corpus_of, topical
 
 pytestmark = pytest.mark.xdist_group("edge-network")

@@ -21,7 +21,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conceptviews.documents import lattices
+from conceptviews.documents import published
 from conceptviews.documents.edge_network import EdgeNetwork, Layer
 from conceptviews.documents.evaluation import try_model
 from conceptviews.documents.explanations import explain
@@ -144,7 +144,7 @@ def test_the_scores_agree_with_brute_force(first, second, g, k):
 
 def test_a_lattice_that_would_explode_keeps_the_lowest_support_that_fits(monkeypatch):
     # Each of 40 documents lacks another word, so the lattice has 2⁴⁰ concepts.
-    monkeypatch.setattr(lattices, "MAX_CONCEPTS_OF_CLASS", 1000)
+    monkeypatch.setattr(published, "MAX_CONCEPTS_OF_CLASS", 1000)
     words = [f"w{number}" for number in range(40)]
     texts = [" ".join(set(words) - {word}) for word in words]
     corpus = corpus_of([*texts, "w1"], ["dense"] * 40 + ["plain"])

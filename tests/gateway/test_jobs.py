@@ -5,7 +5,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from conceptviews.gateway import jobs
-from conceptviews_shared.runtime.coordinator import Unavailable
+from conceptviews_shared.errors import Unavailable
 from conceptviews_shared.storage.store import artifact_key
 
 

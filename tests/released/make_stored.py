@@ -27,6 +27,10 @@ SCRIPTS = {
     "weather": ["วันนี้ ฝนตก", "วันนี้ อากาศร้อน", "बारिश मौसम 下雨"],
 }
 QUESTIONS_IN_SCRIPTS = ["วันนี้", "อร่อย", "मौसम", "好吃", "မြန်မာ"]
+LATER_JOBS = [
+    {"kind": "diff", "views": ["net.npz", "new.npz"]},
+    {"kind": "repair", "view": "net.npz"},
+]
 
 
 def main(folder):
@@ -45,6 +49,10 @@ def main(folder):
         server.stderr.readline()
         client = conceptviews.Client(f"http://127.0.0.1:{port}")
         client.save(client.submit({"kind": "analyze", "views": ["net.npz"]}), "out")
+        np.savez("new.npz", activations=rows, weights=weights[:, ::-1], labels=labels, **names)
+        for job in LATER_JOBS if hasattr(conceptviews, "diff") else ():
+            client.save(client.submit(job), job["kind"])
+            shutil.copy(Path(job["kind"], "result.json"), folder / f"{job['kind']}-result.json")
         server.terminate()
     shutil.make_archive(folder / "store", "zip", "served")
     for name in ("net/view.npz", "net/symbolic.npz", "result.json"):

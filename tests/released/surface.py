@@ -1,8 +1,14 @@
-"""The public surface of the installed conceptviews. Run with a release, it prints its record."""
+"""The public surface of the installed conceptviews.
+
+Run with a release and the folder of its docs, it prints the record of that release.
+"""
 
 import inspect
 import json
 import os
+import re
+import sys
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import typer.main
@@ -10,6 +16,9 @@ import typer.main
 import conceptviews
 from conceptviews import wiring
 from conceptviews.cli.main import app
+
+MADE_BY_US = {"Analysis", "Concept", "Implication", "Lattice"}
+"""Classes whose instances the docs show, but not their constructors."""
 
 
 def surface():
@@ -67,7 +76,23 @@ def _named(fields):
     return [{"name": f["name"], "by_position": False, "required": f["required"]} for f in fields]
 
 
+def documented(record, docs):
+    """Only the part of a record whose names the user docs show."""
+    words = set(re.findall(r"[\w-]+", docs))
+
+    def shown(name):
+        return {name, "--" + name.replace("_", "-")} & words
+
+    return {
+        title: [each for each in parameters if shown(each["name"]) or each["required"]]
+        for title, parameters in record.items()
+        if title not in MADE_BY_US and (" " in title or shown(title.rpartition(".")[2]))
+    }
+
+
 if __name__ == "__main__":
-    lines = (f" {json.dumps(title)}: {json.dumps(each)}" for title, each in surface().items())
+    pages = [page for page in Path(sys.argv[1]).rglob("*.md") if page.name != "development.md"]
+    record = documented(surface(), " ".join(page.read_text("utf-8") for page in pages))
+    lines = (f" {json.dumps(title)}: {json.dumps(each)}" for title, each in record.items())
     print("{\n" + ",\n".join(lines) + "\n}", flush=True)
     os._exit(0)  # The gateway's coordinator keeps a thread.

@@ -15,6 +15,7 @@ from tests.support.commands import conceptviews as command
 from tests.support.gateway import gateways
 
 RELEASES = sorted(Path(__file__).with_name("stored").iterdir())
+OF_THE_AUDIT = {"audit", "slices", "suspect_labels"}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -36,7 +37,12 @@ def assert_holds(now, released):
 
 def test_a_view_gives_the_released_result_and_files(stored, tmp_path):
     result = analyze(tmp_path, "--view", stored / "view.npz")
-    assert_holds(result, json.loads((stored / "result.json").read_text()))
+    released = json.loads((stored / "result.json").read_text())
+    # Findings are sentences, and those of the audit follow its statistics.
+    (model,) = released["models"]
+    assert model.keys() <= result["models"][0].keys()
+    kept = {key: value for key, value in model.items() if key not in OF_THE_AUDIT}
+    assert_holds(result, {"format": released["format"], "models": [kept]})
     for name in ("view.npz", "symbolic.npz"):
         assert (tmp_path / "net" / name).read_bytes() == (stored / name).read_bytes()
 
@@ -73,10 +79,15 @@ def test_a_servers_finished_job_survives_the_upgrade_and_gc(stored, tmp_path, mo
     assert command("gc", "--grace-days", "0").exit_code == 0
     with gateways(tmp_path / "home", wiring.STEP_MODULE) as start:
         client = conceptviews.Client(start().url)
-        (job,) = client.jobs()
-        assert (job.state, job.title) == ("succeeded", "net.npz")
-        assert {step.state for step in client.status(job.id).steps} == {"succeeded"}
-        client.save(job.id, tmp_path / "out")
+        jobs = {job.kind: job for job in client.jobs()}
+        for kind, job in jobs.items():
+            assert job.state == "succeeded"
+            assert {step.state for step in client.status(job.id).steps} == {"succeeded"}
+            client.save(job.id, tmp_path / kind)
+    assert jobs["analyze"].title == "net.npz"
+    for file in stored.glob("*-result.json"):
+        kind = file.name.removesuffix("-result.json")
+        assert (tmp_path / kind / "result.json").read_bytes() == file.read_bytes()
     for name in ("result.json", "net/view.npz", "net/symbolic.npz"):
-        assert (tmp_path / "out" / name).read_bytes() == (stored / Path(name).name).read_bytes()
-    assert "What net has learned" in (tmp_path / "out" / "report.html").read_text("utf-8")
+        assert (tmp_path / "analyze" / name).read_bytes() == (stored / Path(name).name).read_bytes()
+    assert "What net has learned" in (tmp_path / "analyze" / "report.html").read_text("utf-8")

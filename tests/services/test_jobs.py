@@ -11,9 +11,8 @@ from conceptviews import wiring
 from conceptviews.api.client import Client
 from conceptviews.client.staging import stage
 from conceptviews.registry import parse_job
-from conceptviews_shared.errors import BadInput
+from conceptviews_shared.errors import BadInput, Conflict, QueueFull, UnknownJob
 from conceptviews_shared.runtime import redis_state
-from conceptviews_shared.runtime.coordinator import Conflict, QueueFull, UnknownJob
 from conceptviews_shared.storage.job_records import JobRecord, JobRecords
 from conceptviews_shared.storage.store import ROOT
 from deploy.local_stack import LOOPBACK, free_ports

@@ -6,12 +6,12 @@ Redis decides: whether a job is admitted, and how it ends. The store follows, an
 import time
 from dataclasses import dataclass
 
+from conceptviews_shared.errors import UnknownJob
 from conceptviews_shared.messages.status import JobStatus, State
 from conceptviews_shared.runtime import redis_state as names
-from conceptviews_shared.runtime.coordinator import QueueFull, UnknownJob
+from conceptviews_shared.runtime.coordinator import check_room, starting_account
 from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.runtime.redis_state import Redis
-from conceptviews_shared.runtime.shares import starting_account
 from conceptviews_shared.runtime.step_board import StepBoard
 from conceptviews_shared.storage.job_records import JobRecord, JobRecords
 
@@ -35,8 +35,8 @@ class JobBoard:
                 return earlier
             if pipe.exists(names.JOB + job_id):
                 return job_id
-            if max_open and pipe.scard(names.OPEN_JOBS) >= max_open:
-                raise QueueFull(f"the queue holds its limit of {max_open:,} jobs; try again later")
+            if max_open:
+                check_room(pipe.scard(names.OPEN_JOBS), max_open)
             least = pipe.zrange(names.SERVED, 0, 0, withscores=True)
             pipe.multi()
             if key:

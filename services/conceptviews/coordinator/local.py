@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,19 +11,17 @@ from typing import Any
 from conceptviews.coordinator.embedded import Cancelled, EmbeddedRunner, LocalJob
 from conceptviews.coordinator.job_progress import failure_fields
 from conceptviews.coordinator.ownership import Ownership
-from conceptviews.coordinator.step_counts import StepCounts
 from conceptviews.registry import SERVICES, parse_job, plan_of
-from conceptviews_shared.messages.base import Job, Outputs
-from conceptviews_shared.messages.status import JobPage, JobStatus, State, StepStatus
+from conceptviews_shared.errors import Conflict, Unavailable, UnknownJob
+from conceptviews_shared.messages.base import Outputs
+from conceptviews_shared.messages.status import State, StepStatus
 from conceptviews_shared.runtime.coordinator import (
-    Conflict,
-    QueueFull,
+    Coordinator,
     ServiceLoad,
-    Unavailable,
-    UnknownJob,
+    check_room,
+    starting_account,
 )
 from conceptviews_shared.runtime.logs import log
-from conceptviews_shared.runtime.shares import starting_account
 from conceptviews_shared.storage.job_records import JobRecord, JobRecords
 from conceptviews_shared.storage.store import ROOT
 
@@ -40,7 +39,7 @@ class _Unfinished:
     stop: threading.Event = field(default_factory=threading.Event)
 
 
-class LocalCoordinator:
+class LocalCoordinator(Coordinator):
     """Runs one job at a time, as a job may use every core and most of the memory. Between two
     steps, it gives way to a job that has had less time.
 
@@ -55,64 +54,44 @@ class LocalCoordinator:
         self._closed = False
         self._unfinished: dict[str, _Unfinished] = {}
         self._id_by_key: dict[str, str] = {}
-        self._past = StepCounts()
+        self._past = Counter[tuple[str, str]]()
         self._ownership = Ownership(runner.settings.home / ROOT / "servers")
         self._adopt(self._records.ids()[::-1])
         self._thread = threading.Thread(target=self._run_jobs, daemon=True)
         self._thread.start()
 
-    def submit(self, job: Job, idempotency_key: str | None = None) -> str:
+    def _admit(self, record: JobRecord) -> str:
         with self._changed:
-            if earlier := self._id_by_key.get(idempotency_key or ""):
-                if not self._record(earlier, steps=False).is_for(job):
-                    raise Conflict("this Idempotency-Key was used for another job")
+            if earlier := self._id_by_key.get(record.idempotency_key or ""):
                 return earlier
-            if len(self._unfinished) >= (limit := self._runner.settings.max_queued_jobs):
-                raise QueueFull(f"the queue holds its limit of {limit:,} jobs; try again later")
-            record = JobRecord.new(job, idempotency_key)
+            check_room(len(self._unfinished), self._runner.settings.max_queued_jobs)
             self._ownership.take(record.status.id)
             self._records.save(record)
             self._remember(record)
             self._changed.notify()
         return record.status.id
 
-    def status(self, job_id: str) -> JobStatus:
-        return self._record(job_id, steps=True).status
+    def _ids(self) -> list[str]:
+        return self._records.ids()
 
-    def request(self, job_id: str) -> dict[str, Any]:
-        return self._record(job_id, steps=False).job
-
-    def jobs(self, cursor: str | None, limit: int) -> JobPage:
-        older = [job_id for job_id in self._records.ids() if cursor is None or job_id < cursor]
-        jobs = []
-        for job_id in older[:limit]:
-            with suppress(UnknownJob):  # Deleted since the listing.
-                jobs.append(self._record(job_id, steps=False).with_status(steps=[]).status)
-        return JobPage(jobs=jobs, next=older[limit - 1] if len(older) > limit else None)
-
-    def cancel(self, job_id: str) -> JobStatus:
+    def _cancel(self, job_id: str) -> None:
         with self._changed:
-            if not self._record(job_id, steps=False).status.ended and not self._closed:
+            if not self._closed:
                 self._adopt([job_id])  # Its server may have died.
             self._end(job_id, "cancelled")
-        if not (status := self.status(job_id)).ended:
+        if not self._record(job_id).status.ended:
             raise Conflict("another server on the same folder runs this job; cancel it there")
-        return status
 
-    def delete(self, job_id: str) -> None:
+    def _delete(self, record: JobRecord) -> None:
         with self._changed:
-            record = self._record(job_id, steps=False)
-            if not record.status.ended:
-                raise Conflict("this job has not ended; cancel it first")
-            self._records.delete(job_id)
+            self._records.delete(record.status.id)
             self._id_by_key.pop(record.idempotency_key or "", None)
 
     def load(self) -> dict[str, ServiceLoad]:
         with self._changed:
-            tally = StepCounts(self._past.steps.copy(), self._past.seconds.copy())
-            for job in self._unfinished.values():
-                tally.add(job.record.status.steps)
-        return {service: tally.load(service) for service in SERVICES}
+            tally = sum((_tally(job.record) for job in self._unfinished.values()), self._past)
+        figures = ("queued", "running", "succeeded", "seconds")
+        return {name: ServiceLoad(*(tally[name, each] for each in figures)) for name in SERVICES}
 
     def check_ready(self) -> None:
         if not self._thread.is_alive():
@@ -143,7 +122,7 @@ class LocalCoordinator:
             self._unfinished[record.status.id] = _Unfinished(record, starting_account(least))
             log.info("job=%s queued", record.status.id)
 
-    def _record(self, job_id: str, *, steps: bool) -> JobRecord:
+    def _record(self, job_id: str, *, steps: bool = False) -> JobRecord:
         job = self._unfinished.get(job_id)
         return job.record if job else self._records.load(job_id, steps=steps)
 
@@ -198,5 +177,16 @@ class LocalCoordinator:
                 log.exception("job=%s could not be saved", job_id)
             self._ownership.let_go(job_id)
             del self._unfinished[job_id]
-            self._past.add(job.record.status.steps)
+            self._past += _tally(job.record)
         log.info("job=%s %s", job_id, job.record.status.state)
+
+
+def _tally(record: JobRecord) -> Counter[tuple[str, str]]:
+    """For each service, the number of the job's steps in each state, and their "seconds"."""
+    tally: Any = Counter()
+    for step in record.status.steps:
+        if not step.cached:
+            tally[step.service, step.state] += 1
+        if step.state == "succeeded":
+            tally[step.service, "seconds"] += step.seconds or 0
+    return tally

@@ -13,8 +13,8 @@ from conceptviews.coordinator.job_progress import failure_fields
 from conceptviews.coordinator.on_redis import job_board
 from conceptviews.coordinator.reconciler import Reconciler
 from conceptviews.registry import parse_job, plan_of
+from conceptviews_shared.errors import Unavailable, UnknownJob
 from conceptviews_shared.runtime.celery_app import StepQueues, celery_app
-from conceptviews_shared.runtime.coordinator import Unavailable, UnknownJob
 from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.runtime.redis_state import reaching_redis
 from conceptviews_shared.settings import Settings

@@ -6,8 +6,8 @@ import time
 
 from conceptviews.registry import SERVICES
 from conceptviews_shared.runtime.celery_app import StepQueues
-from conceptviews_shared.runtime.logs import log_outcome, log_step
 from conceptviews_shared.runtime.step_board import StepBoard
+from conceptviews_shared.runtime.step_entry import log_outcome, log_step
 
 # A Redis that hangs raises no error. It shows as this share of a lease between two rounds.
 _OUTAGE_SHARE = 2 / 3

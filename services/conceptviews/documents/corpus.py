@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from conceptviews.documents.results import Contender
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Notice, some_of
+from conceptviews_shared.stats.splits import folds
+from conceptviews_shared.stats.units import Units
 from conceptviews_shared.texts.phrases import PHRASES
 from conceptviews_shared.texts.words import WORDS, KeywordCounts, plain
 from conceptviews_shared.views.npz import write_npz
@@ -51,6 +53,11 @@ class Corpus:
     def keywords(self, classifier: Contender) -> KeywordCounts:
         """All that this classifier could choose."""
         return self.phrases if classifier == "default" else self.words
+
+    def folds(self, count: int, seed: int) -> NDArray[np.intp]:
+        """Each document's stratified fold, whatever their order. Duplicates share a fold."""
+        distinct = np.unique(self.fingerprints, return_inverse=True)[1]
+        return folds(Units(distinct), self.labels, count, seed)
 
     def subset(self, chosen: NDArray[np.bool_]) -> "Corpus":
         rows = np.flatnonzero(chosen).tolist()

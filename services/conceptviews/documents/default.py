@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 from itertools import compress
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
 from scipy.sparse import csr_array
+from scipy.special import log_softmax
+
 from conceptviews.documents.concepts import KeywordConcepts, indicator
 from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.generators import pairs_of_words, single_keywords
@@ -13,10 +17,6 @@ from conceptviews.documents.options import Recipe
 from conceptviews.documents.results import ClassifierSummary, LatticeSize, Tuning
 from conceptviews.documents.weighting import learn_weights, presence, rarity_of
 from conceptviews_shared.texts.phrases import is_phrase
-import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 
 # A weight is expected to follow its concept's evidence, and the penalty holds it there.
 EXPECTED_WEIGHT = 2.5
@@ -123,7 +123,6 @@ def _summary(fit: _Fit, classes: int, recipe: Recipe) -> ClassifierSummary:
             penalty=PENALTY,
         ),
     )
-
 
 
 def fit_temperature(scores: NDArray[np.float64], labels: NDArray[np.intp]) -> float:

@@ -3,12 +3,18 @@
 from collections.abc import Sequence
 from itertools import compress
 from statistics import fmean
+
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.svm import LinearSVC
+
 from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.explanations import explain
-from conceptviews.documents.model import Model, score
+from conceptviews.documents.model import UNDECIDED, Model, score
 from conceptviews.documents.results import (
+    NO_EVIDENCE,
     ClassifierResult,
     ClassifierSummary,
     ClassResult,
@@ -18,19 +24,7 @@ from conceptviews.documents.results import (
     Misclassified,
 )
 from conceptviews.documents.top_concepts import top_concepts
-from collections.abc import Sequence
-import numpy as np
-from conceptviews.documents.corpus import Corpus
-from conceptviews.documents.model import UNDECIDED
-from conceptviews.documents.results import NO_EVIDENCE, FoldResult
 from conceptviews_shared.views.view import UNLABELLED, View
-from collections.abc import Sequence
-import numpy as np
-from numpy.typing import NDArray
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.svm import LinearSVC
-from conceptviews.documents.corpus import Corpus
 
 REASONS_OF_MISTAKE = 5
 
@@ -126,7 +120,6 @@ def _mean_size(trainings: Sequence[ClassifierSummary], label: int) -> LatticeSiz
     )
 
 
-
 def held_out_view(corpus: Corpus, folds: Sequence[FoldResult]) -> View:
     """Each document's held-out answer, its label and its length.
 
@@ -150,7 +143,6 @@ def held_out_view(corpus: Corpus, folds: Sequence[FoldResult]) -> View:
         labels=labels,
         columns={"length in characters": np.fromiter(map(len, corpus.texts), float)},
     )
-
 
 
 def svm_pipeline(seed: int = 0, *, word_pairs: bool = False) -> Pipeline:

@@ -3,18 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+
 from conceptviews.documents.concepts import columns_of
 from conceptviews.documents.model import TOKENISERS, UNDECIDED, Model, Scored, score
-from conceptviews.documents.results import Mark, Match, Prediction, Reason, RunnerUp
-from collections import defaultdict
-from itertools import groupby
-import numpy as np
-from conceptviews.documents.results import Passage, Prediction
+from conceptviews.documents.results import Mark, Match, Passage, Prediction, Reason, RunnerUp
 
 NAMED_DOCUMENTS = 10
 RUNNER_UP_KEYWORDS = 8

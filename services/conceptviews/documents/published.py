@@ -1,30 +1,26 @@
 """Training the classifiers that sum over whole class lattices: lazy, edge and containment."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
+
 from conceptviews.documents.concepts import KeywordConcepts
-from conceptviews.documents.results import LatticeSize
+from conceptviews.documents.corpus import Corpus
+from conceptviews.documents.edge_network import EdgeNetwork, PairSampler
+from conceptviews.documents.keywords import combined
+from conceptviews.documents.model import Model
+from conceptviews.documents.options import Recipe
+from conceptviews.documents.results import ClassifierSummary, LatticeSize
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.concepts import find_concepts, stream_concepts
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.covers import covering_pairs
 from conceptviews_shared.fca.effort import TooLarge
-from collections.abc import Sequence
-from dataclasses import replace
-import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from conceptviews.documents.corpus import Corpus
-from conceptviews.documents.edge_network import EdgeNetwork
-from conceptviews.documents.edge_network import PairSampler
-from conceptviews.documents.keywords import combined
-from conceptviews.documents.model import Model
-from conceptviews.documents.options import Recipe
-from conceptviews.documents.results import ClassifierSummary
-from conceptviews_shared.errors import BadInput
 
 MAX_CONCEPTS_OF_CLASS = 20_000
 MAX_CONCEPTS = 200_000

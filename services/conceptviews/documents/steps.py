@@ -133,8 +133,7 @@ def classify(
 
     `names` are the files' paths, which unlike an upload's name count towards the key.
     """
-    from conceptviews.documents.explanations import EXPLAINED_DOCUMENTS, excerpt
-    from conceptviews.documents.explanations import explain
+    from conceptviews.documents.explanations import EXPLAINED_DOCUMENTS, excerpt, explain
     from conceptviews.documents.model_file import read_model
     from conceptviews.documents.reading import read_unlabelled
 
@@ -164,8 +163,7 @@ def try_fold(
     file: Path, fold: Fold, recipe: Recipe | None, keywords: Keywords | None
 ) -> FoldResult:
     """With no recipe, it tries TF-IDF and a linear SVM."""
-    from conceptviews.documents.evaluation import predict_by_svm
-    from conceptviews.documents.evaluation import try_model
+    from conceptviews.documents.evaluation import predict_by_svm, try_model
     from conceptviews.documents.training import train
 
     corpus = _corpus(file)

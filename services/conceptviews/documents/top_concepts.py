@@ -4,19 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
+
 from conceptviews.documents.concepts import KeywordConcepts, as_matrix
 from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.keywords import combined
-from conceptviews.documents.results import FoldResult, Match, TopConcept
-from conceptviews_shared.texts.words import KeywordCounts
-import numpy as np
-from conceptviews.documents.corpus import Corpus
-from conceptviews.documents.results import ClassifierResult, TopConcept
+from conceptviews.documents.results import ClassifierResult, FoldResult, Match, TopConcept
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import line_diagram
 from conceptviews_shared.fca.drawing import Diagram, Node
+from conceptviews_shared.texts.words import KeywordCounts
 
 TOP_CONCEPTS = 10
 

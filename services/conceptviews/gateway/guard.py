@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from conceptviews.gateway.backend import TheBackend
 from conceptviews.gateway.problems import problem
 from conceptviews.gateway.sessions import Sessions
-from conceptviews_shared.runtime.coordinator import Unavailable
+from conceptviews_shared.errors import Unavailable
 
 _JOB_FILE = re.compile(r"v1/jobs/\w+/(report|result|files/)")
 _ON_EVERY_ANSWER = {

@@ -15,10 +15,10 @@ from conceptviews.gateway.admission import admit
 from conceptviews.gateway.backend import TheBackend
 from conceptviews.gateway.problems import documented
 from conceptviews.registry import any_job
+from conceptviews_shared.errors import Unavailable, UnknownJob
 from conceptviews_shared.messages.base import Job
 from conceptviews_shared.messages.status import JobPage, JobStatus
 from conceptviews_shared.records import Record
-from conceptviews_shared.runtime.coordinator import Unavailable, UnknownJob
 from conceptviews_shared.storage.job_records import JOB_ID
 
 MAX_JOB_BYTES = 16 * 2**20

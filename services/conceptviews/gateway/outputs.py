@@ -10,8 +10,8 @@ from fastapi.responses import StreamingResponse
 from conceptviews.gateway.backend import TheBackend
 from conceptviews.gateway.jobs import TheJob
 from conceptviews.gateway.problems import documented
+from conceptviews_shared.errors import Conflict
 from conceptviews_shared.messages.status import JobStatus
-from conceptviews_shared.runtime.coordinator import Conflict
 from conceptviews_shared.storage.store import Damaged, Store
 
 _MEDIA_TYPES = {

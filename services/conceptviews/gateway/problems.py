@@ -8,8 +8,14 @@ from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
 from conceptviews.registry import job_types
-from conceptviews_shared.errors import BadInput, DiskFull
-from conceptviews_shared.runtime.coordinator import Conflict, QueueFull, Unavailable, UnknownJob
+from conceptviews_shared.errors import (
+    BadInput,
+    Conflict,
+    DiskFull,
+    QueueFull,
+    Unavailable,
+    UnknownJob,
+)
 from conceptviews_shared.validation import field_errors
 
 _MEANINGS = {

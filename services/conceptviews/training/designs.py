@@ -1,9 +1,11 @@
 """What is trained, on which examples, how long and how fast, and how it went."""
 
-from typing import Annotated, Literal
-from pydantic import BeforeValidator, Field
-from conceptviews_shared.records import Notice, Record
 import math
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from conceptviews_shared.records import Notice, Record
 
 _Activation = Literal["relu", "linear", "swish", "tanh"]
 Activation = Annotated[_Activation, BeforeValidator(lambda name: str(name).strip().lower())]

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from conceptviews.training import faithful, recipes
+from conceptviews.training import designs, faithful
 from conceptviews.training.designs import Design, Schedule
 from conceptviews.training.networks import build_network
 from conceptviews.training.rows import LabelledRows
@@ -26,7 +26,7 @@ class Trainer:
     def __init__(
         self, design: Design, schedule: Schedule, examples: LabelledRows, classes: int, seed: int
     ) -> None:
-        self.schedule = schedule = recipes.completed(schedule, design.architecture)
+        self.schedule = schedule = designs.completed(schedule, design.architecture)
         assert schedule.epochs and schedule.batch_size and schedule.learning_rate  # noqa: PT018
         self._design, self._examples, self._seed = design, examples, seed
         self._fast, self._peak_rate = schedule.recipe == "fast", schedule.learning_rate
@@ -63,7 +63,7 @@ class Trainer:
                 if coded and self.updates == coded_from:
                     faithful.fix_class_codes(self.network)
                 done = (self.updates + 0.5) / self.total_updates
-                rate = self._peak_rate * (recipes.one_cycle(done) if self._fast else 1)
+                rate = self._peak_rate * (designs.one_cycle(done) if self._fast else 1)
                 self.updates += 1
                 loss = (on_codes if coded else plain)(
                     tf.constant(examples.rows[examples.indices[chosen]].astype(np.float32)),
@@ -90,7 +90,7 @@ class Trainer:
                 losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
             loss = tf.reduce_mean(losses)
         # Once they are codes, the class weights stay as they are.
-        paces = [1.0] if coded else [1.0, recipes.class_weight_pace(self.schedule, self._design)]
+        paces = [1.0] if coded else [1.0, designs.class_weight_pace(self.schedule, self._design)]
         gradients = tape.gradient(loss, self._groups[: len(paces)])
         for optimizer, pace, gradient in zip(self._optimizers, paces, gradients, strict=False):
             optimizer.learning_rate = pace * rate

@@ -1,16 +1,17 @@
 """The networks of Hirth and Hanika (section 4.3) from stock Keras layers, and their file."""
 
-from dataclasses import dataclass
-import keras
-import numpy as np
-from keras import layers, ops
-from conceptviews.training.designs import Design
 import json
 import shutil
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
 import keras
+import numpy as np
+from keras import layers, ops
+
+from conceptviews.training.designs import Design
 from conceptviews_shared.model_card import BACKBONE_MEMBER, CARD_MEMBER, ModelCard
 
 CONVOLUTIONS = (16, 32, 64, 128)

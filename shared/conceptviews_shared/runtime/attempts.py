@@ -13,15 +13,15 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, suppress
 from typing import TypeVar
 
+from conceptviews_shared.errors import Unavailable
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import Call, Failure, Progress
 from conceptviews_shared.runtime.celery_app import StepQueues
-from conceptviews_shared.runtime.coordinator import Unavailable
-from conceptviews_shared.runtime.logs import log, log_outcome, log_step
+from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.runtime.processes import StepProcess
 from conceptviews_shared.runtime.redis_state import reaching_redis
 from conceptviews_shared.runtime.step_board import StepBoard
-from conceptviews_shared.runtime.step_entry import StepEntry
+from conceptviews_shared.runtime.step_entry import StepEntry, log_outcome, log_step
 from conceptviews_shared.runtime.turns import Turns
 
 T = TypeVar("T")

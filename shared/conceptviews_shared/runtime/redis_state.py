@@ -9,8 +9,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from conceptviews_shared.errors import BadInput
-from conceptviews_shared.runtime.coordinator import Unavailable
+from conceptviews_shared.errors import BadInput, Unavailable
 from conceptviews_shared.settings import Settings
 
 SOCKET_TIMEOUT_SECONDS = 10

@@ -1,11 +1,13 @@
 """The life of a step on workers: queued, leased at most three times, and ended."""
 
+import logging
 from typing import Self
 
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.calls import Failure, Progress
 from conceptviews_shared.messages.status import State
 from conceptviews_shared.records import Record
+from conceptviews_shared.runtime.logs import log
 
 MAX_ATTEMPTS = 3
 
@@ -51,3 +53,18 @@ class StepEntry(Record):
 
     def _queued_again(self) -> Self:
         return self.changed(state="queued", holder=None, progress=None)
+
+
+def log_step(step: StepEntry, event: str, level: int = logging.INFO) -> None:
+    jobs = " ".join(f"job={job}" for job in step.jobs)
+    # The label holds users' names: its repr keeps it on one line.
+    log.log(level, "%s step=%s %s %r: %s", jobs, step.key[:12], step.service, step.label, event)
+
+
+def log_outcome(step: StepEntry) -> None:
+    if step.output:
+        log_step(step, f"succeeded in {step.seconds:.2f} s")
+    elif step.failure:
+        log_step(step, f"failed: {step.failure.message!r}", logging.WARNING)
+    else:
+        log_step(step, "queued again", logging.WARNING)

@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import create_model
 
+from conceptviews_shared.errors import Unavailable
 from conceptviews_shared.messages.base import FOR_KEY, Artifact, Outputs, Part
 from conceptviews_shared.messages.calls import Call, Progress
 from conceptviews_shared.messages.views import ObjectList
@@ -199,6 +200,15 @@ class StepRunner:
 
     def run(self, call: Call, report: Callable[[Progress], None]) -> Artifact:
         """Do the step unless it has been done, and return its stored output."""
+        while True:
+            try:
+                return self._run(call, report)
+            except Unavailable:  # An outage of the store uses up no attempt, however long it is.
+                time.sleep(1)
+            finally:
+                self.store.release_paths()
+
+    def _run(self, call: Call, report: Callable[[Progress], None]) -> Artifact:
         if output := self.store.step_output(call.key):
             return output
         with self.store.scratch() as scratch:

@@ -13,9 +13,9 @@ from celery import signals
 from celery.concurrency.thread import TaskPool
 from kombu.asynchronous import get_event_loop
 
+from conceptviews_shared.errors import Unavailable
 from conceptviews_shared.runtime.attempts import Attempts
 from conceptviews_shared.runtime.celery_app import TASK, StepQueues, celery_app, queue_of
-from conceptviews_shared.runtime.coordinator import Unavailable
 from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.runtime.processes import step_environment, step_process
 from conceptviews_shared.runtime.redis_state import connect

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from conceptviews_shared.errors import UnknownJob
 from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.runtime.coordinator import UnknownJob
 from conceptviews_shared.storage.folder import FolderStore
 from conceptviews_shared.storage.job_records import JobRecords
 from conceptviews_shared.storage.references import reachable, references, references_in

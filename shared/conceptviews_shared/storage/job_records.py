@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from conceptviews_shared.errors import BadInput
+from conceptviews_shared.errors import BadInput, UnknownJob
 from conceptviews_shared.messages.base import Job
 from conceptviews_shared.messages.sources import BucketPrefix, Upload
 from conceptviews_shared.messages.status import JobStatus, StepStatus
 from conceptviews_shared.published import Published
 from conceptviews_shared.records import Record, nested
-from conceptviews_shared.runtime.coordinator import UnknownJob
 from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.storage.store import ROOT, Store
 

@@ -13,9 +13,8 @@ from minio import Minio
 from minio.credentials import Credentials, IamAwsProvider, Provider, StaticProvider
 from minio.error import MinioException, S3Error
 
-from conceptviews_shared.errors import BadInput, DiskFull
+from conceptviews_shared.errors import BadInput, DiskFull, Unavailable
 from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.runtime.coordinator import Unavailable
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.local_copies import LocalCopies
 from conceptviews_shared.storage.store import ROOT, Entry, Store

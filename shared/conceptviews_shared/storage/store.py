@@ -93,6 +93,9 @@ class Store(ABC):
     def path(self, artifact: Artifact) -> Path:
         """The artifact as a local file with no suffix, for reading only. Raises Damaged."""
 
+    def release_paths(self) -> None:  # noqa: B027
+        """Say that the files from `path` are no longer in use, in case they are only copies."""
+
     @abstractmethod
     def _new_scratch(self) -> TemporaryDirectory[str]: ...
 

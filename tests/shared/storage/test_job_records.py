@@ -1,9 +1,8 @@
 import pytest
 
 from conceptviews.registry import parse_job
-from conceptviews_shared.errors import BadInput
+from conceptviews_shared.errors import BadInput, UnknownJob
 from conceptviews_shared.messages.status import StepStatus
-from conceptviews_shared.runtime.coordinator import UnknownJob
 from conceptviews_shared.storage.folder import FolderStore
 from conceptviews_shared.storage.job_records import JobRecord, JobRecords
 from conceptviews_shared.storage.store import ROOT

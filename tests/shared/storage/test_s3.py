@@ -9,8 +9,7 @@ import pytest
 from minio import Minio
 
 from conceptviews import wiring
-from conceptviews_shared.errors import BadInput
-from conceptviews_shared.runtime.coordinator import Unavailable
+from conceptviews_shared.errors import BadInput, Unavailable
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import artifact_key
 from tests.support.stack import servers, settings_of  # noqa: F401

@@ -1,31 +1,32 @@
 """The whole reports of `documents evaluate` and `documents predict`."""
 
+from collections import Counter
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
 from conceptviews.documents.corpus import Corpus
-from conceptviews.documents.top_concepts import class_diagrams
-from conceptviews.documents.explanations import EXPLAINED_DOCUMENTS, excerpt
+from conceptviews.documents.explanations import EXPLAINED_DOCUMENTS, MARKED_CONCEPTS, excerpt
+from conceptviews.documents.page import ASSETS, here
 from conceptviews.documents.page.classifiers import (
     NAMES,
     accuracy_section,
     best_of,
     classifier_sections,
 )
-from conceptviews.documents.results import Evaluation, Excerpts, Predictions
-from conceptviews_shared.pages.html import counted, percent
-from conceptviews_shared.pages.page import Chapter, page
-from collections.abc import Sequence
-from conceptviews.documents.explanations import MARKED_CONCEPTS, excerpt
-from conceptviews.documents.page import ASSETS, here
-from conceptviews.documents.results import ClassifierResult, FailingGroup
+from conceptviews.documents.results import (
+    ClassifierResult,
+    Evaluation,
+    Excerpts,
+    FailingGroup,
+    Misclassified,
+    Passage,
+    Prediction,
+    Predictions,
+)
+from conceptviews.documents.top_concepts import class_diagrams
 from conceptviews_shared.pages.html import counted, listing, p_value, percent
-from conceptviews_shared.pages.page import Finding, Section
-from collections import Counter
-from collections.abc import Sequence
-from markupsafe import Markup
-from conceptviews.documents.explanations import MARKED_CONCEPTS
-from conceptviews.documents.page import ASSETS, here
-from conceptviews.documents.results import Excerpts, Misclassified, Passage, Prediction, Predictions
-from conceptviews_shared.pages.html import counted, listing
-from conceptviews_shared.pages.page import Finding, Section
+from conceptviews_shared.pages.page import Chapter, Finding, Section, page
 
 
 def evaluation_report(subject: str, corpus: Corpus, evaluation: Evaluation) -> bytes:
