@@ -16,12 +16,11 @@ FILE = re.compile(r"^```\w+\n\{?# (sparsity/\S+).*?\n(.*?)^```", re.MULTILINE | 
 def test_an_analysis_with_its_section_is_one_folder_and_one_line(tmp_path, empty_home):
     package = shutil.copytree(PROJECT / "services" / "conceptviews", tmp_path / "conceptviews")
     files = dict(FILE.findall((PROJECT / "docs" / "development.md").read_text("utf-8")))
-    for name, code in {"sparsity/__init__.py": "", "sparsity/job/__init__.py": "", **files}.items():
+    for name, code in {"sparsity/__init__.py": "", "sparsity/page/__init__.py": "", **files}.items():
         (package / name).parent.mkdir(parents=True, exist_ok=True)
         (package / name).write_text(code, "utf-8")
-    registry = package / "registry.py"
-    line = '    "sparsity:SPARSITY",\n'
-    registry.write_text(registry.read_text().replace(")\nJOBS = (", f"{line})\nJOBS = ("))
+    with (package / "reporting" / "analyses.py").open("a") as listed:
+        listed.write("from conceptviews.sparsity.steps import sparsity\nANALYSES += (sparsity,)\n")
     rows = [[0, 0, 0, 1], [0, 0, 2, 0], [1, 2, 3, 4]]
     view = saved(tmp_path / "net.npz", {"activations": rows, "logits": [1, -1, 1]})
 
