@@ -133,7 +133,7 @@ def build_view(arrays: Arrays, name: str, source: str) -> tuple[BaseView, list[N
         **parts,
     )
     if "predictions" in arrays:
-        answered = _labelled(view, arrays, "predictions", classes, source)[0]
+        answered = labelled(view, arrays, "predictions", classes, source)[0]
         if answered.labels is None or (answered.labels == UNLABELLED).any():
             raise BadInput(
                 f"{source}: some 'predictions' are missing, or none of {some_of(answered.classes)}"
@@ -141,7 +141,7 @@ def build_view(arrays: Arrays, name: str, source: str) -> tuple[BaseView, list[N
         view = answered.replace(stored_predictions=answered.labels, labels=None)
     if "labels" not in arrays:
         return view, notices
-    view, matching = _labelled(view, arrays, "labels", classes, source)
+    view, matching = labelled(view, arrays, "labels", classes, source)
     return view, notices + matching + _doubt_square_weights(view)
 
 
@@ -266,7 +266,7 @@ def _names(arrays: Arrays, key: str, count: int, source: str) -> tuple[str, ...]
     return tuple(as_texts(arrays[key])) if key in arrays else None
 
 
-def _labelled(
+def labelled(
     view: BaseView, arrays: Arrays, key: str, names: tuple[str, ...] | None, file: str
 ) -> tuple[BaseView, list[Notice]]:
     """The view, with the array `key` as its labels. Numbers count the outputs wherever they can."""

@@ -185,8 +185,8 @@ def read_parts(file: Npz, name: str, scratch: Path | None) -> tuple[BaseView, li
         arrays["activations"] = _activations(file, scratch)
     raw = arrays.pop("threshold", None) if "raw_scores" in file else None
     view, notices = build_view(arrays, name, file.name)
-    if raw is not None:
-        view = view.replace(threshold=float(raw), raw_scores=True)
+    if "raw_scores" in file:
+        view = view.replace(threshold=None if raw is None else float(raw), raw_scores=True)
     ignored = []
     for key in file:
         try:
