@@ -51,7 +51,7 @@ def one_more_image(table, scratch, count):
     view = again.extracted.view.size / 2**20
     own = sum(each.stat().st_size for each in folder.rglob("*.jpg")) / 2**20
     what = f"One image added to {count:,}"
-    few, all_shards = (run.steps_run.count("ExtractShard") for run in (again, whole))
+    few, all_shards = (run.steps_run.count("extract_shard") for run in (again, whole))
     table.row(f"{what}: shards extracted", f"{few}, {all_shards}", few / all_shards, at_most=0.1)
     table.row(f"{what}: CPU time", f"{second:.1f} s, {first:.1f} s", second / first, at_most=0.1)
     measured = f"{added:.1f} MB ({view:.1f} MB is the view), {before:.0f} MB"

@@ -13,7 +13,7 @@ from benchmarks.measure import Table, quick, run_measured, seconds, timed_on_bot
 from conceptviews import wiring
 from conceptviews.client.staging import stage
 from conceptviews.extraction.forward import batch_size
-from conceptviews.extraction.job.plan import extract_view
+from conceptviews.extraction.steps.views import extract_view
 from conceptviews.reporting.job import AnalyzeJob
 from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.settings import Settings

@@ -73,7 +73,7 @@ def test_a_file_lets_data_with_only_some_classes_have_an_accuracy(tmp_path):
     (names := tmp_path / "names.txt").write_text("red\ngreen\nblue")
     result = extract(model, data, classes=names)
     assert (result.accuracy, result.view.classes) == (1, ("red", "green", "blue"))
-    assert "ExtractShard" not in result.steps_run
+    assert "extract_shard" not in result.steps_run
     names.write_text("red\ngreen")
     with pytest.raises(BadInput, match=r"names.txt: it names 2 classes, but model has 3"):
         extract(model, data, classes=names)

@@ -4,8 +4,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from conceptviews.extraction.job.plan import thumbnails
-from conceptviews.extraction.job.thumbnails import wanted_rows
+from conceptviews.extraction.steps.examples import thumbnails, wanted_rows
 from conceptviews.extraction.thumbnails import as_picture
 from conceptviews_shared.messages.views import ObjectList, Thumbnails
 from tests.support import extraction

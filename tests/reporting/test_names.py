@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conceptviews.extraction.job.names import name_models
+from conceptviews.extraction.steps.names import name_models
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.sources import Upload
 from conceptviews_shared.published import Published

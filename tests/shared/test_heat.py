@@ -1,9 +1,7 @@
 from conceptviews_shared.heat import HeatMap, HeatMaps, ShownFeature
 from conceptviews_shared.messages.views import ObjectList, features_in
-from conceptviews_shared.pages.heat import with_heat_maps
-from conceptviews_shared.pages.pictures import LARGEST_REPORT_BYTES
-
-END = b"<!--heat maps-->"
+from conceptviews_shared.pages.heat import HEAT_MAP_BYTES, heat_map_lines
+from conceptviews_shared.pages.presentation import Subject
 
 
 def test_the_findings_features_come_first_and_the_others_take_turns():
@@ -18,14 +16,19 @@ def test_the_findings_features_come_first_and_the_others_take_turns():
     assert "".join(each.name for each in features_in(lists)) == "XYadbec"
 
 
-def test_maps_never_take_a_report_past_its_limit():
-    maps = HeatMaps(method="exact", maps={"f": dict.fromkeys(range(99), HeatMap(values=[[1, 0]]))})
-    report = with_heat_maps(END.rjust(LARGEST_REPORT_BYTES - 200), {0: maps, 1: maps})
-    assert len(report) <= LARGEST_REPORT_BYTES
-    assert report.count(b'[0,"f"') == report.count(b'[1,"f"') > 0
+def lines_of(*models):
+    return heat_map_lines(Subject(None, at, 2, heat_maps=maps) for at, maps in enumerate(models))
+
+
+def test_the_models_share_a_limited_room_for_maps():
+    long = HeatMap(values=[[1]], pieces=["x" * 50_000])
+    maps = HeatMaps(method="occlusion", maps={"f": dict.fromkeys(range(99), long)})
+    lines = lines_of(maps, maps)
+    assert len(lines) <= HEAT_MAP_BYTES
+    assert lines.count('[0,"f"') == lines.count('[1,"f"') > 0
 
 
 def test_a_marked_word_cannot_end_the_list():
-    marked = HeatMap(values=[[1, 0]], pieces=["</script>\n", END.decode()])
-    report = with_heat_maps(END, {0: HeatMaps(method="occlusion", maps={"f": {0: marked}})})
-    assert (report.count(b"<"), report.count(b"\n")) == (1, 1)
+    marked = HeatMap(values=[[1, 0]], pieces=["</script>\n", "<!--pictures-->"])
+    lines = lines_of(HeatMaps(method="occlusion", maps={"f": {0: marked}}))
+    assert (lines.count("<"), lines.count("\n")) == (0, 1)

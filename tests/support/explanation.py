@@ -8,7 +8,7 @@ import numpy as np
 from conceptviews.explanation.attributes import Attribute
 from conceptviews.explanation.results import Explanation
 from conceptviews.explanation.steps import explanation
-from conceptviews.extraction.job.thumbnails import wanted_rows
+from conceptviews.extraction.steps.examples import wanted_rows
 from conceptviews.reporting.job import AnalyzeJob
 from conceptviews.scaling.steps import symbols
 from conceptviews_shared.messages.base import Part

@@ -10,8 +10,8 @@ from PIL import Image
 from conceptviews import wiring
 from conceptviews.client.staging import stage
 from conceptviews.coordinator.job_progress import JobProgress
-from conceptviews.extraction.job import plan as plans
 from conceptviews.extraction.results import ExtractionSummary
+from conceptviews.extraction.steps.views import extract_view, view_of
 from conceptviews.reporting.job import AnalyzeJob
 from conceptviews_shared.messages.views import Extracted, ModelInput
 from conceptviews_shared.runtime.steps import StepRunner
@@ -62,18 +62,18 @@ def extract(model, data, **given):
     options = {key: given.pop(key) for key in ModelInput.model_fields if key in given}
     options["preprocessing"] = given
     job = stage(AnalyzeJob(models=[{"source": model, **options}], data=data))
-    return _extraction(lambda: plans.extract_view(job.models[0], "model", job.data))
+    return _extraction(lambda: extract_view(job.models[0], "model", job.data))
 
 
 def import_view(file, **fields):
     job = stage(AnalyzeJob(views=[file], **fields))
     name = Path(file).stem
-    return _extraction(lambda: plans.view_of(job.views[0], name, job.data, job))
+    return _extraction(lambda: view_of(job.views[0], name, job.data, job))
 
 
 def extract_with_tables(model, data, **fields):
     job = stage(AnalyzeJob(models=[model], data=data, **fields))
-    return _extraction(lambda: plans.view_of(job.models[0], "model", job.data, job))
+    return _extraction(lambda: view_of(job.models[0], "model", job.data, job))
 
 
 def without_tensorflow(folder, monkeypatch):

@@ -9,17 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from conceptviews.api.in_place import InPlace, is_batches, runs_in_place
-from conceptviews.api.live_heat import with_live_heat_maps
-from conceptviews.client.in_memory import TemporaryFiles, as_list, is_keras, temporary_files
-from conceptviews.client.outputs import JobFiles, OutputFolder
+from conceptviews.client.in_memory import as_list, temporary_files
+from conceptviews.client.outputs import JobFiles
 from conceptviews.client.progress import print_closing
-from conceptviews.client.running import run_job
+from conceptviews.client.running import check_folder, run_job
 from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.heat import MAPPED_OBJECTS
-from conceptviews_shared.messages.views import Tables
-from conceptviews_shared.records import validated
 
 
 @dataclass(frozen=True)
@@ -106,32 +102,21 @@ def analyze(
     """
     if not as_list(model) and (classes is not None or preprocessing or at or transform):
         raise BadInput("`classes`, `at`, `transform` and `preprocessing` apply to a model")
-    if out is not None:
-        OutputFolder(Path(out)).check("result.json")
     with temporary_files() as temporary:
-        shared = {"classes": classes, "preprocessing": preprocessing or {}, "at": at}
-        shared |= {"transform": transform} if transform else {}
+        shared = {"classes": classes, "preprocessing": preprocessing, "at": at}
+        shared |= {"transform": transform}
         models = [
             shared | (dict(m) if isinstance(m, Mapping) else {"source": m}) for m in as_list(model)
         ]
-        tables = temporary.tables(labels, metadata, columns)
-        data, views = data if is_batches(data) else temporary.data(data), as_list(view)
-        here = None
-        if models and (
-            is_batches(data) or any(_stays_here(each.get("source"), server) for each in models)
-        ):
-            here = InPlace(data, validated(Tables, **tables), temporary, progress)
-            extracted, data = here.with_data(models)
-            models, views = [], extracted + views
         fields = dict(options or {})
         job = parse_job(
             fields
-            | tables
+            | temporary.tables(labels, metadata, columns)
             | {
                 "kind": "analyze",
-                "models": [_model_fields(each, temporary) for each in models],
-                "data": data,
-                "views": [temporary.view(each) for each in views],
+                "models": [temporary.model_input(**each) for each in models],
+                "data": temporary.data(data),
+                "views": [temporary.view(each) for each in as_list(view)],
                 "knowledge": [temporary.table(each) for each in as_list(knowledge)],
                 "naming": {
                     "name_features": name_features,
@@ -147,27 +132,12 @@ def analyze(
                 "seed": seed,
             }
         )
+        if out is not None:
+            check_folder(Path(out), job)
         files = run_job(job, server=server, progress=progress)
-        if here:
-            files = with_live_heat_maps(files, here, heat_maps)
     analysis = Analysis(files.result(), files)
     if out is not None:
         analysis.save(out)
     if progress:
         print_closing(analysis.result)
     return analysis
-
-
-def _stays_here(source: Any, server: str | None) -> bool:
-    """A server can run a Keras model from its file. For the others, it gets the view."""
-    return runs_in_place(source) and not (server and is_keras(source))
-
-
-def _model_fields(fields: dict[str, Any], temporary: TemporaryFiles) -> dict[str, Any]:
-    source: Any = fields.get("source")
-    if is_keras(source):
-        fields.setdefault("name", source.name)
-    return fields | {
-        "source": temporary.model(source),
-        "classes": temporary.names(fields["classes"]),
-    }

@@ -3,11 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-from conceptviews.api.in_place import InPlace, is_batches
+import numpy as np
+
 from conceptviews.client.in_memory import temporary_files
-from conceptviews_shared.messages.views import Tables
+from conceptviews.client.running import run_in_this_process
+from conceptviews.client.staging import stage
+from conceptviews.extraction.results import ExtractionSummary
+from conceptviews.extraction.steps.views import extract_view, named_inputs
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.messages.views import Extracted, ModelInput, Tables
 from conceptviews_shared.records import validated, warned
-from conceptviews_shared.views.view import View
+from conceptviews_shared.runtime.plan import about
+from conceptviews_shared.storage.folder import FolderStore
+from conceptviews_shared.views.view import View, open_view
 
 
 def extract(
@@ -54,13 +62,25 @@ def extract(
         view = extract(model, test_loader)
         inner = extract(model, "images/", at="layer3", transform=to_tensor)
     """
+    if data is None:
+        raise BadInput("a model needs data to run on")
     loading = {"weights": weights, "device": device, "precision": precision, "trust": trust}
-    feeding = {"transform": transform, "preprocessing": preprocessing or {}}
-    fields = {"source": model, "name": name, "classes": classes, "at": at, "layer": layer}
+    feeding = {"transform": transform, "preprocessing": preprocessing, "at": at, "layer": layer}
     with temporary_files() as temporary:
-        tables = validated(Tables, **temporary.tables(labels, metadata, columns))
-        here = InPlace(
-            data if is_batches(data) else temporary.data(data), tables, temporary, progress
+        # The cache is left alone, since nothing that ran in this process could be reused.
+        store = FolderStore(temporary.new_folder())
+        fields = temporary.model_input(model, name=name, classes=classes, **loading, **feeding)
+        source = stage(validated(ModelInput, **fields), store=store)
+        tables = stage(
+            validated(Tables, **temporary.tables(labels, metadata, columns)), store=store
         )
-        view, summary = here.extract(fields | loading | feeding)
-    return warned(view, summary.notices)
+        opened = temporary.opened(data, tables.columns_of_data())
+
+        async def plan() -> Extracted:
+            [found] = await named_inputs([source])
+            return await about(name or found, extract_view(source, name or found, opened, tables))
+
+        extracted = run_in_this_process(plan, store, progress)
+        view = open_view(store.path(extracted.view))
+        view = view.replace(activations=np.array(view.activations))
+        return warned(view, store.get_message(extracted.summary, ExtractionSummary).notices)

@@ -1,15 +1,13 @@
 """`name_features`: suggested names for what a view holds."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from conceptviews.api.image_text import embed
-from conceptviews.api.in_place import is_batches
 from conceptviews.auditing.audit import audit
 from conceptviews.auditing.features.features import learn_features, summarise_features
 from conceptviews.auditing.job.naming_messages import NamingOptions
@@ -19,15 +17,28 @@ from conceptviews.auditing.naming.names import name_all
 from conceptviews.auditing.naming.results import COLUMNS, WORDS, FeatureNames, Phrases
 from conceptviews.auditing.naming.shortlist import IMAGES, TEXTS, shortlist
 from conceptviews.auditing.naming.vocabulary import built_in_vocabulary, vocabulary_of_file
-from conceptviews.client.in_memory import TemporaryFiles, existing, is_path, temporary_files
-from conceptviews.extraction.data.attaching import places_in_data
-from conceptviews.extraction.data.joining import NOWHERE
-from conceptviews.extraction.data.listing import open_objects
+from conceptviews.client.in_memory import (
+    TemporaryFiles,
+    existing,
+    is_batches,
+    is_path,
+    temporary_files,
+)
+from conceptviews.client.running import run_in_this_process
+from conceptviews.client.staging import stage
+from conceptviews.extraction.results import ExtractionSummary
+from conceptviews.extraction.steps.embedding import vectors
+from conceptviews.extraction.steps.views import view_of
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.columns import Columns
+from conceptviews_shared.messages.sources import Upload
+from conceptviews_shared.messages.views import Tables
 from conceptviews_shared.records import Tabular, validated, warned
+from conceptviews_shared.runtime.artifacts import keep, load
 from conceptviews_shared.settings import Settings
+from conceptviews_shared.storage.folder import FolderStore
 from conceptviews_shared.views.view import View
+
+_OF_MATCHING = ("unmatched_objects", "matched_by_order")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,15 +97,22 @@ def name_features(
     options = validated(
         NamingOptions, model=model, objects=objects, device=device, precision=precision
     )
-    with ExitStack() as stack:
-        scratch = (temporary := stack.enter_context(temporary_files())).folder
+    with temporary_files() as temporary:
         phrases = None if vocabulary is None else _phrases(vocabulary, temporary)
-        path, wanted = existing(temporary.data(data)), validated(Columns, **columns or {})
-        content, inventory = stack.enter_context(open_objects(path, wanted, Settings(), scratch))
-        places, notices = places_in_data(view, inventory)
-        texts = None
-        if isinstance(content, list):
-            texts = ["" if place == NOWHERE else content[place] for place in places]
+        tables, store = validated(Tables, columns=columns or {}), FolderStore(Settings().home)
+        opened = temporary.opened(data, tables.columns_of_data())
+        file = Upload(name=view.name, artifact=keep(view, store))
+        extracted = run_in_this_process(
+            partial(view_of, file, view.name, opened, tables), store, progress
+        )
+        texts = extracted.texts and load(extracted.texts, list[str], store)
+        if not extracted.can_be_shown:
+            raise BadInput("data: its rows are no pictures and no texts")
+        notices = [
+            n
+            for n in load(extracted.summary, ExtractionSummary, store).notices
+            if n.code in _OF_MATCHING
+        ]
 
         features, slices = learn_features(view, seed=seed), _groups(view, groups, texts, seed)
         summary, most = summarise_features(view, features), TEXTS if texts else IMAGES
@@ -102,11 +120,17 @@ def name_features(
         if texts:
             source, evidence, table = WORDS, of_texts(listed.rows, texts, phrases), []
         else:
-            phrases, looked_at = phrases or built_in_vocabulary(), places[listed.rows].tolist()
-            source, images, vectors = embed(
-                options, content, looked_at, phrases.all, scratch, progress
+            phrases = phrases or built_in_vocabulary()
+            embedding = partial(vectors, stage(options), extracted, listed.rows, phrases.all)
+            embedded = run_in_this_process(embedding, store, progress)
+            source, images, of_phrases = (
+                embedded.model,
+                *(
+                    np.concatenate([load(run, np.ndarray, store) for run in runs])
+                    for runs in (embedded.images, embedded.phrases)
+                ),
             )
-            fits = of_images(listed.rows, images, phrases, vectors)
+            fits = of_images(listed.rows, images, phrases, of_phrases)
             table = knowledge_table(view, fits, phrases.questions)
             evidence = fits.about(phrases.names)
     knowledge = pd.DataFrame(table[1:], columns=table[0]).set_index("class") if table else None

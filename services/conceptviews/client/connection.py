@@ -126,17 +126,17 @@ _BLOCK_BYTES = 2**20
 _UPLOAD_TIMEOUT = httpx.Timeout(60, connect=10, read=6 * 3600)
 
 
-def upload(connection: Connection, file: Path, watch: Watcher) -> Artifact:
+def upload(connection: Connection, file: Path, watch: Watcher, name: str) -> Artifact:
     """Send a file unless the server has it. To `watch`, the transfer looks like one more step."""
     if (size := file.stat().st_size) > (limit := _max_upload_bytes(connection)):
-        raise BadInput(f"{file.name}: its {size:,} bytes are over the server's limit of {limit:,}")
+        raise BadInput(f"{name}: its {size:,} bytes are over the server's limit of {limit:,}")
     digest = describe(file).digest
     with suppress(NotFound):
         connection.fetch("HEAD", f"/artifacts/{digest}", params={"size": size})
         return Artifact(digest=digest, size=size)
 
     began = time.monotonic()
-    step = StepStatus(key=digest, service="extraction", label=f"uploading {file.name}")
+    step = StepStatus(key=digest, service="extraction", label=f"uploading {name}")
 
     def blocks() -> Iterator[bytes]:
         with file.open("rb") as content:
@@ -153,7 +153,7 @@ def upload(connection: Connection, file: Path, watch: Watcher) -> Artifact:
     try:
         artifact = connection.persist(send)
     except BadInput as error:  # The server does not know the file's name.
-        raise BadInput(f"{file.name}: {error}") from error
+        raise BadInput(f"{name}: {error}") from error
     watch([step.model_copy(update={"state": "succeeded", "seconds": time.monotonic() - began})])
     return artifact
 

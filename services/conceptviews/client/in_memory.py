@@ -1,12 +1,14 @@
-"""Models, arrays and tables in memory become the files that a job reads."""
+"""Models, arrays and tables in memory become the files and resources that a job reads."""
 
 import json
 import re
+import sys
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import count
+from numbers import Number
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,8 +17,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from conceptviews.extraction.results import SUMMARY_MEMBER
+from conceptviews.extraction.data.listing import open_objects
+from conceptviews.extraction.models.network import is_torch
+from conceptviews.extraction.steps.names import model_name
+from conceptviews.extraction.steps.networks import LiveData, release_models
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.columns import Columns
+from conceptviews_shared.messages.resources import Resource, lend
+from conceptviews_shared.messages.sources import Batches, OpenedData
+from conceptviews_shared.published import Published, names_a_function
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.views.building import as_array
 from conceptviews_shared.views.labels import as_labels
 from conceptviews_shared.views.npz import write_npz
@@ -25,10 +35,14 @@ from conceptviews_shared.views.view import View
 
 @dataclass(frozen=True)
 class TemporaryFiles:
-    """Each method returns a path as it is, and writes anything else into `folder`."""
+    """Each method returns a path as it is. Anything else is written into `folder`, or else lent."""
 
     folder: Path
+    loans: ExitStack = field(default_factory=ExitStack)
     _numbers: Iterator[int] = field(default_factory=lambda: count(1))
+
+    def lend(self, value: object) -> Resource:
+        return self.loans.enter_context(lend(value))
 
     def new_folder(self) -> Path:
         (folder := self.folder / str(next(self._numbers))).mkdir()
@@ -38,7 +52,29 @@ class TemporaryFiles:
         # A folder each keeps the file's name, which names the model and is part of a step's key.
         return self.new_folder() / name
 
+    def model_input(self, source: Any = None, **options: Any) -> dict[str, Any]:
+        """The fields of a `ModelInput`."""
+        if (options.get("weights") and (is_torch(source) or is_keras(source))) or (
+            options.get("device") and is_torch(source)
+        ):
+            raise BadInput(
+                f"{model_name(source)}: a model in memory runs with its own weights, "
+                "on its own device"
+            )
+        if is_keras(source) and not options.get("name"):
+            options["name"] = source.name
+        return options | {
+            "source": self.model(source),
+            "classes": self.names(options.get("classes")),
+            "preprocessing": options.get("preprocessing") or {},
+            "transform": self.lend(t) if (t := options.get("transform")) is not None else None,
+        }
+
     def model(self, model: Any) -> Any:
+        if isinstance(model, str) and names_a_function(model):  # Only this process may import it.
+            return self.lend(Published(model=model))
+        if is_torch(model) or _runs_on_tensorflow(model):
+            return self.lend(model)
         if is_path(model):
             return model
         if not is_keras(model):
@@ -56,9 +92,12 @@ class TemporaryFiles:
             _forget_the_time(path)
         return path
 
-    def data(self, data: Any) -> Any:
+    def data(self, data: Any, *, is_shown: bool = True) -> Any:
+        """`is_shown` says whether a report will show the images or texts."""
         if data is None or is_path(data):
             return data
+        if is_batches(data):
+            return Batches(batches=self.lend(LiveData(data, is_shown)))
         if is_samples(data):
             return self._samples("data.jsonl", data)
         if is_keras_batches(data):
@@ -68,6 +107,13 @@ class TemporaryFiles:
         if isinstance(x := data.get("x"), list) and x and isinstance(x[0], Image.Image):
             return self._images(x, data.get("y"))
         return self._arrays("data.npz", data)
+
+    def opened(self, data: Any, columns: Columns) -> Batches | OpenedData:
+        """Data for steps in this process alone, which then need no copy of it."""
+        if isinstance(source := self.data(data, is_shown=False), Batches):
+            return source
+        opening = open_objects(path := existing(source), columns, Settings(), self.new_folder())
+        return OpenedData(name=str(path), opened=self.lend(self.loans.enter_context(opening)))
 
     def _images(self, images: list[Image.Image], labels: Any) -> Path:
         """As files, so that they are prepared for the model as any others are."""
@@ -80,7 +126,7 @@ class TemporaryFiles:
         return self._samples("data.jsonl", table)
 
     def tables(self, labels: Any, metadata: Any, columns: Any) -> dict[str, Any]:
-        """The fields of `Tables`."""
+        """Those fields of `Tables`."""
         given = {"label": labels, "metadata": metadata}
         labels, metadata = (
             table
@@ -114,12 +160,6 @@ class TemporaryFiles:
         # JSON, unlike CSV, leaves its reader nothing to guess.
         options = {"orient": "records", "lines": True, "date_format": "iso", "double_precision": 15}
         table.to_json(path := self._file(name), default_handler=str, **options)
-        return path
-
-    def extracted(self, view: View, summary: str) -> Path:
-        """A view file that also says how the view came about."""
-        with zipfile.ZipFile(path := self.view(view), "a") as archive:
-            archive.writestr(zipfile.ZipInfo(SUMMARY_MEMBER), summary)
         return path
 
     def view(self, view: Any) -> Any:
@@ -166,9 +206,10 @@ class TemporaryFiles:
 @contextmanager
 def temporary_files() -> Iterator[TemporaryFiles]:
     """An error names such a file without its folder, which is gone by the time that it is read."""
-    with TemporaryDirectory(prefix="conceptviews-") as folder:
+    with TemporaryDirectory(prefix="conceptviews-") as folder, ExitStack() as loans:
+        loans.callback(release_models)
         try:
-            yield TemporaryFiles(Path(folder))
+            yield TemporaryFiles(Path(folder), loans)
         except BadInput as error:
             error.args = (re.sub(rf"{re.escape(folder)}\W\d+\W", "", str(error)),)
             raise
@@ -191,6 +232,33 @@ def is_samples(data: Any) -> bool:
     texts = data[0] if isinstance(data, tuple) and data else data
     listed = isinstance(texts, list) or getattr(texts, "ndim", 0) == 1
     return listed and isinstance(next(iter(texts), None), str)
+
+
+def is_batches(data: Any) -> bool:
+    """Whether PyTorch is to read this, as opposed to paths, tables, texts and plain arrays."""
+    if isinstance(data, Mapping):
+        return "torch" in sys.modules and "x" not in data and "activations" not in data
+    if data is None or is_path(data) or is_samples(data) or is_keras_batches(data):
+        return False
+    if isinstance(data, tuple):  # A tokenizer's output or several inputs, and then the labels.
+        several = len(data) > 2 and hasattr(data[1], "detach") and data[1].ndim > 1
+        return "torch" in sys.modules and (several or isinstance(next(iter(data), 0), Mapping))
+    if isinstance(data, list):  # Of samples, each with a tensor or an image, or of an array's rows.
+        first = data[0] if data and isinstance(data[0], tuple | Mapping) else [0]
+        return "torch" in sys.modules and not all(isinstance(each, Number) for each in first)
+    return "torch" in sys.modules and not hasattr(data, "__array__")
+
+
+def _runs_on_tensorflow(model: Any) -> bool:
+    """A Keras model on another backend goes through a file, to reach TensorFlow."""
+    return (
+        is_keras(model)
+        and model.built
+        and (
+            not hasattr(model, "stateless_call")
+            or sys.modules["keras"].backend.backend() == "tensorflow"
+        )
+    )
 
 
 def is_keras(model: Any) -> bool:

@@ -1,6 +1,5 @@
 """What a job shows on standard error: its progress, and then its findings and warnings."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,8 +12,10 @@ from conceptviews_shared.records import printable
 
 
 @contextmanager
-def progress_bars(shown: bool) -> Iterator[Callable[[Sequence[StepStatus]], None]]:
-    """A watcher that draws one bar for each running title, and prints a line when it is done."""
+def progress_bars(
+    shown: bool, *, with_times: bool = True
+) -> Iterator[Callable[[Sequence[StepStatus]], None]]:
+    """A watcher that draws one bar for each running title, and prints its time when it is done."""
     console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
     bars: dict[str, TaskID] = {}
     printed: set[str] = set()
@@ -31,11 +32,12 @@ def progress_bars(shown: bool) -> Iterator[Callable[[Sequence[StepStatus]], None
         for label, group in groups.items():
             if DOWNLOADING in label and label not in announced:
                 announced.add(label)
-                announce(label, shown)
+                console.print(label, soft_wrap=True)
             if all(step.state == "succeeded" for step in group):
                 printed.update(step.key for step in group)
                 seconds = sum(step.seconds or 0 for step in group)
-                console.print(f"{seconds:7.1f} s  {label}", style="dim", soft_wrap=True)
+                if with_times:
+                    console.print(f"{seconds:7.1f} s  {label}", style="dim", soft_wrap=True)
                 if label in bars:
                     progress.remove_task(bars.pop(label))
             elif any(step.state != "queued" for step in group):
@@ -46,20 +48,8 @@ def progress_bars(shown: bool) -> Iterator[Callable[[Sequence[StepStatus]], None
 
     with _display(console, shown) as progress:
         yield watch
-    if cached := Counter(step.cached for step in latest)[True]:
+    if with_times and (cached := sum(step.cached for step in latest)):
         console.print(f"{cached} of {len(latest)} steps came from the cache", style="dim")
-
-
-@contextmanager
-def counting(label: str, shown: bool) -> Iterator[Callable[[float, float | None], None]]:
-    """One bar, for work in the caller's process."""
-    with _display(Console(stderr=True), shown) as progress:
-        bar = progress.add_task(label, total=None)
-        yield lambda done, total: progress.update(bar, completed=done, total=total)
-
-
-def announce(text: str, shown: bool) -> None:
-    Console(stderr=True, quiet=not shown, markup=False, highlight=False).print(text, soft_wrap=True)
 
 
 def _display(console: Console, shown: bool) -> Progress:

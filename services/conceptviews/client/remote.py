@@ -14,7 +14,7 @@ from conceptviews.client.outputs import JobFiles, digests_of_inputs
 from conceptviews.client.staging import stage
 from conceptviews.coordinator.embedded import Watcher
 from conceptviews_shared.errors import BadInput, JobFailed
-from conceptviews_shared.messages.base import Job
+from conceptviews_shared.messages.base import Artifact, Job
 from conceptviews_shared.messages.status import JobPage, JobStatus, StepStatus
 from conceptviews_shared.settings import Settings
 
@@ -32,13 +32,20 @@ class Remote:
         return self.wait(self.submit(job, watch, base), watch)
 
     def submit(self, job: Job, watch: Watcher, base: Path = Path()) -> str:
-        staged = stage(job, lambda file: upload(self._connection, file, watch), base)
+        staged = stage(job, lambda file: self.upload(file, watch), base)
         body = staged.model_dump_json()
         # The key makes it safe to ask again when the answer was lost.
         headers = {"Content-Type": "application/json", "Idempotency-Key": secrets.token_hex(16)}
         answer = self._connection.fetch("POST", "/jobs", content=body, headers=headers)
         self._submitted.add(job_id := json.loads(answer)["id"])
         return job_id
+
+    def upload(self, file: Path, watch: Watcher, name: str | None = None) -> Artifact:
+        return upload(self._connection, file, watch, name or file.name)
+
+    def delete(self, job_id: str) -> None:
+        with suppress(NotFound):  # The answer to an earlier attempt may have been lost.
+            self._connection.fetch("DELETE", _path(job_id))
 
     def status(self, job_id: str) -> JobStatus:
         return _status(self._connection.fetch("GET", _path(job_id)))

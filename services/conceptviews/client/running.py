@@ -3,8 +3,9 @@
 import os
 import weakref
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from conceptviews import wiring
 from conceptviews.client.outputs import (
@@ -17,14 +18,20 @@ from conceptviews.client.outputs import (
 from conceptviews.client.progress import print_closing, progress_bars
 from conceptviews.client.staging import stage
 from conceptviews.coordinator.embedded import Watcher
+from conceptviews.extraction.steps.names import model_name
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Job
+from conceptviews_shared.messages.resources import Resource
 from conceptviews_shared.messages.sources import BucketPrefix, LocalPath
+from conceptviews_shared.published import Published
 from conceptviews_shared.records import nested
+from conceptviews_shared.runtime.plan import Plan
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.runs import Run
+from conceptviews_shared.storage.store import Store
 from conceptviews_shared.views.view_file import open_view_file, stored_name
 
+T = TypeVar("T")
 _FILES_OF_KIND = {
     "analyze": ("comparison.csv",),
     "diff": ("summary.md", "changes.csv", "checks.csv", "features.csv", "slices.csv"),
@@ -37,17 +44,28 @@ def run_job(
 ) -> JobFiles:
     """Run a job whose local paths are relative to `base`. Raises BadInput or JobFailed."""
     with progress_bars(progress) as watch:
-        if server:
-            from conceptviews.client.remote import Remote
+        if not server:
+            return _run_here(job, watch, base)
+        from conceptviews.client.remote import Remote
 
-            return Remote(server).run(job, watch, base)
-        for part in nested(job):
-            if isinstance(part, BucketPrefix):
-                raise BadInput(f"bucket:{part.prefix}: only a server has a bucket; give --server")
-        return _run_here(job, watch, base)
+        remote = Remote(server)
+        if any(isinstance(part, Resource) for part in nested(job)):
+            from conceptviews.client.own_models import after_own_steps
+
+            job = after_own_steps(job, remote, watch)
+        return remote.run(job, watch, base)
+
+
+def run_in_this_process(plan: Plan[T], store: Store, progress: bool) -> T:
+    """What a plan returns, with every step run by the caller."""
+    with progress_bars(progress, with_times=False) as watch:
+        return replace(wiring.embedded_runner(Settings(), "all"), store=store).run(plan, watch)
 
 
 def _run_here(job: Job, watch: Watcher, base: Path) -> JobFiles:
+    for part in nested(job):
+        if isinstance(part, BucketPrefix):
+            raise BadInput(f"bucket:{part.prefix}: only a server has a bucket; give --server")
     settings = Settings()
     run = Run(store := wiring.local_store(settings))
     try:
@@ -109,8 +127,13 @@ def check_folder(folder: Path, job: Job, base: Path = Path()) -> None:
 def _model_names(job: Job, base: Path) -> Iterator[str]:
     for model in getattr(job, "models", ()):
         source = model.weights or model.source
-        named = getattr(source, "path", None) or getattr(source, "model", "").replace(":", "/")
+        source = source.value if isinstance(source, Resource) else source
+        if isinstance(source, LocalPath | Published):
+            named = source.path if isinstance(source, LocalPath) else source.model.replace(":", "/")
+        else:
+            named = model_name(source)
         yield from filter(None, (model.name, Path(named).stem, Path(named).name))
+    yield from (Path(getattr(each, "path", "")).stem for each in getattr(job, "predictions", ()))
     for view in getattr(job, "views", ()):
         if isinstance(view, LocalPath) and (path := base / view.path).is_file():
             with open_view_file(path, view.path, Settings(), None) as file:

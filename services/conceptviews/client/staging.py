@@ -21,10 +21,15 @@ M = TypeVar("M", bound=Record)
 _TABLES = (*TABLE_SUFFIXES, ".txt")
 
 
-def stage(job: M, put_file: Callable[[Path], Artifact] | None = None, base: Path = Path()) -> M:
-    """Put the job's files, relative to `base`, into the local store or through `put_file`."""
+def stage(
+    job: M,
+    put_file: Callable[[Path], Artifact] | None = None,
+    base: Path = Path(),
+    store: FolderStore | None = None,
+) -> M:
+    """Put the job's files, relative to `base`, into a local store or through `put_file`."""
     settings = Settings()
-    store = FolderStore(settings.home)
+    store = store or FolderStore(settings.home)
 
     def put_written(write: Callable[[Path], object], label: str) -> Artifact:
         if put_file is None:

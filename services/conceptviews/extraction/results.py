@@ -8,9 +8,6 @@ from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.records import Notice, Record
 from conceptviews_shared.views.labels import LabelMatching
 
-SUMMARY_MEMBER = "extraction.json"
-"""Where a view that `analyze` extracted in the caller's process carries its `ExtractionSummary`."""
-
 
 class LastMap(Record):
     """Where in a model its view was taken."""

@@ -5,6 +5,7 @@ from pydantic_core import PydanticSerializationError
 from conceptviews.gateway.backend import Backend
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Artifact, Job
+from conceptviews_shared.messages.resources import Resource
 from conceptviews_shared.messages.sources import BucketPrefix, LocalPath, Upload
 from conceptviews_shared.messages.views import NetworkInput
 from conceptviews_shared.records import nested
@@ -20,6 +21,8 @@ def admit(job: Job, backend: Backend) -> None:
     for part in nested(job):
         if isinstance(part, NetworkInput) and part.trust:
             raise BadInput("trust: a server never runs a model's own code; run this job locally")
+        if isinstance(part, Resource):
+            raise BadInput("a server cannot reach an object in the caller's memory")
         if isinstance(part, LocalPath):
             raise BadInput(
                 f"{part.path}: a server opens no paths or URLs; "

@@ -6,7 +6,7 @@ from conceptviews.auditing.job.plan import audit, explorer, features
 from conceptviews.comparison.steps import comparison, margins
 from conceptviews.documents.steps import text_concepts
 from conceptviews.explanation.steps import explanation, feature_confusions, feature_rules
-from conceptviews.extraction.job.plan import view
+from conceptviews.extraction.steps.views import view
 from conceptviews.lattice.steps import feature_lattice, lattice
 from conceptviews.scaling.steps import feature_symbols, fidelity, symbols
 

@@ -5,13 +5,22 @@ from math import ceil
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, create_model, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
-from conceptviews.extraction.job import plan as extraction
+from conceptviews.extraction.steps.examples import heat_maps, thumbnails
+from conceptviews.extraction.steps.views import named_inputs, view_of
 from conceptviews.reporting.analyses import ANALYSES
 from conceptviews_shared.heat import MAPPED_OBJECTS, HeatMaps, MappedObjects
 from conceptviews_shared.messages.base import Artifact, Job, Outputs, Part
-from conceptviews_shared.messages.sources import DataSource, File, uploaded
-from conceptviews_shared.messages.views import ModelInput, Tables, Thumbnails
+from conceptviews_shared.messages.sources import AnyData, File, uploaded
+from conceptviews_shared.messages.views import (
+    CallersView,
+    ModelInput,
+    Predictions,
+    Tables,
+    Thumbnails,
+    ViewSource,
+)
 from conceptviews_shared.records import Record, Seed
 from conceptviews_shared.runtime.analyses import SECOND_MODEL, Analysis, Case
 from conceptviews_shared.runtime.artifacts import Stored
@@ -25,8 +34,6 @@ if TYPE_CHECKING:
 
 MAX_MODELS = 100
 THUMBNAIL_BYTES = 9_000_000
-SHOWN_FOLDER = ".shown"
-"""Among a job's files, for the client: the `ObjectList`s of each model that only it can run."""
 
 
 class AnalyzeInputs(Tables, Job):
@@ -34,17 +41,32 @@ class AnalyzeInputs(Tables, Job):
 
     kind: Literal["analyze"] = "analyze"
     models: list[ModelInput] = Field(default_factory=list, max_length=MAX_MODELS)
-    data: DataSource | None = None
+    data: AnyData | None = None
     views: list[File] = Field(default_factory=list, max_length=MAX_MODELS)
+    predictions: list[File] = Field(default_factory=list, max_length=MAX_MODELS)
+    """Tables with a row for each input: its label, and the model's answer or score."""
     knowledge: list[File] = Field(default_factory=list, max_length=100)
     heat_maps: MappedObjects = MAPPED_OBJECTS
     """How many of the images or texts shown may get heat maps. The models share them."""
     seed: Seed = 0
+    extracted: SkipJsonSchema[list[CallersView]] = Field(default=[], max_length=MAX_MODELS)
+    """From a client that runs the models itself."""
+    only_examples: SkipJsonSchema[bool] = False
+    """For such a client: give only `MODEL/N.json`, the `ObjectList`s of what the report shows."""
+
+    def sources(self) -> list[ViewSource]:
+        tables = [Predictions(table=uploaded(each)) for each in self.predictions]
+        return [*self.extracted, *self.models, *map(uploaded, self.views), *tables]
+
+    @property
+    def heat_maps_of_each(self) -> int:
+        models = len(self.extracted) + len(self.models) + len(self.views) + len(self.predictions)
+        return ceil(self.heat_maps / models)
 
     @model_validator(mode="after")
     def _has_something_to_analyse(self) -> Self:
-        if not self.models and not self.views:
-            raise ValueError("give a model and its data, or a view file")
+        if not (self.models or self.views or self.predictions or self.extracted):
+            raise ValueError("give a model and its data, a view file, or a table of predictions")
         if self.models and self.data is None:
             raise ValueError("a model needs data to run on")
         return self
@@ -82,11 +104,11 @@ async def analyze_job(job: AnalyzeJob, analyses: Sequence[Analysis] = ANALYSES) 
 
     # An unreadable table should not wait for an hour of extraction to be found.
     await check([])
-    inputs = await extraction.named_inputs([*job.models, *map(uploaded, job.views)])
+    inputs = await named_inputs(job.sources())
 
     @once
     async def case_of(name: str) -> Case:
-        view = extraction.view_of(inputs[name], name, job.data, job, bool(job.models))
+        view = view_of(inputs[name], name, job.data, job, bool(job.models or job.extracted))
         return Case(job, name, await about(name, view))
 
     async def across_models() -> Analysed:
@@ -105,26 +127,32 @@ async def analyze_job(job: AnalyzeJob, analyses: Sequence[Analysis] = ANALYSES) 
         return await about(name, _run(own, if_wanted, lacking))
 
     across, analysed = once(across_models), once(analyse)
-    shown: dict[str, Artifact] = {}
+
+    async def examples(position: int, name: str) -> list[Artifact]:
+        """The sections on all models show the first one's rows."""
+        own = (await analysed(name)).pictured()
+        return own if position else own + (await across()).pictured()
 
     async def illustrate(position: int, name: str) -> tuple[Artifact | None, Artifact | None]:
-        """A model's thumbnails and heat maps. The sections on all models show the first's rows."""
-        extracted, wanted = (await case_of(name)).extracted, (await analysed(name)).pictured()
-        wanted += [] if position else (await across()).pictured()
-        budget = THUMBNAIL_BYTES // len(inputs)
-        pictures = await about(name, extraction.thumbnails(extracted, wanted, budget))
-        mapped = ceil(job.heat_maps / len(inputs)) if pictures else 0
-        if mapped and extracted.by_the_client:
-            shown.update(
-                {f"{SHOWN_FOLDER}/{position}/{at:02}.json": one for at, one in enumerate(wanted)}
-            )
-        return pictures, await about(name, extraction.heat_maps(extracted, wanted, mapped))
+        """A model's thumbnails and heat maps."""
+        extracted, wanted = (await case_of(name)).extracted, await examples(position, name)
+        pictures = await about(name, thumbnails(extracted, wanted, THUMBNAIL_BYTES // len(inputs)))
+        if isinstance(source := inputs[name], CallersView):
+            return pictures, source.heat_maps
+        return pictures, await about(name, heat_maps(extracted, wanted, job.heat_maps_of_each))
 
+    if job.only_examples:
+        lists = enumerate(await each(map(examples, range(len(inputs)), inputs)))
+        return Outputs(
+            files={
+                f"{model}/{at:02}.json": one for model, own in lists for at, one in enumerate(own)
+            }
+        )
     # Each model's own steps do not wait for those that need every view.
     of_all, pictures = await together(across(), each(map(illustrate, range(len(inputs)), inputs)))
     models, views = await each(map(analysed, inputs)), [(await case_of(n)).view for n in inputs]
     report = await write_report(views, models, *zip(*pictures, strict=True), of_all, job.seed)
-    files = report.files | of_all.files() | shown
+    files = report.files | of_all.files()
     for name, model in zip(inputs, models, strict=True):
         files |= model.files(f"{name}/")
     return Outputs(files=files)
@@ -144,14 +172,13 @@ async def _run(
 def write_report(
     views: list[View],
     models: list[Analysed],
-    thumbnails: list[Stored[Thumbnails] | None],
-    heat_maps: list[Stored[HeatMaps] | None],
+    pictures: list[Stored[Thumbnails] | None],
+    maps: list[Stored[HeatMaps] | None],
     joint: Analysed,
     seed: Seed,
     context: StepContext,
 ) -> Outputs:
     from conceptviews.reporting.page.frame import analysis_report, analysis_result
-    from conceptviews_shared.pages.heat import with_heat_maps
     from conceptviews_shared.pages.presentation import Subject
 
     def results(analysed: Analysed) -> dict[str, Any]:
@@ -163,16 +190,20 @@ def write_report(
 
     subjects, presented = [], []
     for position, model in enumerate(models):
-        shown = thumbnails[position] or Thumbnails(images={})
+        shown = pictures[position] or Thumbnails(images={})
         subject = Subject(
-            views[position], position, len(models), results(model), shown.images, shown.texts
+            views[position],
+            position,
+            len(models),
+            results(model),
+            shown.images,
+            shown.texts,
+            heat_maps=maps[position],
         )
         subjects.append(subject)
         presented.append(_presented(subject, subject, subject.results, model.lacking))
     of_all = _presented(None, subjects, results(joint), joint.lacking)
-    heat = {position: maps for position, maps in enumerate(heat_maps) if maps}
-    report = with_heat_maps(analysis_report(presented, of_all), heat)
-    result = analysis_result(presented, of_all, seed)
+    report, result = analysis_report(presented, of_all), analysis_result(presented, of_all, seed)
     return context.outputs({"report.html": report, "result.json": result})
 
 

@@ -5,7 +5,9 @@ from typing import Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from conceptviews.extraction.job import plan as extraction
+from conceptviews.extraction.steps.datasets import decode_images, list_data, listed_data
+from conceptviews.extraction.steps.networks import backbone_of, pinned
+from conceptviews.extraction.steps.views import view_of
 from conceptviews.scaling.results import ScalingOptions
 from conceptviews.scaling.steps import assessment
 from conceptviews.training import steps
@@ -86,7 +88,7 @@ async def train_job(job: TrainJob) -> Outputs:
         activation=job.activation,
         faithful=job.faithful,
     )
-    backbone = job.backbone and await extraction.pinned(job.backbone)
+    backbone = job.backbone and await pinned(job.backbone)
     trained = await steps.train_network(
         job.name, examples, design, job.schedule, job.seed, keep_model=True, backbone=backbone
     )
@@ -132,19 +134,19 @@ async def _check_backbone(job: TrainingJob) -> None:
     source = job.backbone.source if job.backbone else None
     if job.backbone and job.backbone.weights:
         raise BadInput("a backbone takes no `weights`; save it as a folder of timm, or as ONNX")
-    if isinstance(source, Upload) and await extraction.backbone_of(source):
+    if isinstance(source, Upload) and await backbone_of(source):
         raise BadInput(f"{source.name}: this is itself a head on a backbone; give that backbone")
 
 
 async def _listed(data: Upload | BucketPrefix) -> Listed:
-    return Listed(name=data.name, dataset=await extraction.stored_data(data))
+    return Listed(name=data.name, dataset=await listed_data(data))
 
 
 async def _rows(job: TrainingJob, data: Upload | BucketPrefix) -> tuple[Artifact, Architecture]:
     """The file of the rows to learn from, and the kind of network that takes such rows."""
     if job.backbone:
-        return (await extraction.view_of(job.backbone, "backbone", data)).view, "head"
-    shards = (await extraction.list_data(data)).shards
+        return (await view_of(job.backbone, "backbone", data)).view, "head"
+    shards = (await list_data(data)).shards
     if shards[0].kind != "array":
-        return await extraction.decode_images(data, job.image_size), "baseline"
+        return await decode_images(data, job.image_size), "baseline"
     return await steps.read_arrays(uploaded(data), [shard.artifact for shard in shards])

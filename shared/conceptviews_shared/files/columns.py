@@ -18,17 +18,17 @@ USUAL_TITLES = {
 MODEL_LABELLED = "model-labelled-knowledge.csv"
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json", ".parquet")
 
-_Column = Annotated[str, Field(min_length=1, max_length=500, coerce_numbers_to_str=True)]
+ColumnName = Annotated[str, Field(min_length=1, max_length=500, coerce_numbers_to_str=True)]
 
 
 class Columns(Record):
     """Each by its name, or by its number from 1, which needs no header."""
 
-    text: _Column | None = None
+    text: ColumnName | None = None
     """Several, such as `title,body`, are joined."""
-    label: _Column | None = None
+    label: ColumnName | None = None
     """Several, such as `cat,dog`, each hold 0 or 1 for a class."""
-    object: _Column | None = None
+    object: ColumnName | None = None
 
     def asked(self, role: str) -> list[str]:
         """The columns that were asked for as "text", "label" or "object"."""
@@ -47,24 +47,25 @@ class Columns(Record):
         return Columns(object=self.object)
 
 
-_Several = Annotated[
-    tuple[_Column, ...],
+ColumnNames = Annotated[
+    tuple[ColumnName, ...],
     BeforeValidator(
         lambda given: (
             [given] if isinstance(given, str | int) else list(() if given is None else given)
         )
     ),
 ]
+ClassName = Annotated[str | None, BeforeValidator(lambda v: None if v is None else str(v))]
 
 
 class PredictionColumns(Record):
     """How to read a table of predictions: the arguments of `View.from_table`."""
 
-    label: _Several = ()
-    prediction: _Several = ()
-    score: _Several = ()
+    label: ColumnNames = ()
+    prediction: ColumnNames = ()
+    score: ColumnNames = ()
     threshold: float | None = None
-    positive: Annotated[str | None, BeforeValidator(lambda v: None if v is None else str(v))] = None
-    group: _Column | None = None
-    text: _Several = ()
-    ignore: _Several = ()
+    positive: ClassName = None
+    group: ColumnName | None = None
+    text: ColumnNames = ()
+    ignore: ColumnNames = ()

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, SerializationInfo, field_serializer
 from pydantic.json_schema import SkipJsonSchema
 
 from conceptviews_shared.messages.base import FOR_KEY, Artifact
+from conceptviews_shared.messages.resources import Resource
 from conceptviews_shared.published import PUBLISHED_NAME, PUBLISHERS, Published, names_a_model
 from conceptviews_shared.records import Record
 
@@ -63,6 +64,19 @@ class BucketPrefix(Record):
         return f"bucket:{self.prefix}"
 
 
+class Batches(Record):
+    """A Dataset or a DataLoader in the caller's process."""
+
+    batches: Resource
+
+
+class OpenedData(Record):
+    """Data that the caller has opened, to run a model on without copying it into the store."""
+
+    name: str
+    opened: Resource
+
+
 def _spelled_out(source: Any, *, published: bool = False, data: bool = False) -> Any:
     """Let people write a source as they do on the command line."""
     if isinstance(source, dict | Record):
@@ -83,14 +97,15 @@ def _spelled_out(source: Any, *, published: bool = False, data: bool = False) ->
     return {"path": path, "is_data": data}
 
 
-_Local = SkipJsonSchema[LocalPath]  # The schema is the server's, which refuses paths.
+# The schema is the server's, which refuses paths and objects in memory.
+_Local = SkipJsonSchema[LocalPath]
+_as_model = BeforeValidator(partial(_spelled_out, published=True))
+_as_data = BeforeValidator(partial(_spelled_out, data=True))
 File = Annotated[Upload | _Local, BeforeValidator(_spelled_out)]
-ModelSource = Annotated[
-    Upload | Published | _Local, BeforeValidator(partial(_spelled_out, published=True))
-]
-DataSource = Annotated[
-    Upload | BucketPrefix | _Local, BeforeValidator(partial(_spelled_out, data=True))
-]
+ModelSource = Annotated[Upload | Published | _Local, _as_model]
+AnyModel = Annotated[Upload | Published | _Local | SkipJsonSchema[Resource], _as_model]
+DataSource = Annotated[Upload | BucketPrefix | _Local, _as_data]
+AnyData = Annotated[Upload | BucketPrefix | _Local | SkipJsonSchema[Batches], _as_data]
 
 
 def uploaded(source: Record) -> Upload:

@@ -6,12 +6,26 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainSerializer, SerializationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    PlainSerializer,
+    SerializationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
 
-from conceptviews_shared.files.columns import Columns
+from conceptviews_shared.files.columns import (
+    ClassName,
+    ColumnName,
+    ColumnNames,
+    Columns,
+    PredictionColumns,
+)
 from conceptviews_shared.heat import ShownFeature
 from conceptviews_shared.messages.base import FOR_KEY, Artifact
-from conceptviews_shared.messages.sources import File, ModelSource
+from conceptviews_shared.messages.resources import Resource
+from conceptviews_shared.messages.sources import AnyModel, Batches, File, Upload
 from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.records import Notice, Record
 
@@ -30,7 +44,7 @@ _DEVICE = r"^(auto|cpu|mps|cuda(:[0-9]{1,2})?)$"
 class NetworkInput(Record):
     """All that decides a model's activations."""
 
-    source: ModelSource
+    source: AnyModel
     preprocessing: Preprocessing = Preprocessing()
     layer: str | None = Field(default=None, min_length=1, max_length=500)
     """The last linear layer, where it is not found unaided."""
@@ -44,6 +58,8 @@ class NetworkInput(Record):
     """For PyTorch. bfloat16 is faster on hardware that has it, and keeps fewer digits."""
     trust: bool = False
     """Let the file run code of its own. A server refuses this."""
+    transform: SkipJsonSchema[Resource | None] = Field(None, exclude_if=lambda given: not given)
+    """The caller's own function from an image to a tensor, an image processor or a tokenizer."""
 
     @field_validator("device")
     @classmethod
@@ -66,18 +82,67 @@ class ModelInput(NetworkInput):
         return {"source": value} if isinstance(value, str | os.PathLike) else value
 
 
+class Predictions(Record):
+    """A table of a model's answers."""
+
+    table: Upload
+
+
+class CallersView(Record):
+    """What a client has extracted with a model that only it can run, for a server to analyse."""
+
+    name: str = Field(min_length=1, max_length=200)
+    view: Upload
+    summary: Artifact
+    dataset: Artifact | None = None
+    heat_maps: Artifact | None = None
+
+
+ViewSource = ModelInput | Upload | Predictions | CallersView
+
+
+class JobColumns(Columns):
+    """Each by its name, or by its number from 1, which needs no header."""
+
+    prediction: ColumnNames = ()
+    score: ColumnNames = ()
+    """In a table of predictions: the positive class's score, or one for each class."""
+    ignore: ColumnNames = ()
+    """Columns that are to describe no slice."""
+    group: ColumnName | None = None
+    """Rows with the same value here, such as a patient's images, are not independent."""
+
+
 class Tables(Record):
-    """What a job says of its objects in tables."""
+    """What a job says of its rows, and of how scores become answers."""
 
     labels: File | None = None
     """Replaces the labels of the data and of the views. Its other columns are metadata."""
     metadata: File | None = None
-    columns: Columns = Columns()
-    """For those two, and for data that is a table."""
+    columns: JobColumns = JobColumns()
+    """For those two, for tables of predictions, and for data that is a table."""
+    groups: File | None = None
+    """A JSON list with a value for each row, in place of a column of groups."""
+    threshold: float | None = None
+    """With two classes, the score from which the positive one is predicted."""
+    positive: ClassName = None
+    """The positive class of a table of predictions. Unless given, the second in sorted order."""
 
     def tables(self) -> "Tables":
         """Without the other fields of a job that extends this class."""
         return Tables(**{field: getattr(self, field) for field in Tables.model_fields})
+
+    def of_predictions(self) -> PredictionColumns:
+        """Where other tables are given, the columns of labels and of groups may be theirs."""
+        columns = self.columns
+        return PredictionColumns(
+            **columns.model_dump(include={"prediction", "score", "ignore"}),
+            label=() if self.labels else columns.asked("label"),
+            text=columns.asked("text"),
+            group=None if self.labels or self.metadata else columns.group,
+            threshold=self.threshold,
+            positive=self.positive,
+        )
 
     def columns_of_data(self) -> Columns:
         return self.columns.of_data(has_labels=self.labels is not None)
@@ -115,6 +180,8 @@ class Shard(Record):
     count: int
     max_pixels: int | None = None
     """Larger images are skipped. It stands here to be part of the key of each step that reads."""
+    lent: bool = Field(default=False, exclude_if=lambda lent: not lent)
+    """Whether the artifact is only the `Resource` of some `OpenedData`."""
 
 
 class Dataset(Record):
@@ -146,7 +213,7 @@ class Extracted(Record):
     view: Artifact
     summary: Artifact
     traits: list[str]
-    """Which of "a head", "labels" and "texts" it has."""
+    """What analyses may need of it, such as "a head", "labels", "texts" and "pictures"."""
     collapsed: bool
     dataset: Artifact | None = None
     """A stored `Dataset`, if the objects themselves are at hand."""
@@ -154,9 +221,17 @@ class Extracted(Record):
     """A JSON list with the text of each row of the view, if its objects are texts."""
     networks: list[NetworkInput] = Field(default_factory=list)
     """What made the view, if the job did: a model, or a backbone and its head."""
-    by_the_client: bool = False
-    """Whether a model in the caller's process made it."""
+    batches: Batches | None = None
+    """The data, if it was a Dataset or a DataLoader. `dataset` is then only for showing it."""
 
     @property
     def has_pictures(self) -> bool:
-        return self.dataset is not None and self.texts is None
+        return "pictures" in self.traits
+
+    @property
+    def can_be_shown(self) -> bool:
+        return self.has_pictures or self.texts is not None
+
+    def without_model(self) -> "Extracted":
+        """For a step that runs no model, and so needs nothing from the caller's process."""
+        return self.model_copy(update={"networks": [], "batches": None})

@@ -1,20 +1,21 @@
-"""Heat maps go into a report once it is written, since a live model's come after the job."""
+"""A report's heat maps, as the lines that `heat.js` reads."""
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable
 from itertools import accumulate
 
-from conceptviews_shared.heat import HeatMap, HeatMaps
-from conceptviews_shared.pages.pictures import LARGEST_REPORT_BYTES
+from markupsafe import Markup
 
-# Users' text is escaped, so only our own template can write this.
-_END = b"<!--heat maps-->"
+from conceptviews_shared.heat import HeatMap
+from conceptviews_shared.pages.presentation import Subject
+
+HEAT_MAP_BYTES = 3_000_000
 
 
-def with_heat_maps(html: bytes, by_model: Mapping[int, HeatMaps]) -> bytes:
-    """A line for each map, which `heat.js` reads. The models share the room that is left."""
-    room = (LARGEST_REPORT_BYTES - len(html)) // max(1, len(by_model))
+def heat_map_lines(subjects: Iterable[Subject | None]) -> Markup:
+    """A line for each map, the most wanted first. The models share the room."""
+    by_model = {each.position: each.heat_maps for each in subjects if each and each.heat_maps}
     kept = []
     for position, heat in by_model.items():
         lines = [
@@ -22,11 +23,12 @@ def with_heat_maps(html: bytes, by_model: Mapping[int, HeatMaps]) -> bytes:
             for name, maps in heat.maps.items()
             for row, drawn in maps.items()
         ]
+        room = HEAT_MAP_BYTES // len(by_model)
         kept += lines[: sum(size <= room for size in accumulate(map(len, lines)))]
-    return html.replace(_END, b"".join([*kept, _END]))
+    return Markup("".join(kept))
 
 
-def _line(about: list[object], drawn: HeatMap) -> bytes:
+def _line(about: list[object], drawn: HeatMap) -> str:
     levels = bytes(round(255 * value) for row in drawn.values for value in row)
     fields = [*about, len(drawn.values[0]), base64.b64encode(levels).decode(), drawn.pieces]
-    return json.dumps(fields, separators=(",", ":")).replace("<", "\\u003c").encode() + b"\n"
+    return json.dumps(fields, separators=(",", ":")).replace("<", "\\u003c") + "\n"

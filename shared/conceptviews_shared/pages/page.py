@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from conceptviews_shared.pages.heat import heat_map_lines
 from conceptviews_shared.pages.html import common, render
 from conceptviews_shared.pages.pictures import with_pictures_once
 from conceptviews_shared.pages.presentation import Finding, Section, Subject, Topic
@@ -132,6 +133,7 @@ def page(title: str, subtitle: str, chapters: Sequence[Chapter]) -> bytes:
         warnings=warnings,
         smaller=[each for each in staked if id(each.finding) not in said],
         unsaid=lambda section: [f for f in section.findings if not f.stake and id(f) not in said],
+        heat_maps=heat_map_lines(chapter.subject for chapter in chapters),
         styles=inline(".css"),
         scripts=inline(".js"),
     )

@@ -3,7 +3,6 @@
 import re
 
 LARGEST_REPORT_BYTES = 15_000_000
-_KEPT_FOR_HEAT_MAPS = 400_000
 # Users' text is escaped, so only our own templates can write these.
 _PICTURE = re.compile(rb'(?<=<img data-picture=")[^"]*')
 _LIST = b"<!--pictures-->"
@@ -17,7 +16,7 @@ def with_pictures_once(html: bytes) -> bytes:
     """
     places: dict[bytes, int] = {}
     html = _PICTURE.sub(lambda found: b"%d" % places.setdefault(found[0], len(places)), html)
-    room = LARGEST_REPORT_BYTES - _KEPT_FOR_HEAT_MAPS - len(html) - len(places)
+    room = LARGEST_REPORT_BYTES - len(html) - len(places)
     lines = []
     for picture in places:
         room -= len(picture)

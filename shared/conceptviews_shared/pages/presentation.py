@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from markupsafe import Markup
 
+from conceptviews_shared.heat import HeatMaps
 from conceptviews_shared.records import Notice
 from conceptviews_shared.views.view import UNLABELLED, View
 
@@ -27,6 +28,7 @@ class Subject:
     """A `data:` URI for those rows that have one."""
     texts: Mapping[int, str] = field(default_factory=dict)
     """The same for objects that are texts."""
+    heat_maps: HeatMaps | None = None
 
     @property
     def noun(self) -> str:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from conceptviews import BadInput, View, name_features
 from conceptviews.client.progress import progress_bars
-from conceptviews.extraction.job.image_text_messages import FetchImageText
+from conceptviews.extraction.steps.embedding import fetch_image_text
 from conceptviews_shared.messages.status import StepStatus
 from tests.support.analyses import analyze, saved
 from tests.support.commands import conceptviews
@@ -151,7 +151,7 @@ def test_without_the_images_nothing_is_downloaded_and_a_warning_says_why(folder)
 
 
 def test_a_download_is_announced_once_and_before_it_starts(capsys):
-    step = StepStatus(key="k", service="extraction", label=FetchImageText.title)
+    step = StepStatus(key="k", service="extraction", label=fetch_image_text.title)
     with progress_bars(shown=True) as watch:
         watch([step])
         assert "downloading it (SigLIP has 0.8 GB)" in capsys.readouterr().err

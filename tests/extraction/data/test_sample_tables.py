@@ -7,7 +7,7 @@ import pytest
 from conceptviews.client.staging import stage
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.joining import labelled_by
-from conceptviews.extraction.job.plan import list_data
+from conceptviews.extraction.steps.datasets import list_data
 from conceptviews.reporting.job import AnalyzeJob
 from conceptviews_shared.errors import BadInput
 from tests.support.extraction import (
@@ -97,7 +97,7 @@ def test_other_labels_extract_nothing_again_and_a_table_of_other_files_is_refuse
     TABLE.to_csv(tmp_path / "l.csv", index=False)
     result = extract_with_tables(model, tmp_path / "images", labels=tmp_path / "l.csv")
     assert result.view.labels.tolist() == [0, -1, -1, 1, -1, 2]
-    assert "ExtractShard" not in result.steps_run
+    assert "extract_shard" not in result.steps_run
     with pytest.raises(BadInput, match=r"l\.csv: its column 'site' .* names no object"):
         extract_with_tables(
             model, tmp_path / "images", metadata=tmp_path / "l.csv", columns={"object": "site"}

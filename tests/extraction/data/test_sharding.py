@@ -5,8 +5,9 @@ import pytest
 
 from conceptviews.client.staging import stage
 from conceptviews.extraction.data import packing
-from conceptviews.extraction.job import sharding, shards
-from conceptviews.extraction.job.plan import decode_images, view_of
+from conceptviews.extraction.steps import datasets, shards
+from conceptviews.extraction.steps.datasets import decode_images
+from conceptviews.extraction.steps.views import view_of
 from conceptviews.reporting.job import AnalyzeJob
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.folders import pack_folder
@@ -35,7 +36,7 @@ def model(tmp_path):
 @pytest.fixture
 def data(tmp_path, monkeypatch):
     """Nine images in three shards."""
-    for module in (packing, sharding):
+    for module in (packing, datasets):
         monkeypatch.setattr(
             module, "cuts", lambda n: [slice(a, min(a + 3, len(n))) for a in range(0, len(n), 3)]
         )
@@ -66,7 +67,7 @@ def test_a_changed_bucket_is_listed_again_and_only_its_changed_shard_is_extracte
     assert extract(model, "bucket:colours").accuracy == 1
     shutil.copy(data / "a" / "0.png", empty_home / "colours" / "c" / "0.png")
     again = extract(model, "bucket:colours")
-    assert (again.accuracy, again.steps_run.count("ExtractShard")) == (8 / 9, 1)
+    assert (again.accuracy, again.steps_run.count("extract_shard")) == (8 / 9, 1)
 
 
 @pytest.mark.parametrize("prefix", ["conceptviews-v1/artifacts", "../data", "/", "absent"])
@@ -92,9 +93,9 @@ def test_a_whole_shard_may_be_unreadable(model, data):
 
 
 def test_adding_a_model_extracts_only_that_model(tmp_path, model, data):
-    assert extract(model, data).steps_run.count("ExtractShard") == 3
+    assert extract(model, data).steps_run.count("extract_shard") == 3
     added = extract(colour_model(tmp_path / "other.onnx", side=5), data)
-    assert added.steps_run == ["FindBackbone", *["ExtractShard"] * 3, "AssembleView"]
+    assert added.steps_run == ["backbone_of", *["extract_shard"] * 3, "assemble_view"]
     assert extract(model, data).steps_run == []
 
 
@@ -137,12 +138,12 @@ def test_data_without_images_is_refused(tmp_path, model, files, cause):
 
 
 def test_arrays_are_fed_as_they_are_across_shards(tmp_path, model, monkeypatch):
-    monkeypatch.setattr(sharding, "SHARD_BYTES", 5000)
+    monkeypatch.setattr(datasets, "SHARD_BYTES", 5000)
     x = np.random.default_rng(0).normal(size=(30, 3, 8, 8))
     np.savez_compressed(tmp_path / "x.npz", x=x, y=x.mean(axis=(2, 3)).argmax(axis=1))
     result = extract(model, tmp_path / "x.npz")
     np.testing.assert_allclose(result.view.activations, x.mean(axis=(2, 3)), atol=1e-6)
-    assert (result.accuracy, result.steps_run.count("ExtractShard")) == (1, 10)
+    assert (result.accuracy, result.steps_run.count("extract_shard")) == (1, 10)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +190,7 @@ def test_one_more_image_stores_and_extracts_only_its_own_shard(tmp_path, model, 
     assert size < 1.2 * sum(file.stat().st_size for file in data.rglob("*.png"))
     shutil.copy(data / "a" / "0.png", data / "a" / "00.png")
     again = extract(model, data)
-    assert again.steps_run.count("ExtractShard") <= 2 < first.steps_run.count("ExtractShard") / 4
+    assert again.steps_run.count("extract_shard") <= 2 < first.steps_run.count("extract_shard") / 4
     assert stored() < 1.3 * size
     assert (len(again.view), again.accuracy) == (61, 1)
 

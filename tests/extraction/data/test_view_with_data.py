@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from conceptviews.extraction.job.plan import thumbnails
+from conceptviews.extraction.steps.examples import thumbnails
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.views import ObjectList, Thumbnails
 from tests.extraction.test_thumbnails import picture

@@ -200,7 +200,7 @@ def test_a_new_revision_is_extracted_anew_and_an_old_one_comes_from_the_cache(
     np.savez(data := tmp_path / "x.npz", x=np.ones((2, 3, 16, 16)))
 
     first = extract("hf:me/vit", data)
-    assert extract("hf:me/vit", data).steps_run == ["PinRevision"]
+    assert extract("hf:me/vit", data).steps_run == ["pin_revision"]
     own_hub.main = "b" * 40
     second, pinned = extract("hf:me/vit", data), extract(f"hf:me/vit@{'a' * 40}", data)
 

@@ -158,7 +158,7 @@ def test_a_head_takes_its_backbones_cached_activations_and_its_cards_names(tmp_p
     result = extract(tmp_path / "head.keras", data)
     np.testing.assert_array_equal(result.view.activations, features.activations)
     assert (result.accuracy, result.view.objects) == (1, features.objects)
-    assert result.steps_run.count("ExtractShard") == 1
+    assert result.steps_run.count("extract_shard") == 1
 
 
 def test_a_keras_2_resnet_scores_its_published_accuracy_and_a_wrong_range_is_corrected(reference):

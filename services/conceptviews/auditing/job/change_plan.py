@@ -10,7 +10,8 @@ from conceptviews.auditing.job.change_messages import (
     MatchFeatures,
     ReportChanges,
 )
-from conceptviews.extraction.job import plan as extraction
+from conceptviews.extraction.steps.examples import thumbnails
+from conceptviews.extraction.steps.views import named_inputs, view_of
 from conceptviews_shared.messages.base import Outputs, Part
 from conceptviews_shared.messages.sources import uploaded
 from conceptviews_shared.runtime.analyses import SECOND_MODEL, Case, analysis
@@ -21,9 +22,9 @@ THUMBNAIL_BYTES = 6_000_000
 
 
 async def diff_job(job: DiffJob) -> Outputs:
-    inputs = await extraction.named_inputs([*map(uploaded, job.views), *job.models], True)
+    inputs = await named_inputs([*map(uploaded, job.views), *job.models], True)
     old, new = await each(
-        about(name, extraction.view_of(source, name, job.data, job, bool(job.models)))
+        about(name, view_of(source, name, job.data, job, bool(job.models)))
         for name, source in inputs.items()
     )
     both = {"old": old.view, "new": new.view, "seed": job.seed}
@@ -36,7 +37,7 @@ async def diff_job(job: DiffJob) -> Outputs:
         new=new,
         changes=changed.summary,
         matches=matches.summary,
-        thumbnails=await extraction.thumbnails(
+        thumbnails=await thumbnails(
             new, [*filter(None, [changed.pictured, matches.pictured])], THUMBNAIL_BYTES
         ),
         seed=job.seed,

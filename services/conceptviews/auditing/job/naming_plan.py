@@ -11,7 +11,7 @@ from conceptviews.auditing.job.naming_messages import (
     ReadVocabulary,
 )
 from conceptviews.auditing.naming.results import FeatureNames
-from conceptviews.extraction.job.image_text_plan import has_pictures, vectors
+from conceptviews.extraction.steps.embedding import vectors
 from conceptviews_shared.files.columns import MODEL_LABELLED
 from conceptviews_shared.messages.base import Artifact, Part
 from conceptviews_shared.messages.sources import Upload, uploaded
@@ -51,7 +51,7 @@ async def model_labelled_knowledge(case: Case) -> list[Upload]:
 
 async def _named(case: Case) -> Part | None:
     options, texts = case.job.naming, case.extracted.texts
-    if not options.wanted or not (texts or await has_pictures(case.extracted)):
+    if not options.wanted or not (texts or case.extracted.has_pictures):
         return None
     features, audit = await together(auditing.features(case), auditing.audit(case))
     shared = {"view": case.view, "features": features.intermediates["view"], "seed": case.job.seed}

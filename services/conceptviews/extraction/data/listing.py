@@ -63,7 +63,7 @@ def open_data(
         if any(isinstance(value, bytes) for value in values):
             yield ImageFiles([*map(str, range(len(values)))], _from_cells(values)), listed
         elif image_column(table):
-            yield ImageFiles(values, _from_disk, on_disk=True), listed
+            yield ImageFiles(values, from_disk, on_disk=True), listed
         else:
             yield values, listed
         return
@@ -173,7 +173,7 @@ def _from_cells(cells: Sequence[bytes | str]) -> Callable[[str, int], bytes]:
     return content
 
 
-def _from_disk(path: str, max_pixels: int) -> bytes:
+def from_disk(path: str, max_pixels: int) -> bytes:
     try:
         if not is_image_name(path) or not Path(path).is_file():
             raise Unreadable("there is no such image file")

@@ -4,17 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
+from typing import Any
 
-from conceptviews_shared.messages.sources import uploaded
+from conceptviews.extraction.models.network import is_torch
+from conceptviews_shared.messages.resources import Resource
+from conceptviews_shared.messages.sources import Upload
+from conceptviews_shared.messages.views import ModelInput, Predictions, ViewSource
 from conceptviews_shared.published import Published
-from conceptviews_shared.records import Record
 
 LONGEST_NAME_BYTES = 120
 _NOT_IN_FILE_NAMES = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]')
 _OUR_FILES = ("report.html", "result.json", "comparison.csv")
 
 
-def name_models(sources: Sequence[Record], given: Sequence[str | None]) -> list[str]:
+def name_models(sources: Sequence[ViewSource], given: Sequence[str | None]) -> list[str]:
     """The given name, or else the file's stem. Equal names are told apart by their folders."""
     paths = [_path(source, name) for source, name in zip(sources, given, strict=True)]
     depths = [1] * len(paths)
@@ -32,13 +35,24 @@ def name_models(sources: Sequence[Record], given: Sequence[str | None]) -> list[
             depths[index] += 1
 
 
-def _path(source: Record, name: str | None) -> tuple[str, ...]:
+def model_name(model: Any) -> str:
+    """What a model in memory, or anything else with a `name`, is called."""
+    return type(model).__name__ if is_torch(model) else model.name
+
+
+def _path(one: ViewSource, name: str | None) -> tuple[str, ...]:
+    source: Any = one.table if isinstance(one, Predictions) else one
+    if isinstance(one, ModelInput):
+        source = one.weights or one.source
+        source = source.value if isinstance(source, Resource) else source
     if isinstance(source, Published):
         *folders, stem = re.split("[:/]", source.model)
-    else:
-        file = PurePosixPath(uploaded(source).name)
+    elif isinstance(source, Upload):
+        file = PurePosixPath(source.name)
         folders = [part for part in file.parent.parts if part.strip("./")]
-        stem = file.name if uploaded(source).folder else file.stem
+        stem = file.name if source.folder else file.stem
+    else:
+        folders, stem = [], model_name(source)
     return (*folders, name or stem)
 
 

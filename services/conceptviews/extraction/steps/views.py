@@ -1,0 +1,358 @@
+"""From a model and its data, a view file or a table of predictions, to a stored view."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from conceptviews.extraction.assembly import assemble, output_names
+from conceptviews.extraction.class_names import read_class_names
+from conceptviews.extraction.data.attaching import described, places_in_data, view_with_tables
+from conceptviews.extraction.passes import Pass, stacked
+from conceptviews.extraction.pixel_ranges import with_advice
+from conceptviews.extraction.results import ExtractionSummary
+from conceptviews.extraction.steps.datasets import (
+    NO_TABLES,
+    Listable,
+    joined,
+    listed_data,
+    read_tables,
+)
+from conceptviews.extraction.steps.names import name_models
+from conceptviews.extraction.steps.networks import (
+    ExtractedShard,
+    extract_batches,
+    extract_shard,
+    networks_of,
+    running,
+)
+from conceptviews.extraction.steps.shards import (
+    DataOfView,
+    read_array,
+    read_inventory,
+    stored_dataset,
+)
+from conceptviews.extraction.thumbnails import as_picture
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.npz import Npz
+from conceptviews_shared.messages.base import Artifact, Part
+from conceptviews_shared.messages.sources import Batches, OpenedData, Upload, staged, uploaded
+from conceptviews_shared.messages.views import (
+    CallersView,
+    Dataset,
+    Extracted,
+    ForErrors,
+    ModelInput,
+    NetworkInput,
+    Predictions,
+    Shard,
+    Tables,
+    ViewSource,
+)
+from conceptviews_shared.records import Notice, Record
+from conceptviews_shared.runtime.analyses import Case, analysis
+from conceptviews_shared.runtime.artifacts import Stored, load
+from conceptviews_shared.runtime.plan import about, each, read, together
+from conceptviews_shared.runtime.steps import StepContext, step
+from conceptviews_shared.views.labels import OutputNames
+from conceptviews_shared.views.mapped import map_file
+from conceptviews_shared.views.soundness import COLLAPSED, check_values, collapse_notices
+from conceptviews_shared.views.view import LinearHead, View, read_predictions, read_view
+from conceptviews_shared.views.view_file import open_view_file, stored_name
+
+
+@analysis("the view", ExtractionSummary, page="view")
+async def view(case: Case) -> Part:
+    return Part(summary=case.extracted.summary, files={"view.npz": case.view})
+
+
+async def named_inputs(
+    inputs: Sequence[ViewSource], files_if_equal: bool = False
+) -> dict[str, ViewSource]:
+    """Models, view files and tables of predictions, by the name that each goes by.
+
+    With `files_if_equal`, inputs that all have one name go by their files' names.
+    """
+
+    async def given(one: ViewSource) -> str | None:
+        if isinstance(one, Upload):
+            return await about(one.filename, read_view_name(one))
+        return None if isinstance(one, Predictions) else one.name
+
+    names = await each(map(given, inputs))
+    if files_if_equal and len(set(names)) == 1:
+        names = [None] * len(inputs)
+    return dict(zip(name_models(inputs, names), inputs, strict=True))
+
+
+async def view_of(
+    source: ViewSource,
+    name: str,
+    data: Record | None,
+    tables: Tables = NO_TABLES,
+    data_is_for_models: bool = False,
+) -> Extracted:
+    """`tables` may be a job that extends `Tables`."""
+    if isinstance(source, ModelInput):
+        return await extract_view(source, name, data, tables)
+    if isinstance(source, CallersView):
+        return await adopt_view(source.view, name, source.summary, source.dataset)
+    if data is None or isinstance(data, Batches):
+        return await import_view(source, name, tables.tables())
+    dataset, data_name = await listed_data(_listable(data), tables), _listable(data).name
+    return await import_view(source, name, tables.tables(), dataset, data_name, data_is_for_models)
+
+
+async def extract_view(
+    model: ModelInput, name: str, data: Record | None, tables: Tables = NO_TABLES
+) -> Extracted:
+    """Take one step a shard. A shard's key knows nothing of the job's other models, or of names."""
+
+    async def class_names() -> Artifact | None:
+        return model.classes and await read_classes.stored(uploaded(model.classes))
+
+    async def joined_data() -> Artifact:
+        return await joined(
+            await listed_data(_listable(data), tables), _listable(data).name, tables
+        )
+
+    if batches := data if isinstance(data, Batches) else None:
+        data_name, (networks, classes) = (
+            "the data",
+            await together(networks_of(model), class_names()),
+        )
+        first, dataset = await extract_batches(networks, batches, classes, tables.tables())
+        dataset, firsts = await joined(dataset, data_name, tables), [first]
+    else:
+        networks, classes, dataset = await together(
+            networks_of(model), class_names(), joined_data()
+        )
+        data_name = _listable(data).name
+        shared = dataset.digest if len(getattr(tables, "models", ())) > 1 else ""
+        firsts = await each(
+            extract_shard.stored(networks[0], shard, data_name, shared)
+            for shard in read(dataset, Dataset).shards
+        )
+    lasts = await each(_on_top(networks[1:], first, data_name) for first in firsts)
+    classes_name = uploaded(model.classes).name if model.classes else name
+    extracted = await assemble_view(
+        name, dataset, firsts, lasts, classes, tables.tables(), data_name, classes_name
+    )
+    extracted = extracted.model_copy(update={"networks": networks, "batches": batches})
+    if extracted.collapsed and not (batches or extracted.texts or model.transform):
+        return extracted.model_copy(update={"summary": await suggest_pixel_range.stored(extracted)})
+    return extracted
+
+
+def _listable(data: Record | None) -> Listable:
+    return data if isinstance(data, OpenedData) else staged(data)
+
+
+async def _on_top(heads: list[NetworkInput], below: Artifact, data_name: str) -> Artifact:
+    for head in heads:
+        below = await extract_shard.stored(head, read(below, ExtractedShard).activations, data_name)
+    return below
+
+
+@step("reading class names")
+def read_classes(file: Upload, context: StepContext) -> OutputNames:
+    return read_class_names(context.store.path(file.artifact), file.name)
+
+
+@step("assembling the view")
+def assemble_view(
+    name: str,
+    dataset: Stored[Dataset],
+    firsts: list[Stored[ExtractedShard]],
+    lasts: list[Stored[ExtractedShard]],
+    classes: Stored[OutputNames] | None,
+    tables: Tables,
+    data_name: ForErrors,
+    classes_name: ForErrors,
+    context: StepContext,
+) -> Extracted:
+    """`firsts` are the shards of the backbone, if there is one, and `lasts` those of the model."""
+    with np.load(context.store.path(lasts[0].head)) as file:
+        head = LinearHead(file["weights"], file["bias"]) if "weights" in file else None
+        own = {key: file[key].tolist() for key in ("names", "ids") if key in file}
+    skipped: dict[int, str] = {}
+    start = 0
+    for shard in firsts:
+        skipped |= {start + place: cause for place, cause in shard.skipped.items()}
+        start += shard.activations.count + len(shard.skipped)
+    done = Pass(
+        _concatenated([shard.activations for shard in lasts], "activations", context),
+        {},
+        max((shard.described for shard in lasts), key=lambda each: each.self_check_error or 0),
+        None if head else _concatenated([s.logits for s in lasts if s.logits], "logits", context),
+    )
+    done = stacked(replace(done, skipped=skipped, described=firsts[0].described), done)
+    known = output_names(
+        classes, OutputNames(**own) if own else None, done.outputs(head), classes_name, name
+    )
+    data = read_inventory(dataset, data_name, context.store)
+    view, summary = assemble(name, done, head, known, data, users_names=bool(classes))
+    view = _with_options(view, tables, context)
+    return _store_view(view, summary, dataset if dataset.shards else None, context)
+
+
+def _concatenated(shards: list[Shard], name: str, context: StepContext) -> np.ndarray:
+    """Map the rows from a file, since ImageNet's training set makes 10 GB of activations."""
+    if not (filled := [shard for shard in shards if shard.count]):
+        return np.empty((0, 0), np.float32)
+    with (file := context.scratch / name).open("wb") as content:
+        for done, shard in enumerate(filled):
+            context.progress(done, len(filled))
+            (rows := read_array(shard, context)).tofile(content)
+    return map_file(file, np.float32, (sum(shard.count for shard in filled), rows.shape[1]))
+
+
+@step("trying other pixel ranges", framework=True)
+def suggest_pixel_range(extracted: Extracted, context: StepContext) -> ExtractionSummary:
+    """The summary of a collapsed view, with the pixel range that works if there is one."""
+    view, summary, data = opened(extracted, context)
+    assert data
+    with running(extracted.networks, data.shards[0], context) as networks:
+        asked = extracted.networks[0].preprocessing
+        return with_advice(summary, view, networks, asked, lambda r: (x for _, x in data.read(r)))
+
+
+def opened(
+    extracted: Extracted, context: StepContext
+) -> tuple[View, ExtractionSummary, DataOfView | None]:
+    store = context.store
+    view = load(extracted.view, View, store)
+    dataset = extracted.dataset and store.get_message(extracted.dataset, Dataset)
+    summary = store.get_message(extracted.summary, ExtractionSummary)
+    return view, summary, dataset and DataOfView(view, dataset, context)
+
+
+@step("reading its name")
+def read_view_name(file: Upload, context: StepContext) -> str | None:
+    with _open(file, context) as arrays:
+        return stored_name(arrays)
+
+
+@step("reading the view")
+def import_view(
+    source: Upload | Predictions,
+    name: str,
+    tables: Tables,
+    context: StepContext,
+    dataset: Stored[Dataset] | None = None,
+    data_name: ForErrors = "",
+    data_is_for_models: bool = False,
+) -> Extracted:
+    """With `data_is_for_models`, it is no fault if the view is of other objects than the data."""
+    if isinstance(source, Predictions):
+        path, asked = context.store.path(source.table.artifact), tables.of_predictions()
+        view, notices = read_predictions(path, source.table.name, asked, name)
+    else:
+        view, notices = _read_view(source, name, context)
+    if dataset:
+        try:
+            view, dataset, of_data = _with_data(view, dataset, data_name, context)
+            notices += of_data
+        except BadInput:
+            if not data_is_for_models:
+                raise
+            dataset = None
+    view, data = view_with_tables(view, *read_tables(tables, context.store))
+    summary = ExtractionSummary(notices=[*notices, *data.notices], unmatched_rows=data.unmatched)
+    view = _with_options(view, tables, context, is_table=isinstance(source, Predictions))
+    return _store_view(view, summary, dataset, context)
+
+
+@step("reading the view")
+def adopt_view(
+    file: Upload, name: str, summary: Artifact, dataset: Artifact | None, context: StepContext
+) -> Extracted:
+    """Check on a server what the caller extracted with its own model, like any other upload."""
+    try:
+        described = context.store.get_message(summary, ExtractionSummary)
+        data = dataset and context.store.get_message(dataset, Dataset)
+    except ValidationError as error:
+        raise BadInput(f"{name}: run the same release of conceptviews as the server") from error
+    if data and any(shard.kind == "bucket" for shard in data.shards):
+        raise BadInput(f"{name}: the data of a view that the caller extracted must be uploaded")
+    return _store_view(_read_view(file, name, context)[0], described, data, context)
+
+
+def _open(file: Upload, context: StepContext) -> AbstractContextManager[Npz]:
+    path = context.store.path(file.artifact)
+    return open_view_file(path, file.name, context.settings, context.scratch)
+
+
+def _read_view(file: Upload, name: str, context: StepContext) -> tuple[View, list[Notice]]:
+    with _open(file, context) as arrays:
+        view, notices = read_view(arrays, name, context.scratch)
+    return view, notices + check_values(view, file.name)
+
+
+def _with_data(
+    view: View, dataset: Dataset, data_name: str, context: StepContext
+) -> tuple[View, Dataset, list[Notice]]:
+    """The view with what the data says, and the data with its objects named as in the view."""
+    data = read_inventory(dataset, data_name, context.store)
+    places, notices = places_in_data(view, data)
+    view, of_labels = described(view, data, places)
+    named = dict(zip(places.tolist(), view.objects or (), strict=False))
+    # Names that repeat can only have been matched by order.
+    by_order = places.tolist() == list(range(len(data)))
+    objects = None if by_order else [named.get(place, "") for place in range(len(data))]
+    renamed = stored_dataset(dataset.shards, replace(data, objects=objects), context.store)
+    return view, renamed, notices + of_labels
+
+
+def _with_options(view: View, tables: Tables, context: StepContext, is_table: bool = False) -> View:
+    """Apply the job's threshold, groups and ignored columns, unless reading the table has."""
+    columns, group = tables.columns, tables.columns.group
+    if tables.groups:
+        group = load(uploaded(tables.groups).artifact, list[Any], context.store)
+    if view.groups is None or group != view.group_name:
+        view = view.with_groups(group)
+    if is_table:
+        return view
+    if tables.positive not in (None, view.classes[-1]):
+        raise BadInput(
+            f"{view.name}: the positive class of a model or a view is its last output, "
+            f"{view.classes[-1]!r}; only a table of predictions can name another"
+        )
+    if unknown := [title for title in columns.ignore if title not in (view.columns or {})]:
+        raise BadInput(f"{view.name}: no metadata column is named {unknown[0]!r}")
+    if columns.ignore:
+        kept = {k: v for k, v in (view.columns or {}).items() if k not in columns.ignore}
+        view = view.replace(columns=kept or None)
+    return view.with_threshold(tables.threshold)
+
+
+def _store_view(
+    view: View, summary: ExtractionSummary, dataset: Dataset | None, context: StepContext
+) -> Extracted:
+    collapsed = collapse_notices(view)
+    if not any(notice.code == COLLAPSED for notice in summary.notices):
+        summary = summary.model_copy(update={"notices": collapsed + summary.notices})
+    kind = dataset and dataset.shards[0].kind
+    texts = None if view.texts is None else list(view.texts)
+    if dataset and kind == "texts":
+        texts = DataOfView(view, dataset, context).texts()
+    has_pictures = kind in ("images", "bucket")
+    if dataset and kind == "array":
+        has_pictures = as_picture(read_array(dataset.shards[0], context)[0]) is not None
+    traits = {
+        "a head": view.weights is not None,
+        "labels": view.accuracy is not None,
+        "texts": texts is not None,
+        "pictures": has_pictures,
+    }
+    return Extracted(
+        view=context.keep(view),
+        summary=context.keep(summary),
+        traits=[trait for trait, has in traits.items() if has],
+        collapsed=any(notice.code == COLLAPSED for notice in collapsed),
+        dataset=dataset and context.keep(dataset),
+        texts=None if texts is None else context.keep(texts),
+    )
