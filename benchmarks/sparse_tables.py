@@ -1,25 +1,29 @@
-"""Closed sets of long, sparse tables against pyfim and LCM, and reading such tables.
+"""Closed sets of long, sparse tables against pyfim and LCM, in every form that `Context` takes.
 
 LCM 5.3 is a peer where a program named `lcm` is on the PATH.
 """
 
+import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import compress, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from benchmarks.lattice import one_core
-from benchmarks.measure import Table, paired, quick, run_measured
-from conceptviews_shared.fca.concepts import count_concepts
-from conceptviews_shared.fca.context import FormalContext
-from conceptviews_shared.fca.crosses import SparseCrosses
-from conceptviews_shared.fca.formats.registry import read_context
+from benchmarks.measure import Table, quick, run_measured, timed_on_both_clocks
+from conceptviews import Context
+
+Rows = list[list]
+Form = tuple[str, Callable[[], Context], Callable[[], Rows]]
+"""A name, and how we and a user of pyfim each get from that form to the input of a count."""
 
 SHRINK = 50 if quick() else 1
 
@@ -28,61 +32,118 @@ def long_tail(items: int) -> np.ndarray:
     return 0.5 / np.arange(1, items + 1) ** 0.8
 
 
-def baskets(count: int, densities: np.ndarray) -> Iterator[list[int]]:
+def baskets(count: int, densities: np.ndarray) -> sparse.csr_array:
     """Each has each item with that item's density. Empty ones are left out, as files do."""
     random = np.random.default_rng(0)
     columns = [random.choice(count, size, False) for size in random.binomial(count, densities)]
     items = np.repeat(np.arange(len(columns)), list(map(len, columns)))
     rows = sparse.csr_array((np.ones(len(items), np.bool_), (np.concatenate(columns), items)))
-    return (row.tolist() for row in np.split(rows.indices, rows.indptr[1:-1]) if len(row))
+    return rows[np.flatnonzero(np.diff(rows.indptr))]
 
 
-def written(rows: Iterator[list[int]], path: Path) -> Path:
+def cut(items: np.ndarray, starts: np.ndarray) -> Rows:
+    listed = items.tolist()
+    return [listed[start:stop] for start, stop in pairwise(starts.tolist())]
+
+
+def rows_of(cells: np.ndarray) -> Rows:
+    rows, items = np.divmod(np.flatnonzero(cells), cells.shape[1])
+    return cut(items, rows.searchsorted(np.arange(len(cells) + 1)))
+
+
+def written(matrix: sparse.csr_array, path: Path) -> Path:
+    rows = cut(matrix.indices, matrix.indptr)
     path.write_text("".join(f"{' '.join(map(str, row))}\n" for row in rows))
     return path
 
 
-def against_peers(table: Table, file: Path, min_support: int) -> None:
-    """pyfim is handed the rows, and so are we. LCM reads the file, and so do we."""
+def named(table: object, shape: tuple[int, ...]) -> Callable[[], Context]:
+    return lambda: Context(*map(range, shape), table)
+
+
+def compact_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
+    yield "a sparse matrix", named(matrix, matrix.shape), lambda: cut(matrix.indices, matrix.indptr)
+    cells = matrix.toarray()
+    yield "Booleans in NumPy", named(cells, cells.shape), lambda: rows_of(cells)
+    frame = pd.DataFrame(cells, copy=False)
+    yield "a DataFrame", lambda: Context.from_pandas(frame), lambda: rows_of(frame.to_numpy())
+    file = written(matrix, folder / "table.dat")
+    read = partial(Context.read, file)
+    yield "a .dat file", read, lambda: [line.split() for line in file.read_text().splitlines()]
+
+
+def bulky_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
+    """Those that take bytes for each cell."""
+    (count, width), numbers = matrix.shape, matrix.toarray().astype(np.int64)
+    yield "integers in NumPy", named(numbers, matrix.shape), lambda: rows_of(numbers != 0)
+    floats = numbers.astype(np.float64)
+    yield "floats in NumPy", named(floats, matrix.shape), lambda: rows_of(floats != 0)
+    lists, items = numbers.tolist(), list(range(width))
+    yield "lists", named(lists, matrix.shape), lambda: [list(compress(items, r)) for r in lists]
+
+    def read_cxt() -> Rows:
+        marks = b"".join(cxt.read_bytes().splitlines()[-count:])
+        return rows_of(np.frombuffer(marks, np.uint8).reshape(count, width) == ord("X"))
+
+    def read_csv() -> Rows:
+        return rows_of(pd.read_csv(csv, index_col=0).to_numpy() != 0)
+
+    for file in (cxt := folder / "table.cxt", csv := folder / "table.csv"):
+        named(matrix, matrix.shape)().write(file)
+    yield "a .cxt file", partial(Context.read, cxt), read_cxt
+    yield "a .csv file", partial(Context.read, csv), read_csv
+
+
+def against_pyfim(table: Table, title: str, form: Form, min_support: int) -> None:
+    """Both start from the same form. `eclat` is the quickest of pyfim's miners on these tables."""
     import fim
 
-    context = read_context(file, file.name)
-    rows = [list(map(int, line.split())) for line in file.read_text().splitlines()]
+    def ours() -> int:
+        return context().count_concepts(min_support=min_support)
 
-    def count() -> int:
-        crosses = SparseCrosses(context.crosses.lists)  # With nothing prepared by an earlier run.
-        fresh = FormalContext(context.objects, context.attributes, crosses)
-        return count_concepts(fresh, min_support).exactly()
-
-    def read_and_count() -> None:
-        count_concepts(read_context(file, file.name), min_support)
-
-    def pyfim(algorithm: str) -> None:
-        sizes = getattr(fim, algorithm)(rows, target="c", supp=-min_support, zmin=0, report="#")
+    def mine(rows: Rows) -> None:
+        sizes = fim.eclat(rows, target="c", supp=-min_support, zmin=0, report="#")
         assert sum(sizes.values()) == concepts - 1  # It leaves out the top.
+
+    name, context, read_rows = form
+    concepts, rows = ours(), read_rows()
+    rivals = {"ours": ours, "pyfim": lambda: mine(read_rows()), "mining": lambda: mine(rows)}
+    taken = timed_on_both_clocks(rivals, runs=5)["CPU time"]
+    measured = "{ours:.2f} s, pyfim {pyfim:.2f} s ({mining:.2f} s from its own lists)"
+    ratio = taken["pyfim"] / max(taken["ours"], 0.01)
+    table.row(f"{title}, as {name}", measured.format(**taken), ratio, at_least=2)
+
+
+def against_lcm(table: Table, title: str, file: Path, min_support: int) -> None:
+    def ours() -> int:
+        return Context.read(file).count_concepts(min_support=min_support)
 
     def lcm() -> None:
         run = subprocess.run(["lcm", "C", file, str(min_support)], capture_output=True, check=True)
         assert int(run.stdout.split()[0]) == concepts
 
-    concepts = count()
-    title = f"{file.stem}, {concepts:,} concepts, one core"
-    ours, *theirs = paired(count, partial(pyfim, "eclat"), partial(pyfim, "fpgrowth"), runs=5)
-    measured = f"{ours:.3f} s, pyfim's `eclat` {theirs[0]:.2f} s and `fpgrowth` {theirs[1]:.2f} s"
-    table.row(f"Counting {title}", measured, min(theirs) / ours, at_least=2)
-    if shutil.which("lcm"):
-        ours, peer = paired(read_and_count, lcm)
-        measured = f"{ours:.3f} s, LCM {peer:.2f} s"
-        table.row(f"Reading and counting {title}", measured, peer / ours, at_least=2)
+    concepts = ours()
+    taken = timed_on_both_clocks({"ours": ours, "lcm": lcm}, runs=3)["wall time"]
+    measured = "{ours:.2f} s, LCM {lcm:.2f} s".format(**taken)
+    table.row(f"{title}, against LCM", measured, taken["lcm"] / taken["ours"], at_least=2)
 
 
 def main(folder: Path) -> None:
-    table = Table("Sparse tables")
-    tail = written(baskets(100_000 // SHRINK, long_tail(2000)), folder / "long tail.dat")
-    even = written(baskets(50_000 // SHRINK, np.full(1000, 0.008)), folder / "even.dat")
+    table = Table("Sparse tables, in CPU seconds")
+    cases = [
+        ("Long tail", baskets(100_000 // SHRINK, long_tail(2000)), 20, compact_forms),
+        ("Even", baskets(50_000 // SHRINK, np.full(1000, 0.008)), 1, compact_forms),
+        ("Long tail", baskets(50_000 // SHRINK, long_tail(400)), 5, bulky_forms),
+    ]
     with one_core():
-        against_peers(table, tail, 20)
-        against_peers(table, even, 1)
+        os.environ["CONCEPTVIEWS_THREADS"] = "1"
+        for kind, matrix, min_support, forms in cases:
+            title = "{}, {:,} × {:,}".format(kind, *matrix.shape)
+            for form in forms(matrix, folder):
+                against_pyfim(table, title, form, min_support)
+            if shutil.which("lcm"):
+                against_lcm(table, title, written(matrix, folder / "table.dat"), min_support)
+        del os.environ["CONCEPTVIEWS_THREADS"]
 
     rows, items = 1_000_000 // SHRINK, 50_000
     large = written(baskets(rows, long_tail(items)), folder / "large.dat")

@@ -162,3 +162,35 @@ def test_a_notebook_shows_a_cross_table_and_a_diagram():
     context = Context(["<b>"], ["a"], [[True]])
     assert "<th>&lt;b&gt;</th>" in context._repr_html_()
     assert ">&lt;b&gt;</text>" in context.lattice()._repr_svg_()
+
+
+@pytest.mark.parametrize("density", [0.004, 0.1])
+def test_a_large_table_is_the_same_context_in_every_form(density, tmp_path):
+    cells = np.random.default_rng(0).random((3000, 130)) < density
+    cells[:, 64] = True  # A .dat file has no empty rows.
+    names = range(1, 3001), range(130)
+    lines = (" ".join(map(str, np.flatnonzero(row))) for row in cells)
+    (tmp_path / "table.dat").write_text("\n".join(lines))
+    given = cells.copy()
+    forms = [given, np.asfortranarray(cells), cells.astype(">i4"), cells * 1.0, cells.tolist()]
+    contexts = [Context(*names, form) for form in [*forms, sparse.coo_array(cells)]]
+    contexts.append(Context.from_pandas(pd.DataFrame(cells * 1, *names)))
+    for suffix in ("cxt", "csv"):
+        contexts[0].write(tmp_path / f"table.{suffix}")
+    contexts += map(Context.read, tmp_path.iterdir())
+    given[:] = False
+
+    frequent = {str(at) for at in np.flatnonzero(cells.sum(axis=0) >= 12)}
+    intents = {concept.intent for concept in contexts[0].concepts(min_support=12)}
+    assert set().union(*intents) == frequent
+    for context in contexts:
+        assert np.array_equal(context.incidence, cells)
+        assert context.objects == tuple(map(str, names[0]))
+        assert context.count_concepts(min_support=12) == len(intents)
+
+
+@pytest.mark.parametrize("cell", [2, -1, 256, 0.5, np.nan])
+@pytest.mark.parametrize("form", [list, np.array])
+def test_a_number_other_than_0_or_1_is_refused_with_its_place(cell, form):
+    with pytest.raises(BadInput, match=f"'8' has '{cell}' under 'a'"):
+        Context([7, 8], ["a", "b"], form([[0, 1], [cell, 1]]))

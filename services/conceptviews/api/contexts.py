@@ -3,6 +3,7 @@
 import difflib
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -17,7 +18,7 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca import concepts, implications, reduction
 from conceptviews_shared.fca.bitsets import Flags, Indices
 from conceptviews_shared.fca.context import FormalContext
-from conceptviews_shared.fca.crosses import Crosses, DenseCrosses, SparseCrosses
+from conceptviews_shared.fca.crosses import Crosses, DenseCrosses, SparseCrosses, best_layout
 from conceptviews_shared.fca.effort import DEFAULT_BUDGET, DEFAULT_EFFORT
 from conceptviews_shared.fca.formats import registry
 from conceptviews_shared.fca.formats.cross_table import cross
@@ -37,7 +38,7 @@ Names = str | int | Iterable[str | int]
 class Context:
     """Objects, attributes, and which object has which. A repeated name gets a number.
 
-    `incidence` is objects × attributes. A SciPy sparse matrix stays sparse.
+    `incidence` is objects × attributes. It may be an array, lists or a SciPy sparse matrix.
     Past its `budget` a method raises BadInput. `min_support` keeps what that many objects support.
 
     >>> animals = Context(["duck", "owl", "pike"], ["flies", "swims"], [[1, 1], [1, 0], [0, 1]])
@@ -53,7 +54,7 @@ class Context:
         attributes: Iterable[object],
         incidence: "ArrayLike | sparray | spmatrix",
     ) -> None:
-        rows, columns = list(map(str, objects)), list(map(str, attributes))
+        rows, columns = tuple(objects), tuple(attributes)
         self._formal = FormalContext(rows, columns, as_crosses(incidence, rows, columns))
 
     @classmethod
@@ -73,7 +74,7 @@ class Context:
     def from_pandas(cls, table: "pd.DataFrame") -> "Context":
         """The index names the objects, and the columns the attributes. A missing value is no."""
         cells = table.to_numpy()
-        if cells.dtype != np.bool_:
+        if cells.dtype.kind not in "biu":
             cells = np.where(table.isna(), 0, cells)
         return cls(table.index, table.columns, cells)
 
@@ -164,10 +165,10 @@ class Context:
         return f"<Context of {len(self.objects):,} objects × {len(self.attributes):,} attributes>"
 
 
-def as_crosses(table: Any, objects: Sequence[str], attributes: Sequence[str]) -> Crosses:
+def as_crosses(table: Any, objects: Sequence[object], attributes: Sequence[object]) -> Crosses:
     """A copy in Booleans. A cell such as 2 or 0.5 is refused, since it would pass for yes."""
     if not issparse(table):
-        return DenseCrosses(_as_flags(table, objects, attributes))
+        return best_layout(DenseCrosses(_as_flags(table, objects, attributes)), copy=True)
     if table.shape != (shape := (len(objects), len(attributes))):
         raise _misfit(table.shape, shape)
     cells = csr_array(table, copy=True)
@@ -177,34 +178,46 @@ def as_crosses(table: Any, objects: Sequence[str], attributes: Sequence[str]) ->
         at = int(np.argmax(cells.data != 1))
         row = int(cells.indptr.searchsorted(at, "right")) - 1
         raise _neither(objects[row], cells.data[at], attributes[cells.indices[at]])
-    return SparseCrosses(cells.astype(np.bool_))
+    return best_layout(SparseCrosses(cells.astype(np.bool_, copy=False)))
 
 
-def _as_flags(table: ArrayLike, objects: Sequence[str], attributes: Sequence[str]) -> Flags:
-    shape = len(objects), len(attributes)
-    try:
-        cells = np.asarray(table)
-    except ValueError as error:
-        raise BadInput("the rows of the incidence differ in length") from error
+def _as_flags(table: ArrayLike, objects: Sequence[object], attributes: Sequence[object]) -> Flags:
+    cells, shape = _as_array(table), (len(objects), len(attributes))
     if cells.shape != shape and (cells.size or all(shape)):
         raise _misfit(cells.shape, shape)
-    if cells.dtype.kind in "biuf":
-        yes, no = cells == 1, cells == 0
-    else:
+    cells = cells.reshape(shape)
+    if cells.dtype == np.bool_:
+        return cells
+    unsigned = cells.dtype.str.replace("i", "u")  # So that one pass finds negative cells too.
+    if cells.dtype.kind in "iu" and cells.view(unsigned).max(initial=0) <= 1:
+        return cells.view(np.bool_) if cells.itemsize == 1 else cells.astype(np.bool_)
+    said = cells
+    if cells.dtype.kind not in "iuf":
         said = np.frompyfunc(lambda cell: cross(str(cell).strip()), 1, 1)(cells)
-        yes, no = np.equal(said, True), np.equal(said, False)
-    if not (yes | no).all():
+    yes, no = said == 1, said == 0
+    if np.count_nonzero(yes) + np.count_nonzero(no) < cells.size:
         row, column = divmod(int(np.argmin(yes | no)), len(attributes))
         raise _neither(objects[row], cells[row, column], attributes[column])
-    return np.asarray(yes, np.bool_).reshape(shape)
+    return np.asarray(yes)
+
+
+def _as_array(table: Any) -> NDArray:
+    if isinstance(table, list) and all(isinstance(row, list) for row in table):
+        with suppress(TypeError, ValueError):  # For small integers, this is ten times as quick.
+            table = [np.frombuffer(bytearray(row), np.uint8) for row in table]
+    try:
+        return np.asarray(table)
+    except ValueError as error:
+        raise BadInput("the rows of the incidence differ in length") from error
 
 
 def _misfit(given: tuple[int, ...], named: tuple[int, int]) -> BadInput:
     return BadInput(f"the incidence has the shape {given}, but the names give {named}")
 
 
-def _neither(row: str, cell: object, column: str) -> BadInput:
-    return BadInput(f"{row!r} has {str(cell)!r} under {column!r}, which is neither yes nor no")
+def _neither(*place: object) -> BadInput:
+    row, cell, column = map(str, place)
+    return BadInput(f"{row!r} has {cell!r} under {column!r}, which is neither yes nor no")
 
 
 def positions(names: Names, among: Sequence[str], kind: str) -> Indices:

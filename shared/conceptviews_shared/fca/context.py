@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from conceptviews_shared.fca.bitsets import Bitsets, Flags, Indices
-from conceptviews_shared.fca.crosses import Crosses, DenseCrosses
+from conceptviews_shared.fca.crosses import Crosses, DenseCrosses, best_layout
 
 
 class FormalContext:
@@ -21,16 +22,26 @@ class FormalContext:
     """
 
     def __init__(
-        self, objects: Iterable[str], attributes: Iterable[str], incidence: ArrayLike | Crosses
+        self,
+        objects: Iterable[object],
+        attributes: Iterable[object],
+        incidence: ArrayLike | Crosses,
     ) -> None:
-        self.objects, self.attributes = _distinct(objects), _distinct(attributes)
+        self._objects, self._attributes = tuple(objects), tuple(attributes)
+        self.shape = len(self._objects), len(self._attributes)
         if not isinstance(incidence, Crosses):
-            incidence = DenseCrosses(np.asarray(incidence, np.bool_).reshape(self.shape))
+            flags = np.asarray(incidence, np.bool_).reshape(self.shape)
+            incidence = best_layout(DenseCrosses(flags))
         self.crosses: Crosses = incidence
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.objects), len(self.attributes)
+    # Names are made on first use, since on a long table that takes a fifth as long as a count.
+    @cached_property
+    def objects(self) -> tuple[str, ...]:
+        return _distinct(self._objects)
+
+    @cached_property
+    def attributes(self) -> tuple[str, ...]:
+        return _distinct(self._attributes)
 
     @property
     def incidence(self) -> Flags:
@@ -73,8 +84,8 @@ class FormalContext:
         )
 
 
-def _distinct(names: Iterable[str]) -> tuple[str, ...]:
-    given = list(names)
+def _distinct(names: Iterable[object]) -> tuple[str, ...]:
+    given = list(map(str, names))
     taken = set(given)
     if len(taken) < len(given):
         seen: Counter[str] = Counter()

@@ -1,5 +1,10 @@
-"""Which object of a context has which attribute, stored by cells or by crosses alone."""
+"""Which object of a context has which attribute. A cell that says yes is a *cross*.
 
+A table is stored either as a byte for each cell or as lists of its crosses. `best_layout` chooses
+from the data, so the form in which a table was given has no effect on later work.
+"""
+
+import math
 from abc import ABC, abstractmethod
 from functools import cached_property
 from itertools import pairwise
@@ -18,12 +23,15 @@ from conceptviews_shared.fca.bitsets import (
     words_for,
 )
 from conceptviews_shared.fca.effort import TooLarge
+from conceptviews_shared.fca.kernels.words import kernel, lowest_bit
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
 
 MAX_TABLE_BYTES = 2**29
 """For all cells, as bits or as bytes, where a task cannot do without them."""
+_SMALL_CELLS = 2**18
+_CELLS_PER_CROSS = 16
 
 
 class Crosses(ABC):
@@ -87,11 +95,9 @@ class DenseCrosses(Crosses):
 
     @cached_property
     def lists(self) -> "csr_array":
-        from scipy.sparse import csr_array
-
-        columns = np.flatnonzero(self.flags) % max(1, self.shape[1])
-        starts = np.append(0, self.sizes.cumsum())
-        return csr_array((np.ones(len(columns), np.bool_), columns, starts), self.shape)
+        columns = np.empty(self.sizes.sum(), np.int32)
+        _list_members(self.bits, columns)
+        return _lists(np.append(0, self.sizes.cumsum()), columns, self.shape[1])
 
     @cached_property
     def transposed(self) -> "DenseCrosses":
@@ -117,18 +123,15 @@ class DenseCrosses(Crosses):
 class SparseCrosses(Crosses):
     """From a Boolean matrix that stores no blank, no cell twice, and each line in order."""
 
-    def __init__(self, matrix: "csr_array | csc_array") -> None:
-        self._matrix, self.shape = matrix, matrix.shape
-        self.packable = self.shape[0] * self.shape[1] <= 8 * MAX_TABLE_BYTES
+    def __init__(self, matrix: "csr_array | csc_array", *, was_dense: bool = False) -> None:
+        """A table that `was_dense` has fitted in memory once, so its cells have no limit."""
+        self._matrix, self.shape, self._was_dense = matrix, matrix.shape, was_dense
+        self.packable = was_dense or math.prod(self.shape) <= 8 * MAX_TABLE_BYTES
 
     @classmethod
     def of(cls, starts: NDArray, columns: NDArray, width: int) -> "SparseCrosses":
         """Row i has `columns[starts[i] : starts[i + 1]]`, in any order and perhaps repeated."""
-        from scipy.sparse import csr_array
-
-        kind = np.int32 if max(len(columns), width) < 2**31 else np.int64
-        parts = np.ones(len(columns), np.bool_), columns.astype(kind), starts.astype(kind)
-        lists = csr_array(parts, (len(starts) - 1, width))
+        lists = _lists(starts, columns, width)
         lists.sum_duplicates()
         return cls(lists)
 
@@ -151,7 +154,7 @@ class SparseCrosses(Crosses):
         return bits.reshape(rows, words)
 
     def _check_room(self, cells: int) -> None:
-        if self.shape[0] * self.shape[1] > cells:
+        if math.prod(self.shape) > cells and not self._was_dense:
             more, fewer = sorted(self.shape, reverse=True)
             raise TooLarge(
                 f"this needs a table of all {more:,} × {fewer:,} cells, "
@@ -161,7 +164,7 @@ class SparseCrosses(Crosses):
 
     @cached_property
     def transposed(self) -> "SparseCrosses":
-        return SparseCrosses(self._matrix.T)
+        return SparseCrosses(self._matrix.T, was_dense=self._was_dense)
 
     @cached_property
     def sizes(self) -> NDArray[np.int64]:
@@ -170,7 +173,7 @@ class SparseCrosses(Crosses):
         return np.bincount(self._matrix.indices, minlength=self.shape[0])
 
     def of_rows(self, rows: Indices) -> "SparseCrosses":
-        return SparseCrosses(self.lists[rows])
+        return SparseCrosses(self.lists[rows], was_dense=self._was_dense)
 
     def of_columns(self, columns: Indices) -> "SparseCrosses":
         return self.transposed.of_rows(columns).transposed
@@ -184,3 +187,41 @@ class SparseCrosses(Crosses):
     def common(self, rows: Flags | Indices) -> Flags:
         chosen = self.lists[np.flatnonzero(rows) if rows.dtype == np.bool_ else rows]
         return np.bincount(chosen.indices, minlength=self.shape[1]) == chosen.shape[0]
+
+
+def best_layout(table: Crosses, *, copy: bool = False) -> Crosses:
+    """Lists for a large table with few crosses, and otherwise cells where they fit.
+
+    With `copy`, the result shares no memory with a dense `table`.
+    """
+    cells = math.prod(table.shape)
+    if isinstance(table, SparseCrosses):
+        few = cells > _SMALL_CELLS and table.lists.nnz * _CELLS_PER_CROSS < cells
+        return table if few or cells > MAX_TABLE_BYTES else DenseCrosses(table.flags)
+    if cells > _SMALL_CELLS:
+        # A DataFrame lies column by column, and reading it by rows would take ten times as long.
+        lines = table.transposed if table.flags.flags.f_contiguous else table
+        if lines.sizes.sum() * _CELLS_PER_CROSS < cells:
+            return SparseCrosses(lines.lists if lines is table else lines.lists.T, was_dense=True)
+    return DenseCrosses(table.flags.copy()) if copy else table
+
+
+def _lists(starts: NDArray, columns: NDArray, width: int) -> "csr_array":
+    from scipy.sparse import csr_array
+
+    kind = np.int32 if max(len(columns), width) < 2**31 else np.int64
+    parts = np.ones(len(columns), np.bool_), columns.astype(kind), starts.astype(kind)
+    return csr_array(parts, (len(starts) - 1, width))
+
+
+@kernel
+def _list_members(sets: Bitsets, members: NDArray[np.int32]) -> None:
+    """Write each set's members in order, one set after another."""
+    filled = 0
+    for at in range(len(sets)):
+        for word in range(sets.shape[1]):
+            rest = sets[at, word]
+            while rest:
+                members[filled] = 64 * word + lowest_bit(rest)
+                rest &= rest - 1
+                filled += 1

@@ -117,7 +117,7 @@ def search_lists(
             continue
 
         touched = np.uint64(0)
-        for source in range(start, stop):
+        for source in range(start, stop if new + 1 < mark else start):  # Nothing follows the last.
             prefetch(crosses, np.int64(buckets[source + np.uint64(_AHEAD)]))
             place = np.uint64(buckets[source]) + one
             while crosses[place] != mark:

@@ -9,7 +9,8 @@ from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.formats.source import Line, Source, quoted
 
 _COUNT = re.compile(r"[0-9]{1,12}")
-_NO_MARK = re.compile(r"[^Xx1.0]")
+_NO_MARK = 2
+_MEANINGS = bytes(1 if byte in b"Xx1" else 0 if byte in b".0" else _NO_MARK for byte in range(256))
 
 
 def read(source: Source) -> FormalContext:
@@ -21,13 +22,13 @@ def read(source: Source) -> FormalContext:
     incidence = source.empty_table(objects, attributes)
     for at, row in enumerate(rows):
         marks = "".join(row.text.split())
-        if stray := _NO_MARK.search(marks):
-            cause = f"has {quoted(stray[0])}, but a cell is 'X' or '.'"
-        elif len(marks) != attributes:
-            cause = f"has {len(marks)} cells, but there are {attributes} attributes"
+        cells = marks.encode().translate(_MEANINGS)
+        if _NO_MARK in cells:
+            cause = f"has {quoted(marks[cells.index(_NO_MARK)])}, but a cell is 'X' or '.'"
+        elif len(cells) != attributes:
+            cause = f"has {len(cells)} cells, but there are {attributes} attributes"
         else:
-            cells = np.frombuffer(marks.encode(), np.uint8)
-            incidence[at] = cells > ord("0")
+            incidence[at] = np.frombuffer(cells, np.bool_)
             continue
         raise source.error(f"the row of {quoted(names[at].text)} {cause}", row.number)
     texts = [line.text for line in names]

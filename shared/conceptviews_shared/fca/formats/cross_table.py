@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import PurePath
+
+import numpy as np
 
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.formats.source import Source, quoted
@@ -11,6 +14,7 @@ from conceptviews_shared.records import some_of
 
 YES = {"1", "x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "wahr", "oui", "vrai"}
 NO = {"0", "-", "–", ".", "✗", "✘", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
+_NEITHER = 2
 
 
 def cross(cell: str) -> bool | None:
@@ -23,6 +27,14 @@ def cross(cell: str) -> bool | None:
     return True if word in YES else False if word in NO else None
 
 
+class _Meanings(dict[str, int]):
+    """What each cell that has been looked up says: 0, 1 or _NEITHER."""
+
+    def __missing__(self, cell: str) -> int:
+        meaning = cross(cell)
+        return self.setdefault(cell, _NEITHER if meaning is None else int(meaning))
+
+
 def read(source: Source) -> FormalContext:
     table = read_table(source.path, source.name)
     header = table.header.cells
@@ -33,19 +45,18 @@ def read(source: Source) -> FormalContext:
         raise source.error(cause, table.header.line)
     objects, columns = _objects(source, table)
     incidence = source.empty_table(len(objects), len(columns))
-    meanings: dict[str, bool | None] = {}
+    meanings = _Meanings()
+    is_attribute = np.isin(range(len(header)), columns).tolist()
     for at, row in enumerate(table.rows):
-        cells = [row.cells[column] for column in columns]
-        meanings.update({cell: cross(cell) for cell in set(cells).difference(meanings)})
-        crosses = list(map(meanings.__getitem__, cells))
-        if None in crosses:
-            column = columns[crosses.index(None)]
+        said = bytes(map(meanings.__getitem__, compress(row.cells, is_attribute)))
+        if _NEITHER in said:
+            column = columns[said.index(_NEITHER)]
             raise source.error(
                 f"{quoted(row.cells[column])} under {quoted(header[column])} is neither a cross "
                 "(x, 1, yes, true) nor a blank (empty, 0, no, false)",
                 row.line,
             )
-        incidence[at] = crosses
+        incidence[at] = np.frombuffer(said, np.bool_)
     if "" in meanings and any(cell and not meaning for cell, meaning in meanings.items()):
         _refuse_short_rows(source, table)
     return FormalContext(

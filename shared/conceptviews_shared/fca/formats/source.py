@@ -1,10 +1,11 @@
 """What every reader starts from."""
 
-import re
+import io
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,7 @@ MAX_FILE_BYTES = 512 * 2**20
 MAX_CELLS = 2**28
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     number: int
     text: str
 
@@ -39,7 +39,7 @@ class Source:
 
     def lines(self) -> list[Line]:
         """Stripped, and without the empty ones."""
-        stripped = map(str.strip, re.split(r"\r\n|\r|\n", self.text()))
+        stripped = map(str.strip, io.StringIO(self.text(), newline=None))
         return [Line(number, text) for number, text in enumerate(stripped, 1) if text]
 
     def empty_table(self, objects: int, attributes: int) -> Flags:
