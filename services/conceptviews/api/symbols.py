@@ -12,6 +12,7 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Tabular, validated, warned
 from conceptviews_shared.views.matching import matching_classes
 from conceptviews_shared.views.symbolic import SymbolicView
+from conceptviews_shared.views.soundness import warn_about
 from conceptviews_shared.views.view import View
 
 
@@ -68,6 +69,8 @@ def scale(
     >>> symbols.fidelity, symbols.context().intent("cat")
     (1.0, ('n0', 'not n1'))
     """
+    view.require_one_label("scale")
+    warn_about(view)
     cuts = {"object_threshold": object_threshold, "class_threshold": class_threshold}
     scaled = scale_view(view, validated(ScalingOptions, scale=scale, levels=levels, **cuts), seed)
     kept = matching_classes(scaled.symbolic).classes == view.predictions

@@ -13,6 +13,7 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.npz import NUMERIC
 from conceptviews_shared.records import Notice, Tabular, validated, warned
 from conceptviews_shared.views.building import as_array
+from conceptviews_shared.views.soundness import warn_about
 from conceptviews_shared.views.view import View
 
 
@@ -43,6 +44,9 @@ def compare(
     >>> found.agreement, found.cka
     (0.75, 1.0)
     """
+    for view in (a, b):
+        view.require_one_label("compare")
+    warn_about(a, b)
     options = validated(ComparisonOptions, solver=solver, sample=sample)
     pair = compare_samples(sample_of(a, sample, seed), sample_of(b, sample, seed), options.solver)
     return warned(Likeness(**dict(pair.figures)), pair.notices)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from conceptviews import BadInput, View
+from conceptviews import BadInput, View, compare, scale
 from conceptviews_shared.views.view import open_view
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -71,3 +71,12 @@ def test_all_parts_outlast_a_file_a_selection_and_a_new_order_of_classes(kind, t
             np.testing.assert_equal(getattr(copy, part), getattr(view, part))
         np.testing.assert_equal(pd.factorize(copy.groups)[0], pd.factorize(view.groups)[0])
         pd.testing.assert_frame_equal(copy.metadata, view.metadata)
+
+
+@pytest.mark.parametrize("function", [scale, lambda view: compare(view, view)])
+def test_a_plain_function_warns_as_analyze_does(function):
+    labels = np.arange(90) % 3
+    view = View(np.eye(3)[2 - labels] + np.arange(90)[:, None] / 900, np.eye(3), labels=labels)
+    with pytest.warns(UserWarning, match=".") as warned:
+        function(view)
+    assert "order of the classes seems to be the reverse" in str(warned[0].message)
