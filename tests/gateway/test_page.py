@@ -35,7 +35,7 @@ def test_a_view_and_knowledge_become_a_report(real_gateway, visit, tmp_path):
     click(page, "Analyse")
     expect(page.locator("#job .state")).to_have_text(re.compile("succeeded|failed"))
     expect(page.locator("#job .problem")).to_have_text("")
-    expect(page.locator("#finding")).to_contain_text("net: ")
+    expect(page.locator("#finding")).to_contain_text("Without labels")
     with page.expect_popup() as popup:
         page.get_by_role("link", name="Open the report").click()
     expect(popup.value.get_by_role("heading", name="Findings")).to_be_visible()
@@ -122,7 +122,7 @@ def test_the_token_is_asked_for_once_and_never_kept_where_scripts_see_it(start_g
     expect(page.get_by_label("token")).to_be_visible()
 
 
-def test_a_report_cannot_use_the_api_with_its_readers_cookie(start_gateway, browser):
+def test_a_report_cannot_use_the_api_with_its_readers_cookie(start_gateway, new_profile):
     gateway = start_gateway(api_token="s3cret")
     gateway.http.headers["Authorization"] = "Bearer s3cret"
     script = """<p></p><script>
@@ -132,7 +132,7 @@ def test_a_report_cannot_use_the_api_with_its_readers_cookie(start_gateway, brow
             (outcomes) => document.querySelector("p").append([origin, ...outcomes]));
     </script>"""
     job_id = gateway.ended(gateway.submit(script))["id"]
-    with browser.new_context() as context:
+    with new_profile() as context:
         context.request.post(f"{gateway.url}/v1/session", headers=dict(gateway.http.headers))
         page = context.new_page()
         page.goto(f"{gateway.url}/v1/jobs/{job_id}/report")

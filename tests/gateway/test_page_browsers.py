@@ -7,7 +7,7 @@ import pytest
 
 from conceptviews.registry import parse_job
 from tests.support.stack import eventually
-from tests.support.web_page import share_openapi
+from tests.support.web_page import share_openapi, write_files
 
 pytestmark = pytest.mark.xdist_group("web page")
 SHOWN = "document.querySelector({!r})?.checkVisibility() ?? false".format
@@ -15,10 +15,11 @@ SEND, VIEW_FILES = "#new-job > .primary", "[name=views] > input"
 # Firefox's driver cannot choose a folder, so this does what its dialog would.
 CHOOSE_A_FOLDER = """{
     const input = document.querySelector("[name=data] > [webkitdirectory]");
-    const files = Object.entries({"images/äpfel/1.png": 1, "images/b/2.png": 5e6}).map(
+    const files = Object.entries(%s).map(
         ([value, size]) => Object.defineProperty(
             new File(["x".repeat(size)], "image"), "webkitRelativePath", {value}));
-    Object.defineProperty(input, "files", {value: files}).dispatchEvent(new Event("change"));
+    Object.defineProperty(input, "files", {value: files, configurable: true});
+    input.dispatchEvent(new Event("change"));
 }"""
 
 
@@ -38,6 +39,7 @@ def idle(serve, tab):
     (gateway := serve()).coordinator.close()
     tab.open(gateway.link)
     tab.wait_for(SHOWN(SEND))
+    tab.click("#kinds [value=analyze]")
     return gateway
 
 
@@ -98,7 +100,7 @@ def test_a_comparison_and_a_repair_start_from_a_finished_job(serve, tab):
     tab.click(SEND)
     assert jobs_of(gateway, 2)[0] == parse_job(fields | {"kind": "diff"})
 
-    tab.wait_for("document.querySelector('#about').innerText.startsWith('diff')")
+    tab.wait_for("document.querySelector('#about').innerText.startsWith('comparison')")
     tab.back()
     tab.wait_for(SHOWN("#follow-ups"))
     tab.click("[aria-label='Repair: view1']")
@@ -107,10 +109,60 @@ def test_a_comparison_and_a_repair_start_from_a_finished_job(serve, tab):
     assert jobs_of(gateway, 3)[0] == parse_job(fields | {"kind": "repair", "view": view})
 
 
+def test_the_compare_form_shows_its_closed_options_and_drops_an_earlier_jobs_labels(serve, tab):
+    gateway = serve()
+    with_labels = gateway.job("first") | {"labels": gateway.upload("table", "labels.csv")}
+    first = gateway.http.post("/v1/jobs", json=with_labels).json()["id"]
+    second = gateway.ended(gateway.submit("second", "third"))["id"]
+    gateway.ended(first)
+    gateway.coordinator.close()
+    tab.open(f"{gateway.link}#{first}")
+    tab.wait_for(SHOWN("#follow-ups"))
+    tab.click("[aria-label='Compare as old: view0']")
+    assert tab.texts("#new-job .set") == ["Labels: labels.csv"]
+    tab.run(f"location.hash = {second!r}")
+    tab.wait_for(SHOWN("[aria-label='Compare as new: view1']"))
+    tab.click("[aria-label='Compare as new: view1']")
+    assert "".join(tab.texts("#new-job .set")) == ""
+    tab.click(SEND)
+    assert jobs_of(gateway, 3)[0].labels is None
+
+
+def test_a_model_keeps_its_options_when_its_file_is_replaced(idle, tab, tmp_path):
+    write_files(tmp_path, {"first.onnx": b"1", "second.onnx": b"2", "names.txt": b"a"})
+    tab.give_file("[name=models] > input", tmp_path / "first.onnx")
+    tab.give_file("[name=data] > input", tmp_path / "names.txt")
+    tab.click("[name=models] summary")
+    tab.type("[name='models.preprocessing.mean']", "0.5")
+    tab.give_file("[name='models.classes'] > input", tmp_path / "names.txt")
+    tab.click("[aria-label='Remove first.onnx']")
+    tab.give_file("[name=models] > input", tmp_path / "second.onnx")
+    tab.wait_for(SHOWN("[aria-label='Remove second.onnx']"))
+    assert tab.texts("[name=models] .set") == ["Class names: names.txt · Mean: 0.5"]
+    tab.click(SEND)
+    (model,) = jobs_of(idle, 1)[0].models
+    assert (model.source.name, model.classes.name) == ("second.onnx", "names.txt")
+    assert model.preprocessing.mean == (0.5,)
+
+
+def test_the_form_offers_only_what_works_and_says_what_it_replaces(idle, tab, tmp_path):
+    assert tab.texts("[name=data] .typed") == []  # This server has no bucket.
+    assert "safetensors" not in tab.texts("[name=models] > small")[0]
+    write_files(tmp_path, {"model.safetensors": b"1"})
+    tab.give_file("[name=models] > input", tmp_path / "model.safetensors")
+    assert "Choose its whole folder, with config.json" in alert_of(tab)
+
+    for name in ("cats", "dogs"):
+        tab.run(CHOOSE_A_FOLDER % {f"{name}/1.png": 1})
+    assert tab.texts("[name=data] [role=status]")[0].startswith("This replaces cats.")
+    tab.click("[name=data] [role=status] button")
+    assert tab.texts("[name=data] li .name") == ["cats, dogs"]
+
+
 def test_a_double_click_starts_one_job_with_its_folder_and_options(idle, tab, tmp_path):
     (model := tmp_path / "net.onnx").write_bytes(b"a model")
     tab.give_file("[name=models] > input", model)
-    tab.run(CHOOSE_A_FOLDER)
+    tab.run(CHOOSE_A_FOLDER % {"images/äpfel/1.png": 1, "images/b/2.png": 5_000_000})
     tab.wait_for(SHOWN("[name=data] li"))
     tab.click("[name=models] summary")
     tab.type("[name='models.preprocessing.mean']", "0.5")

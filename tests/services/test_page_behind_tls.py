@@ -72,19 +72,18 @@ def save_model_and_images(folder):
 
 def result_of(page):
     """Of the job that the page shows, once it has succeeded."""
-    expect(page.locator("#job .state")).to_have_text(re.compile("succeeded|failed"))
+    expect(page.locator("#job .state")).to_have_text(re.compile("^(?!queued|running)."))
     assert page.locator("#job > .problem").text_content() == ""
     report = page.locator("#report").evaluate("link => link.href")
     return page.request.get(report.removesuffix("report") + "result").json()
 
 
 def test_a_model_that_needs_a_mean_is_analysed_compared_repaired_and_shared(
-    address, browser, tmp_path
+    address, new_profile, tmp_path
 ):
     save_model_and_images(tmp_path)
     (tmp_path / "large.npz").write_bytes(bytes(2**21))
-    with browser.new_context(ignore_https_errors=True) as context:
-        context.set_default_timeout(120_000)
+    with new_profile(ignore_https_errors=True) as context:
         page = context.new_page()
 
         def sign_in(url):
@@ -93,6 +92,7 @@ def test_a_model_that_needs_a_mean_is_analysed_compared_repaired_and_shared(
             click(page, "Sign in")
 
         sign_in(address)
+        page.locator("#kinds [value=analyze]").click()
         choose(page, "views", "Choose files", tmp_path / "large.npz")
         click(page, "Analyse")
         expect(page.get_by_role("alert")).to_contain_text("large.npz: ")
@@ -114,20 +114,20 @@ def test_a_model_that_needs_a_mean_is_analysed_compared_repaired_and_shared(
             expect(page.locator("#about")).not_to_contain_text(before)
             return result_of(page)
 
-        click(page, "Compare as old: net")
+        click(page, "Compare as old: net.onnx")
         click(page, "Run again with changes")
         page.get_by_text("Preprocessing, layer and class names").click()
         page.get_by_label("Mean").fill("")
         assert finished("Analyse")["models"][0]["accuracy"] == 0.5
         second = page.url
-        click(page, "Compare as new: net")
+        click(page, "Compare as new: net.onnx")
         changes = finished("Compare")["changes"]
         assert (changes["fixed"], changes["broken"]) == (0, 50)
 
         page.goto(second)
-        click(page, "Repair: net")
+        click(page, "Repair: net.onnx")
         finished("Repair")
-        expect(page.locator("#files")).to_contain_text(".onnx")
+        expect(page.locator("#repaired")).to_contain_text("repaired.onnx")
 
         (cookie,) = context.cookies()
         assert cookie["secure"]

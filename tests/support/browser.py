@@ -1,12 +1,11 @@
-"""A real browser that notes each console error and each request."""
+"""A real Chromium, in which any error of a page's script fails the test."""
 
 import shutil
-from contextlib import contextmanager
 
 import pytest
 
 
-@contextmanager
+@pytest.fixture(scope="module")
 def chromium():
     from playwright.sync_api import sync_playwright
 
@@ -16,26 +15,35 @@ def chromium():
         browser.close()
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
+@pytest.fixture
+def new_profile(chromium):
+    """Gives a function that starts a browser context with no cookies and no history."""
+    contexts, errors = [], []
+
+    def start(**options):
+        contexts.append(context := chromium.new_context(**options))
+        context.set_default_timeout(60_000)
+        context.on("weberror", lambda raised: errors.append(raised.error))
+        return context
+
+    yield start
+    for context in contexts:
+        context.close()
+    assert errors == []
 
 
 @pytest.fixture
-def open_report(browser):
+def open_report(new_profile):
     """Opens a file, and fails the test if the page logs an error or asks the network."""
     problems = []
-    context = browser.new_context(viewport={"width": 1280, "height": 900})
+    context = new_profile(viewport={"width": 1280, "height": 900})
 
     def open_file(path):
         page = context.new_page()
-        page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("console", lambda line: line.type == "error" and problems.append(line.text))
         page.on("request", lambda sent: sent.url.startswith("http") and problems.append(sent.url))
         page.goto(path.as_uri())
         return page
 
     yield open_file
-    context.close()
     assert problems == []

@@ -33,6 +33,12 @@ class Tab:
         found = f"[...document.querySelectorAll({selector!r})].filter((e) => e.checkVisibility())"
         return self.value(f"{found}.map((e) => e.innerText)")
 
+    def copy_to_a_fresh_profile(self):
+        """Open the same address as a colleague would, with none of this history or storage."""
+        address = self.value("location.href")
+        self.start_profile()
+        self.open(address)
+
     def accessibility_faults(self):
         """What axe-core finds against WCAG 2.1 AA."""
         self.run(AXE)
@@ -44,8 +50,13 @@ class Tab:
 
 
 class ChromiumTab(Tab):
-    def __init__(self, page):
-        self.page = page
+    def __init__(self, new_profile):
+        self._new_profile, self.downloads = new_profile, []
+
+    def start_profile(self):
+        self.page = page = self._new_profile().new_page()
+        page.on("download", lambda download: self.downloads.append(download.suggested_filename))
+        self.resize(*WIDE)
         self.open, self.reload, self.back = page.goto, page.reload, page.go_back
         self.value = self.run = page.evaluate
         self.click, self.type, self.press = page.click, page.type, page.keyboard.press
@@ -68,9 +79,26 @@ class ChromiumTab(Tab):
 
 class FirefoxTab(Tab):
     def __init__(self, driver):
-        self.driver = driver
+        self.driver, self._first_tab, self._profiles = driver, driver.current_window_handle, []
+        self._earlier_downloads = set(driver.downloads.iterdir())
         self.open, self.reload, self.back = driver.get, driver.refresh, driver.back
         self.run = driver.execute_script
+
+    def start_profile(self):
+        self._profiles.append(profile := self.driver.browser.create_user_context())
+        opened = self.driver.browsing_context.create(type="tab", user_context=profile)
+        self.driver.switch_to.window(opened)
+        self.resize(*WIDE)
+
+    def close(self):
+        self.driver.switch_to.window(self._first_tab)
+        for profile in self._profiles:
+            self.driver.browser.remove_user_context(profile)
+
+    @property
+    def downloads(self):
+        files = set(self.driver.downloads.iterdir()) - self._earlier_downloads
+        return [file.name for file in files if file.suffix != ".part"]
 
     def _find(self, selector):
         return self.driver.find_element(By.CSS_SELECTOR, selector)
@@ -109,7 +137,7 @@ class FirefoxTab(Tab):
 
 
 @pytest.fixture(scope="module")
-def firefox():
+def firefox(tmp_path_factory):
     options = webdriver.FirefoxOptions()
     options.binary_location = shutil.which("firefox-esr") or shutil.which("firefox") or ""
     assert options.binary_location, (
@@ -117,34 +145,26 @@ def firefox():
     )
     options.add_argument("-headless")
     options.enable_bidi = True
+    options.set_preference("browser.download.folderList", 2)
+    options.set_preference("browser.download.dir", str(folder := tmp_path_factory.mktemp("saved")))
     service = webdriver.FirefoxService(str(install("geckodriver") / "geckodriver"))
     with webdriver.Firefox(options, service) as driver:
+        driver.downloads = folder
         yield driver
 
 
 @pytest.fixture(params=["chromium", "firefox"])
 def tab(request):
     """A new tab of each browser in turn. The test fails if a script on its page does."""
-    errors = []
     if request.param == "chromium":
-        page = request.getfixturevalue("browser").new_page()
-        page.on("pageerror", errors.append)
-        opened, close = ChromiumTab(page), page.close
-    else:
-        driver = request.getfixturevalue("firefox")
-        driver.get("about:blank")
-        driver.storage.delete_cookies()
-        handler = driver.script.add_javascript_error_handler(
-            lambda error: errors.append(error.text)
-        )
-        opened = FirefoxTab(driver)
-
-        def close():
-            driver.script.remove_javascript_error_handler(handler)
-
-    opened.resize(*WIDE)
+        (opened := ChromiumTab(request.getfixturevalue("new_profile"))).start_profile()
+        yield opened
+        return
+    driver, errors = request.getfixturevalue("firefox"), []
+    (opened := FirefoxTab(driver)).start_profile()
+    handler = driver.script.add_javascript_error_handler(lambda error: errors.append(error.text))
     yield opened
-    close()
+    driver.script.remove_javascript_error_handler(handler)
+    opened.close()
     # Firefox counts some failed requests among the errors of scripts.
-    errors = [each for each in errors if not re.search("favicon|establish a connection", str(each))]
-    assert not errors, errors
+    assert not [each for each in errors if not re.search("favicon|establish a connection", each)]

@@ -20,11 +20,9 @@ def share_openapi(gateway, document):
 
 
 @pytest.fixture
-def visit(browser, openapi_document):
-    """Opens a gateway's page. The test fails on a script error or a request to anywhere else."""
-    context, problems, origins = browser.new_context(), [], []
-    context.set_default_timeout(120_000)
-    context.on("weberror", lambda error: problems.append(error.error))
+def visit(new_profile, openapi_document):
+    """Opens a gateway's page. The test fails on a request to anywhere else."""
+    context, problems, origins = new_profile(), [], []
     context.on("console", lambda line: "Security Policy" in line.text and problems.append(line))
     context.on(
         "request", lambda sent: sent.url.startswith(tuple(origins)) or problems.append(sent.url)
@@ -37,10 +35,11 @@ def visit(browser, openapi_document):
             context.request.get(gateway.link)
         page = context.new_page()
         page.goto(gateway.url + path)
+        if signed_in:
+            page.locator("#kinds [value=analyze]").click()
         return page
 
     yield open_page
-    context.close()
     assert problems == []
 
 

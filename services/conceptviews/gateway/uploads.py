@@ -32,6 +32,8 @@ class Limits(Record):
     max_entries: int
     max_pixels: int
     max_queued_jobs: int
+    has_bucket: bool
+    """Whether a job may name a prefix of the server's bucket as its data."""
 
 
 @routes.post(
@@ -73,7 +75,8 @@ def has_upload(
 
 @routes.get("/limits", summary="Read the limits on uploads and jobs")
 async def limits(backend: TheBackend) -> Limits:
-    return Limits(**backend.settings.model_dump(include=set(Limits.model_fields)))
+    limits = backend.settings.model_dump(include=set(Limits.model_fields))
+    return Limits(**limits, has_bucket=backend.settings.s3_endpoint is not None)
 
 
 async def _blocks(request: Request, limit: int) -> AsyncIterator[bytearray]:

@@ -1,5 +1,6 @@
 // Paths are relative, so the page also works under a proxy's prefix.
 export const jobPath = (id) => `v1/jobs/${encodeURIComponent(id)}`;
+export const filePath = (id, name) => `${jobPath(id)}/files/${name.split("/").map(encodeURIComponent).join("/")}`;
 
 export class Refusal extends Error {
   constructor(status, detail) {

@@ -6,10 +6,10 @@ export const fileChoice = (file) => ({ name: file.name, size: file.size, file })
 
 // Without `as_of`, so that a bucket is listed anew and a model's latest revision is taken.
 export const namedChoice = ({ as_of, ...named }) =>
-  ({ name: named.name ?? named.model ?? `bucket:${named.prefix}`, size: named.artifact?.size, named });
+  ({ name: named.name?.match(/[^/\\]*(?=[/\\]*$)/)[0] ?? named.model ?? `bucket:${named.prefix}`, size: named.artifact?.size, named });
 
 // `found` may hold folders, whose paths end in a slash.
-function folderChoice(name, found) {
+export function folderChoice(name, found) {
   // Hidden files may be private, and are never sent.
   const visible = found.filter(({ path }) => !/(^|\/)\./.test(path));
   const files = visible.filter(({ path }) => !path.endsWith("/"));
@@ -33,7 +33,8 @@ export function asOneFolder(choices) {
   const found = choices.flatMap(({ name, file, members }) =>
     file ? { path: name, file } : [{ path: `${name}/` }, ...members.map(({ path, file }) => ({ path: `${name}/${path}`, file }))]);
   const names = choices.map(({ name }) => name).sort();
-  return folderChoice(names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : ""), found);
+  const name = names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : "");
+  return { ...folderChoice(name, found), parts: choices };
 }
 
 const promised = (call) => new Promise(call);

@@ -1,5 +1,5 @@
-// The controls for a list of fields. Each has a `node`, can `write` a job's value and `read` one back,
-// and can `find` the control that a path leads to. What is left empty is not sent, so it has its default.
+// The controls for a list of fields. Each has a `node`, can `write` a job's value and `read` one back, can `describe`
+// what is set in it, and can `find` the control that a path leads to. What is left empty is not sent, so it has its default.
 import { element } from "./dom.js";
 import { Picker } from "./picker.js";
 import { asText, isChanged } from "./schema.js";
@@ -23,6 +23,7 @@ class Input {
   write(value) {
     if (this.field.type === "switch") this.input.checked = value ?? this.field.initial;
     else this.input.value = isChanged(this.field, value) ? asText(this.field, value) : "";
+    this.input.dispatchEvent(new Event("input", { bubbles: true }));
   }
 
   read() {
@@ -31,6 +32,11 @@ class Input {
     if (!text) return undefined;
     const lines = text.split("\n").map((line) => line.trim()).filter(Boolean);
     return type === "pairs" ? lines.map((line) => line.split(/\s+vs\.?\s+/)) : type === "lines" ? lines : text;
+  }
+
+  describe() {
+    const value = this.read();
+    return value === undefined ? [] : [`${this.label}: ${asText(this.field, value).replaceAll("\n", ", ")}`];
   }
 
   find() {
@@ -70,8 +76,23 @@ export class Group {
     return Object.values(values).some((value) => value !== undefined) ? values : undefined;
   }
 
+  // A control may have been moved out of the group, to the front of the form.
+  describe() {
+    return [...this.controls.values()].filter(({ node }) => this.node.contains(node)).flatMap((control) => control.describe());
+  }
+
   find([name, ...rest]) {
     return this.controls.get(name)?.find(rest) ?? this;
+  }
+
+  // Returns the group as a section that can be closed, and that then still shows what is set in it.
+  folded(title, ...more) {
+    const set = element("small", { class: "set" });
+    const fold = element("details", {}, element("summary", {}, element("span", {}, title), set), this.node, ...more);
+    const update = () => (set.textContent = this.describe().join(" · "));
+    fold.addEventListener("input", update);
+    update();
+    return fold;
   }
 }
 

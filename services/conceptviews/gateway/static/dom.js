@@ -18,6 +18,12 @@ export function showProblem(card, text) {
   problem.textContent = text ?? "";
 }
 
+// A fault of the page's own is also reported as one, so that the console and the tests see it.
+export function showError(card, error) {
+  showProblem(card, error.message);
+  if (error instanceof TypeError || error instanceof ReferenceError) reportError(error);
+}
+
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 export function bytes(size) {
@@ -26,4 +32,4 @@ export function bytes(size) {
   return `${(size / 1000 ** power).toFixed(1)} ${" kMGT"[power]}B`;
 }
 
-export const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });

@@ -1,6 +1,8 @@
 // Past and present jobs.
-import { ask } from "./api.js";
+import { ask, Refusal } from "./api.js";
 import { element, when } from "./dom.js";
+import { outcomeOf, resultOf, titleOf } from "./job-summary.js";
+import { kindWords } from "./wording.js";
 
 const PAGE = 20;
 const card = document.getElementById("jobs");
@@ -25,10 +27,21 @@ export async function refreshJobs() {
   card.querySelector("ul").replaceChildren(...jobs.map(row));
 }
 
-function row({ id, kind, title, created, state }) {
-  const name = element("span", { class: "name" }, title || kind, element("small", {}, `${kind} · ${when(created)}`));
-  const link = { href: `#${id}`, "aria-current": location.hash === `#${id}` };
-  return element("li", {}, element("a", link, name, element("span", { class: `state ${state}` }, state)));
+// A row whose details cannot be had keeps the job's plain title and state.
+const ignoreRefusal = (error) => error instanceof Refusal || reportError(error);
+
+function row(job) {
+  const title = element("span", {}, job.title || job.kind), badge = element("span", { class: `state ${job.state}` }, job.state);
+  titleOf(job).then((text) => (title.textContent = text), ignoreRefusal);
+  if (job.state === "succeeded") {
+    badge.className = "state";
+    resultOf(job).then((result) => {
+      const [words, style] = outcomeOf(job, result);
+      Object.assign(badge, { textContent: words, className: `state ${style}` });
+    }, ignoreRefusal);
+  }
+  const name = element("span", { class: "name" }, title, element("small", {}, `${kindWords(job.kind).noun} · ${when(job.created)}`));
+  return element("li", {}, element("a", { href: `#${job.id}`, "aria-current": location.hash === `#${job.id}` }, name, badge));
 }
 
 older.addEventListener("click", () => {

@@ -1,6 +1,6 @@
 // Signing in, the theme, and keeping the page current. The address's fragment is the open job's id.
-import { ask } from "./api.js";
-import { showProblem } from "./dom.js";
+import { ask, Refusal } from "./api.js";
+import { element, showProblem } from "./dom.js";
 import { follow } from "./job.js";
 import { refreshJobs } from "./job-list.js";
 import { showForm } from "./new-job.js";
@@ -11,19 +11,32 @@ const [signIn, signOut, desk, trouble] = ["sign-in", "sign-out", "desk", "troubl
 const root = document.documentElement;
 
 // The server sends here whoever follows a link to a job's file without being signed in.
-const next = new URLSearchParams(location.search).get("next")?.match(/^v1\/jobs\/\w+\/.*/s)?.[0];
+// Returns whether the browser leaves the page for that file. For a download it stays, and shows the file's job.
+function goOnToFile() {
+  const [path, id] = new URLSearchParams(location.search).get("next")?.match(/^v1\/jobs\/(\w+)\/.*/s) ?? [];
+  if (!path) return false;
+  const href = path.split("/").map(encodeURIComponent).join("/"), isPage = /^v1\/jobs\/\w+\/(report|result)$|\.(html|svg)$/.test(path);
+  if (isPage) location.replace(href + location.hash);
+  else {
+    history.replaceState(null, "", `./#${id}`);
+    element("a", { href, download: path.split("/").at(-1) }).click();
+  }
+  return isPage;
+}
 
 async function refresh() {
   if (!signIn.hidden) return;
   try {
-    await Promise.all([refreshJobs(), loadSchemas()]);
+    await loadSchemas();
+    await refreshJobs();
   } catch (refusal) {
+    if (!(refusal instanceof Refusal)) throw refusal;
     trouble.textContent = refusal.status === 401 ? "" : `${refusal.message} Trying again…`;
     return;
   }
   trouble.textContent = "";
   if (!signIn.hidden || !desk.hidden) return;
-  if (next) return location.replace(next.split("/").map(encodeURIComponent).join("/") + location.hash);
+  if (goOnToFile()) return;
   desk.hidden = signOut.hidden = false;
   showForm();
   follow(location.hash.slice(1));

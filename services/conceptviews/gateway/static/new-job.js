@@ -1,12 +1,13 @@
 // The form that uploads files and starts a job.
 import { ask } from "./api.js";
+import { ComparisonForm } from "./comparison-form.js";
 import { Group } from "./controls.js";
-import { button, element, showProblem } from "./dom.js";
+import { button, element, showError, showProblem } from "./dom.js";
 import { fieldsOf, isKind } from "./schema.js";
 import { send, standIn } from "./sending.js";
 import { capital, KINDS, kindWords, withoutFlags } from "./wording.js";
 
-const IN_FRONT = ["models", "model", "data", "views", "view"];
+const IN_FRONT = ["predictions", "old", "new", "models", "model", "data", "views", "view"];
 const form = document.getElementById("new-job");
 const part = (selector) => form.querySelector(selector);
 // Each kind keeps what has been filled in, while another is shown.
@@ -15,17 +16,17 @@ let shown = null, stop = null, attempt = {};
 
 function draftOf(kind) {
   if (!drafts.has(kind)) {
-    const group = new Group(fieldsOf(kind));
-    const front = IN_FRONT.flatMap((name) => group.controls.get(name)?.node ?? []);
-    const more = element("details", {}, element("summary", {}, "More inputs and options"), group.node);
-    more.open = !front.length;
-    drafts.set(kind, { group, node: element("div", {}, ...front, more) });
+    const group = new (kind === "diff" ? ComparisonForm : Group)(fieldsOf(kind));
+    const node = element("div", {}, ...IN_FRONT.flatMap((name) => group.controls.get(name)?.node ?? []));
+    if (group.swapper) group.controls.get("old").node.after(group.swapper);
+    node.append(Object.assign(group.folded("More inputs and options"), { open: !node.children.length }));
+    drafts.set(kind, { group, node });
   }
   return drafts.get(kind);
 }
 
 // Returns the kind's controls. Nothing changes while a job is being sent.
-export function showForm(kind = shown ?? "analyze") {
+export function showForm(kind = shown ?? Object.keys(KINDS).find(isKind)) {
   if (stop) return null;
   const { group, node } = draftOf(kind), words = kindWords(kind);
   if (kind !== shown) {
@@ -112,7 +113,7 @@ form.addEventListener("submit", async (event) => {
   const error = await start(shown, group).then(() => null, (error) => !stop.signal.aborted && error);
   setBusy(false);
   if (error?.status === 422) explain(error.message, group);
-  else if (error) showProblem(form, error.message);
+  else if (error) showError(form, error);
 });
 // The second half of a double click is no second job, and no wish to stop the first.
 form.addEventListener("click", (event) => {

@@ -5,9 +5,12 @@ import { wordsFor } from "./wording.js";
 
 const NOT_ASKED = ["kind", "trust", "source"];
 let schemas = null;
+export let hasBucket = false;
 
 export async function loadSchemas() {
-  schemas ??= (await ask("GET", "openapi.json")).components.schemas;
+  if (schemas) return;
+  const [api, limits] = await Promise.all([ask("GET", "openapi.json"), ask("GET", "v1/limits")]);
+  [schemas, hasBucket] = [api.components.schemas, limits.has_bucket];
 }
 
 const nameOf = (schema) => schema.$ref?.split("/").at(-1);
@@ -42,6 +45,7 @@ function typeOf(schema, path) {
 
 export function asText({ type }, value) {
   if (value === null || value === undefined) return "";
+  if (type === "switch") return value ? "yes" : "no";
   if (type === "pairs") return value.map((pair) => pair.join(" vs ")).join("\n");
   return Array.isArray(value) ? value.join(type === "lines" ? "\n" : ", ") : String(value);
 }

@@ -1,16 +1,33 @@
 // What the page calls the kinds of job and their fields. The fields themselves come from the server's
 // schema, so one that is missing here still gets its control, under its own name.
 
+// In the order of the form's tabs: the button, what such a job is called, the heading and the lead.
 export const KINDS = {
-  analyze: ["Analyse", "See what a network has learned", "Choose or drop a model and its data, or a view file from any framework. Give several to compare them."],
-  diff: ["Compare", "See what a new version fixed and broke", "Give the old model first and the new one second, with their data. Or give their two view files. Of a view file and a model, the view file is the old one."],
-  repair: ["Repair", "Repair a model's last layer", "Give a model and labelled data that it was not trained on, or a view file."],
+  audit: ["Audit", "audit", "Find where a classifier fails", "Choose or drop a table of labels and predictions. Or give a model and its data, or a view file."],
+  analyze: ["Analyse", "analysis", "See what a network has learned", "Choose or drop a model and its data, or a view file from any framework. Give several to compare them."],
+  diff: ["Compare", "comparison", "See what a new version fixed and broke", "Give the old and the new version, each as a model or a view file. A model also needs data."],
+  repair: ["Repair", "repair", "Repair a model's last layer", "Give a model and labelled data that it was not trained on, or a view file."],
 };
+
+// The words and the style of a job's badge, by the verdict in its result.
+export const VERDICTS = {
+  regressed: ["regression", "failed"],
+  "no regression": ["no regression", "succeeded"],
+  "no labels": ["no verdict", ""],
+  repaired: ["repaired", "succeeded"],
+  retrained: ["retrained", "succeeded"],
+  kept: ["not repaired", ""],
+};
+
+const A_MODEL = "A model file, such as .onnx or .keras, or a model's whole folder";
 
 // By the end of a field's path: its label, a hint, and its command-line flag where that is spelled otherwise.
 const FIELDS = {
-  models: ["Models", "A model file, such as .onnx, .keras or .safetensors, or a model's folder", "model"],
-  model: ["Model", "A model file, such as .onnx, .keras or .safetensors, or a model's folder"],
+  models: ["Models", A_MODEL, "model"],
+  model: ["Model", A_MODEL],
+  old: ["Old model", `The one in use. ${A_MODEL}, or a view file`],
+  new: ["New model", "The one that should replace it"],
+  predictions: ["Predictions", "A table with a row for each example: its label, the prediction or score, and any other columns"],
   data: ["Data", "Images or texts in a folder, an archive or a table, or an .npz. Subfolders are classes"],
   views: ["View files", "In place of a model and data: an .npz with activations and weights", "view"],
   view: ["View file", "In place of a model and data: an .npz with activations and weights"],
@@ -21,6 +38,12 @@ const FIELDS = {
   heat_maps: ["Heat maps", "For how many of the images or texts shown. 0 saves that second pass"],
   seed: ["Seed"],
   tolerance: ["Tolerance", "The drop in accuracy that you accept: 0.01 is one point"],
+  disagreements: ["Only list disagreements", "For data without labels, which gives no verdict"],
+  threshold: ["Decision threshold", "With two classes, a score of at least this predicts the positive one"],
+  positive: ["Positive class", "Unless given, the second in sorted order"],
+  embed: ["Embed the texts or images", "The server downloads a small encoder once, and searches its features too"],
+  embedding_model: ["Encoder", "In place of the default encoder"],
+  triggers: ["Inputs to try triggers on", "Searches for small changes that switch the answer. 0 saves that pass"],
   slices: ["Groups to repair", "One a line, such as s1. Unless given, all that are confirmed", "slice"],
   naming: ["Suggested names"],
   name_features: ["Name the features", "For images, the server downloads SigLIP (0.8 GB) once"],
@@ -29,7 +52,7 @@ const FIELDS = {
 
   name: ["Name in the report"],
   classes: ["Class names", "A file that names the model's outputs, in order"],
-  weights: ["Checkpoint", "The weights, for a model that is only an architecture"],
+  weights: ["Checkpoint", "The weights, such as a .safetensors file, for a model that is only an architecture"],
   layer: ["Last layer", "Where it is not found unaided"],
   at: ["Layer to look at", "Unless given, the input of the last layer"],
   device: ["Device", "Such as cpu or cuda"],
@@ -46,6 +69,10 @@ const FIELDS = {
   "columns.text": ["Column of texts", "", "text-column"],
   "columns.label": ["Column of labels", "", "label-column"],
   "columns.object": ["Column of names", "", "object-column"],
+  "columns.prediction": ["Column of predictions", "", "prediction-column"],
+  "columns.score": ["Columns of scores", "One a line", "score-column"],
+  "columns.group": ["Column of related rows", "Such as a patient or a user", "group-column"],
+  "columns.ignore": ["Columns to ignore", "One a line", "ignore-column"],
   scaling: ["Turning activations into symbols"],
   object_threshold: ["Cut for activations", "A number, mean, median, neuron-median or kde"],
   class_threshold: ["Cut for weights", "The same choices"],
@@ -73,12 +100,12 @@ export function wordsFor(path) {
 }
 
 export function kindWords(kind) {
-  const [button, title, lead] = KINDS[kind] ?? ["Start", `Run ${kind} again`, ""];
-  return { button, title, lead };
+  const [button, noun, title, lead] = KINDS[kind] ?? ["Start", kind, `Run ${kind} again`, ""];
+  return { button, noun, title, lead };
 }
 
 const BY_FLAG = new Map(Object.entries(FIELDS).map(([key, [label, , flag]]) => [flag ?? key.split(".").at(-1).replaceAll("_", "-"), label]));
 
 // Steps word their advice for the command line.
 export const withoutFlags = (message) =>
-  message.replace(/(?<=^|[\s(])--([a-z][a-z-]*)( FILE\b)?/g, (typed, flag) => (BY_FLAG.has(flag) ? `“${BY_FLAG.get(flag)}”` : typed));
+  message.replace(/(?<=^|[\s(])`?--([a-z][a-z-]*)(?: [A-Z]+\b)?`?/g, (typed, flag) => (BY_FLAG.has(flag) ? `“${BY_FLAG.get(flag)}”` : typed));
