@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from conceptviews.explanation.confusions import PairOutcomes, gaps_of
-from conceptviews.explanation.page.confusion_words import Words
+from conceptviews.explanation.page.confusions import Wording
 from conceptviews.explanation.page.explanation import present
 from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
@@ -44,7 +44,7 @@ def mistake_on(confused, typical_rival=(0, 4)):
     """Class 0 at (4, 0) and class 1 are right once each, and `confused` is taken for class 1."""
     view = view_of([(4, 0), typical_rival, confused], [[1, 0], [0, 3]], labels=[0, 1, 0])
     gaps = gaps_of(view, dichotomic(view).classes, PairOutcomes.of(view), (0, 1))
-    return Words(Subject(view, 0, 1), gaps[0].mistake, labelled=True)
+    return Wording(Subject(view, 0, 1), gaps[0].mistake, labelled=True)
 
 
 @pytest.mark.parametrize(
@@ -62,12 +62,6 @@ def test_the_verdict_says_why_an_object_is_confused(confused, typical_rival, ver
     assert why in words.why
 
 
-def test_close_calls_between_classes_that_no_neuron_separates_are_one_code():
-    view = view_of([[1, 0], [1, 1]], [[1, 1], [0.9, 1.2]], labels=[0, 0])
-    (gap,) = gaps_of(view, dichotomic(view).classes, PairOutcomes.of(view), (0, 1))
-    assert gap.mistake.verdict == "same_code"
-
-
 def test_a_neuron_is_said_to_be_higher_or_lower_as_it_is():
     assert "right, n1 is higher (2 against 0). That makes 100%" in mistake_on((5, 2)).neurons
     assert "n0 is lower (0 against 4) and n1 is higher (1 against 0)" in mistake_on((0, 1)).neurons
@@ -77,8 +71,8 @@ def test_errors_at_random_seldom_give_a_pair_beyond_chance():
     rng, own = np.random.default_rng(0), np.repeat(np.arange(5), [200, 100, 50, 25, 25])
     flagged = 0
     for _ in range(200):
-        taken_for = (own + (rng.random(400) < 0.2) * rng.integers(1, 5, 400)) % 5
-        outcomes = PairOutcomes(own, taken_for, labelled=True)
+        predicted = (own + (rng.random(400) < 0.2) * rng.integers(1, 5, 400)) % 5
+        outcomes = PairOutcomes(own, predicted, labelled=True)
         flagged += any(
             outcomes.chance(a, len(outcomes.rows(a, b)), 5)[1] < 0.05
             for a, b in permutations(range(5), 2)
@@ -87,14 +81,26 @@ def test_errors_at_random_seldom_give_a_pair_beyond_chance():
     assert outcomes.chance(4, 15, 5)[1] < 0.001
 
 
-def test_the_worst_direction_is_listed_first_and_opens_the_report():
-    pairs = [(0, 1)] * 4 + [(1, 0)] * 4 + [(2, 3)] * 6 + [(at, at) for at in range(4)] * 5
+def test_the_report_its_limit_and_its_csv_all_go_by_the_worse_direction():
+    pairs = [(0, 1)] * 12 + [(1, 0)] * 11 + [(2, 3)] * 14 + [(at, at) for at in range(6)] * 5
     labels, predictions = np.transpose(pairs)
-    view = view_of(np.eye(4)[predictions], np.eye(4), labels=labels)
-    summary = explain(view, pairs=["c0 vs c3"]).summary
-    section = present(Subject(view, 0, 1), summary).sections[0]
-    assert re.findall(r'id="m0-pair-(.*?)"', section.body) == ["2-3", "0-1", "0-3"]
-    assert section.findings[0].text == "The model takes 6 of the 11 rows of “c2” for “c3”."
+    view = view_of(np.eye(6)[predictions], np.eye(6), labels=labels)
+    for count, listed in ((1, ["2-3"]), (10, ["2-3", "0-1"])):
+        explained = explain(view, confusions=count)
+        section = present(Subject(view, 0, 1), explained.summary).sections[0]
+        assert re.findall(r'id="m0-pair-(.*?)"', section.body) == listed
+        assert section.findings[0].text == "The model takes 14 of the 19 rows of “c2” for “c3”."
+        assert explained.files["confusions.csv"].splitlines()[1].startswith(b"c2,c3,14")
+
+
+def test_a_confusion_that_chance_explains_is_no_finding_to_act_on():
+    labels = np.arange(600) % 60
+    predictions = labels.copy()
+    predictions[:30], predictions[60] = labels[:30] + 1, 1
+    view = view_of(np.eye(60)[predictions], np.eye(60), labels=labels)
+    section = present(Subject(view, 0, 1), explain(view).summary).sections[0]
+    assert [(each.stake, each.advice) for each in section.findings] == [(0, "")]
+    assert "fewer than 0.1 here, but one of the 3,540 possible confusions can" in section.body
 
 
 def test_among_equally_confused_pairs_a_repeated_error_comes_first():

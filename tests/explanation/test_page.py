@@ -102,20 +102,20 @@ def test_rules_are_filtered_by_an_exact_attribute_or_neuron(show):
     rules.locator("#m0-rule-attribute").select_option("red")
     assert named() == {"red", "n1"}
     rules.locator("#m0-rule-neuron").select_option("n10")
-    expect(rules.locator("[data-significant]")).to_have_text("None of these rules has that.")
+    expect(rules.locator("[data-significant]")).to_have_text("No rule about this beats chance.")
 
 
-def test_a_finding_opens_its_confusion_which_has_pictures_or_names(explained, show):
+def test_an_address_opens_its_confusion_which_has_pictures_or_names(explained, show):
     picture = io.BytesIO()
     Image.new("RGB", (4, 4)).save(picture, "PNG")
     source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
-    worst = max(explained.summary.confusion.confusions, key=lambda each: each.worst)
+    worst = explained.summary.confusion.confusions[1]
     pictured, named, *_ = worst.mistakes[0].objects
     anchor = "#m2-pair-{}-{}".format(*sorted(worst.classes))
     shown = show(VIEW, explained.summary, Thumbnails(images={pictured: source}), models=3)
     pair = shown.locator(anchor)
     expect(pair.locator(".verdict").first).to_be_hidden()
-    shown.locator(f'.finding a[href="{anchor}"]').click()
+    shown.goto(shown.url + anchor)
     expect(pair.locator("img")).to_have_attribute("alt", VIEW.objects[pictured])
     expect(pair.get_by_text(VIEW.objects[named], exact=True)).to_be_visible()
 

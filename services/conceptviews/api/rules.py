@@ -4,11 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from conceptviews.client.in_memory import as_list, temporary_files
-from conceptviews.explanation.exports import rule_table
 from conceptviews.explanation.knowledge import Knowledge, check_table
-from conceptviews.explanation.results import RuleOptions
-from conceptviews.explanation.rule_results import Rule
-from conceptviews.explanation.studies import study_rules
+from conceptviews.explanation.results import Rule, RuleOptions
+from conceptviews.explanation.rule_study import rule_table, study_rules
 from conceptviews.scaling.dichotomic import dichotomic
 from conceptviews.scaling.results import ScalingOptions
 from conceptviews_shared.errors import BadInput

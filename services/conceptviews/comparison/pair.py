@@ -7,7 +7,14 @@ from numpy.typing import NDArray
 
 from conceptviews.comparison.coupling import Loss, solve_coupling
 from conceptviews.comparison.distances import Space, space_of
-from conceptviews.comparison.results import ClassChange, Disagreement, Figures, Pair, Solver
+from conceptviews.comparison.results import (
+    LISTED_CLASSES,
+    ClassChange,
+    Disagreement,
+    Figures,
+    Pair,
+    Solver,
+)
 from conceptviews.comparison.sample import Sample
 from conceptviews_shared.records import Notice
 from conceptviews_shared.views.view import UNLABELLED
@@ -27,7 +34,6 @@ _OTHER_ORDER = Notice(
     "neighbour overlap are left out. Name the objects in both views to have them matched.",
 )
 
-_CLASSES = 5
 _EXAMPLES = 3
 
 NEIGHBOURS = 10
@@ -141,7 +147,7 @@ def differences(first: Sample, second: Sample, shared: Correspondence) -> Differ
                 first_neighbours=names[first.nearest_classes[index]].tolist(),
                 second_neighbours=names[their_nearest[index]].tolist(),
             )
-            for index in order[worth_listing[order]][:_CLASSES]
+            for index in order[worth_listing[order]][:LISTED_CLASSES]
         ]
 
     return Differences(

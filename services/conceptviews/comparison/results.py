@@ -8,6 +8,8 @@ from conceptviews_shared.records import Notice, Record
 from conceptviews_shared.views.assessment import Histogram
 
 Solver = Literal["auto", "pot"]
+# How many of the classes that changed most are listed for a pair of models.
+LISTED_CLASSES = 5
 
 
 class ComparisonOptions(Record):

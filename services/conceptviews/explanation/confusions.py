@@ -6,14 +6,23 @@ two classes are those on which their rows of the dichotomic class view differ.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from conceptviews.explanation.neuron_results import GapShare, Mistake, Verdict
+from conceptviews.explanation.results import Confusion, ConfusionStudy, GapShare, Mistake, Verdict
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.diagram import line_diagram
+from conceptviews_shared.files.tables import spreadsheet_csv
+from conceptviews_shared.records import Notice
+from conceptviews_shared.views.class_names import ClassNames, nearest
 from conceptviews_shared.views.mapped import take_rows
+from conceptviews_shared.views.symbolic import SymbolicView
 from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
 LISTED_OBJECTS = 12
@@ -23,53 +32,56 @@ LISTED_MOVED = 3
 CLOSE_CALL = math.log(2)
 
 Indices = NDArray[np.int64]
+# At most 16 concepts, which can still be read.
+LOCAL_ROWS = 4
+_NAMESAKES = 2
 
 
 @dataclass(frozen=True, eq=False)
 class PairOutcomes:
     """Each object's class, and the class that it was taken for, or without labels nearly was."""
 
-    own: Indices
-    taken_for: Indices
+    labels: Indices
+    predicted: Indices
     labelled: bool
 
     @classmethod
     def of(cls, view: View) -> "PairOutcomes":
         if view.labels is not None and (view.labels != UNLABELLED).any():
             return cls(view.labels, view.predictions, labelled=True)
-        taken_for = view.predictions.copy()
+        predicted = view.predictions.copy()
         for block in view.blocks():
             logits = view.logits_of(block)
             best = logits.max(axis=1)
-            logits[np.arange(len(logits)), taken_for[block]] = -np.inf
+            logits[np.arange(len(logits)), predicted[block]] = -np.inf
             close = best - logits.max(axis=1) <= CLOSE_CALL
-            taken_for[block][close] = logits.argmax(axis=1)[close]
-        return cls(view.predictions, taken_for, labelled=False)
+            predicted[block][close] = logits.argmax(axis=1)[close]
+        return cls(view.predictions, predicted, labelled=False)
 
     @property
     def wrong(self) -> NDArray[np.bool_]:
-        return (self.own != self.taken_for) & (self.own != UNLABELLED)
+        return (self.labels != self.predicted) & (self.labels != UNLABELLED)
 
-    def rows(self, own: int, taken_for: int) -> Indices:
-        return np.flatnonzero((self.own == own) & (self.taken_for == taken_for))
+    def rows(self, own: int, predicted: int) -> Indices:
+        return np.flatnonzero((self.labels == own) & (self.predicted == predicted))
 
     def chance(self, own: int, count: int, classes: int) -> tuple[float, float]:
         """The expected count of one direction, and the corrected p-value of `count`."""
-        known, errors = self.own[self.own != UNLABELLED], int(self.wrong.sum())
+        known, errors = self.labels[self.labels != UNLABELLED], int(self.wrong.sum())
         odds = np.mean(known == own) / (classes - 1)
         directions = len(np.unique(known)) * (classes - 1)
         return errors * odds, min(1.0, directions * bdtrc(count - 1, errors, odds))
 
     def confused_pairs(self) -> tuple[list[tuple[int, int]], list[int]]:
-        """Pairs of classes and their mistakes in either direction.
+        """Return the confused pairs of classes, and their errors in both directions together.
 
-        The most confused come first, and among equals the most one-sided.
+        The pairs are in the order of their worse direction, which the report and its CSV file keep.
         """
-        own, taken_for = self.own[self.wrong], self.taken_for[self.wrong]
-        both = np.sort([own, taken_for], axis=0)
+        own, predicted = self.labels[self.wrong], self.predicted[self.wrong]
+        both = np.sort([own, predicted], axis=0)
         pairs, of_pair, counts = np.unique(both, axis=1, return_inverse=True, return_counts=True)
-        upwards = np.bincount(of_pair.ravel(), own < taken_for)
-        order = np.lexsort((-np.maximum(upwards, counts - upwards), -counts))
+        upwards = np.bincount(of_pair.ravel(), own < predicted)
+        order = np.lexsort((-counts, -np.maximum(upwards, counts - upwards)))
         return [(a, b) for a, b in pairs.T[order].tolist()], counts[order].tolist()
 
 
@@ -94,7 +106,7 @@ def gaps_of(
     gaps = [
         _gap(view, outcomes, own, rival, separating, typical)
         for own, rival in (pair, pair[::-1])
-        if (outcomes.own == own).any()
+        if (outcomes.labels == own).any()
     ]
     confused = [gap for gap in gaps if gap.mistake.count]
     return sorted(confused or gaps, key=lambda gap: -gap.mistake.count)
@@ -121,12 +133,12 @@ def _gap(
     typical: dict[int, NDArray[np.float64] | None],
 ) -> Gap:
     """`typical` has the mean of each class's rightly predicted objects."""
-    members = np.flatnonzero(outcomes.own == own)
+    members = np.flatnonzero(outcomes.labels == own)
     pull = view.head.weights[rival].astype(float) - view.head.weights[own]
     bias_share = float(view.head.bias[rival]) - float(view.head.bias[own])
     gaps = _along(view, members, pull) + bias_share
     order = np.argsort(-gaps, kind="stable")
-    confused = order[outcomes.taken_for[members[order]] == rival]
+    confused = order[outcomes.predicted[members[order]] == rival]
     count = len(confused)
     objects = members[confused if count else order[:LISTED_OBJECTS]]
 
@@ -167,17 +179,109 @@ def _gap(
         shares=[share_of(at) for at in sorted(listed, key=lambda at: -shares[at])],
         moved=[share_of(at) for at in moved],
         moved_part=rises[moved].sum() / rises[rises > 0].sum() if moved else 0,
-        verdict=_verdict(count, narrow, like_rival, bool(separating.any())),
+        verdict=_verdict(count, narrow, like_rival),
     )
     return Gap(mistake, shares, separating, objects)
 
 
-def _verdict(count: int, narrow: int, like_rival: int | None, separated: bool) -> Verdict:
+def _verdict(count: int, narrow: int, like_rival: int | None) -> Verdict:
     """What is true of most of the confused objects, or of half."""
     if not count:
         return "not_confused"
     if narrow > count / 2:
-        return "narrow" if separated else "same_code"
+        return "narrow"
     if like_rival is None:
         return "confident"
     return "like_rival" if like_rival >= count / 2 else "like_own"
+
+
+def confusion_of(
+    view: View, dichotomic: SymbolicView, pair: tuple[int, int], gaps: Sequence[Gap]
+) -> Confusion:
+    if gaps:
+        pair = gaps[0].mistake.own, gaps[0].mistake.rival
+    first, second = dichotomic.classes[list(pair)] > 0
+    return Confusion(
+        classes=pair,
+        only_first=np.flatnonzero(first & ~second).tolist(),
+        only_second=np.flatnonzero(second & ~first).tolist(),
+        both=np.flatnonzero(first & second).tolist(),
+        mistakes=[gap.mistake for gap in gaps],
+        lattice=line_diagram(local_context(view, dichotomic, pair, gaps)),
+    )
+
+
+def local_context(
+    view: View, dichotomic: SymbolicView, pair: tuple[int, int], gaps: Sequence[Gap]
+) -> FormalContext:
+    """The pair, what most of its confused objects have, and the classes nearest to the pair."""
+    confused = [gap for gap in gaps if gap.mistake.count]
+    distances = sum((dichotomic.classes != dichotomic.classes[at]).sum(axis=1) for at in pair)
+    nearest = [at for at in np.argsort(distances, kind="stable") if at not in pair]
+    classes = [*pair, *nearest][: LOCAL_ROWS - len(confused)]
+    typical = [mean_row(dichotomic.objects, gap.objects) > 0.5 for gap in confused]
+    names = [view.classes[at] for at in classes]
+    names += [f"[mistakes on {view.classes[gap.mistake.own]}]" for gap in confused]
+    rows = np.vstack([dichotomic.classes[classes], *typical])
+    context = FormalContext(names, dichotomic.attribute_names(), dichotomic.incidence(rows))
+    return context.subcontext(attributes=np.flatnonzero(context.incidence.any(axis=0)))
+
+
+def find_pairs(names: tuple[str, str], classes: ClassNames) -> list[tuple[int, int]]:
+    """No pair if a name is unknown, and several where classes share a name."""
+    first, second = (classes.find(name)[:_NAMESAKES] for name in names)
+    return sorted({(min(a, b), max(a, b)) for a, b in product(first, second) if a != b})
+
+
+def check_pair(names: tuple[str, str], models: Sequence[ClassNames]) -> None:
+    """Refuse a pair that none of the models has."""
+    if not models or any(find_pairs(names, classes) for classes in models):
+        return
+    cause = "these are one class"
+    for name in names:
+        if not models[0].find(name):
+            close = nearest(name, models[0].names)
+            cause = f"no class is called “{name}”" + (
+                f"; the nearest is “{close}”" if close else ""
+            )
+    raise BadInput(f"the pair “{' vs '.join(names)}”: {cause}")
+
+
+def study_confusions(
+    view: View, dichotomic: SymbolicView, named: Sequence[tuple[str, str]], count: int
+) -> tuple[ConfusionStudy, list[Gap]]:
+    """The `named` pairs of classes, and then the `count` most confused."""
+    outcomes = PairOutcomes.of(view)
+    confused, counts = outcomes.confused_pairs()
+    classes = ClassNames.of(view)
+    asked = {names: find_pairs(names, classes) for names in named}
+    wanted = [pair for found in asked.values() for pair in found]
+    pairs = wanted + confused[:count]
+    gaps = {pair: gaps_of(view, dichotomic.classes, outcomes, pair) for pair in pairs}
+    study = ConfusionStudy(
+        labelled=outcomes.labelled,
+        mistakes=sum(counts),
+        confused_pairs=len(confused),
+        confusions=[confusion_of(view, dichotomic, *each) for each in gaps.items()],
+        asked=len(set(wanted)),
+        notices=[
+            Notice(code="unknown_pair", message=f"This model has no pair “{a} vs {b}”.")
+            for (a, b), found in asked.items()
+            if not found
+        ],
+    )
+    return study, [gap for each in gaps.values() for gap in each]
+
+
+def confusions_csv(gaps: Sequence[Gap], view: View) -> bytes:
+    """For each direction of each pair, rows whose `share` adds up to the logit gap."""
+    rows: list[Sequence[object]] = [["class", "taken_for", "objects", "neuron", "parting", "share"]]
+    for gap in gaps:
+        mistake = gap.mistake
+        about = view.classes[mistake.own], view.classes[mistake.rival], mistake.count
+        shares = enumerate(zip(gap.separating.tolist(), gap.shares.tolist(), strict=True))
+        rows += [
+            (*about, view.features[at], separating, share) for at, (separating, share) in shares
+        ]
+        rows.append((*about, "bias", None, mistake.bias_share))
+    return spreadsheet_csv(rows)

@@ -9,7 +9,7 @@ import numpy as np
 
 from conceptviews.explanation.attributes import Attribute, read_column
 from conceptviews.explanation.class_rows import class_rows
-from conceptviews.explanation.rule_results import KnowledgeTable, UnmatchedName
+from conceptviews.explanation.results import KnowledgeTable, UnmatchedName
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.tables import Table
 from conceptviews_shared.records import Notice

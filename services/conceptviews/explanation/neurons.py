@@ -1,12 +1,13 @@
 """Each neuron's values, the classes that lean on it, and what it takes with it when set to 0."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.explanation.neuron_results import NeuronProfile, Switch
+from conceptviews.explanation.results import NeuronProfile, Switch
+from conceptviews_shared.files.tables import spreadsheet_csv
 from conceptviews_shared.views.values import share_on
 from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
@@ -127,3 +128,17 @@ def _leaning(weights: NDArray[np.float32]) -> dict[int, float]:
     towards = order[weights[order] > 0][:LEANING_CLASSES]
     against = order[weights[order] < 0][-LEANING_CLASSES:]
     return {int(at): float(weights[at]) for at in (*towards, *against)}
+
+
+def neurons_csv(neurons: Sequence[NeuronProfile], view: View) -> bytes:
+    figures = ["low", "high", "mean", "on", "changed", "accuracy_change"]
+    rows = (
+        [
+            view.features[neuron],
+            *(getattr(profile, figure) for figure in figures),
+            "; ".join(view.classes[at] for at, weight in profile.weights.items() if weight > 0),
+            "; ".join(view.object_name(at) for at in profile.strongest),
+        ]
+        for neuron, profile in enumerate(neurons)
+    )
+    return spreadsheet_csv([["neuron", *figures, "leaning_classes", "strongest_objects"], *rows])

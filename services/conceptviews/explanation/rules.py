@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.explanation.attributes import Attribute
-from conceptviews.explanation.results import RuleOptions
-from conceptviews.explanation.rule_results import Direction
+from conceptviews.explanation.results import Direction, RuleOptions
 from conceptviews.explanation.significance import NO_CHECKPOINT, Checkpoint, Claim, judge
 from conceptviews.explanation.subgroups import NO_LITERAL, Literals, Subgroups, SubgroupSearch
 from conceptviews_shared.fca.bitsets import Bitsets, sizes

@@ -2,8 +2,14 @@
 
 A rule is shuffled until its p-value is significant, or it has lost so often that it cannot be, or
 it reaches the cap. One that is so good that counting alone rules out chance needs no shuffles.
+
+A rule loses to a shuffle whose best rule is at least as good. Shuffling until the h-th loss, at
+shuffle T, gives the p-value h / T. Reaching a cap of n with L < h losses gives (L + 1) / (n + 1)
+(Besag and Clifford, 1991). After t shuffles, T is at least t + h - L. So h / (t + h - L) bounds
+that p-value from above, and is itself valid whenever and for whatever reason we stop.
 """
 
+import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -12,12 +18,22 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import gammaincinv
 
 from conceptviews.explanation.beam import Floats
-from conceptviews.explanation.shuffles import LOSSES, Rules, Tournament
 from conceptviews.explanation.subgroups import SubgroupSearch
 from conceptviews_shared.fca.effort import Effort, in_order
 
+LOSSES = 10
+FORMAT = 1
+_FIRST_ROUND = 16
+_LARGEST_ROUND = 1024
+_BAD_LUCK = 0.01
+_TELLING_LOSSES = 2
+"""About how many it takes to see that a rule cannot be significant."""
+_SAVED = ("losses", "p_values", "chance_qualities", "active")
+
+Rules = NDArray[np.int64]
 FALSE_DISCOVERY_RATE = 0.05
 LEAST_CAP = 10_000
 # Where searches are cheap, this much work goes on past the verdict, for smaller p-values.
@@ -25,6 +41,66 @@ _SPARE_WORK = 3 * 10**8
 # A bound stands in for shuffles where it is this far below the least p-value that they could give.
 _PROOF_MARGIN = 100
 _LEAST_P_VALUE = 1e-12
+
+
+class ShuffleTest:
+    """Each array has an entry for each rule. Those still `active` have had `done` shuffles."""
+
+    def __init__(self, qualities: Floats, caps: NDArray[np.int64], seed: int) -> None:
+        self.qualities, self.caps = qualities, caps
+        self.losses = np.zeros(len(qualities), np.int64)
+        self.p_values = np.ones(len(qualities))
+        self.chance_qualities = np.zeros(len(qualities))
+        self.active = np.ones(len(qualities), np.bool_)
+        self.done, self.searches = 0, 0
+        self._random = np.random.default_rng(seed)
+
+    def next_round(self, classes: int) -> NDArray[np.int32]:
+        """Shuffles × classes: the rank of each class."""
+        count = min(max(_FIRST_ROUND, self.done // 8), _LARGEST_ROUND)
+        count = min(count, self.caps[self.active].min() - self.done)
+        ordered = np.tile(np.arange(classes, dtype=np.int32), (count, 1))
+        return self._random.permuted(ordered, axis=1)
+
+    def score(self, rules: Rules, best: Floats) -> None:
+        """Enter the best qualities that this round's shuffles reached for these rules' target."""
+        if not self.done:
+            self.chance_qualities[rules] = best.mean()
+        running = self.losses[rules, None] + (best >= self.qualities[rules, None]).cumsum(axis=1)
+        self.losses[rules] = losses = running[:, -1].clip(max=LOSSES)
+        seen = self.done + np.minimum((running < LOSSES).sum(axis=1) + 1, len(best))
+        capped = (seen == self.caps[rules]) & (losses < LOSSES)
+        bounds = LOSSES / (seen + LOSSES - losses)
+        self.p_values[rules] = np.where(capped, (losses + 1) / (seen + 1), bounds)
+        self.active[rules] = ~capped & (losses < LOSSES)
+        self.searches += len(best)
+
+    def best_cases(self) -> Floats:
+        """The least p-value that a rule may yet reach: below it, its losses are very bad luck."""
+        rates = np.where(self.losses, gammaincinv(self.losses.clip(1), _BAD_LUCK), 0) / self.done
+        return np.where(self.active, rates, self.p_values)
+
+    def expected_shuffles(self, goals: Floats) -> Floats:
+        """How many more each rule is likely to need, if it stops at its goal for the p-value."""
+        done = self.done + 1
+        most = np.minimum(self.caps, LOSSES / goals.clip(1e-9)) - self.done
+        # Without a loss so far, the mean wait for one is bounded only by the end of the shuffles.
+        unbeaten = 1 + np.log1p(most.clip(0) / (LOSSES * done))
+        wait = done * np.where(self.losses, 1 / self.losses.clip(1), unbeaten)
+        return np.where(self.active, np.minimum(most, _TELLING_LOSSES * wait).clip(1), 0)
+
+    def state(self) -> bytes:
+        arrays = {name: getattr(self, name).tolist() for name in _SAVED}
+        counts = {"done": int(self.done), "searches": self.searches}
+        random = self._random.bit_generator.state
+        return json.dumps({"format": FORMAT, "random": random, **counts, **arrays}).encode()
+
+    def resume(self, state: bytes) -> None:
+        saved = json.loads(state)
+        for name in _SAVED:
+            getattr(self, name)[:] = saved[name]
+        self.done, self.searches = saved["done"], saved["searches"]
+        self._random.bit_generator.state = saved["random"]
 
 
 @dataclass(frozen=True)
@@ -100,27 +176,30 @@ def judge(
         np.minimum.at(of_targets, owners, p_values)
         return _limits(of_targets, families)[owners]
 
-    game = Tournament(np.concatenate([claim.qualities for claim in claims]), caps, seed)
+    shuffles = ShuffleTest(np.concatenate([claim.qualities for claim in claims]), caps, seed)
     if checkpoint.saved:
-        game.resume(checkpoint.saved)
+        shuffles.resume(checkpoint.saved)
     bar, goals = _ProgressBar(effort), np.zeros(len(owners))
-    while game.playing.any():
+    while shuffles.active.any():
         waits = np.zeros(len(claims))
-        np.maximum.at(waits, owners, game.expected_shuffles(goals))
-        bar.expect(game.searches + waits.sum())
-        _play_round(game, groups, classes, effort.threads, bar)
-        game.p_values[proven], game.playing[proven] = bounds[proven].clip(_LEAST_P_VALUE), False
+        np.maximum.at(waits, owners, shuffles.expected_shuffles(goals))
+        bar.expect(shuffles.searches + waits.sum())
+        _shuffle_round(shuffles, groups, classes, effort.threads, bar)
+        shuffles.p_values[proven], shuffles.active[proven] = (
+            bounds[proven].clip(_LEAST_P_VALUE),
+            False,
+        )
         # P-values only fall and limits only rise, so a verdict stands.
-        goals = np.minimum(limits_for(game.p_values), LOSSES / (spare + LOSSES))
-        game.playing &= game.p_values > goals
-        if game.done >= spare:
-            best_cases = game.best_cases()
-            game.playing &= best_cases <= limits_for(best_cases)
-        checkpoint.save(game.state())
+        goals = np.minimum(limits_for(shuffles.p_values), LOSSES / (spare + LOSSES))
+        shuffles.active &= shuffles.p_values > goals
+        if shuffles.done >= spare:
+            best_cases = shuffles.best_cases()
+            shuffles.active &= best_cases <= limits_for(best_cases)
+        checkpoint.save(shuffles.state())
 
-    significant = game.p_values <= limits_for(game.p_values)
+    significant = shuffles.p_values <= limits_for(shuffles.p_values)
     return [
-        Judgement(game.p_values[rules], significant[rules], game.chance_qualities[rules])
+        Judgement(shuffles.p_values[rules], significant[rules], shuffles.chance_qualities[rules])
         for rules in rules_of
     ]
 
@@ -139,25 +218,25 @@ class _ProgressBar:
         self._show(self._share, 1)
 
 
-def _play_round(
-    game: Tournament, groups: Sequence[_Group], classes: int, threads: int, bar: _ProgressBar
+def _shuffle_round(
+    shuffles: ShuffleTest, groups: Sequence[_Group], classes: int, threads: int, bar: _ProgressBar
 ) -> None:
-    ranks = game.next_round(classes)
-    playing = [replace(each, rules=each.rules[game.playing[each.rules]]) for each in groups]
-    playing = [group for group in playing if len(group.rules)]
+    ranks = shuffles.next_round(classes)
+    active = [replace(each, rules=each.rules[shuffles.active[each.rules]]) for each in groups]
+    active = [group for group in active if len(group.rules)]
     # The last few groups take the longest, so then the threads share each one's shuffles.
-    parts = np.array_split(ranks, math.ceil(threads / len(playing)))
+    parts = np.array_split(ranks, math.ceil(threads / len(active)))
 
     def best_qualities(task: tuple[_Group, NDArray[np.int32]]) -> Floats:
         group, some = task
-        least = game.qualities[group.rules].min() if game.done else 0.0
+        least = shuffles.qualities[group.rules].min() if shuffles.done else 0.0
         return group.search.best_qualities(group.search.first_rows(group.size, some), least)
 
-    found = in_order(best_qualities, product(playing, parts), threads)
-    for group in playing:
-        game.score(group.rules, np.concatenate([next(found) for _ in parts]))
-        bar.show(game.searches)
-    game.done += len(ranks)
+    found = in_order(best_qualities, product(active, parts), threads)
+    for group in active:
+        shuffles.score(group.rules, np.concatenate([next(found) for _ in parts]))
+        bar.show(shuffles.searches)
+    shuffles.done += len(ranks)
 
 
 def _limits(p_values: Floats, families: NDArray[np.intp]) -> Floats:

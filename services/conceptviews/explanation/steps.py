@@ -49,8 +49,8 @@ def check_knowledge(
 
     One that fits only some of them is no error: the others' explanations say so.
     """
+    from conceptviews.explanation.confusions import check_pair
     from conceptviews.explanation.knowledge import check_table
-    from conceptviews.explanation.pairs import check_pair
 
     models = [ClassNames.of(view) for view in views]
     for upload in tables:
@@ -68,10 +68,9 @@ def find_rules(
     seed: Seed,
     context: StepContext,
 ) -> Part:
-    from conceptviews.explanation.exports import rule_table
     from conceptviews.explanation.knowledge import Knowledge
+    from conceptviews.explanation.rule_study import rule_table, study_rules
     from conceptviews.explanation.significance import Checkpoint
-    from conceptviews.explanation.studies import study_rules
     from conceptviews_shared.fca.effort import Effort
     from conceptviews_shared.fca.formats import burmeister
 
@@ -94,8 +93,7 @@ def find_rules(
 
 @step("switching neurons off")
 def study_neurons(view: View, dichotomic: SymbolicView, context: StepContext) -> Part:
-    from conceptviews.explanation.exports import neurons_csv
-    from conceptviews.explanation.neurons import profile_neurons
+    from conceptviews.explanation.neurons import neurons_csv, profile_neurons
 
     neurons = profile_neurons(view, dichotomic.objects, context.progress)
     return context.part(NeuronStudy(neurons=neurons), {"neurons.csv": neurons_csv(neurons, view)})
@@ -105,8 +103,7 @@ def study_neurons(view: View, dichotomic: SymbolicView, context: StepContext) ->
 def explain_confusions(
     view: View, dichotomic: SymbolicView, pairs: list[ClassPair], count: int, context: StepContext
 ) -> Part:
-    from conceptviews.explanation.exports import confusions_csv
-    from conceptviews.explanation.studies import study_confusions
+    from conceptviews.explanation.confusions import confusions_csv, study_confusions
 
     study, gaps = study_confusions(view, dichotomic, pairs, count)
     return context.part(study, {"confusions.csv": confusions_csv(gaps, view)})
@@ -185,12 +182,14 @@ async def _feature_views(case: Case) -> tuple[Artifact, Artifact]:
     return learned.intermediates["view"], scaled.intermediates["dichotomic"]
 
 
-@analysis(None, RuleStudy, page="feature_rules", needs=[feature_symbols], only_if=_has_knowledge)
+@analysis(
+    None, RuleStudy, page="rules:present_features", needs=[feature_symbols], only_if=_has_knowledge
+)
 async def feature_rules(case: Case) -> Part:
     return (await _rules(case, *await _feature_views(case))).prefixed("feature_", "rules.csv")
 
 
-@analysis(None, ConfusionStudy, page="feature_confusions", needs=[feature_symbols])
+@analysis(None, ConfusionStudy, page="confusions:present_features", needs=[feature_symbols])
 async def feature_confusions(case: Case) -> Part:
     part = await _confusions(case, *await _feature_views(case))
     return part.prefixed("feature_", "confusions.csv")

@@ -99,6 +99,6 @@ async def lattice(case: Case) -> Part:
     return Part(summary=zoomed, files=survey.files)
 
 
-@analysis(None, Survey, page="features", needs=[feature_symbols])
+@analysis(None, Survey, page="lattice:present_features", needs=[feature_symbols])
 async def feature_lattice(case: Case) -> Part:
     return (await _survey(case, feature_symbols)).prefixed("feature_", "classes.cxt")

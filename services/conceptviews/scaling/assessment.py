@@ -23,9 +23,6 @@ from conceptviews_shared.views.symbolic import SymbolicView
 from conceptviews_shared.views.values import share_on, values_of
 from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
-_LISTED_GROUPS = 50
-_LISTED_CLASSES = 20
-
 MAX_CLASSES = 2_500
 _MAX_WORK = 10**8
 _TINY = 1e-3
@@ -116,7 +113,7 @@ def assess_symbolic(view: View, symbolic: SymbolicView, seed: int) -> SymbolicAs
         objects=len(judge.counted),
         held_out=len(symbolic.fitted_on) > 0,
         class_separation=len(alike) / len(view.classes),
-        inseparable=[names[:_LISTED_CLASSES] for names in groups[:_LISTED_GROUPS]],
+        inseparable=groups,
     )
 
 

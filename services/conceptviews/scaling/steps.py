@@ -75,7 +75,7 @@ async def _signs_are_unfaithful(case: Case) -> bool:
 @analysis(
     None,
     SymbolicAssessment,
-    page="feature_symbols",
+    page="fidelity:present_features",
     needs=[fidelity, features],
     only_if=_signs_are_unfaithful,
 )

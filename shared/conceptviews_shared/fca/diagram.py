@@ -162,8 +162,7 @@ def _sides(names: Sequence[str], sides: Sequence[_Members], max_lines: int | Non
 
 def _with_size(extent: Side) -> Side:
     """With concepts left out, the labels below a node no longer tell how large its extent is."""
-    names = [] if extent.label == [f"+{extent.introduced:,}"] else extent.label
-    return extent.model_copy(update={"label": [f"({extent.size:,})", *names]})
+    return extent.model_copy(update={"label": [f"({extent.size:,})", *extent.label]})
 
 
 def _boxes(objects: Sequence[Side], attributes: Sequence[Side]) -> Boxes:

@@ -53,10 +53,11 @@ class Placed:
 
     @property
     def lacks_pictures(self) -> bool:
-        """Whether it shows images, and has only their names."""
+        """Whether it shows examples that may be images or texts, and has only their names."""
         if not (subject := self.subject) or not len(self.finding.rows):
             return False
-        return subject.noun == "image" and not subject.pictures
+        is_table = subject.noun == "row" and not subject.view.neurons
+        return not (subject.pictures or subject.texts or is_table)
 
     def repeats(self, other: "Placed") -> bool:
         shared = set(self.finding.rows).intersection(other.finding.covers)
@@ -88,9 +89,13 @@ def _for_the_first_screen(chapters: Sequence[Chapter]) -> list[Placed]:
 
 
 def _to_act_on(findings: Sequence[Placed]) -> list[Placed]:
-    """The most errors at stake first."""
-    found = (each for each in findings if each.finding.stake > 0 or each.finding.advice)
-    return sorted(found, key=lambda each: -each.finding.stake)
+    """Return the verdict, and then the findings with the most errors at stake."""
+    found = (e for e in findings if e.finding.verdict or e.finding.stake > 0 or e.finding.advice)
+    return sorted(found, key=lambda each: (not each.finding.verdict, -each.finding.stake))
+
+
+def opening_warnings(chapters: Sequence[Chapter]) -> list[Placed]:
+    return [each for each in _for_the_first_screen(chapters) if each.finding.warning]
 
 
 def opening_findings(chapters: Sequence[Chapter]) -> list[Placed]:
@@ -104,7 +109,9 @@ def opening_findings(chapters: Sequence[Chapter]) -> list[Placed]:
     for each in (ranked := _to_act_on(found)):
         # What only counts errors also gives way to a lesser finding that accounts for them.
         rivals = [] if each.finding.covers else ranked[:OPENING_FINDINGS]
-        if not any(map(each.repeats, [*opening[:OPENING_FINDINGS], *rivals])):
+        if each.finding.verdict or not any(
+            map(each.repeats, [*opening[:OPENING_FINDINGS], *rivals])
+        ):
             opening.append(each)
     return (opening or found)[:OPENING_FINDINGS]
 
@@ -118,7 +125,7 @@ def page(title: str, subtitle: str, chapters: Sequence[Chapter]) -> bytes:
         return [Markup(file.read_text("utf-8")) for file in assets if file.suffix == suffix]
 
     opening = opening_findings(chapters)
-    warnings = [each for each in _for_the_first_screen(chapters) if each.finding.warning]
+    warnings = opening_warnings(chapters)
     staked = [each for each in _to_act_on(_placed(chapters)) if each.finding.stake > 0]
     said = {id(each.finding) for each in (*opening, *warnings)}
     parts = {topic: [each for each in sections if each[1].topic == topic] for topic in TOPICS}

@@ -1,7 +1,7 @@
 """What the page of an analysis is given, and what it gives back."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -58,11 +58,15 @@ class Subject:
     def outcomes(self, rows: Sequence[int]) -> list[str]:
         return [self.outcome(row) for row in rows]
 
-    @property
-    def topic_of_features(self) -> Topic:
-        """Symbols of learned features lead the report only if they beat the neurons' signs."""
+    def in_features(self, section: "Section", title: str) -> "Section":
+        """Return a section on neurons' symbols as its counterpart on learned features.
+
+        It leaves the papers' part of the report only if those are more faithful than the neurons.
+        """
         signs = self.results["fidelity"].dichotomic.fidelity
-        return "reliance" if self.results["feature_symbols"].fidelity > signs else "papers"
+        topic: Topic = "reliance" if self.results["feature_symbols"].fidelity > signs else "papers"
+        id = section.id.replace("-", "-feature-", 1)
+        return replace(section, id=id, title=title, topic=topic)
 
     def suggested(self, kind: str, id: str) -> Sequence[Any]:
         """Each has a `name` and a `score`. `kind` is "slices", "features" or "neurons"."""
@@ -84,6 +88,8 @@ class Finding:
     anchor: str | None = None
     """The id of its evidence. By default, its section."""
     warning: bool = False
+    verdict: bool = False
+    """Whether it answers the report's question, and so comes first whatever its stake."""
     stake: float = 0
     """The number of errors at stake. The five highest open the report."""
     rows: Sequence[int] = ()

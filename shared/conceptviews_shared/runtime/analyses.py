@@ -55,7 +55,9 @@ class Analysis:
     result: type[Record]
     """The type of the part's summary."""
     page: str | None = None
-    """The module of the `page/` beside it whose `present(subject, result)` gives its sections."""
+    """The module of the `page/` beside it whose `present(subject, result)` gives its sections.
+
+    Write "module:function" for a function of another name."""
     needs: Sequence["str | Analysis"] = ()
     """Other analyses, and any of "a head", "labels", "texts", "pictures" and "a second model"."""
     options: Mapping[str, type[Record]] = field(default_factory=dict)
@@ -83,7 +85,9 @@ class Analysis:
     def present(self, subject: object, result: Record) -> Any:
         """Its page is imported only now, since drawing takes libraries that planning does not."""
         folder = self.plan.__module__.rpartition(".")[0].removesuffix(".job").removesuffix(".steps")
-        return import_module(f"{folder}.page.{self.page}").present(subject, result)
+        module, _, function = str(self.page).partition(":")
+        page = import_module(f"{folder}.page.{module}")
+        return getattr(page, function or "present")(subject, result)
 
 
 def analysis(

@@ -48,7 +48,7 @@ class SymbolicAssessment(Record):
     """Whether the objects that chose the scale's parameters are left out."""
     class_separation: float
     inseparable: list[list[str]]
-    """Groups of classes that share all their symbols, largest first, cut to 50 groups of 20."""
+    """Groups of classes that share all their symbols, the largest first."""
 
 
 class Assessment(Record):

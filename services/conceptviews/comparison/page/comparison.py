@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from conceptviews.comparison.page import here
 from conceptviews.comparison.page.ranking import ranking_sections
-from conceptviews.comparison.results import Comparison, Figures, NamedPair
+from conceptviews.comparison.results import LISTED_CLASSES, Comparison, Figures, NamedPair
 from conceptviews_shared.pages.charts.heat_map import heat_map
 from conceptviews_shared.pages.html import listing, mention, percent, share
 from conceptviews_shared.pages.page import Finding, Section
@@ -163,7 +163,7 @@ def _differences_section(comparison: Comparison) -> Section:
     classes = ranked[0].pair.changed_predictions if ranked else []
     if changed := [mention(each.name) for each in classes if each.changed]:
         findings.append(Finding(f"{_both(ranked[0])} differ most on {listing(changed[:3])}."))
-    body = here.render("differences.html", pairs=pairs)
+    body = here.render("differences.html", pairs=pairs, most=LISTED_CLASSES)
     return Section(
         "differences",
         "Where they differ",

@@ -1,23 +1,32 @@
 // What the sections on rules and neurons share: a model's data, and pieces made of it.
 const explanation = (() => {
-  const { element } = report;
+  const { element, count, number, percent } = report;
   const models = new Map();
-  const count = (value) => value.toLocaleString("en");
-  const number = (value) => (value === null ? "–" : value.toLocaleString("en", { maximumSignificantDigits: 3 }));
-  const percent = (share) => (share > 0 && share < 0.001 ? "< 0.1%" : `${number(Math.round(1000 * share) / 10)}%`);
   const unnegated = (literal) => literal.replace(/^not /, "");
 
-  function load(prefix) {
-    const data = report.data(`${prefix}explanation`);
+  // A model has no rules without knowledge, and its learned features have no pages like the neurons'.
+  const dataOr = (id, none) => (document.getElementById(id) ? report.data(id) : none);
+
+  function loadRules(prefix) {
+    const data = dataOr(`${prefix}rule-data`, { rules: [], features: {} });
     const name = (at) => data.names[at];
+    // A column may itself be called "not ripe".
+    const attributeIn = (literal) => (data.negative.includes(literal) ? literal : unnegated(literal));
     const rules = data.rules.map(([toNeuron, premise, then, covered, correct, support, lift, p, significant, timesChance, counterexamples, objectsCovered, objectsCorrect, objectsLift, holds]) => ({
       toNeuron, covered, correct, support, lift, p, significant, timesChance, objectsCovered, objectsCorrect, objectsLift, holds,
       premise: premise.map(name),
       then: name(then),
       counterexamples: counterexamples.map(name),
       neurons: (toNeuron ? [then] : premise).map(name).map(unnegated),
-      attributes: (toNeuron ? premise : [then]).map(name).map(unnegated),
+      attributes: (toNeuron ? premise : [then]).map(name).map(attributeIn),
     }));
+    return [rules, new Map(Object.entries(data.features))];
+  }
+
+  function load(prefix) {
+    const [rules, learned] = loadRules(prefix);
+    const data = dataOr(`${prefix}explanation`, { neurons: [] });
+    const name = (at) => data.names[at];
     const neurons = new Map(data.neurons.map(([id, low, high, mean, on, histogram, weights, strongest, changed, accuracyChange, switches, ruleCount, suggested]) => [id, {
       id, low, high, mean, on, histogram, strongest, changed, accuracyChange, ruleCount,
       weights: weights.map(([at, weight]) => [name(at), weight]),
@@ -28,7 +37,7 @@ const explanation = (() => {
     for (const rule of rules) if (rule.significant) for (const id of rule.neurons) neurons.get(id)?.rules.push(rule);
     const places = new Map(data.features?.map((feature, at) => [feature, at]));
     const named = [...neurons.values()].some((neuron) => neuron.suggested.length);
-    return { ...data, rules, neurons, named, places, objectName: (row) => name(data.objects[row]) };
+    return { ...data, prefix, rules, learned, neurons, named, places, objectName: (row) => name(data.objects[row]) };
   }
 
   function model(prefix) {
@@ -36,8 +45,10 @@ const explanation = (() => {
     return models.get(prefix);
   }
 
-  // A neuron is a link where the report has its page.
+  // A learned feature is a link, and so is a neuron where the report has its page.
   function literal(of, text, isNeuron) {
+    const [anchor, suggested] = (isNeuron && of.learned.get(unnegated(text))) || [];
+    if (anchor) return element("a", { class: "literal", href: `#${anchor}` }, suggested ? `${text} (“${suggested}”?)` : text);
     const neuron = isNeuron && [text, unnegated(text)].find((name) => of.neurons.has(name));
     if (!neuron) return element("span", { class: "literal" }, text);
     return element("a", { class: "literal", href: `#${of.prefix}n${of.places.get(neuron) ?? neuron.slice(1)}` }, text);
@@ -82,5 +93,5 @@ const explanation = (() => {
     return showTable(place, RULE_HEADINGS, rules.map((rule) => ruleCells(of, rule)), { key });
   };
 
-  return { model, count, number, percent, literal, premise, pValue, figure, showTable, showRules };
+  return { model, literal, premise, pValue, figure, showTable, showRules };
 })();

@@ -1,8 +1,7 @@
 """The sections that explain a model: rules, their interpretation, neurons and confusions."""
 
-from conceptviews.explanation.page.browser_data import Excerpt
 from conceptviews.explanation.page.confusions import confusion_sections
-from conceptviews.explanation.page.neurons import neurons_section
+from conceptviews.explanation.page.neurons import Excerpt, neurons_section
 from conceptviews.explanation.page.rules import interpretation_section, rules_section
 from conceptviews.explanation.results import Explanation
 from conceptviews_shared.pages.presentation import Presentation, Subject

@@ -1,7 +1,7 @@
 // The list of a model's neurons, and the page of the one that the address names: #m0-n13.
 (() => {
-  const { element } = report;
-  const { count, number, percent, figure, literal, showTable, showRules } = explanation;
+  const { element, count, number, percent } = report;
+  const { figure, literal, showTable, showRules } = explanation;
   const points = (change) => `${change > 0 ? "+" : ""}${(100 * change).toFixed(2)}`;
   const block = (title, ...children) => element("div", {}, element("h4", {}, title), ...children);
 

@@ -1,7 +1,7 @@
 // The tables of rules, and the charts of the paper's Figure 5 for any target.
 (() => {
-  const { element } = report;
-  const { count, percent, premise, pValue, showRules } = explanation;
+  const { element, count, percent } = report;
+  const { premise, pValue, showRules } = explanation;
   const collator = new Intl.Collator(undefined, { numeric: true });
 
   function subgroup(model, rule) {
@@ -42,10 +42,10 @@
     const filters = [...root.querySelectorAll("select[data-side]")];
     const [significant, others] = ["significant", "others"].map((kind) => root.querySelector(`[data-${kind}]`));
     const chosen = (rule) => filters.every(({ value, dataset }) => !value || rule[dataset.side].includes(value));
-    const fill = (place, beatsChance, key) => {
+    const fill = (place, beatsChance) => {
       const rules = model.rules.filter((rule) => Boolean(rule.significant) === beatsChance && chosen(rule));
-      if (rules.length) showRules(place, model, rules, key);
-      else place.replaceChildren(element("p", {}, "None of these rules has that."));
+      if (rules.length) showRules(place, model, rules, `${model.prefix}${beatsChance ? "rules" : "other-rules"}`);
+      else place.replaceChildren(element("p", {}, beatsChance ? "No rule about this beats chance." : "There is no other rule about this."));
     };
     const fillOthers = () => others?.parentNode.open && fill(others, false);
     for (const filter of filters) {
@@ -56,7 +56,7 @@
         fillOthers();
       });
     }
-    if (significant) fill(significant, true, `${model.prefix}rules`);
+    if (significant) fill(significant, true);
     others?.parentNode.addEventListener("toggle", fillOthers);
   }
 

@@ -3,19 +3,28 @@
 from collections.abc import Sequence
 
 from conceptviews.explanation.page import here
-from conceptviews.explanation.results import RuleStudy
-from conceptviews.explanation.rule_results import Direction, Rule
+from conceptviews.explanation.page.neurons import REPORT_RULES, short
+from conceptviews.explanation.results import Direction, Rule, RuleStudy
 from conceptviews_shared.pages.charts import line_diagram
 from conceptviews_shared.pages.html import counted, listing, percent
 from conceptviews_shared.pages.page import Finding, Section
-from conceptviews_shared.pages.presentation import Subject
+from conceptviews_shared.pages.presentation import Presentation, Subject
 
 ASSETS = here.assets("explanation.css", "explanation.js", "rules.js")
 # With more models, the interpretations are left to their `.cxt` files.
 _MODELS_WITH_INTERPRETATIONS = 4
 
 
-def rules_section(subject: Subject, study: RuleStudy, shown: int) -> Section:
+def present_features(subject: Subject, study: RuleStudy) -> Presentation:
+    """Show the rules between learned features and attributes."""
+    section = rules_section(subject, study, REPORT_RULES // (10 * subject.among), learned=True)
+    section = subject.in_features(section, "Features and knowledge")
+    return Presentation([section], {"feature_rules": study.rules})
+
+
+def rules_section(subject: Subject, study: RuleStudy, shown: int, learned: bool = False) -> Section:
+    """Show the first `shown` rules, which speak of neurons or else of `learned` features."""
+    unit = "feature" if learned else "neuron"
     significant = [rule for rule in study.rules if rule.significant]
 
     def targets(rules: Sequence[Rule], direction: Direction) -> int:
@@ -34,26 +43,64 @@ def rules_section(subject: Subject, study: RuleStudy, shown: int) -> Section:
         subject=subject,
         study=study,
         shown=shown,
+        unit=unit,
+        data=_browser_data(subject, study, study.rules[:shown], learned),
         significant=significant,
         holding=sum(rule.holds_on_objects for rule in significant),
         attributes=attributes,
         neurons=neurons,
         charted=[rule.then if rule else "" for rule in clearest],
     )
-    texts = [in_words(rule, len(subject.view.classes)) for rule in clearest if rule]
+    quoted = [] if learned else filter(None, clearest)
+    texts = [_in_words(rule, len(subject.view.classes)) for rule in quoted]
     if significant:
         texts.insert(
             0,
-            f"{counted(len(significant), 'rule beats', 'rules beat')} chance. Neurons help to "
-            f"predict {attributes} attributes of {study.source}, and attributes help to "
-            f"predict {neurons} neurons.",
+            f"{counted(len(significant), 'rule beats', 'rules beat')} chance. {unit.title()}s help "
+            f"to predict {attributes} attributes of {study.source}, and attributes help to "
+            f"predict {neurons} {unit}s.",
         )
     elif study.rules:
         texts = [
-            f"Nothing beyond chance ties neurons to {study.source}: the search does about as "
+            f"Nothing beyond chance ties {unit}s to {study.source}: the search does about as "
             "well when the classes are shuffled."
         ]
     return Section(subject.anchor("rules"), "Rules", body, list(map(Finding, texts)), ASSETS)
+
+
+def _browser_data(
+    subject: Subject, study: RuleStudy, rules: Sequence[Rule], learned: bool
+) -> dict[str, object]:
+    """Rows are lists, in the order that `explanation.js` names, and texts are places in `names`."""
+    names: dict[str, int] = {}
+
+    def name(text: str) -> int:
+        return names.setdefault(text, len(names))
+
+    rows = [
+        [
+            int(rule.direction == "attributes_to_neuron"),
+            [name(literal) for literal in rule.premise],
+            name(rule.then),
+            rule.covered,
+            rule.correct,
+            *map(short, (rule.support, rule.lift, rule.p_value)),
+            int(rule.significant),
+            short(rule.quality / rule.chance_quality if rule.chance_quality else None),
+            [name(each) for each in rule.counterexamples],
+            rule.objects_covered,
+            rule.objects_correct,
+            short(rule.objects_lift),
+            int(rule.holds_on_objects),
+        ]
+        for rule in rules
+    ]
+    features = {
+        id: [subject.anchor(id), *(each.name for each in subject.suggested("features", id)[:1])]
+        for id in (literal.removeprefix("not ") for literal in names if learned)
+    }
+    negative = [each for each in study.attributes if each.startswith("not ")]
+    return {"names": list(names), "rules": rows, "negative": negative, "features": features}
 
 
 def _clearest(rules: Sequence[Rule], direction: Direction) -> Rule | None:
@@ -68,7 +115,7 @@ def _clearest(rules: Sequence[Rule], direction: Direction) -> Rule | None:
     )
 
 
-def in_words(rule: Rule, classes: int) -> str:
+def _in_words(rule: Rule, classes: int) -> str:
     """For a reader who has not yet met the notation. Shares are of the classes that are known."""
     if rule.direction == "neurons_to_attribute":
         premise, then = _weights(rule.premise), f"“{rule.then}”"

@@ -1,13 +1,11 @@
 """The lattice of a model's symbolic class view, and the zoom into it."""
 
-from functools import partial
 from itertools import combinations
 
 from markupsafe import Markup
 
 from conceptviews.lattice.page import here
 from conceptviews.lattice.results import Compared, Survey, Tally, ViewLattice, Zoom
-from conceptviews_shared.fca.drawing import Diagram
 from conceptviews_shared.pages.charts.line_diagram import ASSETS, line_diagram
 from conceptviews_shared.pages.html import count, counted, mention
 from conceptviews_shared.pages.page import Finding, Section
@@ -19,24 +17,32 @@ _MODELS_WITH_DIAGRAMS = 12
 
 def present(subject: Subject, summary: ViewLattice) -> Presentation:
     survey, zoom = summary.survey, summary.zoom
-    helpers = {"tally": _tally, "ratio": _ratio, "line_diagram": partial(draw, subject)}
-    classes = len(subject.view.classes)
-    whole = here.render("lattice.html", subject=subject, survey=survey, classes=classes, **helpers)
-    zoomed = here.render("lattice_zoom.html", zoom=zoom, scale=survey.drawn_scale, **helpers)
+    zoomed = _render("lattice_zoom.html", subject, zoom=zoom, scale=survey.drawn_scale)
     sections = [
-        Section(
-            subject.anchor("lattice"), "Concept lattice", whole, [size_in_words(survey)], ASSETS
-        ),
+        _lattice_section(subject, survey, learned=False),
         Section(subject.anchor("zoom"), "Zoom on classes", zoomed, _closest_pair(zoom), ASSETS),
     ]
     figures = [Figure("Concepts", _tally(survey.concepts.view))]
     return Presentation(sections, {"lattice": summary.figures()}, figures, summary.notices)
 
 
-def draw(subject: Subject, diagram: Diagram) -> Markup:
-    if subject.among <= _MODELS_WITH_DIAGRAMS:
-        return line_diagram(diagram)
-    return here.render("no_room.html", subject=subject)
+def present_features(subject: Subject, survey: Survey) -> Presentation:
+    """Show the lattice of the classes by their learned features."""
+    section = _lattice_section(subject, survey, learned=True)
+    return Presentation([section], {"feature_lattice": survey.concepts})
+
+
+def _lattice_section(subject: Subject, survey: Survey, *, learned: bool) -> Section:
+    body = _render("lattice.html", subject, survey=survey, learned=learned)
+    section = Section(
+        subject.anchor("lattice"), "Concept lattice", body, [_size_in_words(survey)], ASSETS
+    )
+    return subject.in_features(section, "Classes that share features") if learned else section
+
+
+def _render(template: str, subject: Subject, **values: object) -> Markup:
+    draw = line_diagram if subject.among <= _MODELS_WITH_DIAGRAMS else None
+    return here.render(template, subject=subject, tally=_tally, ratio=_ratio, draw=draw, **values)
 
 
 def _tally(tally: Tally) -> str:
@@ -49,7 +55,7 @@ def _ratio(both: Compared) -> float | None:
     return both.view.value / both.random.value if comparable else None
 
 
-def size_in_words(survey: Survey) -> Finding:
+def _size_in_words(survey: Survey) -> Finding:
     view, random = survey.concepts.view, survey.concepts.random
     if not view.complete:
         return Finding(

@@ -7,7 +7,14 @@ from dataclasses import dataclass, replace
 from pydantic_core import to_json
 
 from conceptviews_shared.pages.html import PageFolder, counted, listing, percent
-from conceptviews_shared.pages.page import Chapter, Finding, Section, opening_findings, page
+from conceptviews_shared.pages.page import (
+    Chapter,
+    Finding,
+    Section,
+    opening_findings,
+    opening_warnings,
+    page,
+)
 from conceptviews_shared.pages.presentation import Presentation, Subject
 from conceptviews_shared.records import Notice
 from conceptviews_shared.views.view import UNLABELLED
@@ -15,6 +22,8 @@ from conceptviews_shared.views.view import UNLABELLED
 FORMAT = 1
 FEWEST_IN_A_SWEEP, MOST_NAMED = 3, 3
 _LIST_OF_INTEGERS = re.compile(rb"\[\n[\d,\s]+\]")
+# A name in quotation marks is the user's text, and stays as it is.
+_THE_MODEL = re.compile(r"(“[^”]*”)|\b[Tt]he model\b(?!-)")
 here = PageFolder("conceptviews.reporting.page")
 
 
@@ -45,7 +54,21 @@ class Presented:
             warnings = [Finding(notice.message, warning=True) for notice in part.notices]
             sections += [replace(s, findings=[*warnings, *s.findings]) for s in part.sections[:1]]
             sections += part.sections[1:]
+        if self.subject and self.subject.among > 1:
+            name = self.subject.view.name
+            sections = [
+                replace(s, findings=[_named(f, name) for f in s.findings]) for s in sections
+            ]
         return _joined(sections)
+
+
+def _named(finding: Finding, name: str) -> Finding:
+    """Return the finding with the model's name for "the model", which is unclear among several."""
+
+    def named(text: str) -> str:
+        return _THE_MODEL.sub(lambda found: found[1] or name, text)
+
+    return replace(finding, text=named(finding.text), advice=named(finding.advice))
 
 
 def _joined(sections: Sequence[Section]) -> list[Section]:
@@ -75,8 +98,17 @@ def analysis_report(models: Sequence[Presented], joint: Presented) -> bytes:
 
 def analysis_result(models: Sequence[Presented], joint: Presented, seed: int) -> bytes:
     entries = [{"name": each.name, **each.fields, "warnings": each.notices} for each in models]
-    findings = [each.fields() for each in opening_findings(_chapters(models, joint))]
-    result = {"format": FORMAT, "seed": seed, "findings": findings, "models": entries}
+    chapters = _chapters(models, joint)
+    result = {
+        "format": FORMAT,
+        "seed": seed,
+        "opening_warnings": [
+            {"model": each.chapter.title, "text": each.finding.text}
+            for each in opening_warnings(chapters)
+        ],
+        "findings": [each.fields() for each in opening_findings(chapters)],
+        "models": entries,
+    }
     text = to_json(result | joint.fields, indent=1, inf_nan_mode="null") + b"\n"
     # A line for each cell would make the confusion matrix of 1,000 classes most of the file.
     return _LIST_OF_INTEGERS.sub(lambda found: b"".join(found[0].split()), text)

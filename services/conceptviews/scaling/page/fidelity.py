@@ -54,6 +54,13 @@ def present(subject: Subject, assessment: Assessment) -> Presentation:
     return Presentation(sections, fields, figures, [*scaling.notices, *assessment.notices])
 
 
+def present_features(_subject: Subject, symbols: SymbolicAssessment) -> Presentation:
+    """Give the fidelity of the learned features' symbols, which each section on them states."""
+    fields = symbols.model_dump(include={"scale", "fidelity", "held_out", "class_separation"})
+    figure = Figure("Fidelity of the features' symbols", symbols.fidelity)
+    return Presentation([], {"feature_symbols": fields}, [figure])
+
+
 def _section(subject: Subject, assessment: Assessment, scaling: ScalingSummary) -> Section:
     views = {"many-valued": assessment.many_valued, "dichotomic": assessment.dichotomic.surrogates}
     views[assessment.symbolic.scale] = assessment.symbolic.surrogates

@@ -1,9 +1,10 @@
 // Line diagrams: choosing a node shows its extent and intent, and lights its filter and ideal.
-for (const figure of document.querySelectorAll(".line-diagram")) {
+for (const [place, figure] of document.querySelectorAll(".line-diagram").entries()) {
   const { headings, concepts } = JSON.parse(figure.querySelector("script").textContent);
   const svg = figure.querySelector("svg");
   const nodes = [...svg.querySelectorAll(".node")];
   const edges = [...svg.querySelectorAll(".edge")];
+  const drawing = figure.querySelector(".drawing");
   const panel = figure.querySelector(".concept");
   const hint = panel.firstElementChild;
   let chosen = null;
@@ -26,15 +27,22 @@ for (const figure of document.querySelectorAll(".line-diagram")) {
     return report.element("div", {}, report.element("h4", {}, heading), report.element("p", {}, size ? listed : "none", more));
   };
 
-  const choose = (node) => {
-    chosen = node === chosen ? null : node;
+  const remember = report.remember(`diagram-${place}`, "", (at) => {
+    chosen = at ? nodes[at] : null;
     for (const each of [...nodes, ...edges]) each.classList.remove("chosen", "filter", "ideal");
     svg.classList.toggle("has-choice", chosen !== null);
-    if (!chosen) return panel.replaceChildren(hint);
+    if (chosen === null) return panel.replaceChildren(hint);
     chosen.classList.add("chosen");
     light(chosen.dataset.node, "lower", "upper", "filter");
     light(chosen.dataset.node, "upper", "lower", "ideal");
     panel.replaceChildren(...concepts[chosen.dataset.node].map(describe));
+    drawing.scrollTop += chosen.getBoundingClientRect().top - drawing.getBoundingClientRect().top - drawing.clientHeight / 2;
+  });
+
+  // The concept stands under the drawing, which shrinks to leave it room, so it never covers a node.
+  const choose = (node) => {
+    remember(node && node !== chosen ? node.dataset.node : "");
+    for (const each of chosen ? [figure, chosen] : []) each.scrollIntoView({ block: "nearest", inline: "nearest" });
   };
 
   svg.setAttribute("role", "group");

@@ -1,18 +1,69 @@
-"""Rules in words and figures: their counts, their counterexamples, and how they fare on objects."""
+"""The rules of a view with their figures, and the symbolic interpretation that follows from them.
 
-from collections.abc import Sequence
+The interpretation (Definition 3 of Hirth and Hanika) is the context in which a neuron has an
+attribute when their sets of classes are similar.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.explanation.attributes import Attribute
-from conceptviews.explanation.rule_results import Rule
-from conceptviews.explanation.rules import FoundRule, attribute_literals, neuron_literals
+from conceptviews.explanation.knowledge import Knowledge
+from conceptviews.explanation.results import (
+    Interpretation,
+    Rule,
+    RuleOptions,
+    RuleStudy,
+    Similarity,
+)
+from conceptviews.explanation.rules import (
+    FoundRule,
+    attribute_literals,
+    find_rules,
+    neuron_literals,
+)
+from conceptviews.explanation.significance import NO_CHECKPOINT, Checkpoint
 from conceptviews_shared.fca.bitsets import pack, sizes, unpack
+from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.diagram import line_diagram
+from conceptviews_shared.fca.effort import Effort, TooLarge
 from conceptviews_shared.records import Notice
+from conceptviews_shared.views.symbolic import SymbolicView
 from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
 LISTED_COUNTEREXAMPLES = 5
+DRAWN_CONCEPTS = 40
+_BUDGET = 2_000_000
+
+
+def study_rules(
+    view: View,
+    dichotomic: SymbolicView,
+    knowledge: Knowledge,
+    options: RuleOptions,
+    seed: int,
+    effort: Effort,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
+) -> tuple[RuleStudy, dict[Similarity, FormalContext]]:
+    """The rules, and the symbolic interpretations as contexts."""
+    attributes = knowledge.attributes
+    found = find_rules(dichotomic.classes, attributes, options, seed, effort, checkpoint)
+    rules = describe_rules(found, view, dichotomic.objects, attributes)
+    jaccard = overlaps(dichotomic.classes, attributes) if attributes else np.zeros(0)
+    contexts = interpretations(view.features, attributes, found, jaccard > options.jaccard)
+    study = RuleStudy(
+        rules=rules,
+        attributes=[attribute.name for attribute in attributes],
+        tables=knowledge.tables,
+        interpretations=[summarize(*each) for each in contexts.items()],
+        largest_overlap=jaccard.max(initial=0),
+        options=options,
+        notices=knowledge.notices + object_view_notices(rules),
+    )
+    return study, contexts
 
 
 def describe_rules(
@@ -139,3 +190,67 @@ def _count_objects(
         covered = np.bitwise_and.reduce(truth[np.array(premise)]) & stated
         counts += sizes(np.stack([covered, covered & concluded, concluded, stated], axis=1))
     return counts
+
+
+def interpretations(
+    neurons: Sequence[str],
+    attributes: Sequence[Attribute],
+    rules: Sequence[FoundRule],
+    overlapping: NDArray[np.bool_],
+) -> dict[Similarity, FormalContext]:
+    if not attributes:
+        return {}
+    names = [attribute.name for attribute in attributes]
+    return {
+        "rule": FormalContext(neurons, names, linked_by_rule(rules, len(neurons), len(names))),
+        "jaccard": FormalContext(neurons, names, overlapping),
+    }
+
+
+def summarize(similarity: Similarity, context: FormalContext) -> Interpretation:
+    """Attributes that no neuron has would only crowd the bottom of the diagram."""
+    context = context.subcontext(attributes=np.flatnonzero(context.incidence.any(axis=0)))
+    diagram = None
+    if context.attributes:
+        with suppress(TooLarge):
+            diagram = line_diagram(context, max_nodes=DRAWN_CONCEPTS, effort=Effort(_BUDGET))
+    neurons = [np.flatnonzero(column).tolist() for column in context.incidence.T]
+    return Interpretation(
+        similarity=similarity,
+        neurons=dict(zip(context.attributes, neurons, strict=True)),
+        diagram=diagram,
+    )
+
+
+def overlaps(class_view: NDArray[np.uint8], attributes: Sequence[Attribute]) -> NDArray[np.float64]:
+    """Neurons × attributes: Jaccard's |N ∩ A| / |N ∪ A|, among the classes where A is known."""
+    neurons = (class_view.T > 0).astype(np.float64)
+    has = np.array([attribute.has for attribute in attributes]).T
+    lacks = np.array([attribute.lacks for attribute in attributes]).T
+    return (neurons @ has) / (neurons @ lacks + has.sum(axis=0))
+
+
+def linked_by_rule(rules: Sequence[FoundRule], neurons: int, attributes: int) -> NDArray[np.bool_]:
+    """Neurons × attributes: a significant rule has one on each side, both plain or both negated."""
+    linked = np.zeros((neurons, attributes), bool)
+    for rule in rules:
+        for literal in rule.premise if rule.significant else ():
+            neuron, attribute = literal, rule.target.literal
+            if rule.target.direction == "attributes_to_neuron":
+                neuron, attribute = attribute, neuron
+            if neuron // neurons == attribute // attributes:
+                linked[neuron % neurons, attribute % attributes] = True
+    return linked
+
+
+def rule_table(rules: Sequence[Rule]) -> list[list[object]]:
+    header = [field.alias or name for name, field in Rule.model_fields.items()]
+
+    def cells(rule: Rule) -> Iterator[object]:
+        joined = {
+            "if": " and ".join(rule.premise),
+            "counterexamples": "; ".join(rule.counterexamples),
+        }
+        yield from (rule.model_dump() | joined).values()
+
+    return [[*header], *([*cells(rule)] for rule in rules)]
