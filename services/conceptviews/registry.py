@@ -13,6 +13,7 @@ from conceptviews_shared.messages.base import Job, Outputs
 from conceptviews_shared.validation import explain_invalid
 
 JOBS = {
+    "audit": "conceptviews.reporting.audit:audit_job",
     "analyze": "conceptviews.reporting.job:analyze_job",
     "repair": "conceptviews.auditing.job.repair_plan:repair_job",
     "diff": "conceptviews.auditing.job.change_plan:diff_job",

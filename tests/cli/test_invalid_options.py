@@ -10,7 +10,7 @@ MODEL = "analyze --out out --model m.keras --data images"
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("analyze --out out", "give a model and its data, or a view file"),
+        ("analyze --out out", "give a model and its data, a view file, or a table of predictions"),
         (
             "analyze --out out --model m.keras --data bucket:val",
             "bucket:val: only a server has a bucket; give --server",

@@ -69,7 +69,7 @@ def test_a_prefix_stays_in_the_bucket_and_out_of_the_stores_own_files(start_gate
 
 def test_a_faulty_job_is_told_its_fault(gateway):
     job = gateway.job("content")
-    assert refusal(gateway, {"kind": "analyze"}).endswith("its data, or a view file")
+    assert refusal(gateway, {"kind": "analyze"}).endswith("or a table of predictions")
     assert "seed: Input should be a finite" in refusal(gateway, {**job, "seed": float("nan")})
     assert refusal(gateway, {**job, "colour": 1}) == "colour: there is no such field"
     assert refusal(gateway, {**job, "\ud800": 1})

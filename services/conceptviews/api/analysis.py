@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from conceptviews.api.extraction import extract
 from conceptviews.client.in_memory import as_list, temporary_files
 from conceptviews.client.outputs import JobFiles
 from conceptviews.client.progress import print_closing
 from conceptviews.client.running import check_folder, run_job
+from conceptviews.extraction.estimators import is_estimator
 from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.heat import MAPPED_OBJECTS
@@ -46,13 +48,17 @@ def analyze(
     data: Any = None,
     *,
     view: Any = None,
+    predictions: Any = None,
     out: str | PathLike[str] | None = None,
     at: str | None = None,
     transform: Any = None,
     classes: Any = None,
     labels: Any = None,
     metadata: Any = None,
-    columns: Mapping[str, str | int] | None = None,
+    columns: Mapping[str, Any] | None = None,
+    threshold: float | None = None,
+    positive: Any = None,
+    groups: Any = None,
     preprocessing: Mapping[str, Any] | None = None,
     knowledge: Any = None,
     name_features: bool = False,
@@ -65,23 +71,31 @@ def analyze(
     server: str | None = None,
     progress: bool = True,
 ) -> Analysis:
-    """Analyse what classifiers have learned. `model`, `view` and `knowledge` also take lists.
+    """Analyse what classifiers have learned.
+
+    `model`, `view`, `predictions` and `knowledge` also take lists.
 
     Args:
-        model: A `torch.nn.Module`, a Keras model, or anything that `--model` takes. Or a dict with
-            that as its `source`, and any of the options of `extract`. A model in memory runs in
-            this process, and is left as it was.
+        model: A `torch.nn.Module`, a Keras model, a scikit-learn estimator, or anything that
+            `--model` takes. Or a dict with that as its `source`, and any of the options of
+            `extract`. A model in memory runs in this process, and is left as it was.
         data: The path of images, texts, a table or an `.npz`; a DataFrame of texts or paths; an
             array, a tensor or a list of texts or images `x`, or a pair `(x, y)`; a batched
             `tf.data.Dataset` or a `PyDataset`; or, for PyTorch, a Dataset or a DataLoader whose
-            batches are tuples or dicts.
+            batches are tuples or dicts. For an estimator, it is `X` or `(X, y)`.
         view: A `View`, a view file's path, or a dict of its arrays.
+        predictions: A table of labels and of a model's answers or scores, as a path or a DataFrame.
         out: A folder to save the report and the other files in.
         at: A layer whose output to analyse, in place of the input of the last one.
         transform: For a PyTorch model in memory: a function from a PIL image to a tensor, an
             image processor or a tokenizer. Models of timm and Transformers know their own.
         labels, metadata: Tables that are joined to the objects by name, as paths or DataFrames.
-        columns: The `text`, `label` and `object` columns of those tables, or of `data`.
+        columns: The `text`, `label` and `object` columns of those tables, or of `data`. Also the
+            `prediction` and `score` columns of `predictions`, and any to `ignore`.
+        threshold: With two classes, the score from which the positive one is predicted.
+        positive: The positive class of `predictions`. Unless given, the second in sorted order.
+        groups: A value for each row, or the name of a metadata column. Rows with the same value,
+            such as a patient's images, are not independent.
         classes: The names of the models' outputs: a list, a dict such as `id2label`, or a file.
         preprocessing: For images, any of `size`, `crop`, `interpolation`, `channels`,
             `pixel_range`, `mean` and `std`.
@@ -102,21 +116,29 @@ def analyze(
     """
     if not as_list(model) and (classes is not None or preprocessing or at or transform):
         raise BadInput("`classes`, `at`, `transform` and `preprocessing` apply to a model")
+    shared = {"classes": classes, "preprocessing": preprocessing, "at": at, "transform": transform}
+    models = [
+        shared | (dict(m) if isinstance(m, Mapping) else {"source": m}) for m in as_list(model)
+    ]
+    views = as_list(view)
+    if any(is_estimator(each.get("source")) for each in models):
+        known = {"labels": labels, "metadata": metadata, "threshold": threshold, "groups": groups}
+        views = [extract(each.pop("source"), data, **known, **each) for each in models] + views
+        # Those views hold all this by now.
+        models, data, labels, metadata, groups = [], None, None, None, None
     with temporary_files() as temporary:
-        shared = {"classes": classes, "preprocessing": preprocessing, "at": at}
-        shared |= {"transform": transform}
-        models = [
-            shared | (dict(m) if isinstance(m, Mapping) else {"source": m}) for m in as_list(model)
-        ]
         fields = dict(options or {})
         job = parse_job(
             fields
-            | temporary.tables(labels, metadata, columns)
+            | temporary.tables(labels, metadata, columns, groups)
             | {
                 "kind": "analyze",
                 "models": [temporary.model_input(**each) for each in models],
                 "data": temporary.data(data),
-                "views": [temporary.view(each) for each in as_list(view)],
+                "views": [temporary.view(each) for each in views],
+                "predictions": [temporary.predictions(each) for each in as_list(predictions)],
+                "threshold": threshold,
+                "positive": positive,
                 "knowledge": [temporary.table(each) for each in as_list(knowledge)],
                 "naming": {
                     "name_features": name_features,

@@ -8,6 +8,7 @@ import numpy as np
 from conceptviews.client.in_memory import temporary_files
 from conceptviews.client.running import run_in_this_process
 from conceptviews.client.staging import stage
+from conceptviews.extraction.estimators import estimator_view, is_estimator
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews.extraction.steps.views import extract_view, named_inputs
 from conceptviews_shared.errors import BadInput
@@ -28,6 +29,8 @@ def extract(
     labels: Any = None,
     metadata: Any = None,
     columns: Mapping[str, str | int] | None = None,
+    threshold: float | None = None,
+    groups: Any = None,
     preprocessing: Mapping[str, Any] | None = None,
     layer: str | None = None,
     weights: Any = None,
@@ -45,11 +48,13 @@ def extract(
     set's order, and a model in memory is left as it was.
 
     Args:
-        model: A `torch.nn.Module`, a Keras model, or anything that `--model` takes.
+        model: A `torch.nn.Module`, a Keras model, a scikit-learn estimator, or anything that
+            `--model` takes.
         data: As for `analyze`.
         at: A layer, as `named_modules()`, Keras or the ONNX graph names it. The view is its output,
             averaged over positions or tokens.
-        transform, classes, labels, metadata, columns, preprocessing: As for `analyze`.
+        transform, classes, labels, metadata, columns, threshold, groups, preprocessing: As for
+            `analyze`.
         layer: The last linear layer, where a model has several heads.
         weights: A checkpoint for `timm:`, `torchvision:` or `package.module:function`.
         device: `cpu`, `cuda`, `cuda:1` or `mps`, for a model that is loaded here.
@@ -64,6 +69,9 @@ def extract(
     """
     if data is None:
         raise BadInput("a model needs data to run on")
+    if is_estimator(model):
+        known = {"labels": labels, "metadata": metadata, "classes": classes, "groups": groups}
+        return warned(*estimator_view(model, data, threshold=threshold, name=name, **known))
     loading = {"weights": weights, "device": device, "precision": precision, "trust": trust}
     feeding = {"transform": transform, "preprocessing": preprocessing, "at": at, "layer": layer}
     with temporary_files() as temporary:
@@ -71,9 +79,8 @@ def extract(
         store = FolderStore(temporary.new_folder())
         fields = temporary.model_input(model, name=name, classes=classes, **loading, **feeding)
         source = stage(validated(ModelInput, **fields), store=store)
-        tables = stage(
-            validated(Tables, **temporary.tables(labels, metadata, columns)), store=store
-        )
+        fields = temporary.tables(labels, metadata, columns, groups)
+        tables = stage(validated(Tables, threshold=threshold, **fields), store=store)
         opened = temporary.opened(data, tables.columns_of_data())
 
         async def plan() -> Extracted:

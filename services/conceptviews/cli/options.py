@@ -15,6 +15,10 @@ def option(metavar: str, help: str, panel: str | None = None) -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel=panel)
 
 
+def number(metavar: str, help: str, panel: str | None = None) -> Any:
+    return Annotated[int | None, option(metavar, help, panel)]
+
+
 def text(metavar: str, help: str, panel: str | None = None) -> Any:
     """The annotation of an option that takes one value, and may be left out."""
     return Annotated[str | None, option(metavar, help, panel)]
@@ -67,6 +71,19 @@ TABLES = {
     "text_column": TextColumn,
     "label_column": LabelColumn,
     "object_column": text("COLUMN", "The names of the images, texts or rows.", _TABLES),
+    "group_column": text("COLUMN", "What related rows share, such as a patient's id.", _TABLES),
+    "ignore_column": repeatable("COLUMN", "A column that is to describe no slice.", _TABLES),
+    "threshold": text("X", "With two classes, the score from which a row is positive (0.5)."),
+}
+
+_ANSWERS = "A table of predictions"
+PREDICTIONS = {
+    "predictions": repeatable("TABLE", "Labels, and a model's answers or scores.", _ANSWERS),
+    "prediction_column": text("COLUMN", "The predicted classes.", _ANSWERS),
+    "score_column": repeatable("COLUMN", "The positive class's score, or each class's.", _ANSWERS),
+    "positive": text(
+        "CLASS", "The positive class. Unless given, the second when sorted.", _ANSWERS
+    ),
 }
 
 _MODEL = "Loading and feeding a model (unless given, as its publisher specifies)"
@@ -100,9 +117,13 @@ def given(**fields: object) -> dict[str, object]:
 
 
 def table_fields(options: Mapping[str, Any]) -> dict[str, object]:
-    """The fields of a job that the options in `TABLES` set."""
-    columns = given(**{role: options.get(f"{role}_column") for role in ("text", "label", "object")})
-    return given(labels=options.get("labels"), metadata=options.get("metadata"), columns=columns)
+    """The fields of a job that the options in `TABLES` and `PREDICTIONS` set."""
+    # A repeatable option that was left out is an empty tuple here.
+    values = {name: value or None for name, value in options.items()}
+    roles = ("text", "label", "object", "group", "ignore", "prediction", "score")
+    columns = given(**{role: values.get(f"{role}_column") for role in roles})
+    names = ("labels", "metadata", "predictions", "threshold", "positive")
+    return given(columns=columns, **{name: values.get(name) for name in names})
 
 
 def model_fields(options: Mapping[str, Any]) -> dict[str, object]:

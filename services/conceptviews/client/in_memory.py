@@ -79,9 +79,9 @@ class TemporaryFiles:
             return model
         if not is_keras(model):
             raise BadInput(
-                f"{type(model).__name__}: this is not a Keras model or a torch.nn.Module; "
-                "if it wraps one, as a pipeline does, pass that. For other frameworks, pass its "
-                "activations and weights as a view"
+                f"{type(model).__name__}: this is not a Keras model, a torch.nn.Module or a "
+                "scikit-learn estimator; if it wraps one, as a pipeline does, pass that. "
+                "For other frameworks, pass its predictions or its activations as a view"
             )
         if not model.built:
             raise BadInput(f"{model.name}: the model has no weights yet; train or load it first")
@@ -125,8 +125,13 @@ class TemporaryFiles:
             table["label"] = as_labels(as_array("y", labels), len(images), "y")
         return self._samples("data.jsonl", table)
 
-    def tables(self, labels: Any, metadata: Any, columns: Any) -> dict[str, Any]:
-        """Those fields of `Tables`."""
+    def tables(
+        self, labels: Any, metadata: Any, columns: Any, groups: Any = None
+    ) -> dict[str, Any]:
+        """Those fields of `Tables`. `groups` is a column's name, or a value for each row."""
+        columns = dict(columns or {})
+        if isinstance(groups, str):
+            columns["group"], groups = groups, None
         given = {"label": labels, "metadata": metadata}
         labels, metadata = (
             table
@@ -134,7 +139,18 @@ class TemporaryFiles:
             else self._samples(f"{name}.jsonl", table, name)
             for name, table in given.items()
         )
-        return {"labels": labels, "metadata": metadata, "columns": columns or {}}
+        groups = None if groups is None else self._values("groups.json", groups)
+        return {"labels": labels, "metadata": metadata, "columns": columns, "groups": groups}
+
+    def _values(self, name: str, values: Any) -> Path:
+        import pandas as pd
+
+        column = pd.Series(np.asarray(values.cpu() if hasattr(values, "cpu") else values).ravel())
+        column.to_json(path := self._file(name), orient="values", default_handler=str)
+        return path
+
+    def predictions(self, table: Any) -> Any:
+        return table if is_path(table) else self._samples("predictions.jsonl", table)
 
     def _samples(self, name: str, samples: Any, lone_column: str = "text") -> Path:
         """From a DataFrame, a dict of columns, one column, or texts and their labels."""

@@ -1,224 +1,29 @@
-"""The `analyze` job: a view of each model, every analysis that it allows, and the report."""
+"""The `analyze` job, which runs every analysis."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from math import ceil
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import Field, create_model, model_validator
-from pydantic.json_schema import SkipJsonSchema
+from pydantic import Field, create_model
 
-from conceptviews.extraction.steps.examples import heat_maps, thumbnails
-from conceptviews.extraction.steps.views import named_inputs, view_of
-from conceptviews.reporting.analyses import ANALYSES
-from conceptviews_shared.heat import MAPPED_OBJECTS, HeatMaps, MappedObjects
-from conceptviews_shared.messages.base import Artifact, Job, Outputs, Part
-from conceptviews_shared.messages.sources import AnyData, File, uploaded
-from conceptviews_shared.messages.views import (
-    CallersView,
-    ModelInput,
-    Predictions,
-    Tables,
-    Thumbnails,
-    ViewSource,
-)
-from conceptviews_shared.records import Record, Seed
-from conceptviews_shared.runtime.analyses import SECOND_MODEL, Analysis, Case
-from conceptviews_shared.runtime.artifacts import Stored
-from conceptviews_shared.runtime.plan import about, each, once, together
-from conceptviews_shared.runtime.steps import StepContext, step
-from conceptviews_shared.views.view import View
-
-if TYPE_CHECKING:
-    from conceptviews.reporting.page.frame import Presented
-    from conceptviews_shared.pages.presentation import Subject
-
-MAX_MODELS = 100
-THUMBNAIL_BYTES = 9_000_000
+from conceptviews.reporting import analyses
+from conceptviews.reporting.steps import ReportJob, report_on
+from conceptviews_shared.messages.base import Outputs
+from conceptviews_shared.messages.sources import File
 
 
-class AnalyzeInputs(Tables, Job):
-    """Analyse models on one data set, or view files, or both, and compare them."""
+class AnalyzeInputs(ReportJob):
+    """Analyse models on one data set, view files or tables of predictions, and compare them."""
 
     kind: Literal["analyze"] = "analyze"
-    models: list[ModelInput] = Field(default_factory=list, max_length=MAX_MODELS)
-    data: AnyData | None = None
-    views: list[File] = Field(default_factory=list, max_length=MAX_MODELS)
-    predictions: list[File] = Field(default_factory=list, max_length=MAX_MODELS)
-    """Tables with a row for each input: its label, and the model's answer or score."""
     knowledge: list[File] = Field(default_factory=list, max_length=100)
-    heat_maps: MappedObjects = MAPPED_OBJECTS
-    """How many of the images or texts shown may get heat maps. The models share them."""
-    seed: Seed = 0
-    extracted: SkipJsonSchema[list[CallersView]] = Field(default=[], max_length=MAX_MODELS)
-    """From a client that runs the models itself."""
-    only_examples: SkipJsonSchema[bool] = False
-    """For such a client: give only `MODEL/N.json`, the `ObjectList`s of what the report shows."""
-
-    def sources(self) -> list[ViewSource]:
-        tables = [Predictions(table=uploaded(each)) for each in self.predictions]
-        return [*self.extracted, *self.models, *map(uploaded, self.views), *tables]
-
-    @property
-    def heat_maps_of_each(self) -> int:
-        models = len(self.extracted) + len(self.models) + len(self.views) + len(self.predictions)
-        return ceil(self.heat_maps / models)
-
-    @model_validator(mode="after")
-    def _has_something_to_analyse(self) -> Self:
-        if not (self.models or self.views or self.predictions or self.extracted):
-            raise ValueError("give a model and its data, a view file, or a table of predictions")
-        if self.models and self.data is None:
-            raise ValueError("a model needs data to run on")
-        return self
 
 
 _OPTIONS: dict[str, Any] = {
-    name: (kind, kind()) for analysis in ANALYSES for name, kind in analysis.options.items()
+    name: (kind, kind()) for each in analyses.ANALYSES for name, kind in each.options.items()
 }
 AnalyzeJob: Any = create_model(
     "AnalyzeJob", __base__=AnalyzeInputs, __doc__=AnalyzeInputs.__doc__, **_OPTIONS
 )
 
 
-class Analysed(Record):
-    """What the analyses gave for one model, or for all models together."""
-
-    parts: dict[str, Part]
-    """Of each analysis that ran, by its name."""
-    lacking: dict[str, str]
-    """What each of the others needs."""
-
-    def files(self, prefix: str = "") -> dict[str, Artifact]:
-        return {prefix + name: f for part in self.parts.values() for name, f in part.files.items()}
-
-    def pictured(self) -> list[Artifact]:
-        return [part.pictured for part in self.parts.values() if part.pictured]
-
-
-async def analyze_job(job: AnalyzeJob, analyses: Sequence[Analysis] = ANALYSES) -> Outputs:
-    own = [one for one in analyses if SECOND_MODEL not in one.needs]
-    joint = [one for one in analyses if SECOND_MODEL in one.needs]
-
-    async def check(views: list[Artifact]) -> None:
-        await each(one.check(job, views) for one in analyses if one.check)
-
-    # An unreadable table should not wait for an hour of extraction to be found.
-    await check([])
-    inputs = await named_inputs(job.sources())
-
-    @once
-    async def case_of(name: str) -> Case:
-        view = view_of(inputs[name], name, job.data, job, bool(job.models or job.extracted))
-        return Case(job, name, await about(name, view))
-
-    async def across_models() -> Analysed:
-        cases = await each(map(case_of, inputs))
-        await check([case.view for case in cases])
-        lacking = {} if cases[1:] else dict.fromkeys((one.name for one in joint), SECOND_MODEL)
-        return await _run(joint, lambda one: one.plan(cases), lacking)
-
-    async def analyse(name: str) -> Analysed:
-        case = await case_of(name)
-
-        async def if_wanted(one: Analysis) -> Part | None:
-            return await one(case) if await case.wants(one) else None
-
-        lacking = {one.name: need for one in own if (need := case.lacks(one))}
-        return await about(name, _run(own, if_wanted, lacking))
-
-    across, analysed = once(across_models), once(analyse)
-
-    async def examples(position: int, name: str) -> list[Artifact]:
-        """The sections on all models show the first one's rows."""
-        own = (await analysed(name)).pictured()
-        return own if position else own + (await across()).pictured()
-
-    async def illustrate(position: int, name: str) -> tuple[Artifact | None, Artifact | None]:
-        """A model's thumbnails and heat maps."""
-        extracted, wanted = (await case_of(name)).extracted, await examples(position, name)
-        pictures = await about(name, thumbnails(extracted, wanted, THUMBNAIL_BYTES // len(inputs)))
-        if isinstance(source := inputs[name], CallersView):
-            return pictures, source.heat_maps
-        return pictures, await about(name, heat_maps(extracted, wanted, job.heat_maps_of_each))
-
-    if job.only_examples:
-        lists = enumerate(await each(map(examples, range(len(inputs)), inputs)))
-        return Outputs(
-            files={
-                f"{model}/{at:02}.json": one for model, own in lists for at, one in enumerate(own)
-            }
-        )
-    # Each model's own steps do not wait for those that need every view.
-    of_all, pictures = await together(across(), each(map(illustrate, range(len(inputs)), inputs)))
-    models, views = await each(map(analysed, inputs)), [(await case_of(n)).view for n in inputs]
-    report = await write_report(views, models, *zip(*pictures, strict=True), of_all, job.seed)
-    files = report.files | of_all.files()
-    for name, model in zip(inputs, models, strict=True):
-        files |= model.files(f"{name}/")
-    return Outputs(files=files)
-
-
-async def _run(
-    analyses: Sequence[Analysis],
-    run: Callable[[Analysis], Awaitable[Part | None]],
-    lacking: dict[str, str],
-) -> Analysed:
-    allowed = [one for one in analyses if one.name not in lacking]
-    parts = zip(allowed, await each(map(run, allowed)), strict=True)
-    return Analysed(parts={one.name: part for one, part in parts if part}, lacking=lacking)
-
-
-@step("writing the report")
-def write_report(
-    views: list[View],
-    models: list[Analysed],
-    pictures: list[Stored[Thumbnails] | None],
-    maps: list[Stored[HeatMaps] | None],
-    joint: Analysed,
-    seed: Seed,
-    context: StepContext,
-) -> Outputs:
-    from conceptviews.reporting.page.frame import analysis_report, analysis_result
-    from conceptviews_shared.pages.presentation import Subject
-
-    def results(analysed: Analysed) -> dict[str, Any]:
-        return {
-            one.name: context.store.get_message(analysed.parts[one.name].summary, one.result)
-            for one in ANALYSES
-            if one.name in analysed.parts
-        }
-
-    subjects, presented = [], []
-    for position, model in enumerate(models):
-        shown = pictures[position] or Thumbnails(images={})
-        subject = Subject(
-            views[position],
-            position,
-            len(models),
-            results(model),
-            shown.images,
-            shown.texts,
-            heat_maps=maps[position],
-        )
-        subjects.append(subject)
-        presented.append(_presented(subject, subject, subject.results, model.lacking))
-    of_all = _presented(None, subjects, results(joint), joint.lacking)
-    report, result = analysis_report(presented, of_all), analysis_result(presented, of_all, seed)
-    return context.outputs({"report.html": report, "result.json": result})
-
-
-def _presented(
-    subject: "Subject | None", shown: object, results: Mapping[str, Any], lacking: Mapping[str, str]
-) -> "Presented":
-    """`shown` is what the pages are about: the subject, or the list of all subjects."""
-    from conceptviews.reporting.page.frame import Presented
-    from conceptviews_shared.pages.presentation import Presentation
-
-    parts, left_out = [], []
-    for one in ANALYSES:
-        if one.page and one.name in results:
-            parts.append(one.present(shown, results[one.name]))
-        elif one.page and one.title and one.name in lacking:
-            parts.append(Presentation([], one.absent))
-            left_out.append(f"for lack of {lacking[one.name]}: {one.title}")
-    return Presented(subject, parts, left_out)
+async def analyze_job(job: AnalyzeJob) -> Outputs:
+    return await report_on(job, analyses.__name__)

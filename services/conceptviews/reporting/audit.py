@@ -1,0 +1,21 @@
+"""The `audit` job, which runs only the analyses that say where a model fails."""
+
+from typing import Literal
+
+from conceptviews.auditing.job.change_plan import changes
+from conceptviews.auditing.job.plan import audit
+from conceptviews.extraction.steps.views import view
+from conceptviews.reporting.steps import ReportJob, report_on
+from conceptviews_shared.messages.base import Outputs
+
+ANALYSES = (view, audit, changes)
+
+
+class AuditJob(ReportJob):
+    """Find where models fail, and which labels to check."""
+
+    kind: Literal["audit"] = "audit"
+
+
+async def audit_job(job: AuditJob) -> Outputs:
+    return await report_on(job, __name__)
