@@ -390,7 +390,12 @@ def test_probabilities_in_half_precision_can_still_fail_the_self_check(torch):
         extract(model, x, precision="bfloat16")
 
 
-def test_running_out_of_memory_is_no_bad_input(torch, model):
-    model.register_forward_hook(lambda *_: torch.empty(2**60, dtype=torch.uint8))
+def test_running_out_of_memory_halves_our_batches_and_is_no_bad_input(torch, model):
+    def allocate(module, inputs):
+        torch.empty(2**60 if len(inputs[0]) > 5 else 0, dtype=torch.uint8)
+
+    expected = evaluated(model)
+    model.register_forward_pre_hook(allocate)
+    np.testing.assert_allclose(extract(model, X).logits, expected, atol=1e-5)
     with pytest.raises(conceptviews.JobFailed, match="ran out of memory"):
-        extract(model, X)
+        extract(model, torch.utils.data.DataLoader(samples(torch), 8))

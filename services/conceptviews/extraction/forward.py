@@ -11,7 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conceptviews.extraction.models.network import HALF, Network, blamed_on, differ, padded_runs
+from conceptviews.extraction.models.network import (
+    HALF,
+    Network,
+    OutOfMemory,
+    blamed_on,
+    differ,
+    padded_runs,
+)
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Notice
 
@@ -45,12 +52,30 @@ class CheckedBatch(NamedTuple):
 
 
 def batch_size(shape: Sequence[int]) -> int:
-    """For objects of this shape. It never depends on the machine, so neither does rounding."""
+    """For objects of this shape. It is the same on every processor, and so is rounding."""
     return min(MAX_BATCH, max(1, BATCH_VALUES // math.prod(shape)))
 
 
 def checked_activations(network: Network, batch: Any) -> CheckedBatch:
-    """The object view of a batch: the tapped values, averaged over their positions."""
+    """The object view of a batch: the tapped values, averaged over their positions.
+
+    A batch of our own making is run in halves if memory runs out.
+    """
+    try:
+        return _checked_activations(network, batch)
+    except OutOfMemory:
+        if not isinstance(batch, np.ndarray | list) or not (half := len(batch) // 2):
+            raise
+    a, b = (checked_activations(network, part) for part in (batch[:half], batch[half:]))
+    return CheckedBatch(
+        np.concatenate([a.activations, b.activations]),
+        None if a.logits is None or b.logits is None else np.concatenate([a.logits, b.logits]),
+        max(a.self_check_error, b.self_check_error),
+        np.concatenate([a.output, b.output]),
+    )
+
+
+def _checked_activations(network: Network, batch: Any) -> CheckedBatch:
     failure = "it fails on this data"
     if isinstance(batch, np.ndarray):
         batch, failure = as_input(network, batch), f"it fails on input of shape {batch.shape}"
@@ -153,14 +178,17 @@ def _check_head(
     """Compare link(O Wᵀ + b) with `output`, and refuse a model for which they differ."""
     head, link = network.head, network.head.last_map.output
     # The view's own check names objects with NaN.
-    usable = np.isfinite(activations).all(axis=1) & np.isfinite(head.weights_bound)
+    usable = np.isfinite(activations).all(axis=1) & np.isfinite(head.largest_weights).all()
     activations, output = activations[usable], output[usable].astype(np.float64)
     if not len(activations):
         return 0.0
-    # Not BLAS, whose threads would go on spinning through the next forward pass.
-    logits = np.einsum("on,cn->oc", activations, head.weights).astype(np.float64) + head.bias
-    bound = np.linalg.norm(activations.astype(np.float64), axis=1) * head.weights_bound
-    slack = rounding * (bound[:, None] + np.abs(head.bias).max()) + 1e-6
+    # BLAS's threads would go on spinning through the next forward pass, unless that is on a GPU.
+    logits = np.einsum("on,cn->oc", activations, head.weights, optimize=network.on_gpu)
+    logits = logits.astype(np.float64) + head.bias
+    # The errors of a logit's terms are independent, and so add up as their squares do.
+    terms = np.linalg.norm(activations * head.largest_weights, axis=1, keepdims=True)
+    size = terms + np.abs(logits).max(axis=1, keepdims=True) + np.abs(head.bias).max()
+    slack = rounding * size + 1e-6
     if link == "other":
         errors = _prediction_errors(logits, output)[:, None]
     elif output.shape == logits.shape:

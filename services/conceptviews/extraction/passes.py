@@ -34,6 +34,8 @@ from conceptviews_shared.views.view import LinearHead
 # More would only take memory.
 PASSES_AT_ONCE = 2
 TEXTS_A_BATCH = 16
+# A GPU is kept busy only by batches that are this many times as large.
+_GPU_BATCHES = 8
 _EXAMPLES = 8
 
 Objects = np.ndarray | tuple[ImageReader, int] | list[str]
@@ -76,21 +78,25 @@ def run_network(
     if network.reads_texts != isinstance(objects, list):
         cause = "texts, and {} holds none" if network.reads_texts else "no texts, which {} holds"
         raise BadInput(f"{network.name}: it reads {cause.format(data_name)}")
-    batches: Iterable[Batch]
+    batches: Iterator[Batch]
     order, framing, flagged = None, None, asked != Preprocessing()
-    used = asked if flagged else None
+    used, scale = asked if flagged else None, _GPU_BATCHES if network.on_gpu else 1
     if isinstance(objects, list):
         if flagged:
             raise BadInput(f"{data_name}: it holds texts; leave out the options for images")
         # Texts of like length need little padding.
         count, order = len(objects), np.argsort(list(map(len, objects)), kind="stable")
-        batches = (Batch([objects[at] for at in run], {}) for run in _runs(order, TEXTS_A_BATCH))
+        batches = (
+            Batch([objects[at] for at in run], {}) for run in _runs(order, scale * TEXTS_A_BATCH)
+        )
     elif isinstance(objects, np.ndarray):
-        count, runs = len(objects), _runs(objects, batch_size(objects.shape[1:]))
+        count, runs = len(objects), _runs(objects, scale * batch_size(objects.shape[1:]))
         batches = (Batch(array_batch(run, network, asked, data_name), {}) for run in runs)
     else:
         (read, count), feed = objects, ImageFeed.of(network, asked, data_name)
         size, used = batch_size((*(feed.how.size or ()), feed.channels)), feed.how
+        if network.on_gpu:  # Small parts keep all the decoders busy.
+            size, scale = -(-size // 4), 4 * scale
         if network.transform and not flagged:
             batches = image_batches(read, count, size, threads, network.transform)
             used = network.preprocessing if network.preprocessing != Preprocessing() else None
@@ -98,6 +104,7 @@ def run_network(
                 framing = framing_of([(x, network.transform(x)) for x in first_images(read, count)])
         else:
             batches = image_batches(read, count, size, threads, feed.pixels, feed.batch)
+        batches = _joined(batches, scale)
     done = run_batches(network, batches, threads, lambda rows: progress(rows, count))
     done = done.described_as(preprocessing=used, framing=framing)
     return done if order is None else done.take(np.argsort(order))
@@ -179,6 +186,13 @@ def run_batches(
     if network.tap.head is None:
         return Pass(rows, skipped, described, _matrix(logits, filled))
     return Pass(rows, skipped, described.model_copy(update={"self_check_error": worst}))
+
+
+def _joined(batches: Iterator[Batch], count: int) -> Iterator[Batch]:
+    while parts := list(islice(batches, count)):
+        values = [each.values for each in parts if each.values is not None]
+        skipped = {place: cause for each in parts for place, cause in each.skipped.items()}
+        yield Batch(np.concatenate(values) if values[1:] else next(iter(values), None), skipped)
 
 
 def _runs(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:

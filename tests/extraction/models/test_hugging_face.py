@@ -291,7 +291,7 @@ def test_a_tokenizer_from_the_hub_gets_all_the_files_of_its_kind(own_hub, tmp_pa
         ("ConvNext", {"size": {"shortest_edge": 384}}),
         ("EfficientNet", {"include_top": True}),
         ("Levit", {}),
-        ("MobileViT", {}),
+        ("MobileViT", {"size": {"shortest_edge": 288}}),
     ],
 )
 def test_a_flag_replaces_one_setting_of_what_the_processor_really_does(tmp_path, kind, settings):

@@ -55,7 +55,7 @@ class Network:
     """Whether a batch is a list of texts, and no array."""
     classes: OutputNames | None = None
     rounding: float = FLOAT32
-    """How far its logits may be off through rounding, as a share of the largest possible one."""
+    """How far its logits may be off through rounding, as a share of their terms' size."""
     plain: Callable[[Any], np.ndarray] | None = None
     """The output for a batch of one, from the model called as its author would, with no hooks."""
     on_gpu: bool = False

@@ -40,9 +40,9 @@ class Head:
         return self.node.inputs[0]
 
     @cached_property
-    def weights_bound(self) -> float:
-        """The longest row of the weights. NaN if the head holds any."""
-        return float(np.linalg.norm(self.weights, axis=1).max() + 0 * self.bias.sum())
+    def largest_weights(self) -> NDArray[np.float64]:
+        """Each feature's, in size. NaN if the head holds any."""
+        return np.abs(self.weights).max(axis=0).astype(np.float64) + 0 * self.bias.sum()
 
 
 def find_head(graph: Graph, name: str, layer: str | None) -> Head | None:

@@ -33,7 +33,7 @@ from conceptviews_shared.errors import BadInput
 
 # The model is traced on so many objects.
 EXAMPLES = 3
-_HALVES = (torch.float16, torch.bfloat16)
+_HALVES = {torch.float16, torch.bfloat16}
 _TF32_SWITCHES = (torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.cudnn.rnn)
 _adopted: WeakSet[torch.nn.Module] = WeakSet()
 
@@ -133,7 +133,7 @@ def torch_network(
         _array(fed[:0]).dtype,
         tap,
         forward,
-        rounding=HALF if output.dtype in _HALVES else runner.rounding,
+        rounding=HALF if recorder.dtypes & _HALVES else runner.rounding,
         plain=lambda batch: _array(runner.run(runner.placed(arguments_of(batch)))[place]),
         on_gpu=runner.device.type != "cpu",
         reentrant=False,
@@ -188,8 +188,7 @@ class _Runner:
 
     @property
     def rounding(self) -> float:
-        if self._autocast or self._dtype in _HALVES:
-            return HALF
+        """Of its float32 operations."""
         return FLOAT32 if self.device.type == "cpu" or self._model in _adopted else TENSORFLOAT32
 
     def placed(self, arguments: Arguments) -> Arguments:

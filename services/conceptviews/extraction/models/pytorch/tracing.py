@@ -88,6 +88,7 @@ class Recorder(TorchFunctionMode):
         self.layers: dict[str, str] = {}
         """The innermost module in which each tensor was made."""
         self.module_outputs: dict[str, str] = {}
+        self.dtypes: set[torch.dtype] = set()
         self._inside = [""]
         self._counts: Counter[Any] = Counter()
 
@@ -106,6 +107,7 @@ class Recorder(TorchFunctionMode):
                 scaled = self._record("mul", [inputs[0], self._named(one - shift)])
                 name, inputs = "add", [scaled, self._named(shift)]
             for tensor in made:
+                self.dtypes.add(tensor.dtype)
                 self.names[tensor] = recorded = self._record(name, inputs)
                 self.turns[recorded] = func, self._counts[func]
                 self.shapes[recorded], self.calls[recorded] = (
