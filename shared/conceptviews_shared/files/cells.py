@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
+from warnings import catch_warnings
 
 import numpy as np
 
@@ -24,7 +25,7 @@ _NUMBER = (
     r"(?:[eE][-+]?\d{1,3})?"
 )
 _WHOLE = re.compile(r"(-?\d{1,18})([.,]0+)?(E\+0+)?")
-_DATE = re.compile(r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)?")
+_YEAR = re.compile(r"(19|20)\d\d[-/.]\w+[-/.]\d|\w+[-/. ]\w+,?[-/. ](19|20)\d\d\b")
 _YES, _NO = {"1", "true", "yes"}, {"0", "false", "no"}
 
 
@@ -40,31 +41,50 @@ def factorize(cells: Iterable[str]) -> tuple[np.ndarray, list[str]]:
     return codes, list(places)
 
 
-def typed_column(cells: Sequence[str] | np.ndarray) -> np.ndarray:
-    """Return cells of text as numbers, as dates in ISO form, or else as text, with gaps kept."""
+def typed_column(cells: Sequence[str] | np.ndarray, point: str = "") -> np.ndarray:
+    """Return cells of text as numbers, as dates or else as text, with their gaps kept.
+
+    `point` is the table's `decimal_mark`.
+    """
     if isinstance(cells, np.ndarray):
         with suppress(ValueError):  # The quick way for measurements, which hardly repeat.
             values = np.where(cells == "", "nan", cells).astype(np.float64)
             values[np.isinf(values)] = np.nan
-            if len(np.unique(values[values % 1 > 0])) > _MOST_CODES:
+            if len(np.unique(values[values % 1 > 0])) > _MOST_CODES and point != ",":
                 return values
         cells = cells.tolist()
     codes, distinct = factorize(cells)
-    numbers = read_numbers(distinct)
+    numbers = read_numbers(distinct, point)
     if numbers is not None and not _are_codes(distinct, numbers):
         whole = (numbers == numbers.round()).all() and np.abs(numbers).max() < 2**53
         return (numbers.astype(np.int64) if whole else numbers)[codes]
-    if any(map(_DATE.fullmatch, distinct[:100])):
+    if (dates := _dates(distinct)) is not None:
+        return dates[codes]
+    texts = [unicodedata.normalize("NFC", " ".join(c.split())[:MAX_CELL_LENGTH]) for c in distinct]
+    if 2 * len(texts) <= len(codes):
+        # Categories take their most usual spelling. In ids and short codes, letter case counts.
+        keys = [label_key(text) if len(text) > 2 else text for text in texts]
+        usual = {keys[at]: texts[at] for at in np.argsort(np.bincount(codes), kind="stable")}
+        texts = [usual[key] for key in keys]
+    return np.array(texts, object)[codes]
+
+
+def _dates(cells: Sequence[str]) -> np.ndarray | None:
+    """The dates, if all are written in one way and it is clear which is the day."""
+    first = next((cell for cell in cells if not is_missing(cell)), "")
+    if not _YEAR.match(first):
+        return None
+    import pandas as pd
+    from pandas.tseries.api import guess_datetime_format
+
+    with catch_warnings(action="ignore"):
+        guesses = {guess_datetime_format(first, dayfirst=each) for each in (False, True)} - {None}
+    given, readings = [None if is_missing(cell) else cell for cell in cells], []
+    for form in ["ISO8601"] if first[:4].isdecimal() else guesses:
         with suppress(ValueError):
-            dates = ["NaT" if is_missing(cell) else _date(cell) for cell in distinct]
-            return np.array(dates, "datetime64[s]")[codes]
-    return np.array([" ".join(cell.split())[:MAX_CELL_LENGTH] for cell in distinct], object)[codes]
-
-
-def _date(cell: str) -> str:
-    if not (date := _DATE.fullmatch(cell)):
-        raise ValueError(cell)
-    return date[1]
+            read = pd.to_datetime(given, format=form, utc=True).tz_localize(None)
+            readings.append(read.to_numpy().astype("datetime64[s]"))
+    return readings[0] if len(readings) == 1 else None
 
 
 def plain_column(column: "pd.Series") -> np.ndarray:
@@ -94,21 +114,27 @@ def plain_column(column: "pd.Series") -> np.ndarray:
     return np.array([text.replace("\xa0", " ").strip() for text in texts] + [""], object)[codes]
 
 
-def read_numbers(cells: Sequence[str], *, fractions: bool = False) -> np.ndarray | None:
+def decimal_mark(columns: Iterable[Sequence[str]]) -> str:
+    """The point or the comma, if some columns need it to be numbers and none needs the other."""
+    readings = ([mark for mark in ".," if _numbers(cells, mark) is not None] for cells in columns)
+    marks = {each[0] for each in readings if len(each) == 1}
+    return marks.pop() if len(marks) == 1 else ""
+
+
+def read_numbers(cells: Sequence[str], point: str = "") -> np.ndarray | None:
     """Return the values, with NaN for gaps, if all are numbers in 1,234.5 or in 1.234,5 style.
 
-    Where all that can be seen is 1,234, it could be either number, and is none, unless the cells
-    are known to be `fractions`.
+    Where all that can be seen is 1,234, it could be either number, and is none without a `point`.
     """
-    values, with_comma = _numbers(cells, ".", ","), None
-    if values is None or any("," in cell for cell in cells):
-        with_comma = _numbers(cells, ",", ".")
-    if values is not None and with_comma is not None:
-        return with_comma if fractions else None
-    return with_comma if values is None else values
+    values = _numbers(cells, point or ".")
+    if values is None:
+        return _numbers(cells, "." if point == "," else ",")
+    is_unclear = not point and any("," in c for c in cells) and _numbers(cells, ",") is not None
+    return None if is_unclear else values
 
 
-def _numbers(cells: Sequence[str], point: str, group: str) -> np.ndarray | None:
+def _numbers(cells: Sequence[str], point: str) -> np.ndarray | None:
+    group = "," if point == "." else "."
     is_number = re.compile(
         _NUMBER.replace("POINT", re.escape(point)).replace("GROUP", group)
     ).fullmatch

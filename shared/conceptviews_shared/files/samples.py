@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from conceptviews_shared.errors import BadInput, require_extra
 from conceptviews_shared.files.cells import (
     LABEL_SEPARATOR,
     as_flag,
+    decimal_mark,
     factorize,
     hold_several_labels,
     plain_column,
@@ -50,6 +52,11 @@ class SampleTable:
     asked: Columns
     has_index: bool = False
     """Whether the first column was the index of a DataFrame, and so names the rows."""
+
+    @cached_property
+    def point(self) -> str:
+        """The decimal mark of a spreadsheet, where its numbers show it."""
+        return decimal_mark(c[:200].tolist() for c in self.cells if isinstance(c, np.ndarray))
 
     def find(self, role: str) -> list[int]:
         """The places of the columns for a role of `USUAL_TITLES`: those asked for, or the usual."""
@@ -103,7 +110,11 @@ class SampleTable:
         """The column as a view's metadata holds it."""
         if isinstance(cells := self.cells[place], list):
             return typed_column(self._texts(place))
-        return typed_column(cells) if isinstance(cells, np.ndarray) else plain_column(cells)
+        return (
+            typed_column(cells, self.point)
+            if isinstance(cells, np.ndarray)
+            else plain_column(cells)
+        )
 
     def numbers(self, place: int) -> np.ndarray:
         """A column of scores, with NaN for its gaps. They may be percentages."""
@@ -323,7 +334,8 @@ def _as_text(value: Any) -> str:
 
 
 def _scores(cells: Sequence[str]) -> np.ndarray | None:
-    values = read_numbers([cell.rstrip("% ") for cell in cells], fractions=True)
+    point = "," if any("," in cell for cell in cells) else "."
+    values = read_numbers([cell.rstrip("% ") for cell in cells], point)
     return None if values is None else values / [100 if "%" in cell else 1 for cell in cells]
 
 

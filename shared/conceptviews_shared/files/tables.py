@@ -198,7 +198,7 @@ def _table(header: Row, body: Iterable[Row], name: str, *, has_remarks: bool) ->
     Among free text, a row of the right width that starts with "# " is a text, and no remark.
     """
     width, padding = len(header.cells), 0
-    lines, blank, chunks, chunk = [], [], [], list[list[str]]()
+    lines, blank, chunks, chunk = [], [], [], list[str]()
     for line, cells in body:
         if not "".join(cells).strip():
             blank += [line] * (len(cells) > 1)
@@ -218,8 +218,8 @@ def _table(header: Row, body: Iterable[Row], name: str, *, has_remarks: bool) ->
                 )
             cells = _padded(cells, width)
         lines.append(line)
-        chunk.append(cells)
-        if len(chunk) * width > _CHUNK_CELLS:
+        chunk += cells
+        if len(chunk) > _CHUNK_CELLS:
             chunks.append(_stripped(chunk, width))
             chunk.clear()
     grid = np.concatenate([*chunks, _stripped(chunk, width)])
@@ -229,8 +229,8 @@ def _table(header: Row, body: Iterable[Row], name: str, *, has_remarks: bool) ->
     return Table(titles, lines, grid if len(used) == width else grid[:, used], blank)
 
 
-def _stripped(rows: list[list[str]], width: int) -> np.ndarray:
-    return np.strings.strip(np.array(rows, np.dtypes.StringDType()).reshape(len(rows), width))
+def _stripped(cells: list[str], width: int) -> np.ndarray:
+    return np.strings.strip(np.array(cells, np.dtypes.StringDType())).reshape(-1, width)
 
 
 def _last_filled(cells: Sequence[str]) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from conceptviews_shared.files.cells import typed_column
+from conceptviews_shared.files.cells import decimal_mark, typed_column
 from conceptviews_shared.records import Notice
 from conceptviews_shared.views.labels import LabelledObjects
 
@@ -28,7 +28,8 @@ class Inventory:
 
     def columns(self, places: np.ndarray) -> dict[str, np.ndarray]:
         """The metadata of these objects as a view holds it. The place -1 has none."""
+        point = decimal_mark(cells[:200] for cells in self.metadata.values())
         return {
-            title: typed_column([cells[at] if at >= 0 else "" for at in places.tolist()])
+            title: typed_column([cells[at] if at >= 0 else "" for at in places.tolist()], point)
             for title, cells in self.metadata.items()
         }

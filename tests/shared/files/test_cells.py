@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from conceptviews import View
+from conceptviews_shared.files.cells import typed_column
+
+DAYS = np.array(["2024-01-05", "2024-02-13", "NaT"], "datetime64[s]")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024/01/05", "2024/02/13", ""],
+        ["05.01.2024", "13.02.2024", "NA"],
+        ["1/5/2024", "2/13/2024", ""],
+        ["5 Jan 2024", "13 Feb 2024", ""],
+    ],
+)
+def test_dates_are_read_wherever_it_is_clear_which_is_the_day(cells):
+    np.testing.assert_array_equal(typed_column(cells), DAYS)
+
+
+@pytest.mark.parametrize("cells", [["01/02/2024", "03/04/2024"], ["a", "A"] * 3, ["xYz", "xyz"]])
+def test_unclear_dates_short_codes_and_ids_stay_as_they_are(cells):
+    assert typed_column(cells).tolist() == cells
+
+
+def test_a_category_takes_its_most_usual_spelling():
+    cells = ["Privé"] * 5 + ["privé", "Privé.", "Prive\u0301"]
+    assert set(typed_column(cells)) == {"Privé"}
+
+
+@pytest.mark.parametrize(
+    "rows", ['label,score,gain\n1,0.5,"7,688"\n0,0.2,0', "label;score;gain\n1;0,5;7.688\n0;0,2;0"]
+)
+def test_the_other_columns_show_which_mark_groups_the_thousands(tmp_path, rows):
+    (tmp_path / "t.csv").write_text(rows)
+    assert View.from_table(tmp_path / "t.csv").columns["gain"].tolist() == [7688, 0]
