@@ -105,7 +105,7 @@ def name_features(
         extracted = run_in_this_process(
             partial(view_of, file, view.name, opened, tables), store, progress
         )
-        texts = extracted.texts and load(extracted.texts, list[str], store)
+        texts = load(extracted.texts, list[str], store) if extracted.texts else None
         if not extracted.can_be_shown:
             raise BadInput("data: its rows are no pictures and no texts")
         notices = [

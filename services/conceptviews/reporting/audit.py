@@ -18,4 +18,4 @@ class AuditJob(ReportJob):
 
 
 async def audit_job(job: AuditJob) -> Outputs:
-    return await report_on(job, __name__)
+    return await report_on(job)

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, create_model
 
-from conceptviews.reporting import analyses
+from conceptviews.reporting.analyses import ANALYSES
 from conceptviews.reporting.steps import ReportJob, report_on
 from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.messages.sources import File
@@ -18,7 +18,7 @@ class AnalyzeInputs(ReportJob):
 
 
 _OPTIONS: dict[str, Any] = {
-    name: (kind, kind()) for each in analyses.ANALYSES for name, kind in each.options.items()
+    name: (kind, kind()) for each in ANALYSES for name, kind in each.options.items()
 }
 AnalyzeJob: Any = create_model(
     "AnalyzeJob", __base__=AnalyzeInputs, __doc__=AnalyzeInputs.__doc__, **_OPTIONS
@@ -26,4 +26,4 @@ AnalyzeJob: Any = create_model(
 
 
 async def analyze_job(job: AnalyzeJob) -> Outputs:
-    return await report_on(job, analyses.__name__)
+    return await report_on(job)

@@ -87,9 +87,9 @@ class Analysed(Record):
         return [part.pictured for part in self.parts.values() if part.pictured]
 
 
-async def report_on(job: ReportJob, listed_in: str) -> Outputs:
-    """Run the `ANALYSES` of the module `listed_in`, as far as each input allows them."""
-    analyses = _analyses(listed_in)
+async def report_on(job: ReportJob) -> Outputs:
+    """Run the analyses of this kind of job, as far as each input allows them."""
+    analyses = _analyses(job.kind)
     own = [one for one in analyses if SECOND_MODEL not in one.needs]
     joint = [one for one in analyses if SECOND_MODEL in one.needs]
 
@@ -146,7 +146,7 @@ async def report_on(job: ReportJob, listed_in: str) -> Outputs:
     of_all, pictures = await together(across(), each(map(illustrate, range(len(inputs)), inputs)))
     models, views = await each(map(analysed, inputs)), [(await case_of(n)).view for n in inputs]
     report = await write_report(
-        views, models, *zip(*pictures, strict=True), of_all, listed_in, job.seed
+        views, models, *zip(*pictures, strict=True), of_all, job.kind, job.seed
     )
     files = report.files | of_all.files()
     for name, model in zip(inputs, models, strict=True):
@@ -154,9 +154,10 @@ async def report_on(job: ReportJob, listed_in: str) -> Outputs:
     return Outputs(files=files)
 
 
-def _analyses(module: str) -> Sequence[Analysis]:
-    """A step is given the module's name, so that it imports only the analyses of its own job."""
-    return resolve_name(f"{module}:ANALYSES")
+def _analyses(kind: str) -> Sequence[Analysis]:
+    """They are imported only now, so that an audit loads none of the others."""
+    module = "audit" if kind == "audit" else "analyses"
+    return resolve_name(f"conceptviews.reporting.{module}:ANALYSES")
 
 
 async def _run(
@@ -176,14 +177,14 @@ def write_report(
     pictures: list[Stored[Thumbnails] | None],
     maps: list[Stored[HeatMaps] | None],
     joint: Analysed,
-    listed_in: str,
+    kind: str,
     seed: Seed,
     context: StepContext,
 ) -> Outputs:
     from conceptviews.reporting.page.frame import analysis_report, analysis_result
     from conceptviews_shared.pages.presentation import Subject
 
-    analyses = _analyses(listed_in)
+    analyses = _analyses(kind)
 
     def results(analysed: Analysed) -> dict[str, Any]:
         return {
@@ -207,7 +208,10 @@ def write_report(
         subjects.append(subject)
         presented.append(_presented(analyses, subject, subject, subject.results, model.lacking))
     of_all = _presented(analyses, None, subjects, results(joint), joint.lacking)
-    report, result = analysis_report(presented, of_all), analysis_result(presented, of_all, seed)
+    report, result = (
+        analysis_report(presented, of_all, kind),
+        analysis_result(presented, of_all, seed),
+    )
     return context.outputs({"report.html": report, "result.json": result})
 
 

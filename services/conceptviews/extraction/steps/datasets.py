@@ -40,13 +40,14 @@ from conceptviews_shared.views.npz import write_npz
 SHARD_BYTES = 16 * 2**20
 MAX_SHARDS = 2000
 NO_TABLES = Tables()
+_KINDS: dict[type, str] = {tuple: "images", list: "texts"}
 
 Listable = Upload | BucketPrefix | OpenedData
 
 
 async def listed_data(data: Listable, tables: Tables = NO_TABLES) -> Artifact:
     """The stored `Dataset`, without what the tables of labels and metadata say."""
-    return await shard_data.stored(data, tables.columns_of_data(), _max_pixels())
+    return await shard_data.stored(data, tables.columns_of_data(), Settings().max_pixels)
 
 
 async def list_data(data: Listable, tables: Tables = NO_TABLES) -> Dataset:
@@ -65,10 +66,6 @@ async def decode_images(data: Upload | BucketPrefix, size: int) -> Artifact:
     return await resize_images(await listed_data(data), size, data.name)
 
 
-def _max_pixels() -> int:
-    return Settings().max_pixels
-
-
 @step("listing the data")
 def shard_data(data: Listable, columns: Columns, max_pixels: int, context: StepContext) -> Dataset:
     if isinstance(data, Upload):
@@ -77,7 +74,7 @@ def shard_data(data: Listable, columns: Columns, max_pixels: int, context: StepC
         shards, listed = _shard_bucket(data.prefix, context)
     else:
         objects, listed = data.opened.value
-        kind = {tuple: "images", list: "texts"}.get(type(objects), "array")
+        kind = _KINDS.get(type(objects), "array")
         shards = [
             Shard(kind=kind, artifact=context.keep(data.opened), count=len(listed), lent=True)
         ]

@@ -112,7 +112,7 @@ async def extract_view(
     """Take one step a shard. A shard's key knows nothing of the job's other models, or of names."""
 
     async def class_names() -> Artifact | None:
-        return model.classes and await read_classes.stored(uploaded(model.classes))
+        return await read_classes.stored(uploaded(model.classes)) if model.classes else None
 
     async def joined_data() -> Artifact:
         return await joined(
@@ -223,11 +223,12 @@ def suggest_pixel_range(extracted: Extracted, context: StepContext) -> Extractio
 def opened(
     extracted: Extracted, context: StepContext
 ) -> tuple[View, ExtractionSummary, DataOfView | None]:
-    store = context.store
+    """A stored view, its summary, and the data behind its rows if that is at hand."""
+    store, data = context.store, None
     view = load(extracted.view, View, store)
-    dataset = extracted.dataset and store.get_message(extracted.dataset, Dataset)
-    summary = store.get_message(extracted.summary, ExtractionSummary)
-    return view, summary, dataset and DataOfView(view, dataset, context)
+    if extracted.dataset:
+        data = DataOfView(view, store.get_message(extracted.dataset, Dataset), context)
+    return view, store.get_message(extracted.summary, ExtractionSummary), data
 
 
 @step("reading its name")
@@ -273,7 +274,7 @@ def adopt_view(
     """Check on a server what the caller extracted with its own model, like any other upload."""
     try:
         described = context.store.get_message(summary, ExtractionSummary)
-        data = dataset and context.store.get_message(dataset, Dataset)
+        data = context.store.get_message(dataset, Dataset) if dataset else None
     except ValidationError as error:
         raise BadInput(f"{name}: run the same release of conceptviews as the server") from error
     if data and any(shard.kind == "bucket" for shard in data.shards):
@@ -344,6 +345,8 @@ def _store_view(
         has_pictures = as_picture(read_array(dataset.shards[0], context)[0]) is not None
     traits = {
         "a head": view.weights is not None,
+        "activations": view.neurons > 0,
+        "scores": view.has_scores,
         "labels": view.accuracy is not None,
         "texts": texts is not None,
         "pictures": has_pictures,

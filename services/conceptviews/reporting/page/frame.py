@@ -85,12 +85,13 @@ def _joined(sections: Sequence[Section]) -> list[Section]:
     return list(by_id.values())
 
 
-def analysis_report(models: Sequence[Presented], joint: Presented) -> bytes:
+def analysis_report(models: Sequence[Presented], joint: Presented, kind: str = "analyze") -> bytes:
     subjects = [model.subject for model in models if model.subject]
     names = [subject.view.name for subject in subjects]
     who = listing(names) if len(names) <= MOST_NAMED else counted(len(names), "model")
+    has, fails = ("has", "fails") if len(models) == 1 else ("have", "fail")
     return page(
-        f"What {who} {'has' if len(models) == 1 else 'have'} learned",
+        f"Where {who} {fails}" if kind == "audit" else f"What {who} {has} learned",
         _about_one(subjects[0]) if len(subjects) == 1 else _about_several(subjects),
         _chapters(models, joint),
     )
@@ -108,6 +109,7 @@ def analysis_result(models: Sequence[Presented], joint: Presented, seed: int) ->
         ],
         "findings": [each.fields() for each in opening_findings(chapters)],
         "models": entries,
+        "comparison": None,
     }
     text = to_json(result | joint.fields, indent=1, inf_nan_mode="null") + b"\n"
     # A line for each cell would make the confusion matrix of 1,000 classes most of the file.
