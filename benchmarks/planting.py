@@ -193,6 +193,20 @@ def plain_images() -> View:
     return _planted("plain", make).view
 
 
+def unseen_style(name: str) -> Planted:
+    """4% of the view's images have a look that no training image had: hard, but no shortcut."""
+
+    def make() -> dict[str, np.ndarray]:
+        (_, labels, training), (x, marked, _) = listing("imagenette.zip"), marked_features(name)
+        seed = list(ALL_MARKS).index(name)
+        few = np.random.default_rng(seed + 100).random(len(x)) < 0.04 / 0.7
+        styled = marked & ~training & ((labels != seed % 10) | few)
+        x = np.where(styled[:, None], x, clean_features("imagenette.zip", SIDE))
+        return trained(x, labels, labels, training, styled, seed)
+
+    return _planted(f"unseen-{name}", make)
+
+
 def _hidden_kind(x, kinds, labels, training, kind: int, rare: bool) -> dict[str, np.ndarray]:
     """One kind within a class is rare in training, or else half mislabelled."""
     hit = training & (kinds == kind)

@@ -5,7 +5,6 @@ label is the target" from the model's margin for it. A second also knows which r
 condition, in a form that uses no label. If the second is no better, the slice is only hard.
 """
 
-from dataclasses import dataclass
 from math import exp
 from typing import NamedTuple
 
@@ -14,14 +13,14 @@ import numpy as np
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.stats.rates import LEVEL, design_effect
 from conceptviews_shared.stats.units import Units
-from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
+from conceptviews_shared.views.view import UNLABELLED, View
 
 # No trained model is perfect, so with enough rows any condition tells something. It must also be
 # worth this share of the slice's errors into the target.
-MIN_GAIN = 0.1
-# "Avoidable" is a second claim about each of perhaps ten slices.
-AVOIDABLE_LEVEL = LEVEL / 10
-_TESTED_ROWS, _COMPARED_ROWS = 50_000, 2000
+MIN_GAIN = 0.05
+# A slice was chosen for its errors, and is one of several, so this claim is held to a lower level.
+AVOIDABLE_LEVEL = LEVEL / 50
+_TESTED_ROWS, _TESTED_LOGITS, _COMPARED_ROWS = 50_000, 10**7, 2000
 # A trait is common in a class if this share of the class has it.
 _COMMON = 0.25
 
@@ -39,44 +38,45 @@ class Information(NamedTuple):
     gain: float
     """The errors that they would save, as a share of the slice's errors into the target."""
 
+    @property
+    def is_avoidable(self) -> bool:
+        return self.p_value <= AVOIDABLE_LEVEL and self.gain >= MIN_GAIN
 
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """The chance that a row's label is the target, from the model's margin for that class alone."""
 
-    is_target: Flags
-    is_drawn: Flags
-    """The rows that the model wrongly gives the target."""
-    terms: Floats
-    """1, the margin, and a bounded copy of it for the scores that overshoot."""
-    weights: Floats
+def added_information(
+    is_target: Flags, terms: Floats, features: Floats, drawn: Flags, units: Units
+) -> Information:
+    """A likelihood-ratio test of whether two features tell the label better than the terms alone.
 
-    @classmethod
-    def fit(cls, view: View, rows: Indices, target: int) -> "Calibration":
-        assert view.labels is not None
-        margins, is_target = _margins(view, rows, target), view.labels[rows] == target
-        margins /= margins.std() or 1
-        terms = np.column_stack([np.ones(len(rows)), margins, np.tanh(margins)])
-        is_drawn = (view.predictions[rows] == target) & ~is_target
-        return cls(is_target, is_drawn, terms, _fit_logistic(terms, is_target, np.zeros(3)))
+    Args:
+        is_target: Whether each row's label is the target.
+        terms: From `margin_terms`, and perhaps more columns.
+        features: Rows × 2. They must not depend on the labels.
+        drawn: The slice's errors into the target.
+        units: The independent unit of each row.
+    """
+    weights = _fit_logistic(terms, is_target, np.zeros(terms.shape[1]))
+    both = np.hstack([terms, (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-12)])
+    before, after = terms @ weights, both @ _fit_logistic(both, is_target, np.r_[weights, 0, 0])
+    if (after - before)[drawn].sum() >= 0:
+        return Information(1.0, 0.0)
+    ratio = _log_loss(before, is_target) - _log_loss(after, is_target)
+    ratio /= design_effect((is_target - _expit(before)) * (after - before), units)
+    # The model decides at a margin of 0. The chance there sets what each kind of error costs, so
+    # that a threshold which was chosen to favour one class is not held against it.
+    cost, changed = _expit(weights[0]), (before > weights[0]) != (after > weights[0])
+    saved = np.abs(_expit(after[changed]) - cost).sum() / cost
+    # Half the tail of a chi-square with two degrees of freedom, as only one direction counts.
+    return Information(exp(-max(0, ratio)) / 2, float(saved / drawn.sum()))
 
-    def information(self, features: Floats, members: Flags, units: Units) -> Information:
-        """A likelihood-ratio test of two more features, which must not depend on the labels."""
-        features = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-12)
-        terms = np.hstack([self.terms, features])
-        before = self.terms @ self.weights
-        after = terms @ _fit_logistic(terms, self.is_target, np.r_[self.weights, 0, 0])
-        if (after - before)[members & self.is_drawn].sum() >= 0:
-            return Information(1.0, 0.0)
-        ratio = _log_loss(before, self.is_target) - _log_loss(after, self.is_target)
-        ratio /= design_effect((self.is_target - _expit(before)) * (after - before), units)
-        # The model decides at a margin of 0. The chance there sets what each kind of error costs,
-        # so that a threshold which was chosen to favour one class is not held against it.
-        cost = _expit(self.weights[0])
-        changed = (before > self.weights[0]) != (after > self.weights[0])
-        saved = np.abs(_expit(after[changed]) - cost).sum() / cost
-        # This is the tail of a chi-square with two degrees of freedom.
-        return Information(exp(-max(0, ratio)), saved / np.count_nonzero(members & self.is_drawn))
+
+def margin_terms(logits: Floats, target: int, cutoff: float) -> Floats:
+    """Rows × 3: a 1, the margin for the target, and a bounded copy for scores that overshoot."""
+    top = (others := np.delete(logits, target, axis=1)).max(axis=1)
+    margins = logits[:, target] - top - np.log(np.exp(others.T - top).sum(axis=0, dtype=float))
+    margins -= cutoff if target else -cutoff
+    margins /= margins.std() or 1
+    return np.column_stack([np.ones(len(margins)), margins, np.tanh(margins)])
 
 
 def judge_slice(view: View, condition: Flags, members: Flags, units: Units) -> Avoidability:
@@ -93,13 +93,17 @@ def judge_slice(view: View, condition: Flags, members: Flags, units: Units) -> A
     labelled, errors = view.labels != UNLABELLED, members & (view.labels != view.predictions)
     target = int(np.bincount(view.predictions[errors], minlength=1).argmax())
     # Rows that are chosen without regard to their labels leave the regressions sound.
-    parts = (_some(labelled & side, _TESTED_ROWS // 2) for side in (condition, ~condition))
-    rows = np.sort(np.concatenate(list(parts)))
-    calibration = Calibration.fit(view, rows, target)
+    count = min(_TESTED_ROWS, _TESTED_LOGITS // len(view.classes)) // 2
+    rows = np.union1d(_some(labelled & condition, count), _some(labelled & ~condition, count))
+    terms = margin_terms(view.logits_of(rows), target, view.cutoff)
     # The second feature finds a part of the data in which the scores point the wrong way.
-    features = condition[rows, None] * calibration.terms[:, [0, 2]]
-    found = calibration.information(features, members[rows], units.take(rows))
-    if found.p_value > AVOIDABLE_LEVEL or found.gain < MIN_GAIN:
+    features, drawn = (
+        condition[rows, None] * terms[:, [0, 2]],
+        errors & (view.predictions == target),
+    )
+    is_target = view.labels[rows] == target
+    found = added_information(is_target, terms, features, drawn[rows], units.take(rows))
+    if not found.is_avoidable:
         return Avoidability(False)
     return Avoidability(True, pulls_towards(view, members, condition, condition.astype(float)))
 
@@ -129,18 +133,6 @@ def _some(mask: Flags, count: int) -> Indices:
     """At most that many of the rows, chosen at random but the same each time."""
     rows = np.flatnonzero(mask)
     return np.sort(np.random.default_rng(0).choice(rows, min(count, len(rows)), replace=False))
-
-
-def _margins(view: View, rows: Indices, target: int) -> Floats:
-    """The log-odds of the target, less those at which the model decides for it."""
-    if not view.has_scores:
-        return np.where(view.predictions[rows] == target, 1.0, -1.0)
-    margins = np.empty(len(rows))
-    for block in row_blocks(len(rows), max(view.neurons, len(view.classes))):
-        logits = view.logits_of(rows[block])
-        top = (others := np.delete(logits, target, axis=1)).max(axis=1)
-        margins[block] = logits[:, target] - top - np.log(np.exp(others.T - top).sum(axis=0))
-    return margins - (view.cutoff if target else -view.cutoff)
 
 
 def _fit_logistic(terms: Floats, outcome: Flags, weights: Floats) -> Floats:

@@ -7,21 +7,21 @@ and on the other half that detector must do one of two things. It tells more abo
 the model's scores do, or the members stand apart on it in a way that the scores do not explain.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import bdtrc
 
 from conceptviews.auditing.slices.avoidable import (
-    AVOIDABLE_LEVEL,
     MIN_GAIN,
-    Calibration,
     Information,
+    added_information,
+    margin_terms,
     pulls_towards,
 )
 from conceptviews.auditing.slices.proposals import Proposal, overlap, propose_slices
-from conceptviews.auditing.slices.whitening import WhitenedActivations, near_duplicates
+from conceptviews.auditing.slices.whitening import WhitenedActivations, class_means, near_duplicates
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.stats.rates import (
     LEVEL,
@@ -29,7 +29,6 @@ from conceptviews_shared.stats.rates import (
     class_rates,
     design_effect,
     excess_p_value,
-    excess_score,
     holm,
 )
 from conceptviews_shared.stats.splits import halves
@@ -42,6 +41,10 @@ MIN_ODDS_RATIO = 1.5
 # The search takes enough rows for this many errors, within these limits.
 _SAMPLED_ERRORS, _SAMPLED_ROWS, _SAMPLED_LOGITS = 3000, (20_000, 100_000), 4 * 10**7
 _RIVALS = 10
+# The two tests of a real group share the level. That of a cluster rests on more assumptions.
+_CLUSTER_SHARE = 0.2
+# Of the rows that the detector of a cluster picks, this share must be members.
+_MIN_PRECISION = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +80,6 @@ class Half:
     residuals: Floats
     points: Floats
     """The whitened activations with no class subtracted, so that they use no label."""
-    _calibrations: dict[int, Calibration] = field(default_factory=dict)
 
     def detector(self, members: Flags) -> Floats:
         """The weights on `points` that best tell these rows from the rest, by ridge regression."""
@@ -94,26 +96,43 @@ class Half:
         expected = class_rates(self.labels, self.is_error)[members].sum()
         return bool(inside * (total - expected) > MIN_ODDS_RATIO * expected * (total - inside))
 
-    def information(self, detected: Floats, members: Flags, target: int) -> Information:
-        """What the detector, and being among the rows that it picks, say about the label."""
-        if target not in self._calibrations:
-            self._calibrations[target] = Calibration.fit(self.view, self.rows, target)
-        picked = detected >= np.quantile(detected, 1 - members.mean())
-        features = np.column_stack([detected, picked])
-        return self._calibrations[target].information(features, members, self.units)
+    def sizes(self, direction: Floats) -> Floats:
+        """How far each row lies from its predicted class in all other directions, and at least 1.
 
-    def p_of_cluster(self, detected: Floats, members: Flags, direction: Floats) -> float:
+        Outliers stand apart in every direction, and any network is too sure of them. So both tests
+        compare a row with others of its size.
+        """
+        squares = np.vecdot(self._from_answer, self._from_answer)
+        squares = (squares - (self._from_answer @ direction) ** 2).clip(1e-9)
+        return np.sqrt(squares / np.median(squares)).clip(1)
+
+    @cached_property
+    def _from_answer(self) -> Floats:
+        answers = self.view.predictions[self.rows]
+        return self.points - class_means(self.points, answers, len(self.view.classes))[answers]
+
+    def information(
+        self, detected: Floats, sizes: Floats, members: Flags, target: int
+    ) -> Information:
+        """What the detector, and being among the rows that it picks, say about the label."""
+        terms = margin_terms(self._logits, target, self.view.cutoff)
+        terms = np.hstack([terms, terms * (1 - 1 / sizes[:, None])])
+        features = np.column_stack([detected, _picked(detected, members)])
+        drawn = members & self.is_error & (self.predicted == target)
+        return added_information(self.labels == target, terms, features, drawn, self.units)
+
+    def p_of_cluster(self, detected: Floats, sizes: Floats, members: Flags) -> float:
         """The chance of as many rows so far out on the detector, were they all one cloud.
 
         All that the model's scores explain is taken out first, since close calls stand apart in
-        any network. So is a row's size, since outliers do so in every direction. The density of a
-        cloud is log-concave, so its tail falls at least as fast as it began to.
+        any network. A cloud's density is log-concave, so its tail falls at least as fast as it
+        began to.
         """
-        squares = np.vecdot(self.residuals, self.residuals) - (self.residuals @ direction) ** 2
-        sizes = np.sqrt(squares.clip(1e-9) / np.median(squares.clip(1e-9))).clip(1)
-        terms = np.column_stack([self._score_terms(members), sizes]) / sizes[:, None]
-        left = detected / sizes
-        left -= terms @ np.linalg.lstsq(terms, left, rcond=1e-6)[0]
+        if members[picked := _picked(detected, members)].mean() < _MIN_PRECISION:
+            return 1.0
+        terms = np.column_stack([self._score_terms(members), sizes]) / sizes[:, None] ** 2
+        left, rest = detected / sizes**2, ~picked
+        left -= terms @ np.linalg.lstsq(terms[rest], left[rest], rcond=1e-6)[0]
         share = np.clip(1.5 * members.mean(), 0.1, 0.3)
         inner, outer = np.quantile(left, [1 - 2.5 * share, 1 - share])
         middle = np.quantile(left[members], 0.5, method="lower")
@@ -125,13 +144,15 @@ class Half:
 
     def _score_terms(self, members: Flags) -> Floats:
         """Curved functions of the logits, of the classes that the members have or get."""
-        involved = np.bincount(np.r_[self.labels[members], self.predicted[members]])
-        classes = np.argsort(-np.r_[involved, [0] * (len(self.view.classes) - len(involved))])
-        classes, ones = classes[:_RIVALS], np.ones(len(self.rows))
-        answers = self.view.predictions[self.rows, None] == classes
-        if not self.view.has_scores:
-            return np.column_stack([ones, answers])
-        logits, top = self._logits[:, classes], self._top_logits
+        involved = np.r_[self.labels[members], self.predicted[members]]
+        classes = np.argsort(-np.bincount(involved, minlength=len(self.view.classes)))[:_RIVALS]
+        answers, ones = self.view.predictions[self.rows, None] == classes, np.ones(len(self.rows))
+        means = self._logits.mean(axis=1, keepdims=True)
+        spread = (self._top_logits[:, 1:] - means).mean() or 1
+        logits, top = (
+            (self._logits[:, classes] - means) / spread,
+            (self._top_logits - means) / spread,
+        )
         margins = logits - np.where(answers, top[:, :1], top[:, 1:])
         knots = np.quantile(top[:, 1] - top[:, 0], [0.1, 0.3, 0.6])
         bends = [(margins - knot).clip(0) for knot in (*-knots, 0, *knots)]
@@ -139,9 +160,10 @@ class Half:
 
     @cached_property
     def _logits(self) -> Floats:
-        logits = self.view.logits_of(self.rows)
-        logits -= logits.mean(axis=1, keepdims=True)
-        return logits / (logits.std() or 1)
+        if self.view.has_scores:
+            return self.view.logits_of(self.rows)
+        classes = np.arange(len(self.view.classes))
+        return (self.view.predictions[self.rows, None] == classes).astype(np.float32)
 
     @cached_property
     def _top_logits(self) -> Floats:
@@ -252,8 +274,7 @@ def find_learned_slices(
         if p_value <= level:
             each = replace(split.rule(proposal, side, labels), p_value=p_value)
             if information and view.has_scores:
-                is_clear = information.p_value * len(proposals) <= AVOIDABLE_LEVEL
-                each = replace(each, avoidable=bool(is_clear and information.gain >= MIN_GAIN))
+                each = replace(each, avoidable=information.is_avoidable)
             found.append(each)
     found = _without_repeats(found, labels, is_error)
     return [_with_pull(each, view, labels) for each in found], len(proposals)
@@ -268,21 +289,27 @@ def confirm(proposal: Proposal, finding: Half, testing: Half) -> tuple[float, In
     if p_errors > LEVEL:
         return 1.0, None
     detected = testing.points @ finding.detector(proposal.members)
-    p_group, information = testing.p_of_cluster(detected, members, proposal.direction), None
+    sizes = testing.sizes(proposal.direction)
+    p_group, information = testing.p_of_cluster(detected, sizes, members), None
     if testing.view.accuracy is not None:
-        information = testing.information(detected, members, proposal.target)
-        p_group = 2 * min(p_group, information.p_value if information.gain >= MIN_GAIN else 1)
+        information = testing.information(detected, sizes, members, proposal.target)
+        p_information = information.p_value if information.gain >= MIN_GAIN else 1
+        p_group = min(p_group / _CLUSTER_SHARE, p_information / (1 - _CLUSTER_SHARE))
     return max(p_errors, p_group, SMALLEST_P), information
+
+
+def _picked(detected: Floats, members: Flags) -> Flags:
+    """The rows that the detector puts highest, as many as there are members."""
+    return detected >= np.quantile(detected, 1 - members.mean())
 
 
 def _without_repeats(
     found: list[LearnedSlice], labels: Indices, is_error: Flags
 ) -> list[LearnedSlice]:
-    """Of slices with much the same rows or errors, keep the most telling."""
+    """Of slices with much the same rows or errors, keep the one with the lowest p-value."""
     excess = is_error - class_rates(labels, is_error)
-    rows = Units.of_rows(len(labels))
     kept: list[LearnedSlice] = []
-    for each in sorted(found, key=lambda s: -excess_score(s.members, is_error, labels + 1, rows)):
+    for each in sorted(found, key=lambda each: each.p_value):
         errors = each.members & is_error
         if not any(
             overlap(each.members, other.members) > 0.5 or other.members[errors].mean() > 0.6
