@@ -17,8 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
-from conceptviews import BadInput, View
-from conceptviews.extraction.estimators import estimator_view
+from conceptviews import BadInput, View, extract
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -37,10 +36,6 @@ TEXTS = [
 ]
 TAGS = pd.DataFrame({"strong": WINE.alcohol > 13, "dark": WINE.hue < 1, "first": KINDS == 0}) * 1
 DIGITS, DIGIT = (each[:200] for each in load_digits(return_X_y=True))
-
-
-def extract(*arguments, **options):
-    return estimator_view(*arguments, **options)[0]
 
 
 def for_people(last):

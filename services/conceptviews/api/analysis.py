@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from conceptviews.api.extraction import extract
-from conceptviews.client.in_memory import as_list, temporary_files
+from conceptviews.client.in_memory import as_list, paired_with, temporary_files
 from conceptviews.client.outputs import JobFiles
 from conceptviews.client.progress import print_closing
 from conceptviews.client.running import check_folder, run_job
@@ -126,6 +126,7 @@ def analyze(
         views = [extract(each.pop("source"), data, **known, **each) for each in models] + views
         # Those views hold all this by now.
         models, data, labels, metadata, groups = [], None, None, None, None
+    data, labels, metadata, groups = paired_with(data, labels, metadata, groups)
     with temporary_files() as temporary:
         fields = dict(options or {})
         job = parse_job(

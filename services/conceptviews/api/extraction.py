@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from conceptviews.client.in_memory import temporary_files
+from conceptviews.client.in_memory import paired_with, temporary_files
 from conceptviews.client.running import run_in_this_process
 from conceptviews.client.staging import stage
 from conceptviews.extraction.estimators import estimator_view, is_estimator
@@ -74,6 +74,7 @@ def extract(
         return warned(*estimator_view(model, data, threshold=threshold, name=name, **known))
     loading = {"weights": weights, "device": device, "precision": precision, "trust": trust}
     feeding = {"transform": transform, "preprocessing": preprocessing, "at": at, "layer": layer}
+    data, labels, metadata, groups = paired_with(data, labels, metadata, groups)
     with temporary_files() as temporary:
         # The cache is left alone, since nothing that ran in this process could be reused.
         store = FolderStore(temporary.new_folder())

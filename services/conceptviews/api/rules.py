@@ -15,6 +15,7 @@ from conceptviews_shared.files.tables import read_table
 from conceptviews_shared.records import Tabular, validated, warned
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.views.class_names import ClassNames
+from conceptviews_shared.views.soundness import warn_about
 from conceptviews_shared.views.view import View
 
 
@@ -61,6 +62,8 @@ def find_rules(
     >>> rule.premise, rule.then, rule.significant
     (['n0'], 'flies', True)
     """
+    view.require_one_label("find_rules")
+    warn_about(view)
     options = validated(
         RuleOptions, depth=depth, beam_width=beam_width, rules_per_target=rules_per_target
     )

@@ -26,9 +26,11 @@ from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.messages.resources import Resource, lend
 from conceptviews_shared.messages.sources import Batches, OpenedData
 from conceptviews_shared.published import Published, names_a_function
+from conceptviews_shared.records import warned
 from conceptviews_shared.settings import Settings
-from conceptviews_shared.views.building import as_array
-from conceptviews_shared.views.labels import as_labels
+from conceptviews_shared.views.building import as_answers, as_array
+from conceptviews_shared.views.frames import paired_rows
+from conceptviews_shared.views.labels import as_labels, label_sets
 from conceptviews_shared.views.npz import write_npz
 from conceptviews_shared.views.view import View
 
@@ -122,7 +124,7 @@ class TemporaryFiles:
         for image, path in zip(images, table["path"], strict=True):
             image.save(path, compression="raw")
         if labels is not None:
-            table["label"] = as_labels(as_array("y", labels), len(images), "y")
+            table["label"] = _label_cells(labels, len(images))
         return self._samples("data.jsonl", table)
 
     def tables(
@@ -157,10 +159,10 @@ class TemporaryFiles:
         import pandas as pd
 
         if isinstance(samples, tuple) and lone_column == "text":
-            samples = {
-                key: as_array(key, each) if key == "label" else list(each)
-                for key, each in zip(("text", "label"), samples, strict=False)
-            }
+            texts, *labels = samples
+            samples = {"text": list(texts)}
+            if labels:
+                samples["label"] = _label_cells(labels[0], len(texts))
         elif not isinstance(samples, Mapping | pd.DataFrame):
             samples = {
                 lone_column: samples
@@ -171,8 +173,9 @@ class TemporaryFiles:
             table = pd.DataFrame(samples)
         except ValueError as error:
             raise BadInput(f"{Path(name).stem}: this is not a table ({error})") from error
-        if table.index.dtype.kind not in "iu" and "object" not in table:
-            table = table.rename_axis("object").reset_index()
+        title = table.index.name if table.index.dtype.kind in "iu" else "object"
+        if title and title not in table and table.index.nlevels == 1:
+            table = table.rename_axis(title).reset_index()
         # JSON, unlike CSV, leaves its reader nothing to guess.
         options = {"orient": "records", "lines": True, "date_format": "iso", "double_precision": 15}
         table.to_json(path := self._file(name), default_handler=str, **options)
@@ -214,7 +217,11 @@ class TemporaryFiles:
         return path
 
     def _arrays(self, name: str, arrays: Mapping[str, Any]) -> Path:
-        plain = {key: as_array(key, value) for key, value in arrays.items() if value is not None}
+        plain = {
+            key: (as_answers if key in ("y", "labels") else as_array)(key, value)
+            for key, value in arrays.items()
+            if value is not None
+        }
         write_npz(path := self._file(name), plain)
         return path
 
@@ -229,6 +236,40 @@ def temporary_files() -> Iterator[TemporaryFiles]:
         except BadInput as error:
             error.args = (re.sub(rf"{re.escape(folder)}\W\d+\W", "", str(error)),)
             raise
+
+
+def _label_cells(labels: Any, rows: int) -> np.ndarray:
+    """One cell for each row. A DataFrame of 0 and 1 gives the names of its columns."""
+    cells = as_labels(given := as_answers("y", labels), rows, "y")
+    titles = np.array(getattr(labels, "columns", ()), object)
+    if len(titles) < 2 or not isinstance(titles[0], str):
+        return cells
+    return (
+        titles[cells] if cells.dtype.kind == "i" else label_sets(titles[row == 1] for row in given)
+    )
+
+
+def paired_with(data: Any, labels: Any, metadata: Any, groups: Any) -> tuple[Any, Any, Any, Any]:
+    """Put what comes from pandas in the order of the data's index, if the data has one."""
+    inputs, *answers = data if isinstance(data, tuple) and len(data) == 2 else (data,)
+    if not hasattr(inputs, "iloc"):
+        return data, labels, metadata, groups
+    given = {
+        "y": next(iter(answers), None),
+        "labels": labels,
+        "metadata": metadata,
+        "groups": groups,
+    }
+    # A table of samples has names, by which another table is joined whatever its index.
+    is_named = not answers and is_samples(data) and inputs.ndim == 2
+    unnamed = {
+        key: value
+        for key, value in given.items()
+        if not (is_named and hasattr(value, "columns") and {*value.index} != {*inputs.index})
+    }
+    given |= warned(*paired_rows({"the data": inputs} | unnamed, None, "the data"))
+    data = (inputs, given["y"]) if answers else data
+    return data, given["labels"], given["metadata"], given["groups"]
 
 
 def is_path(value: Any) -> bool:

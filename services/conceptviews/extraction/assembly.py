@@ -38,6 +38,7 @@ def assemble(
         classes=tuple(known.names if known else map(str, range(done.outputs(head)))),
         objects=tuple(names[position] for position in kept.tolist()) if names else None,
         columns=data.columns(kept) or None,
+        multilabel=_is_multilabel(done.described, data),
     )
     notices = check_values(view, f"{name} on {data.name}")
     matched = match_labels(replace(data.labelled, labels=data.labelled.labels[kept]), known, view)
@@ -53,6 +54,14 @@ def assemble(
     return view.replace(
         labels=matched.labels, classes=classes, predictions=view.predictions
     ), summary
+
+
+def _is_multilabel(described: ExtractionSummary, data: Inventory) -> bool:
+    """What the model says of itself counts, then a softmax at its end, and then the labels."""
+    if described.multilabel is not None:
+        return described.multilabel
+    chooses_one = described.last_map and "softmax" in described.last_map.output
+    return data.labelled.has_several and not chooses_one
 
 
 def output_names(

@@ -1,15 +1,12 @@
 """Running a PyTorch model on a Dataset or DataLoader, and knowing which sample each row is."""
 
-from conceptviews.extraction.models.network import Transform
-from conceptviews.extraction.models.pytorch.running import EXAMPLES
-from functools import cached_property
 import inspect
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -24,9 +21,20 @@ from conceptviews.extraction.forward import checked_activations
 from conceptviews.extraction.loaders.batches import Collator, Split, Splitter
 from conceptviews.extraction.loaders.describing import Origins
 from conceptviews.extraction.loaders.sampling import BATCH_SIZE, Groups, Loader, loader_of
-from conceptviews.extraction.models.network import LoadOptions, Network, blamed_on, differ
+from conceptviews.extraction.models.network import (
+    LoadOptions,
+    Network,
+    Transform,
+    blamed_on,
+    differ,
+)
 from conceptviews.extraction.models.pytorch import feeding
-from conceptviews.extraction.models.pytorch.running import Arguments, torch_network, unwrapped
+from conceptviews.extraction.models.pytorch.running import (
+    EXAMPLES,
+    Arguments,
+    torch_network,
+    unwrapped,
+)
 from conceptviews.extraction.passes import Pass, first_images, run_batches
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import Columns
@@ -143,7 +151,7 @@ def _network_for(
     def traced(example: Arguments) -> Network:
         if feeding.is_tokenizer(transform) and "input_ids" in example.by_name:
             return feeding.text_network(module, options, transform, example)
-        classes = feeding.own_classes(module, options.name)
+        classes = feeding.own_classes(module)
         return torch_network(module, options, example, classes=classes)
 
     with suppress(BadInput):  # The first axis need not be that of the samples.
@@ -183,7 +191,9 @@ class _Run:
         gets the same answer there. So it does if padding that we added would change the answer.
         """
         indices, size = self.indices, min(BATCH_SIZE, max(map(len, self.loader.groups or ())))
-        some = [indices[at] for at in np.random.default_rng(0).permutation(len(indices))[: 3 * size]]
+        some = [
+            indices[at] for at in np.random.default_rng(0).permutation(len(indices))[: 3 * size]
+        ]
         groups = [some[at : at + size] for at in range(0, len(some), size)]
         singles = [[index] for index in groups[0]]
         once, again = (self._rows(singles[: feeding.TRIES_FOR_CHANCE], _inputs) for _ in range(2))

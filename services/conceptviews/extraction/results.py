@@ -37,6 +37,8 @@ class ExtractionSummary(Record):
     preprocessing: Preprocessing | None = None
     framing: Preprocessing | None = Field(default=None, exclude_if=lambda value: value is None)
     """The stretch or crop that a transform of the caller's own was seen to make."""
+    multilabel: bool | None = Field(default=None, exclude_if=lambda value: value is None)
+    """Whether each output is a label of its own, where the model says so."""
     labels: LabelMatching | None = None
     skipped: list[Skipped] = Field(default_factory=list)
     unmatched_rows: list[str] = Field(default_factory=list)

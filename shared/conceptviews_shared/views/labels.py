@@ -49,6 +49,11 @@ class LabelledObjects:
         labels = np.array([known.get(name, UNLABELLED) for name in names], np.int64)[places]
         return cls(classes, labels, values.dtype.kind == "i")
 
+    @property
+    def has_several(self) -> bool:
+        """Whether the classes are sets from `label_sets`, of which some hold several labels."""
+        return any(c.endswith(LABEL_SEPARATOR) and len(split_labels(c)) > 1 for c in self.classes)
+
     def through(self, outputs: Sequence[int]) -> np.ndarray:
         """Each object's output of the model, given each class's."""
         return np.array([*outputs, UNLABELLED], np.int64)[self.labels]
@@ -74,6 +79,15 @@ def match_labels(data: LabelledObjects, known: OutputNames | None, view: BaseVie
     names = tuple(known.names if known else map(str, range(len(view.classes))))
     if view.multilabel:
         return _match_several(data, names)
+    if data.has_several:
+        raise BadInput(
+            f"{view.name}: some rows have several labels, but the model chooses one class. "
+            "Keep the rows with one label, or give a multi-label model"
+        )
+    if data.classes and all(name.endswith(LABEL_SEPARATOR) for name in data.classes):
+        data = LabelledObjects.of(
+            np.array([name[:-1] for name in data.classes] + [""])[data.labels]
+        )
     if known and data.classes and (matched := _by_name(data, known)):
         return matched
     # A lone folder that is not one of the model's classes only wraps the images.

@@ -239,12 +239,12 @@ def test_an_outage_is_a_fault_to_retry_and_a_refusal_is_bad_input(own_hub, statu
         hub.pinned("hf:me/vit")
 
 
-@pytest.mark.parametrize(
-    ("problem", "cause"),
-    [("regression", "regression model"), ("multi_label_classification", "multi-label model")],
-)
-def test_a_model_whose_answer_is_not_its_largest_output_is_refused(tmp_path, problem, cause):
-    model, tokenizer = tiny.text_model(problem_type=problem), tiny.tokenizer()
+def test_a_regression_model_is_refused(tmp_path):
+    model, tokenizer, cause = (
+        tiny.text_model(problem_type="regression"),
+        tiny.tokenizer(),
+        "regress",
+    )
     with pytest.raises(BadInput, match=cause):
         conceptviews.extract(tiny.saved(tmp_path, model, tokenizer), ["a dog"])
     for data in (["a dog"], tokenizer(["a dog"], return_tensors="pt")):

@@ -50,17 +50,13 @@ def library_of(config: dict[str, Any], name: str) -> Literal["timm", "images", "
     raise BadInput(f"{name}: this is no classifier of images or of texts (its kind is {kind})")
 
 
-def check_problem_type(problem_type: str | None, name: str) -> None:
-    """Refuse a model of Transformers whose answer is not its largest output."""
+def check_problem_type(problem_type: str | None, name: str) -> bool | None:
+    """Refuse a regression model of Transformers, and say whether one is multi-label, if it says."""
     if problem_type == "regression":
         raise BadInput(
             f"{name}: it is a regression model, as its `problem_type` says, and no classifier"
         )
-    if problem_type == "multi_label_classification":
-        raise BadInput(
-            f"{name}: it is a multi-label model, as its `problem_type` says. Only models that "
-            "choose one class can be analysed"
-        )
+    return problem_type == "multi_label_classification" if problem_type else None
 
 
 def image_text_kind(config: dict[str, Any], name: str) -> Literal["both"]:

@@ -37,8 +37,10 @@ def load(path: Path, options: LoadOptions) -> Network:
     # Optimum leaves the configs of Transformers beside its export.
     if (path / CONFIG).is_file():
         config = json.loads((path / CONFIG).read_bytes())
-        hugging_face.check_problem_type(config.get("problem_type"), options.name)
+        several = hugging_face.check_problem_type(config.get("problem_type"), options.name)
         network = replace(network, classes=hugging_face.named_classes(config))
+        if len(config.get("id2label", "01")) > 1:  # A single output makes two classes.
+            network = network.described_as(multilabel=several)
     return _with_processor(network, path, options) if (path / PROCESSOR).is_file() else network
 
 

@@ -74,7 +74,7 @@ def module_network(
     model, example = unwrapped(model), options.example
     if not isinstance(model, torch.nn.Module):
         raise BadInput(f"{options.name}: this is a {type(model).__name__}, not a torch.nn.Module")
-    classes = own_classes(model, options.name)
+    classes = own_classes(model)
     if is_tokenizer(transform) or (
         isinstance(example, list) and not transform and not _channels(model)
     ):
@@ -184,7 +184,7 @@ def text_network(
         tokens = tokenizer(list(firsts), pairs, padding=bool(side), padding_side=side, **fit)
         return Arguments(kwargs={k: v for k, v in tokens.items() if k in takes or takes_any(takes)})
 
-    classes, probes = own_classes(model, options.name), [_PROBE[:4], _PROBE[:30], _PROBE]
+    classes, probes = own_classes(model), [_PROBE[:4], _PROBE[:30], _PROBE]
     network = torch_network(
         model, options, example or probes[-1:], encode, reads_texts=True, classes=classes
     )
@@ -238,13 +238,12 @@ def _longest(model: Any, tokenizer: Any) -> int | None:
     return min(tokenizer.model_max_length, positions) if positions > 0 else None
 
 
-def own_classes(model: Any, name: str) -> OutputNames | None:
-    """The names that a model of timm or Transformers gives its outputs, if they are classes."""
+def own_classes(model: Any) -> OutputNames | None:
+    """The names that a model of timm or Transformers gives its outputs."""
     if config := getattr(model, "pretrained_cfg", None):
         # timm leaves ImageNet's names out, and takes 1,000 unnamed classes to be them.
         return hugging_face.named_classes(config) or hugging_face.imagenet_classes()
     config = getattr(model, "config", None)
-    hugging_face.check_problem_type(getattr(config, "problem_type", None), name)
     return hugging_face.named_classes({"id2label": getattr(config, "id2label", None)})
 
 

@@ -13,6 +13,7 @@ import torch
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
+from conceptviews.extraction.models.hugging_face import check_problem_type
 from conceptviews.extraction.models.network import (
     FLOAT32,
     HALF,
@@ -104,6 +105,10 @@ def torch_network(
         raise BadInput(f"{options.name}: it returns no tensor that was computed from its input")
     graph = TorchGraph(recorder, list(filter(None, names)), model)
     tap = find_tap(graph, options.name, options.layer, options.at)
+    config = getattr(model, "config", None)
+    several = check_problem_type(getattr(config, "problem_type", None), options.name)
+    if getattr(config, "num_labels", 0) > 1:  # A single output makes two classes.
+        tap = replace(tap, described=tap.described.model_copy(update={"multilabel": several}))
     shape, place = recorder.shapes[tap.source], names.index(tap.output)
     if len(shape) < 2:
         raise BadInput(f"{options.name}: where the view is taken, it has no values for each object")
