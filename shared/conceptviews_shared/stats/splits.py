@@ -10,6 +10,7 @@ from conceptviews_shared.stats.units import Units
 
 # Units trade outcomes only with those whose size is within this factor of their own.
 _SIZE_STEP = 1.5
+_ENOUGH_UNITS = 10
 
 
 def folds(units: Units, strata: np.ndarray, count: int, seed: int) -> Indices:
@@ -54,12 +55,17 @@ def shuffled_outcomes(
 def _traded(
     outcome: Flags, classes: Indices, units: Units, count: int, random: np.random.Generator
 ) -> Iterator[np.ndarray]:
-    rates, draws = class_rates(classes, outcome), random.random(len(outcome))
+    bins, draws = _size_bins(units), random.random(units.count)[units.ids]
+    # If large units fail more than small ones, every shuffle would show that, and it would hide
+    # all other slices. So places are taken among units of like size, as far as there are enough.
+    cells = classes * (bins.max() + 1) + bins[units.ids]
+    alike = np.bincount(cells, 1 / units.sizes[units.ids])[cells]
+    rates = class_rates(classes, outcome)
+    rates += alike / (alike + _ENOUGH_UNITS) * (class_rates(cells, outcome) - rates)
     order = np.lexsort([random.random(len(outcome)), classes, units.ids])
     places = np.where(outcome, draws * rates, rates + draws * (1 - rates))[order]
     starts, owners = np.cumsum(units.sizes) - units.sizes, units.ids[order]
     along = (np.arange(len(order)) - starts[owners] + 0.5) / units.sizes[owners]
-    bins = _size_bins(units)
     blocks = classes[order][starts + units.sizes // 2] * (bins.max() + 1) + bins
     by_block, donors = np.argsort(blocks, kind="stable"), np.empty(units.count, np.int64)
     for _ in range(count):
