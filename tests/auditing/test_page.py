@@ -73,7 +73,7 @@ def test_a_reader_steps_from_a_slice_to_narrower_and_wider_concepts(analysed, ta
         tab.run(f"{buttons}.find((each) => each.innerText === {text!r}).click()")
 
     tab.open((analysed[0] / "report.html").as_uri())
-    tab.click(".slice a[data-explore*='site']")
+    tab.click(".slice a.explore[href*='site']")
     stands_at(SITE == ODD)
     assert tab.texts(".explorer h3") == [f"site is {ODD}"]
     step("class is c2")

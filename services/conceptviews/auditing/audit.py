@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from html import escape
 from typing import Any
 
 import numpy as np
 
-from conceptviews.auditing.features.dictionary import dictionary_sizes
 from conceptviews.auditing.labels.suspects import COLUMNS, Ranking, rank_labels
+from conceptviews.auditing.metrics.classes import confusion_cell, find_sink, weak_classes
 from conceptviews.auditing.metrics.metrics import metrics_of
-from conceptviews.auditing.results import AuditSummary, Metrics, Verdict
-from conceptviews.auditing.slices.describing import describe_doubt, describe_slice
-from conceptviews.auditing.slices.lattice import slice_lattice
-from conceptviews.auditing.slices.outcomes import Outcomes
-from conceptviews.auditing.slices.sink import find_sink
-from conceptviews.auditing.slices.slices import Discovery, find_slices
+from conceptviews.auditing.results import AuditSummary, IndependentUnit, Metrics, Verdict, WeakClass
+from conceptviews.auditing.slices.combined import Outcomes, SearchResult, find_slices
+from conceptviews.auditing.slices.description import describe_doubts, describe_slices, slice_lattice
+from conceptviews.auditing.slices.readable.conditions import Conditions, readable_conditions
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Tabular
+from conceptviews_shared.stats.rates import LEVEL
+from conceptviews_shared.stats.units import independent_units
+from conceptviews_shared.views.soundness import warn_about
 from conceptviews_shared.views.view import View
 
 
@@ -29,7 +30,7 @@ class Slices(Tabular, list[Any]):
         """A row for each group."""
         import pandas as pd
 
-        rows = [each.model_dump(exclude={"examples"}) for each in self]
+        rows = [each.model_dump(exclude={"examples", "folded"}) for each in self]
         return pd.DataFrame(
             rows, columns=None if rows else ["id", "conditions", "objects", "p_value"]
         )
@@ -42,8 +43,7 @@ class Audit:
     summary: AuditSummary
     _view: View
     ranking: Ranking | None
-    discovery: Discovery
-    outcomes: Outcomes
+    search: SearchResult
 
     @property
     def verdict(self) -> str:
@@ -59,6 +59,21 @@ class Audit:
     def slices(self) -> Slices:
         """The confirmed groups of errors. Each one's `members` are rows of the view."""
         return Slices(self.summary.slices)
+
+    @property
+    def weak_classes(self) -> list[WeakClass]:
+        """The classes with a very low recall."""
+        return self.summary.weak_classes
+
+    @property
+    def unit(self) -> IndependentUnit:
+        """What the tests took as independent: rows, groups, a column's values or distinct rows."""
+        return self.summary.unit
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The columns that gave no conditions, each with the reason."""
+        return self.summary.left_out
 
     @property
     def unsure_groups(self) -> Slices:
@@ -77,7 +92,10 @@ class Audit:
     def __repr__(self) -> str:
         groups = self.slices or self.unsure_groups
         lines = (f"  {g.id}: {' and '.join(g.conditions)} ({g.objects:,} objects)" for g in groups)
-        return "\n".join([f"Audit of {self._view.name}: {self.verdict}", *lines])
+        weak = (
+            f"  class {each.name} has a recall of {each.recall:.0%}" for each in self.weak_classes
+        )
+        return "\n".join([f"Audit of {self._view.name}: {self.verdict}", *lines, *weak])
 
     def _repr_html_(self) -> str:
         groups = self.slices or self.unsure_groups
@@ -89,49 +107,71 @@ class Audit:
 def audit(view: View, *, texts: Sequence[str] | None = None, seed: int = 0) -> Audit:
     """Find the groups on which a model fails, and the labels that may be wrong.
 
-    A slice has up to three conditions on class, metadata, words and features. One half of the
-    objects proposes it, and the other half tests it exactly: the p-value is the chance of as many
-    errors in it, were each class's errors dealt out at random. Only slices that pass at 5%, after
-    Holm's correction, are given. Without labels, the groups are those of low confidence.
+    Every slice of up to three conditions on class, metadata and words is scored on all rows. It
+    counts if it beats the best slice of shuffled errors at the 5% level. With activations, slices
+    on learned features are proposed by one half of the rows and tested on the other. Rows that
+    belong together count as one unit. Without labels, the groups are those of low confidence.
 
     Args:
-        view: objects × features, with a head or logits, and best with labels and metadata.
+        view: It needs only predictions, and is best with labels, scores and metadata.
         texts: The text of each object, if the words in them may be conditions too.
-        seed: Chooses the halves.
+        seed: Chooses the halves. Slices on metadata and words do not depend on it.
 
     >>> labels, site = np.arange(400) % 2, np.repeat(["a", "b", "c", "d"], 100)
     >>> predicted = np.where((site == "d") & (np.arange(400) % 3 == 0), 1 - labels, labels)
-    >>> logits, metadata = predicted - 0.5, {"site": site}
-    >>> audit(View(np.ones((400, 1)), logits=logits, labels=labels, metadata=metadata))
+    >>> audit(View(predictions=predicted, labels=labels, metadata={"site": site}))
     Audit of view: confirmed
       s1: site is d (100 objects)
     """
+    view.require_one_label("audit")
     if texts is not None and len(texts := list(texts)) != len(view):
         raise BadInput(f"texts: there are {len(texts):,} for {len(view):,} objects")
+    warn_about(view)
+    return audit_of(view, texts, seed)
+
+
+def audit_of(
+    view: View,
+    texts: Sequence[str] | None,
+    seed: int,
+    level: float = LEVEL,
+    conditions: Conditions | None = None,
+) -> Audit:
+    """The audit of a view that has been checked.
+
+    Audits of the same rows may share their `conditions`, and one budget by each taking a `level`.
+    """
+    if texts is None and view.texts is not None:
+        texts = view.texts.tolist()
     labelled = view.accuracy is not None
-    outcomes = Outcomes.errors(view, texts) if labelled else Outcomes.doubts(view, texts)
-    found = find_slices(outcomes, seed, first_feature=sum(dictionary_sizes(view)))
-    groups = {f"s{number}": group for number, group in enumerate(found.groups, 1)}
-    explained = reduce(np.logical_or, (g.members for g in found.groups), np.zeros(len(view), bool))
+    outcomes = Outcomes.errors(view) if labelled else Outcomes.doubts(view)
+    units = independent_units(view, outcomes.is_error, texts)
+    if conditions is None:
+        conditions = readable_conditions(view, texts, units)
+    found = find_slices(outcomes, conditions, units, seed, level)
+    explained, suspect = np.zeros((2, len(view)), bool)
+    for each in found.slices:
+        explained |= each.members
     ranking = rank_labels(view, seed, explained) if labelled else None
-    suspect = np.isin(np.arange(len(view)), ranking.flagged_rows if ranking else [])
-    nothing: Verdict = "too few errors to tell" if found.too_few else "no group beyond chance"
-    errors_in = {id: np.flatnonzero(each.members & outcomes.hit) for id, each in groups.items()}
-    unexplained = reduce(np.setdiff1d, errors_in.values(), np.flatnonzero(outcomes.hit))
+    suspect[ranking.flagged_rows if ranking else []] = True
+    nothing: Verdict = "too few errors to tell" if outcomes.too_few else "no group beyond chance"
     summary = AuditSummary(
-        verdict="confirmed" if groups else nothing,
+        verdict="confirmed" if found.slices else nothing,
         tested=found.tested,
-        errors=outcomes.hit.sum(),
-        slices=[
-            describe_slice(*each, found, outcomes, suspect) for each in groups.items() if labelled
-        ],
-        errors_in={id: rows.tolist() for id, rows in errors_in.items()},
-        sink=find_sink(view, unexplained) if labelled else None,
-        unsure_groups=[
-            describe_doubt(*each, found, outcomes) for each in groups.items() if not labelled
-        ],
-        lattice=slice_lattice(found, outcomes) if groups and labelled else None,
-        metrics=metrics_of(view) if labelled else None,
+        errors=outcomes.is_error.sum(),
+        unit=IndependentUnit.model_validate(units, from_attributes=True),
+        left_out=conditions.left_out,
+        slices=list(describe_slices(found.slices, outcomes, suspect)) if labelled else [],
+        errors_in={
+            f"s{number}": np.flatnonzero(each.members & outcomes.into(each.target)).tolist()
+            for number, each in enumerate(found.slices, 1)
+        },
+        weak_classes=list(weak_classes(outcomes, units, found.slices)) if labelled else [],
+        confusion_cells=[confusion_cell(*each, outcomes) for each in found.cells if labelled],
+        sink=find_sink(outcomes, units, outcomes.is_error & ~explained) if labelled else None,
+        unsure_groups=[] if labelled else list(describe_doubts(found.slices, outcomes)),
+        lattice=slice_lattice(found.slices, outcomes) if found.slices[1:] and labelled else None,
+        metrics=metrics_of(view, conditions.left_out) if labelled else None,
         suspects=ranking.summary(view) if ranking else None,
     )
-    return Audit(summary, view, ranking, found, outcomes)
+    return Audit(summary, view, ranking, found)

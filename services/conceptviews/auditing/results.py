@@ -6,7 +6,10 @@ from pydantic import Field
 
 from conceptviews_shared.fca.drawing import Diagram
 from conceptviews_shared.records import Record
+from conceptviews_shared.stats.units import UnitKind
 
+MOST_SLICES = 20
+"""Of those on readable conditions."""
 DRAWN_SLICES = 8
 Curve = list[tuple[float, float]]
 Verdict = Literal["confirmed", "no group beyond chance", "too few errors to tell"]
@@ -28,9 +31,11 @@ class ValueScore(Record):
     value: str
     objects: int
     accuracy: float
-    precision: float
+    precision: float | None
     """Of two classes the second's, and of more the mean over those that occur, as is `recall`."""
-    recall: float
+    recall: float | None
+    false_positive_rate: float | None
+    """Only for two classes. None also stands for 0 of 0, in these three."""
 
 
 class Metrics(Record):
@@ -41,12 +46,12 @@ class Metrics(Record):
     metadata: list[ValueScore]
     confusion: list[list[int]] | None = Field(repr=False)
     """Labels × predictions. None above 1,000 classes."""
-    calibration_error: float
-    """The mean gap between confidence and accuracy, over ten bins of confidence."""
-    calibration: Curve = Field(repr=False)
+    calibration_error: float | None = None
+    """The mean gap between confidence and accuracy, over ten bins. It needs probabilities."""
+    calibration: Curve | None = Field(None, repr=False)
     """Each bin's mean confidence, and its accuracy."""
     auc: float | None = None
-    """Only for two classes, as are the next three. The second class is the positive one."""
+    """Only for two classes with scores, as are the next three. The second class is positive."""
     average_precision: float | None = None
     roc: Curve | None = Field(None, repr=False)
     precision_recall: Curve | None = Field(None, repr=False)
@@ -61,6 +66,14 @@ class SliceExamples(Record):
     """Objects of the class that the slice pulls towards, in which its feature is strongest."""
 
 
+class FoldedSlice(Record):
+    """A slice that is beyond chance too, but adds little to the one that lists it."""
+
+    conditions: list[str]
+    objects: int
+    error_rate: float
+
+
 class Slice(Record):
     """A group of objects with more errors than their classes explain."""
 
@@ -68,15 +81,19 @@ class Slice(Record):
     conditions: list[str]
     implied: list[str]
     """What else holds for all its members: with `conditions`, its closed intent."""
+    mistaken_for: str | None
+    """If set, the test and the figures count only the errors into this class."""
     objects: int
     errors: int
     error_rate: float
     expected_error_rate: float
-    """Of objects of the same classes, in general."""
+    """Of all objects of the same classes."""
+    other_error_rate: float
+    """Of the objects of the same classes that lie outside it."""
     interval: tuple[float, float]
-    """95% for the error rate, from the half of the objects that did not find the slice."""
+    """95% for the error rate, allowing for the slice having been chosen among many."""
     p_value: float
-    """From that half too, and corrected for all the slices that were tested."""
+    """Corrected for all the slices that were tested."""
     significant: bool = True
     accuracy_gain: float
     """The accuracy on all other objects, less that on all."""
@@ -84,10 +101,14 @@ class Slice(Record):
     """Its commonest classes, with their members."""
     taken_for: dict[str, int]
     """The classes that most of its errors go to."""
+    avoidable: bool | None
+    """Whether the model could do better here with what it has. None where that cannot be told."""
     pulls_towards: str | None
-    """The class that its feature is common in, and draws its errors to."""
+    """If it is avoidable: the class that its trait is common in, and draws its errors to."""
     feature: str | None
     """The learned feature among its conditions."""
+    folded: list[FoldedSlice] = Field(repr=False)
+    """The first few."""
     suspect_labels: int
     """How many of its errors are flagged as suspect labels."""
     mostly_suspect_labels: bool
@@ -108,6 +129,40 @@ class UnsureGroup(Record):
     feature: str | None
     examples: SliceExamples = Field(repr=False)
     members: list[int] = Field(default_factory=list, exclude=True, repr=False)
+
+
+class WeakClass(Record):
+    """A class with a very low recall."""
+
+    name: str
+    objects: int
+    recall: float
+    interval: tuple[float, float]
+    other_recall: float
+    """The accuracy on all other classes."""
+    p_value: float
+    taken_for: dict[str, int]
+    explained_by: str | None
+    """A slice outside of which the class has under half of its error rate."""
+    errors: list[int] = Field(repr=False)
+
+
+class ConfusionCell(Record):
+    """Errors that look alike to the model, but share nothing that was found except its answer."""
+
+    label: str | None
+    """None if they are of several classes."""
+    predicted: str
+    errors: list[int] = Field(repr=False)
+
+
+class IndependentUnit(Record):
+    """What the tests and intervals count."""
+
+    kind: UnitKind
+    name: str | None
+    count: int
+    sentence: str
 
 
 class Sink(Record):
@@ -140,9 +195,14 @@ class AuditSummary(Record):
     tested: int
     errors: int
     """Or, without labels, unsure predictions."""
+    unit: IndependentUnit
+    left_out: dict[str, str]
+    """The columns that gave no conditions, each with the reason."""
     slices: list[Slice]
     errors_in: dict[str, list[int]]
     """Of each slice."""
+    weak_classes: list[WeakClass]
+    confusion_cells: list[ConfusionCell]
     sink: Sink | None
     unsure_groups: list[UnsureGroup]
     lattice: Diagram | None
@@ -157,7 +217,5 @@ class ObjectContext(Record):
     """By their kind. They are numbered through all kinds."""
     rows: list[int]
     intents: list[list[int]]
-    wrong: list[int]
-    """1 for an error, and else 0."""
     labelled: int
     """Of which `rows` may be a random sample."""

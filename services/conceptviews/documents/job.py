@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from conceptviews.auditing.job.plan import audit_stored
+from conceptviews.auditing.steps import audit_view
 from conceptviews.documents import steps
 from conceptviews.documents.options import ClassifierOptions, Recipe
 from conceptviews.documents.results import Contender
@@ -126,7 +126,7 @@ async def _evaluate(
 
     async def audit(name: Contender) -> Part:
         view, texts = await steps.collect_answers(read.corpus, results[name])
-        return await audit_stored(view, options.seed, texts)
+        return await audit_view(view, texts, options.seed)
 
     tried = await each(each(try_fold(name, i) for i in range(count)) for name in contenders)
     results = dict(zip(contenders, tried, strict=True))

@@ -3,8 +3,8 @@
 import time
 from typing import TYPE_CHECKING, Any
 
+from conceptviews.auditing.features.steps import features
 from conceptviews.auditing.job.naming_plan import model_labelled_knowledge
-from conceptviews.auditing.job.plan import features
 from conceptviews.explanation.results import (
     ClassPair,
     ConfusionStudy,

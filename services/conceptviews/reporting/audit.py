@@ -3,7 +3,7 @@
 from typing import Literal
 
 from conceptviews.auditing.job.change_plan import changes
-from conceptviews.auditing.job.plan import audit
+from conceptviews.auditing.steps import audit
 from conceptviews.extraction.steps.views import view
 from conceptviews.reporting.steps import ReportJob, report_on
 from conceptviews_shared.messages.base import Outputs

@@ -8,6 +8,7 @@ from decimal import Decimal
 from importlib.resources import files
 from pathlib import Path
 
+import numpy as np
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
@@ -44,6 +45,18 @@ def number(value: float | None) -> str:
 
 def counted(amount: int, one: str, many: str | None = None) -> str:
     return f"{amount:,} {one if amount == 1 else many or one + 's'}"
+
+
+def cell(value: object) -> str:
+    """A value of the user's table as they would write it, or a dash if it is missing."""
+    text = str(value)
+    if isinstance(value, np.datetime64):
+        text = str(np.datetime_as_string(value, "auto")).replace("T", " ")
+    elif isinstance(value, float | np.floating):
+        text = text.removesuffix(".0")
+    if not text or value != value:
+        return MISSING
+    return text if len(text) <= 80 else f"{text[:79]}…"
 
 
 def mention(name: str) -> str:
@@ -96,7 +109,7 @@ class PageFolder:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        writers = share, percent, count, number, counted, mention, listing, prose, p_value
+        writers = share, percent, count, number, counted, cell, mention, listing, prose, p_value
         self._templates.filters.update({write.__name__: write for write in writers})
         self._templates.globals["zip"] = zip
         compact = {"separators": (",", ":"), "ensure_ascii": False}

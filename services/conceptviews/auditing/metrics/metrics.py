@@ -1,18 +1,16 @@
-"""The standard figures of a classifier, from scikit-learn."""
+"""The standard figures of a classifier.
 
-import warnings
-from collections import Counter
-from collections.abc import Iterator
+They are scikit-learn's, and are tested against it. Importing it would take longer than an audit.
+"""
+
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
-from sklearn import metrics
-from sklearn.calibration import calibration_curve
 
 from conceptviews.auditing.results import ClassScore, Curve, Metrics, ValueScore
-from conceptviews.auditing.slices.conditions import metadata_groups
-from conceptviews.auditing.slices.outcomes import Flags, Floats
+from conceptviews.auditing.slices.readable.conditions import metadata_groups
+from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.views.view import UNLABELLED, View
 
 MOST_CLASSES_IN_MATRIX = 1000
@@ -20,38 +18,38 @@ _BINS = 10
 _CURVE_POINTS = 200
 
 
-def metrics_of(view: View) -> Metrics:
+def metrics_of(view: View, left_out: Collection[str] = ()) -> Metrics:
+    """Of the labelled rows, and of each value of the metadata columns that are not `left_out`."""
     assert view.labels is not None
     known = view.labels != UNLABELLED
     labels, predicted, count = view.labels[known], view.predictions[known], len(view.classes)
-    confidence = np.concatenate([softmax(view.logits_of(b), 1).max(axis=1) for b in view.blocks()])
-    confidence, right = confidence[known].astype(float).clip(0, 1), labels == predicted
-    accuracies, confidences = calibration_curve(right, confidence, pos_label=True, n_bins=_BINS)
-    sizes = np.unique(
-        np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], confidence), return_counts=True
-    )[1]
-    with warnings.catch_warnings(action="ignore"):  # Of many classes, and of absent ones.
-        precision, recall, _, objects = metrics.precision_recall_fscore_support(
-            labels, predicted, labels=np.arange(count), zero_division=np.nan
-        )
-        confusion = None
-        if count <= MOST_CLASSES_IN_MATRIX:
-            confusion = metrics.confusion_matrix(
-                labels, predicted, labels=np.arange(count)
-            ).tolist()
-        by_value = list(_by_value(view, known))
+    sizes, precision, recall = _by_class(labels, predicted, count)
+    confusion = None
+    if count <= MOST_CLASSES_IN_MATRIX:
+        cells = np.bincount(labels * count + predicted, minlength=count**2)
+        confusion = cells.reshape(count, count).tolist()
+    is_ranked = view.has_scores and count == np.count_nonzero(sizes) == 2
     return Metrics(
-        accuracy=right.mean(),
+        accuracy=np.mean(labels == predicted),
         classes=[
             ClassScore(name=name, objects=size, precision=_known(p), recall=_known(r))
-            for name, size, p, r in zip(view.classes, objects, precision, recall, strict=True)
+            for name, size, p, r in zip(view.classes, sizes, precision, recall, strict=True)
         ],
-        metadata=by_value,
+        metadata=list(_by_value(view, known, left_out)),
         confusion=confusion,
-        calibration_error=np.average(np.abs(accuracies - confidences), weights=sizes),
-        calibration=_curve(confidences, accuracies),
-        **_of_two_classes(view, known) if count == len(set(labels)) == 2 else {},
+        **_calibration(view, known) if view.has_probabilities else {},
+        **_curves(labels == 1, view.logits[known] @ [-1.0, 1.0]) if is_ranked else {},
     )
+
+
+def _by_class(labels: Indices, predicted: Indices, count: int) -> tuple[Indices, Floats, Floats]:
+    """Each class's size, precision and recall. NaN stands for 0 of 0."""
+    sizes, answers, right = (
+        np.bincount(each, minlength=count)
+        for each in (labels, predicted, labels[labels == predicted])
+    )
+    with np.errstate(invalid="ignore"):
+        return sizes, right / answers, right / sizes
 
 
 def _known(value: float) -> float | None:
@@ -63,46 +61,69 @@ def _curve(x: Floats, y: Floats) -> Curve:
     return list(zip(x[kept].round(4).tolist(), y[kept].round(4).tolist(), strict=True))
 
 
-def _of_two_classes(view: View, known: Flags) -> dict[str, Any]:
-    labels, scores = np.asarray(view.labels)[known], view.logits[known] @ [-1.0, 1.0]
-    precision, recall, _ = metrics.precision_recall_curve(labels, scores)
+def _calibration(view: View, known: Flags) -> dict[str, Any]:
+    """The probability of the predicted class, against how often that is right."""
+    confidence = np.empty(len(view))
+    for block in view.blocks():
+        logits = view.logits_of(block)
+        chances = np.exp(logits - logits.max(axis=1, keepdims=True))
+        confidence[block] = chances[np.arange(len(chances)), view.predictions[block]] / chances.sum(
+            1
+        )
+    confidence, right = confidence[known], (view.labels == view.predictions)[known]
+    bins = np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], confidence)
+    sizes = np.bincount(bins)
+    said, seen = (np.bincount(bins, e)[sizes > 0] / sizes[sizes > 0] for e in (confidence, right))
+    error = np.average(np.abs(said - seen), weights=sizes[sizes > 0])
+    return {"calibration_error": error, "calibration": _curve(said, seen)}
+
+
+def _curves(is_positive: Flags, scores: Floats) -> dict[str, Any]:
+    """The ROC and precision-recall curves, with a point for each distinct score."""
+    ranks = np.unique(-scores, return_inverse=True)[1]
+    found, false = (np.r_[0, np.bincount(ranks, e).cumsum()] for e in (is_positive, ~is_positive))
+    recall, false_rate = found / found[-1], false / false[-1]
+    precision = np.r_[1, found[1:] / (found + false)[1:]]
     return {
-        "auc": metrics.roc_auc_score(labels, scores),
-        "average_precision": metrics.average_precision_score(labels, scores),
-        "roc": _curve(*metrics.roc_curve(labels, scores)[:2]),
-        "precision_recall": _curve(recall[::-1], precision[::-1]),
+        "auc": np.trapezoid(recall, false_rate),
+        "average_precision": np.diff(recall) @ precision[1:],
+        "roc": _curve(false_rate, recall),
+        "precision_recall": _curve(recall, precision),
     }
 
 
-def _by_value(view: View, known: Flags) -> Iterator[ValueScore]:
-    for column, value, members in metadata_groups(view.columns or {}):
-        if not (members := members & known).any():
+def _by_value(view: View, known: Flags, left_out: Collection[str]) -> Iterator[ValueScore]:
+    columns = {name: each for name, each in (view.columns or {}).items() if name not in left_out}
+    for column, value, members in metadata_groups(columns):
+        if not len(rows := np.flatnonzero(members & known)):
             continue
-        labels, predicted = np.asarray(view.labels)[members], view.predictions[members]
-        counted = [1] if len(view.classes) == 2 else np.unique(labels)
-        precision, recall, *_ = metrics.precision_recall_fscore_support(
-            labels, predicted, labels=counted, average="macro", zero_division=0
+        labels, predicted = np.asarray(view.labels)[rows], view.predictions[rows]
+        sizes, precision, recall = _by_class(labels, predicted, len(view.classes))
+        figures = np.nan_to_num(precision[sizes > 0]).mean(), recall[sizes > 0].mean(), np.nan
+        if len(view.classes) == 2:
+            figures = precision[1], recall[1], 1 - recall[0]
+        yield ValueScore(
+            column=column,
+            value=value,
+            objects=len(rows),
+            accuracy=np.mean(labels == predicted),
+            precision=_known(figures[0]),
+            recall=_known(figures[1]),
+            false_positive_rate=_known(figures[2]),
         )
-        figures = {
-            "accuracy": np.mean(labels == predicted),
-            "precision": precision,
-            "recall": recall,
-        }
-        yield ValueScore(column=column, value=value, objects=len(labels), **figures)
 
 
 def score_table(scores: Metrics) -> Iterator[tuple[object, ...]]:
-    yield "column", "value", "objects", "accuracy", "precision", "recall"
-    yield from (
-        ("class", c.name, c.objects, c.recall, c.precision, c.recall) for c in scores.classes
-    )
+    yield tuple(ValueScore.model_fields)
+    for each in scores.classes:
+        yield "class", each.name, each.objects, each.recall, each.precision, each.recall, None
     yield from (tuple(dict(each).values()) for each in scores.metadata)
 
 
 def confusion_table(view: View) -> Iterator[tuple[object, ...]]:
     """The cells of the confusion matrix that are not 0."""
     yield "label", "predicted", "objects"
-    cells = Counter(zip(np.asarray(view.labels).tolist(), view.predictions.tolist(), strict=True))
-    for (label, predicted), objects in sorted(cells.items()):
-        if label != UNLABELLED:
-            yield view.classes[label], view.classes[predicted], objects
+    labels, count = np.asarray(view.labels), len(view.classes)
+    cells = (labels * count + view.predictions)[labels != UNLABELLED]
+    for cell, objects in zip(*np.unique(cells, return_counts=True), strict=True):
+        yield view.classes[cell // count], view.classes[cell % count], int(objects)

@@ -1,34 +1,45 @@
-"""The lattice of the objects, one concept at a time. The browser works each one out."""
+"""The lattice of the rows, one concept at a time. The browser works each one out."""
 
 from itertools import chain
 
+import numpy as np
+
 from conceptviews.auditing.page import here
 from conceptviews.auditing.results import ObjectContext
-from conceptviews_shared.pages.page import Section
-from conceptviews_shared.pages.presentation import Presentation, Subject
+from conceptviews_shared.pages.presentation import Presentation, Section, Subject
 
-# An object weighs about 50 bytes of the report.
-_REPORT_OBJECTS = 40_000
+# A row weighs about 70 bytes of the report.
+_REPORT_ROWS = 40_000
+_PICTURES_OF_A_FEATURE = 3
 
 
 def present(subject: Subject, context: ObjectContext) -> Presentation:
-    every = -(-len(context.rows) * subject.among // _REPORT_OBJECTS)
-    data = {key: getattr(context, key)[::every] for key in ("rows", "intents", "wrong")}
-    shown = subject.showable(data["rows"])
-    if not shown:
-        data["names"] = [subject.object_name(row) for row in data["rows"]]
-    data["suggested"] = {
-        attribute: each.name
-        for attribute in chain(*context.attributes.values())
-        for each in subject.suggested("features", attribute.removesuffix(" is active"))[:1]
+    view, every = subject.view, -(-len(context.rows) * subject.among // _REPORT_ROWS)
+    rows, profiles = context.rows[::every], getattr(subject.results.get("features"), "profiles", ())
+    strongest = {
+        f"{each.name} is active": subject.showable(each.strongest)[:_PICTURES_OF_A_FEATURE]
+        for each in profiles
+        if subject.pictures
     }
-    body = here.render(
-        "explorer.html",
-        subject=subject,
-        context=context,
-        shown=shown,
-        data=data | {"attributes": context.attributes, "noun": subject.noun},
-    )
+    data = {
+        "rows": rows,
+        "intents": context.intents[::every],
+        "labels": np.asarray(view.labels)[rows].tolist(),
+        "predictions": view.predictions[rows].tolist(),
+        "names": view.objects and [view.objects[row] for row in rows],
+        "classes": view.classes,
+        "attributes": context.attributes,
+        "strongest": strongest,
+        "suggested": {
+            attribute: each.name
+            for attribute in chain(*context.attributes.values())
+            for each in subject.suggested("features", attribute.removesuffix(" is active"))[:1]
+        },
+        "noun": subject.noun,
+        "isSample": len(rows) < context.labelled,
+    }
+    shown = subject.showable(chain(rows, *strongest.values()))
+    body = here.render("explorer.html", subject=subject, context=context, shown=shown, data=data)
     assets = here.assets("audit.css", "explorer.js")
     return Presentation(
         [Section(subject.anchor("explore"), "Explore", body, (), assets, "reliance")]

@@ -1,26 +1,54 @@
-"""A slice in plain sentences."""
+"""The audit's findings in plain sentences."""
 
 import re
+from collections.abc import Sequence
+from typing import Protocol
 
-from conceptviews.auditing.diff.results import ChangedSlice
-from conceptviews.auditing.results import AuditSummary, Sink, Slice, UnsureGroup
+from conceptviews.auditing.results import (
+    AuditSummary,
+    ConfusionCell,
+    Metrics,
+    Sink,
+    Slice,
+    WeakClass,
+)
 from conceptviews_shared.pages.html import count, counted, listing, mention, percent
 from conceptviews_shared.pages.presentation import Subject
 
 
+class Group(Protocol):
+    """What the slices of the audit and of `diff` have in common."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def conditions(self) -> Sequence[str]: ...
+    @property
+    def objects(self) -> int: ...
+    @property
+    def p_value(self) -> float: ...
+
+
 def chance(p_value: float) -> str:
-    """As in "1 in 400"."""
+    """As in "about 1 in 400"."""
     if p_value < 1e-6:
         return "less than 1 in a million"
     return f"about 1 in {float(f'{1 / p_value:.1g}'):,.0f}"
 
 
-def who(group: Slice | UnsureGroup | ChangedSlice, subject: Subject) -> str:
-    """As in "105 images that share a look (f12) and where class is not tench"."""
-    feature = next((each for each in group.conditions if re.fullmatch(r"f\d+ is high", each)), None)
+def _feature_of(group: Group) -> str | None:
+    return next((each for each in group.conditions if re.fullmatch(r"f\d+ is high", each)), None)
+
+
+def who(group: Group, subject: Subject) -> str:
+    """As in "105 images not labelled “tench” that share a look (f12)"."""
+    feature, objects = _feature_of(group), counted(group.objects, subject.noun)
     others = [each for each in group.conditions if each != feature]
+    for name in subject.view.classes:
+        for words, said in (("class is", "labelled"), ("class is not", "not labelled")):
+            if f"{words} {name}" in others[-1:]:
+                others, objects = others[:-1], f"{objects} {said} {mention(name)}"
     trait = "a look" if subject.noun == "image" else "a pattern"
-    objects = counted(group.objects, subject.noun)
     named = [f"perhaps “{each.name}”" for each in subject.suggested("slices", group.id)[:1]]
     if named and not feature:
         objects += f" ({named[0]})"
@@ -29,16 +57,103 @@ def who(group: Slice | UnsureGroup | ChangedSlice, subject: Subject) -> str:
     return f"{objects} {' and '.join(parts)}"
 
 
+def kind_of_error(group: Slice, subject: Subject) -> str:
+    """What its errors are called, in the singular."""
+    classes = subject.view.classes
+    if group.mistaken_for is None or len(classes) != 2:
+        return "error"
+    return "false positive" if group.mistaken_for == classes[1] else "false negative"
+
+
 def what(group: Slice, subject: Subject) -> str:
+    members, noun = f"{percent(group.error_rate)} of the {who(group, subject)}", subject.noun
+    others = f"against {percent(group.other_error_rate)} of the other {noun}s"
+    others += " with that label" if len(group.classes) == 1 else " of the same classes"
+    if group.mistaken_for is not None:
+        text = f"wrongly predicts {mention(group.mistaken_for)} for {members}, {others}."
+        kind = kind_of_error(group, subject)
+        return f"The model {text}" if kind == "error" else f"{kind.capitalize()}s: the model {text}"
+    text = f"The model is wrong on {members}, {others}."
     target, errors = next(iter(group.taken_for.items()))
-    text = (
-        f"The model is wrong on {percent(group.error_rate)} of {who(group, subject)}, "
-        f"against {percent(group.expected_error_rate)} for their classes"
-    )
-    if 2 * errors > group.errors:
+    if 2 * errors > group.errors and len(subject.view.classes) > 2:
         taken = "all" if errors == group.objects else count(errors)
-        return f"{text}, and takes {taken} of them for {mention(target)}."
-    return f"{text}."
+        return f"{text} It takes {taken} of them for {mention(target)}."
+    return text
+
+
+def sureness(group: Group, subject: Subject) -> str:
+    """How a slice was confirmed, and its p-value in words."""
+    odds = f"Chance alone gives such a group in {chance(group.p_value)} searches."
+    if _feature_of(group):
+        return f"Confirmed on {subject.noun}s that had no part in finding the group. {odds}"
+    return f"This allows for the many groups that were tried. {odds}"
+
+
+def advice(group: Slice, subject: Subject) -> str:
+    nouns = f"{subject.noun}s"
+    repair = ", or run `conceptviews repair`" if subject.view.weights is not None else ""
+    if group.pulls_towards:
+        target = mention(group.pulls_towards)
+        return (
+            f"What they share is common in {target}, and draws the model's answers there. If it "
+            f"has nothing to do with {target}, it may be a shortcut: train on {nouns} of other "
+            f"classes that have it{repair}."
+        )
+    if group.avoidable:
+        return (
+            "The model could do better here: being in this group says something about the label "
+            f"that its scores miss. Train on more {nouns} like these{repair}."
+        )
+    if group.avoidable is None:
+        return (
+            f"Look at these {nouns}, and report the gap. It takes the model's scores to tell "
+            "whether it could do better here, or whether they are only hard."
+        )
+    return (
+        f"Report the gap, and trust the model less on such {nouns}. Nothing shows that it could "
+        "do better here with what it has, so they may simply be hard."
+    )
+
+
+def overview(metrics: Metrics, subject: Subject) -> str:
+    """The false positives and false negatives of a model with two classes."""
+    assert metrics.confusion
+    (_, false_positives), (false_negatives, _) = metrics.confusion
+    negative, positive = metrics.classes
+
+    def errors(amount: int, kind: str, name: str, size: int) -> str:
+        among = f" ({percent(amount / size)} of those labelled {mention(name)})" if amount else ""
+        return counted(amount, kind) + among
+
+    return (
+        f"The model is right on {percent(metrics.accuracy)} of "
+        f"{counted(negative.objects + positive.objects, subject.noun)}. With "
+        f"{mention(positive.name)} as the positive class, it makes "
+        f"{errors(false_positives, 'false positive', negative.name, negative.objects)} and "
+        f"{errors(false_negatives, 'false negative', positive.name, positive.objects)}."
+    )
+
+
+def low_recall(weak: WeakClass, subject: Subject) -> str:
+    text = (
+        f"The model finds only {percent(weak.recall)} of the {counted(weak.objects, subject.noun)} "
+        f"labelled {mention(weak.name)}, against {percent(weak.other_recall)} of the others."
+    )
+    target, errors = next(iter(weak.taken_for.items()))
+    if len(subject.view.classes) > 2 and 2 * errors > len(weak.errors):
+        text += f" It takes {count(errors)} for {mention(target)}."
+    return text + (
+        f" Group {weak.explained_by} accounts for most of that." if weak.explained_by else ""
+    )
+
+
+def cell(found: ConfusionCell, subject: Subject) -> str:
+    source = f"labelled {mention(found.label)}" if found.label else "of other classes"
+    return (
+        f"The model takes {counted(len(found.errors), subject.noun)} {source} for "
+        f"{mention(found.predicted)}. They look alike to it, but nothing was found that they "
+        "share beyond that answer."
+    )
 
 
 def drawn(sink: Sink, summary: AuditSummary) -> str:
@@ -47,27 +162,3 @@ def drawn(sink: Sink, summary: AuditSummary) -> str:
         f"{' outside the confirmed groups' if summary.slices else ''} go to {mention(sink.name)}, "
         f"from {count(sink.from_classes)} other classes."
     )
-
-
-def sureness(group: Slice | UnsureGroup | ChangedSlice, subject: Subject) -> str:
-    return (
-        f"Confirmed on {subject.noun}s that had no part in finding the group. "
-        f"Chance alone would do so well in {chance(group.p_value)} cases."
-    )
-
-
-def advice(group: Slice, subject: Subject) -> str:
-    nouns = f"{subject.noun}s"
-    if group.pulls_towards:
-        target = mention(group.pulls_towards)
-        return (
-            f"What they share is common in {target}, and taking it out undoes most of those "
-            f"errors. If it has nothing to do with {target}, the model has learned a shortcut: "
-            f"add {nouns} of other classes that have it, or run `conceptviews repair`."
-        )
-    if group.mostly_suspect_labels:
-        return (
-            f"The model is so sure of {count(group.suspect_labels)} of these {count(group.errors)} "
-            "errors that their labels may be wrong. Check them first."
-        )
-    return f"Look for what they have in common, and add {nouns} like them to the training data."

@@ -89,8 +89,7 @@ def _finding(name: str, group: FailingGroup) -> Finding:
         f"against {percent(group.expected_error_rate)} for their classes.",
         f"{name}-{group.id}",
         stake=group.errors - group.expected_error_rate * group.objects,
-        sureness="Confirmed on documents that had no part in finding the group "
-        f"({p_value(group.p_value)}).",
+        sureness=f"Beyond chance, allowing for all groups tried ({p_value(group.p_value)}).",
         advice="Read the reasons for these mistakes. Mend the labels that are wrong, and add "
         "documents like the others to the training data.",
     )

@@ -24,12 +24,17 @@ MOST_VALUES = 100
 _MOST_WORDS = 1500
 _MOST_FEATURES = 64
 _QUANTILES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+# With many rows, a threshold in either tail can be placed more exactly.
+_TAIL = (0.01, 0.02, 0.035, 0.065, 0.08, 0.125, 0.15)
+_FINER_QUANTILES, _MANY_ROWS = (*_TAIL, *(1 - each for each in _TAIL)), 2000
+# A column of more whole numbers than this is probably a quantity, such as an age.
+_MOST_CODES = 40
 # A threshold may move by this share of the rows, to become a round number.
-_SLACK = 0.01
+_SLACK = 0.005
 # A value this common also gets "is not".
 _DOMINANT = 0.4
 _AGREEMENT = 0.99
-Kind = Literal["class", "column", "word"]
+Kind = Literal["class", "column", "word", "feature"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +47,12 @@ class Condition:
     text: str
     bits: np.ndarray
     rows: int
+    alone: bool = False
+    """Whether it is so fine that it is only tried by itself, and not joined with others."""
 
     @classmethod
-    def where(cls, holds: Flags, kind: Kind, variable: str, text: str) -> Self:
-        return cls(kind, variable, text, np.packbits(holds), len(holds))
+    def where(cls, holds: Flags, kind: Kind, variable: str, text: str, alone: bool = False) -> Self:
+        return cls(kind, variable, text, np.packbits(holds), len(holds), alone)
 
     @property
     def holds(self) -> Flags:
@@ -97,7 +104,7 @@ class Column:
         """Its commonest values in words, each with the rows that have it."""
         for code in np.sort(np.argsort(-self.counts, kind="stable")[:MOST_VALUES]):
             if self.counts[code] >= FEWEST_MEMBERS:
-                yield _in_words(self.distinct[code]), self.codes == code
+                yield value_in_words(self.distinct[code]), self.codes == code
 
     def thresholds(self, quantiles: Sequence[float]) -> Iterator[tuple[str, Flags]]:
         """Round numbers or dates near these quantiles, each with the rows that reach it."""
@@ -109,22 +116,25 @@ class Column:
             gaps |= {(first, last)} if first < last else {(first - 1, first), (first, first + 1)}
         inside = ((a, b) for a, b in gaps if a >= 0 and b < len(self.counts))
         for bound in sorted({_roundest(*self.distinct[[a, b]]) for a, b in inside}):
-            yield _in_words(bound), self.values >= bound
+            yield value_in_words(bound), self.values >= bound
 
     def conditions(self) -> Iterator[Condition]:
         known = self.codes >= 0
 
-        def condition(holds: Flags, words: str) -> Condition:
-            return Condition.where(holds, "column", self.name, f"{self.name} {words}")
+        def condition(holds: Flags, words: str, alone: bool = False) -> Condition:
+            return Condition.where(holds, "column", self.name, f"{self.name} {words}", alone)
 
         yield condition(~known, "is missing")
         for value, holds in self.common_values() if self.may_be_codes else ():
-            yield condition(holds, f"is {value}")
+            is_quantity = self.is_ordered and len(self.counts) > _MOST_CODES
+            yield condition(holds, f"is {value}", is_quantity and holds.mean() < _QUANTILES[0])
             if not self.is_ordered and len(self.counts) > 2 and holds.mean() >= _DOMINANT:
                 yield condition(~holds, f"is not {value}")
-        for bound, reached in self.thresholds(_QUANTILES) if self.is_ordered else ():
-            yield condition(reached, f"≥ {bound}")
-            yield condition(known & ~reached, f"< {bound}")
+        finer = _FINER_QUANTILES if len(known) >= _MANY_ROWS else ()
+        for quantiles in (_QUANTILES, finer) if self.is_ordered else ():
+            for bound, reached in self.thresholds(quantiles):
+                yield condition(reached, f"≥ {bound}", quantiles is finer)
+                yield condition(known & ~reached, f"< {bound}", quantiles is finer)
         if self.values.dtype.kind == "f":
             yield condition(np.isinf(self.values), "is infinite")
         yield condition(known, "is not missing")
@@ -162,7 +172,7 @@ def _roundest(low: Any, high: Any) -> Any:
     return int(bound) if bound == int(bound) and abs(bound) < 2**63 else float(bound)
 
 
-def _in_words(value: Any) -> str:
+def value_in_words(value: Any) -> str:
     """With every digit that it takes to pick the same rows again."""
     if isinstance(value, np.datetime64):
         return str(np.datetime_as_string(value, "auto")).replace("T", " ")

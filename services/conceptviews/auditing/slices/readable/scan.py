@@ -129,7 +129,8 @@ class Scan:
         slices = np.column_stack([np.arange(1, count), np.zeros((count - 1, 2), np.int64)])
         for length in range(1, depth + 1):
             if length == 2:
-                slices = np.column_stack([*np.triu_indices(count - 1, 1)]) + 1
+                joined = np.array([at for at, c in self.conditions.items() if not c.alone], int)
+                slices = joined[np.column_stack(np.triu_indices(len(joined), 1))]
                 slices = np.column_stack([slices, np.zeros(len(slices), np.int64)])
             if length < 3:
                 sample, among = self._random.permutation(slices)[:shuffled], len(slices)

@@ -12,6 +12,7 @@ from math import erfc, sqrt
 
 import numpy as np
 
+from conceptviews.auditing.results import MOST_SLICES
 from conceptviews.auditing.slices.readable.conditions import Condition, class_condition
 from conceptviews.auditing.slices.readable.scan import Candidate, Scan
 from conceptviews_shared.fca.bitsets import pack, sizes
@@ -19,7 +20,6 @@ from conceptviews_shared.stats.arrays import Flags, Indices
 from conceptviews_shared.stats.rates import LEVEL, class_rates, excess_score, rate_interval
 from conceptviews_shared.stats.units import Units
 
-MOST_SLICES = 20
 FEWEST_ERRORS = 5
 _MOST_TARGETS, _MOST_CLASSES = 10, 40
 # The part of the level for the search for all errors. The searches by class share the rest.
