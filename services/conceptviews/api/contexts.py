@@ -202,9 +202,10 @@ def _as_flags(table: ArrayLike, objects: Sequence[object], attributes: Sequence[
 
 
 def _as_array(table: Any) -> NDArray:
-    if isinstance(table, list) and all(isinstance(row, list) for row in table):
+    if isinstance(table, list) and {*map(type, table)} == {list} and len({*map(len, table)}) == 1:
         with suppress(TypeError, ValueError):  # For small integers, this is ten times as quick.
-            table = [np.frombuffer(bytearray(row), np.uint8) for row in table]
+            cells = b"".join(map(bytearray, table))
+            return np.frombuffer(cells, np.uint8).reshape(len(table), len(table[0]))
     try:
         return np.asarray(table)
     except ValueError as error:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
@@ -17,7 +16,7 @@ from rich.progress import Progress
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.bitsets import Flags, first_of_each, sizes, unpack
 from conceptviews_shared.fca.concepts import Concepts
-from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.context import FormalContext, named
 from conceptviews_shared.fca.covers import covering_pairs
 from conceptviews_shared.fca.crosses import Crosses
 from conceptviews_shared.fca.diagram import DEFAULT_MAX_NODES, diagram_of_counted
@@ -36,16 +35,22 @@ class Concept:
     `a & b` is their meet and `a | b` their join.
     """
 
-    def __init__(self, context: FormalContext, extent: Flags) -> None:
+    def __init__(self, context: FormalContext, extent: Flags, intent: Flags | None = None) -> None:
         self._context, self._extent = context, extent
+        if intent is not None:
+            self._intent = intent
+
+    @cached_property
+    def _intent(self) -> Flags:
+        return self._context.intent_of(self._extent)
 
     @property
     def extent(self) -> tuple[str, ...]:
-        return tuple(compress(self._context.objects, self._extent))
+        return _chosen(self._context.objects, self._extent)
 
     @property
     def intent(self) -> tuple[str, ...]:
-        return tuple(compress(self._context.attributes, self._context.intent_of(self._extent)))
+        return _chosen(self._context.attributes, self._intent)
 
     @property
     def support(self) -> int:
@@ -56,16 +61,15 @@ class Concept:
     def lower_neighbors(self) -> tuple["Concept", ...]:
         """The concepts directly below this one, in the whole lattice."""
         context = self._context
-        lacking = ~context.intent_of(self._extent)
-        extents = _largest_parts(context.crosses.transposed, lacking, self._extent)
+        extents = _largest_parts(context.crosses.transposed, ~self._intent, self._extent)
         return tuple(Concept(context, extent) for extent in extents)
 
     @property
     def upper_neighbors(self) -> tuple["Concept", ...]:
         """The concepts directly above this one."""
         context = self._context
-        intents = _largest_parts(context.crosses, ~self._extent, context.intent_of(self._extent))
-        return tuple(Concept(context, context.extent_of(intent)) for intent in intents)
+        intents = _largest_parts(context.crosses, ~self._extent, self._intent)
+        return tuple(Concept(context, context.extent_of(intent), intent) for intent in intents)
 
     def meet(self, *others: "Concept") -> "Concept":
         """The greatest concept below all: its extent is the intersection of theirs."""
@@ -74,7 +78,7 @@ class Concept:
     def join(self, *others: "Concept") -> "Concept":
         """The least concept above all: its intent is the intersection of theirs."""
         intent = self._context.intent_of(np.logical_or.reduce(self._extents(others)))
-        return Concept(self._context, self._context.extent_of(intent))
+        return Concept(self._context, self._context.extent_of(intent), intent)
 
     def _extents(self, others: Sequence["Concept"]) -> list[Flags]:
         if not all(isinstance(each, Concept) and each._context is self._context for each in others):
@@ -103,6 +107,10 @@ class Concept:
 
     def __repr__(self) -> str:
         return f"Concept(extent={self.extent}, intent={self.intent})"
+
+
+def _chosen(names: Sequence[str], flags: Flags) -> tuple[str, ...]:
+    return tuple(map(names.__getitem__, flags.nonzero()[0].tolist()))
 
 
 def _largest_parts(crosses: Crosses, rows: Flags, whole: Flags) -> Flags:
@@ -198,12 +206,15 @@ class Lattice:
         """A row for each concept: its extent, intent and support."""
         import pandas as pd
 
-        extents, intents, context = [], [], self._context
+        extents, intents, context = list[tuple](), list[tuple](), self._context
         with watched("listing", self._budget):
             check_listable(context, len(self))
+        objects, attributes = (
+            np.array(each, object) for each in (context.objects, context.attributes)
+        )
         for block in self._concepts.blocks():
-            extents += [tuple(compress(context.objects, row)) for row in block.extents().tolist()]
-            intents += [tuple(compress(context.attributes, r)) for r in block.intents().tolist()]
+            extents += map(tuple, named(block.extents(), objects))
+            intents += map(tuple, named(block.intents(), attributes))
         supports = self._concepts.supports
         return pd.DataFrame({"extent": extents, "intent": intents, "support": supports})
 
@@ -241,7 +252,9 @@ class Lattice:
 
 def each_concept(concepts: Concepts) -> Iterator[Concept]:
     context = concepts.table.context
-    return (Concept(context, extent) for block in concepts.blocks() for extent in block.extents())
+    for block in concepts.blocks():
+        for extent, intent in zip(block.extents(), block.intents(), strict=True):
+            yield Concept(context, extent, intent)
 
 
 def whole_number(name: str, value: object, least: int, most: int) -> int:

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from conceptviews_shared.fca.bitsets import Bitsets, Flags, Indices
 from conceptviews_shared.fca.crosses import Crosses, DenseCrosses, best_layout
@@ -82,6 +83,13 @@ class FormalContext:
         return self.subcontext(
             self.crosses.first_of_each(), self.crosses.transposed.first_of_each()
         )
+
+
+def named(sets: Flags, names: NDArray[np.object_]) -> list[list[str]]:
+    """The names of each set's members, for sets × elements."""
+    owners, members = np.divmod(np.flatnonzero(sets), max(1, len(names)))
+    listed, starts = names[members].tolist(), owners.searchsorted(np.arange(len(sets) + 1))
+    return [listed[start:stop] for start, stop in pairwise(starts.tolist())]
 
 
 def _distinct(names: Iterable[object]) -> tuple[str, ...]:

@@ -64,10 +64,10 @@ def _parse(raw: NDArray[np.uint8], items: NDArray[np.int64], starts: NDArray[np.
 
 def _stray_item(source: Source) -> BadInput:
     line, stray = next(
-        (line.number, item)
-        for line in source.lines()
-        if not line.text.startswith("#")
-        for item in line.text.translate(_SEPARATORS).split()
+        (number, item)
+        for text, number in zip(*source.lines(), strict=True)
+        if not text.startswith("#")
+        for item in text.translate(_SEPARATORS).split()
         if not re.fullmatch(r"[0-9]{1,18}", item)
     )
     return source.error(f"an item is a whole number, but found {quoted(stray)}", line)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews_shared.fca.concepts import Concepts
-from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.context import FormalContext, named
 from conceptviews_shared.fca.effort import DEFAULT_EFFORT, Effort, TooLarge
 from conceptviews_shared.fca.implications import Basis
 from conceptviews_shared.files.tables import spreadsheet_csv
@@ -40,8 +40,7 @@ class Listing:
         """`reduced` leaves each name only at the concept that it generates."""
         context, total = self.concepts.table.context, len(self.concepts)
         objects, attributes = (
-            np.array(context.objects, object),
-            np.array(context.attributes, object),
+            np.array(each, object) for each in (context.objects, context.attributes)
         )
         row_sizes, column_sizes = context.crosses.sizes, context.crosses.transposed.sizes
         uppers = self.covers[np.argsort(self.covers[:, 1], kind="stable"), 0]
@@ -54,12 +53,12 @@ class Listing:
                     extents & (row_sizes == intents.sum(axis=1, keepdims=True)),
                     intents & (column_sizes == extents.sum(axis=1, keepdims=True)),
                 )
-            for extent, intent in zip(extents, intents, strict=True):
+            for extent, intent in zip(
+                named(extents, objects), named(intents, attributes), strict=True
+            ):
                 above = sorted(uppers[ends[at] : ends[at + 1]].tolist())
                 sigma = None if self.stability is None else round(float(self.stability[at]), 12)
-                yield ListedConcept(
-                    at, objects[extent].tolist(), attributes[intent].tolist(), above, sigma
-                )
+                yield ListedConcept(at, extent, intent, above, sigma)
                 at += 1
             self.effort.progress(at, total)
 

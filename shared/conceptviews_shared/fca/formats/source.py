@@ -1,11 +1,10 @@
 """What every reader starts from."""
 
-import io
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress, count
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +14,6 @@ from conceptviews_shared.files.text import decode
 
 MAX_FILE_BYTES = 512 * 2**20
 MAX_CELLS = 2**28
-
-
-class Line(NamedTuple):
-    number: int
-    text: str
 
 
 @dataclass(frozen=True)
@@ -37,17 +31,21 @@ class Source:
             raise self.error("the file is empty")
         return text
 
-    def lines(self) -> list[Line]:
-        """Stripped, and without the empty ones."""
-        stripped = map(str.strip, io.StringIO(self.text(), newline=None))
-        return [Line(number, text) for number, text in enumerate(stripped, 1) if text]
+    def lines(self) -> tuple[list[str], list[int]]:
+        """The stripped lines that are not empty, and their numbers."""
+        text = self.text().replace("\r\n", "\n").replace("\r", "\n")
+        stripped = list(map(str.strip, text.split("\n")))
+        return list(filter(None, stripped)), list(compress(count(1), stripped))
 
-    def empty_table(self, objects: int, attributes: int) -> Flags:
+    def check_cells(self, objects: int, attributes: int) -> None:
         if objects * attributes > MAX_CELLS:
             raise self.error(
                 f"{objects:,} objects × {attributes:,} attributes are more than the "
                 f"{MAX_CELLS:,} cells that a context may have"
             )
+
+    def empty_table(self, objects: int, attributes: int) -> Flags:
+        self.check_cells(objects, attributes)
         return np.zeros((objects, attributes), np.bool_)
 
     def error(self, cause: str, line: int | None = None) -> BadInput:
