@@ -87,6 +87,35 @@ def test_the_theme_and_the_chosen_model_survive_a_reload(shown):
     assert shown.texts("#m1-neurons h2 .tag") == ["weak"]
 
 
+def test_a_copied_address_shows_a_colleague_the_same(shown):
+    shown.click('nav a[href="#m0-neurons"]')
+    shown.wait_for("document.querySelector('nav [aria-current]').hash", "#m0-neurons")
+    shown.choose("#model", "weak")
+    shown.click("#m1-neurons [data-index] th:first-child button")
+    shown.click('#m1-neurons [data-index] a[href="#m1-n2"]')
+    shown.click("#m1-margins summary")
+    shown.click("#m1-margins details th:first-child button")
+    seen = shown.texts("main > section")
+    shown.copy_to_a_fresh_profile()
+    assert shown.texts("main > section") == seen
+    assert shown.value(f"{FOCUS}.id") == "m1-margins"
+
+    shown.choose("#model", "good")
+    shown.copy_to_a_fresh_profile()
+    assert shown.texts("#m0-neurons h2 .tag") == ["good"]
+
+
+def test_an_address_that_is_cut_short_still_opens(tab, report):
+    tab.open(f"{report.as_uri()}#m1-neurons?model=7&m1-neuron=n&diagram-0=999&table-0-order=-")
+    assert tab.texts("#m1-neurons h2 .tag") == ["weak"]
+
+
+def test_a_card_among_several_models_names_its_own(shown):
+    cards = " ".join(shown.texts(".finding h3"))
+    assert "weak takes" in cards
+    assert "the model " not in cards.lower()
+
+
 def test_it_fits_a_phone_with_everything_unfolded(shown):
     shown.resize(360, 740)
     shown.run("document.querySelectorAll('main details').forEach((each) => (each.open = true))")

@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 
 from conceptviews.client.progress import print_closing
 from conceptviews.comparison.page.ranking import ranking_sections, standings
-from conceptviews.reporting.page.frame import Presented, analysis_report
+from conceptviews.reporting.page.frame import Presented, report_files
 from conceptviews_shared.pages.page import Chapter, Finding, Section, opening_findings, page
 from conceptviews_shared.pages.presentation import Presentation, Subject
 from conceptviews_shared.views.view import View
@@ -48,7 +48,7 @@ def report_of(errors_among):
     for at, (errors, objects) in enumerate(errors_among):
         found = Presentation([section("failures", Finding(f"{errors} errors.", stake=errors))])
         models.append(Presented(model(f"run{at}", range(errors), at, objects), [found], []))
-    return analysis_report(models, Presented(None, [], [])).decode()
+    return report_files(models, Presented(None, [], []), "analyze", 0)["report.html"].decode()
 
 
 @pytest.mark.parametrize(

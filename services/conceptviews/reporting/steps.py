@@ -181,7 +181,7 @@ def write_report(
     seed: Seed,
     context: StepContext,
 ) -> Outputs:
-    from conceptviews.reporting.page.frame import analysis_report, analysis_result
+    from conceptviews.reporting.page.frame import report_files
     from conceptviews_shared.pages.presentation import Subject
 
     analyses = _analyses(kind)
@@ -208,11 +208,7 @@ def write_report(
         subjects.append(subject)
         presented.append(_presented(analyses, subject, subject, subject.results, model.lacking))
     of_all = _presented(analyses, None, subjects, results(joint), joint.lacking)
-    report, result = (
-        analysis_report(presented, of_all, kind),
-        analysis_result(presented, of_all, seed),
-    )
-    return context.outputs({"report.html": report, "result.json": result})
+    return context.outputs(report_files(presented, of_all, kind, seed))
 
 
 def _presented(

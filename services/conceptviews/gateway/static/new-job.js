@@ -7,7 +7,8 @@ import { fieldsOf, isKind } from "./schema.js";
 import { send, standIn } from "./sending.js";
 import { capital, KINDS, kindWords, withoutFlags } from "./wording.js";
 
-const IN_FRONT = ["predictions", "old", "new", "models", "model", "data", "views", "view"];
+const IN_FRONT = ["old", "new", "models", "model", "data", "views", "view"];
+const FOR_A_TABLE = ["predictions", "columns", "threshold"];
 const form = document.getElementById("new-job");
 const part = (selector) => form.querySelector(selector);
 // Each kind keeps what has been filled in, while another is shown.
@@ -17,7 +18,8 @@ let shown = null, stop = null, attempt = {};
 function draftOf(kind) {
   if (!drafts.has(kind)) {
     const group = new (kind === "diff" ? ComparisonForm : Group)(fieldsOf(kind));
-    const node = element("div", {}, ...IN_FRONT.flatMap((name) => group.controls.get(name)?.node ?? []));
+    const front = [...(kind === "audit" ? FOR_A_TABLE : []), ...IN_FRONT].flatMap((name) => group.controls.get(name) ?? []);
+    const node = element("div", {}, ...front.map((control) => control.folded?.(control.label) ?? control.node));
     if (group.swapper) group.controls.get("old").node.after(group.swapper);
     node.append(Object.assign(group.folded("More inputs and options"), { open: !node.children.length }));
     drafts.set(kind, { group, node });

@@ -85,7 +85,18 @@ def _joined(sections: Sequence[Section]) -> list[Section]:
     return list(by_id.values())
 
 
-def analysis_report(models: Sequence[Presented], joint: Presented, kind: str = "analyze") -> bytes:
+def report_files(
+    models: Sequence[Presented], joint: Presented, kind: str, seed: int
+) -> dict[str, bytes]:
+    """Return `report.html` and `result.json` of a job of this kind."""
+    chapters = _chapters(models, joint)
+    return {
+        "report.html": _report(models, chapters, kind),
+        "result.json": _result(models, joint, chapters, seed),
+    }
+
+
+def _report(models: Sequence[Presented], chapters: Sequence[Chapter], kind: str) -> bytes:
     subjects = [model.subject for model in models if model.subject]
     names = [subject.view.name for subject in subjects]
     who = listing(names) if len(names) <= MOST_NAMED else counted(len(names), "model")
@@ -93,13 +104,14 @@ def analysis_report(models: Sequence[Presented], joint: Presented, kind: str = "
     return page(
         f"Where {who} {fails}" if kind == "audit" else f"What {who} {has} learned",
         _about_one(subjects[0]) if len(subjects) == 1 else _about_several(subjects),
-        _chapters(models, joint),
+        chapters,
     )
 
 
-def analysis_result(models: Sequence[Presented], joint: Presented, seed: int) -> bytes:
+def _result(
+    models: Sequence[Presented], joint: Presented, chapters: Sequence[Chapter], seed: int
+) -> bytes:
     entries = [{"name": each.name, **each.fields, "warnings": each.notices} for each in models]
-    chapters = _chapters(models, joint)
     result = {
         "format": FORMAT,
         "seed": seed,
