@@ -51,12 +51,14 @@ def files_of(out, source, data, **options):
     return contents(out)
 
 
-def test_every_file_is_the_same_wherever_the_model_is_and_runs(server, model, images, tmp_path):
-    import torch
+def test_every_file_is_the_same_wherever_the_model_is_and_runs(server, images, tmp_path):
+    import keras
+    from keras import layers
 
-    example, batch = torch.zeros(2, 3, HEIGHT, WIDTH), {0: torch.export.Dim("batch")}
-    program = torch.export.export(model, (example,), dynamic_shapes=[batch])
-    torch.export.save(program, file := tmp_path / "net.pt2")
+    keras.utils.set_random_seed(0)
+    hidden = layers.Conv2D(4, CELL, CELL, activation="relu"), layers.GlobalAveragePooling2D()
+    model = keras.Sequential([keras.Input([HEIGHT, WIDTH, 3]), *hidden, layers.Dense(2)])
+    model.save(file := tmp_path / "net.keras")
     jobs = len(list(conceptviews.Client(server).jobs()))
 
     first, *others = (

@@ -203,6 +203,8 @@ def _concatenated(shards: list[Shard], name: str, context: StepContext) -> np.nd
     """Map the rows from a file, since ImageNet's training set makes 10 GB of activations."""
     if not (filled := [shard for shard in shards if shard.count]):
         return np.empty((0, 0), np.float32)
+    if not filled[1:]:
+        return read_array(filled[0], context)
     with (file := context.scratch / name).open("wb") as content:
         for done, shard in enumerate(filled):
             context.progress(done, len(filled))
