@@ -11,6 +11,7 @@ import pytest
 import conceptviews as package
 from tests.support.analyses import analyze, saved, small_view
 from tests.support.commands import conceptviews
+from tests.support.extraction import BLUE, RED, write_images
 
 
 @pytest.fixture
@@ -97,3 +98,13 @@ def test_an_audit_imports_none_of_the_other_analyses():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     others = ("scaling", "lattice", "explanation", "documents", "training")
     assert not {f"conceptviews.{service}" for service in others}.intersection(loaded)
+
+
+def test_a_table_of_predictions_gets_its_pictures_by_the_named_column(tmp_path):
+    images = write_images(tmp_path / "images", {"red": RED, "blue": BLUE})
+    names = [file.relative_to(images).as_posix() for file in images.glob("*/*")]
+    labels = [name.partition("/")[0] for name in names]
+    table = pd.DataFrame({"id": range(6), "scan": names, "label": labels, "prediction": "red"})
+    table.to_csv(file := tmp_path / "answers.csv", index=False)
+    audit(tmp_path / "out", "--predictions", file, "--data", images, "--object-column", "scan")
+    assert package.View.load(tmp_path / "out/answers/view.npz").objects == tuple(names)

@@ -16,6 +16,9 @@ commands = typer.Typer()
 commands.add_typer(documents, name="documents")
 
 PRINTED_CONCEPTS = 5
+NAMED_KEYWORDS = 6
+NAMED_GROUPS = 3
+JOINED_BY = {"all": " + ", "any": " or "}
 CLASSIFIERS = "default|lazy|edge|containment"
 SHARED = ("keywords", "keywords_per_class", "min_support", "max_counterexamples", "seed", "abstain")
 
@@ -64,7 +67,6 @@ def train(
     server: Server = None,
 ) -> None:
     """Train a classifier and save it."""
-    from conceptviews.cli.documents_text import print_training
     from conceptviews.documents.steps import MODEL_FILE
 
     job = {
@@ -79,7 +81,7 @@ def train(
     if as_json:
         typer.echo(json.dumps(result))
     else:
-        print_training(result, out)
+        _print_training(result, out)
 
 
 @documents.command()
@@ -102,7 +104,6 @@ def predict(
     server: Server = None,
 ) -> None:
     """Classify documents, and show the concepts behind each decision."""
-    from conceptviews.cli.documents_text import print_predictions
 
     shown = PRINTED_CONCEPTS if top is None else top
     job = {
@@ -118,7 +119,7 @@ def predict(
     if as_json:
         typer.echo(json.dumps(predictions))
     else:
-        print_predictions(predictions, shown)
+        _print_predictions(predictions, shown)
 
 
 @documents.command()
@@ -143,7 +144,6 @@ def evaluate(
     server: Server = None,
 ) -> None:
     """Cross-validate the classifiers, with TF-IDF and a linear SVM beside them."""
-    from conceptviews.cli.documents_text import print_evaluation
 
     job = {
         "kind": "documents-evaluate",
@@ -158,15 +158,87 @@ def evaluate(
     if as_json:
         typer.echo(json.dumps(result))
     else:
-        print_evaluation(result, targets["report.html"])
+        _print_evaluation(result, targets["report.html"])
 
 
 def _run(job: dict[str, Any], targets: dict[str, Path | None], server: str | None) -> Any:
     """Run the job, save the files that have a target, and return its result."""
-    from conceptviews.cli.documents_text import print_notices
     from conceptviews.client.running import run_to_files
     from conceptviews.registry import parse_job
 
     result = run_to_files(targets, parse_job(job), server=server).result()
-    print_notices(result["notices"])
+    _print_notices(result["notices"])
     return result
+
+
+def _say(line: str, *, err: bool = False) -> None:
+    from conceptviews_shared.records import printable
+
+    typer.echo(printable(line), err=err)
+
+
+def _print_notices(notices: list[Any]) -> None:
+    for notice in notices:
+        _say(f"warning: {notice['message']}", err=True)
+
+
+def _print_training(result: Any, model: Path) -> None:
+    concepts = sum(lattice["concepts"] for lattice in result["lattices"])
+    _say(
+        f"Trained the {result['classifier']} classifier on {result['documents']:,} documents of "
+        f"{len(result['classes'])} classes: {result['keywords']:,} keywords, {concepts:,} concepts."
+    )
+    _say(f"Model: {model}")
+
+
+def _print_predictions(predictions: list[Any], shown: int) -> None:
+    for prediction in predictions:
+        if prediction["class"] is None:
+            _say(f"{prediction['file']}: no evidence")
+            continue
+        basis = f"score {prediction['score']:.4g}" if prediction["concepts"] else "no evidence"
+        if (probability := prediction.get("probability")) is not None:
+            basis += f", probability {probability:.2f}"
+        _say(f"{prediction['file']}: {prediction['class']} ({basis})")
+        for concept in prediction["concepts"][:shown]:
+            keywords = _keywords(concept["keywords"], JOINED_BY[concept.get("match", "all")])
+            _say(
+                f"  {concept['contribution']:9.4g}  {keywords}  "
+                f"(support {concept['support']:,}, "
+                f"counterexamples {concept['counterexample_count']:,})"
+            )
+        others = prediction["concepts"][shown:]
+        if rest := prediction["rest"] + sum(concept["contribution"] for concept in others):
+            _say(f"  {rest:9.4g}  other concepts")
+        if second := prediction["runner_up"]:
+            _say(
+                f"  runner-up: {second['class']} (score {second['score']:.4g}): "
+                f"{_keywords(second['keywords'], ', ')}"
+            )
+
+
+def _keywords(keywords: list[str], joint: str) -> str:
+    more = ["..."] if keywords[NAMED_KEYWORDS:] else []
+    return joint.join(keywords[:NAMED_KEYWORDS] + more) or "no keyword"
+
+
+def _print_evaluation(result: Any, report: Path | None) -> None:
+    _say(
+        f"Accuracy over {result['folds']} folds of {result['documents']:,} documents "
+        f"in {len(result['classes'])} classes:"
+    )
+    for name, tried in result["classifiers"].items():
+        line = f"  {name:<12} {result['accuracy'][name]:.3f}"
+        if tried["no_evidence"]:
+            line += f"  (no evidence for {tried['no_evidence']:,})"
+        if tried["held_out_edge_accuracy"] is not None:
+            line += f"  ({tried['held_out_edge_accuracy']:.3f} on held-out edges)"
+        _say(line)
+        for group in (tried.get("audit") or {"slices": []})["slices"][:NAMED_GROUPS]:
+            _say(
+                f"    wrong on {group['error_rate']:.0%} of {group['objects']:,} documents, "
+                f"against {group['expected_error_rate']:.0%} for their classes, "
+                f"where {' and '.join(group['conditions'])}"
+            )
+    if report:
+        _say(f"Report: {report}")

@@ -23,6 +23,24 @@ from conceptviews_shared.errors import BadInput, JobFailed
 
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
+# Options are checked as the fields of a job. Any other field is spelled like its option.
+_OPTION_OF = {
+    "budget": "lattice_budget",
+    "depth": "rule_depth",
+    "group": "group_column",
+    "ignore": "ignore_column",
+    "label": "label_column",
+    "models": "model",
+    "object": "object_column",
+    "pairs": "pair",
+    "prediction": "prediction_column",
+    "score": "score_column",
+    "search": "rule_search",
+    "size": "image_size",
+    "solver": "gw_solver",
+    "text": "text_column",
+    "views": "view",
+}
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -51,11 +69,9 @@ class _Commands(TyperGroup):
     def _explain(self, error: ValueError, ctx: Any) -> str:
         from pydantic import ValidationError
 
-        from conceptviews.cli.invalid_options import explain_options
-
         cause = error.__cause__ if isinstance(error, BadInput) else error
         if isinstance(cause, ValidationError):
-            return explain_options(cause, self.commands[ctx.invoked_subcommand])
+            return _explain_options(cause, self.commands[ctx.invoked_subcommand])
         if isinstance(error, BadInput):
             return str(error)
         raise error
@@ -77,3 +93,29 @@ def main() -> None:
     gc.set_threshold(10_000, 10, 10)  # Imports make many lasting objects, and few cycles.
     atexit.register(gc.freeze)  # Or Python takes every module apart, only to exit.
     app(prog_name="conceptviews")
+
+
+def _explain_options(error: Any, command: Any) -> str:
+    """Name the options in a `ValidationError` as they were typed. `command` may be a group."""
+    from conceptviews.registry import job_types
+    from conceptviews_shared.validation import field_errors
+
+    found = field_errors(error.errors(), job_types())
+    if error.title == "Settings":
+        return "; ".join(f"CONCEPTVIEWS_{str(one.field[0]).upper()}: {one.cause}" for one in found)
+    commands = getattr(command, "commands", {"": command}).values()
+    options = {option.name: option for each in commands for option in each.params}
+    # One cause for each option is enough, though it may fill many fields.
+    by_name = dict(_as_typed(finding, options) for finding in reversed(found))
+    lines = (f"{name}: {cause}" if name else cause for name, cause in reversed(by_name.items()))
+    return "; ".join(lines)
+
+
+def _as_typed(finding: Any, options: dict[str, Any]) -> tuple[str, str]:
+    names = [part for part in finding.field if isinstance(part, str) and part != "source"]
+    field = names[-1] if names else ""
+    option = options.get(field) or options.get(_OPTION_OF.get(field, ""))
+    if option is None:
+        return field, finding.cause
+    has_form = any(mark in (option.metavar or "") for mark in ("..", ",", "x"))
+    return option.opts[0], finding.cause + (f" (write it as {option.metavar})" if has_form else "")

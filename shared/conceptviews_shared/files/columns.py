@@ -68,4 +68,5 @@ class PredictionColumns(Record):
     positive: ClassName = None
     group: ColumnName | None = None
     text: ColumnNames = ()
+    object: ColumnNames = ()
     ignore: ColumnNames = ()

@@ -139,6 +139,7 @@ class Tables(Record):
             **columns.model_dump(include={"prediction", "score", "ignore"}),
             label=() if self.labels else columns.asked("label"),
             text=columns.asked("text"),
+            object=() if self.labels or self.metadata else columns.asked("object"),
             group=None if self.labels or self.metadata else columns.group,
             threshold=self.threshold,
             positive=self.positive,
