@@ -158,7 +158,7 @@ def _scores_section(subject: Subject, metrics: Metrics) -> Section:
         x=Axis(0, 1, 44, _CHART_SIDE + 44),
         y=Axis(0, 1, _CHART_SIDE + 8, 8),
     )
-    findings = [Finding(wording.overview(metrics, subject), verdict=True)] if is_binary else []
+    findings = [Finding(wording.overview(metrics), verdict=True)] if is_binary else []
     return Section(subject.anchor("scores"), "Scores by class", body, findings, ASSETS, "failures")
 
 

@@ -41,20 +41,26 @@ def _feature_of(group: Group) -> str | None:
 
 
 def who(group: Group, subject: Subject) -> str:
-    """As in "105 images not labelled “tench” that share a look (f12)"."""
-    feature, objects = _feature_of(group), counted(group.objects, subject.noun)
+    """As in "105 images not labelled “tench” that share a look (f12) and where site is d"."""
+    members, where = _members_and_place(group, subject)
+    return f"{members}{' and' * bool(_feature_of(group))} where {where}" if where else members
+
+
+def _members_and_place(group: Group, subject: Subject) -> tuple[str, str]:
+    """Its size, class and learned feature in words, and then its other conditions."""
+    feature, members = _feature_of(group), counted(group.objects, subject.noun)
     others = [each for each in group.conditions if each != feature]
     for name in subject.view.classes:
         for words, said in (("class is", "labelled"), ("class is not", "not labelled")):
             if f"{words} {name}" in others[-1:]:
-                others, objects = others[:-1], f"{objects} {said} {mention(name)}"
-    trait = "a look" if subject.noun == "image" else "a pattern"
+                others, members = others[:-1], f"{members} {said} {mention(name)}"
     named = [f"perhaps “{each.name}”" for each in subject.suggested("slices", group.id)[:1]]
-    if named and not feature:
-        objects += f" ({named[0]})"
-    parts = [f"that share {trait} ({', '.join([feature.split()[0], *named])})"] if feature else []
-    parts += [f"where {listing(others)}"] if others else []
-    return f"{objects} {' and '.join(parts)}"
+    if feature:
+        trait = "a look" if subject.noun == "image" else "a pattern"
+        members += f" that share {trait} ({', '.join([feature.split()[0], *named])})"
+    elif named:
+        members += f" ({named[0]})"
+    return members, listing(others)
 
 
 def kind_of_error(group: Slice, subject: Subject) -> str:
@@ -66,14 +72,16 @@ def kind_of_error(group: Slice, subject: Subject) -> str:
 
 
 def what(group: Slice, subject: Subject) -> str:
-    members, noun = f"{percent(group.error_rate)} of the {who(group, subject)}", subject.noun
-    others = f"against {percent(group.other_error_rate)} of the other {noun}s"
-    others += " with that label" if len(group.classes) == 1 else " of the same classes"
+    members, where = _members_and_place(group, subject)
+    opening = f"Where {where}, the model" if where else "The model"
+    rates = (
+        f"{percent(group.error_rate)} of the {members}, against {percent(group.other_error_rate)}"
+    )
     if group.mistaken_for is not None:
-        text = f"wrongly predicts {mention(group.mistaken_for)} for {members}, {others}."
-        kind = kind_of_error(group, subject)
-        return f"The model {text}" if kind == "error" else f"{kind.capitalize()}s: the model {text}"
-    text = f"The model is wrong on {members}, {others}."
+        kind, target = kind_of_error(group, subject), mention(group.mistaken_for)
+        deed = "wrongly predicts" if kind == "error" else f"makes more {kind}s: it predicts"
+        return f"{opening} {deed} {target} for {rates} of the others."
+    text = f"{opening} is wrong on {rates} of the others in the same classes."
     target, errors = next(iter(group.taken_for.items()))
     if 2 * errors > group.errors and len(subject.view.classes) > 2:
         taken = "all" if errors == group.objects else count(errors)
@@ -83,10 +91,10 @@ def what(group: Slice, subject: Subject) -> str:
 
 def sureness(group: Group, subject: Subject) -> str:
     """How a slice was confirmed, and its p-value in words."""
-    odds = f"Chance alone gives such a group in {chance(group.p_value)} searches."
+    odds = f"Chance alone gives so clear a group in {chance(group.p_value)} searches."
     if _feature_of(group):
         return f"Confirmed on {subject.noun}s that had no part in finding the group. {odds}"
-    return f"This allows for the many groups that were tried. {odds}"
+    return f"{odds} That allows for the many groups that were tried."
 
 
 def advice(group: Slice, subject: Subject) -> str:
@@ -115,7 +123,7 @@ def advice(group: Slice, subject: Subject) -> str:
     )
 
 
-def overview(metrics: Metrics, subject: Subject) -> str:
+def overview(metrics: Metrics) -> str:
     """The false positives and false negatives of a model with two classes."""
     assert metrics.confusion
     (_, false_positives), (false_negatives, _) = metrics.confusion
@@ -126,9 +134,7 @@ def overview(metrics: Metrics, subject: Subject) -> str:
         return counted(amount, kind) + among
 
     return (
-        f"The model is right on {percent(metrics.accuracy)} of "
-        f"{counted(negative.objects + positive.objects, subject.noun)}. With "
-        f"{mention(positive.name)} as the positive class, it makes "
+        f"With {mention(positive.name)} as the positive class, the model makes "
         f"{errors(false_positives, 'false positive', negative.name, negative.objects)} and "
         f"{errors(false_negatives, 'false negative', positive.name, positive.objects)}."
     )

@@ -35,7 +35,6 @@ def describe_slices(
     """Their figures count the kind of error that was tested. `suspect` marks flagged labels."""
     labels, names = outcomes.labels, outcomes.view.classes
     labelled, all_errors = labels != UNLABELLED, outcomes.is_error.sum()
-    shared = np.sum([each.members for each in slices], axis=0)
     for number, each in enumerate(slices, 1):
         members, tested = each.members, outcomes.into(each.target)
         errors, size, rest = members & tested, members.sum(), labelled & ~members
@@ -69,13 +68,12 @@ def describe_slices(
             ],
             suspect_labels=(errors & suspect).sum(),
             mostly_suspect_labels=2 * (errors & suspect).sum() > errors.sum(),
-            examples=_examples(each, outcomes, shared),
+            examples=_examples(each, outcomes),
             members=np.flatnonzero(members).tolist(),
         )
 
 
 def describe_doubts(slices: Sequence[FoundSlice], outcomes: Outcomes) -> Iterator[UnsureGroup]:
-    shared = np.sum([each.members for each in slices], axis=0)
     for number, each in enumerate(slices, 1):
         yield UnsureGroup(
             id=f"s{number}",
@@ -87,7 +85,7 @@ def describe_doubts(slices: Sequence[FoundSlice], outcomes: Outcomes) -> Iterato
             ].mean(),
             p_value=each.p_value,
             feature=each.feature,
-            examples=_examples(each, outcomes, shared),
+            examples=_examples(each, outcomes),
             members=np.flatnonzero(each.members).tolist(),
         )
 
@@ -110,7 +108,7 @@ def _rate_of_others(members: Flags, errors: Flags, labels: Indices) -> float:
     """The rate outside the slice, with the classes mixed as they are inside it."""
     cells = np.bincount(labels + 1, members), np.bincount(labels + 1, ~members)
     rates = np.bincount(labels + 1, errors & ~members) / cells[1].clip(1)
-    return float(np.average(rates, weights=cells[0] * (cells[1] > 0) + 1e-12))
+    return float(np.average(rates, weights=cells[0] * (cells[1] > 0)))
 
 
 def _implied(found: FoundSlice, outcomes: Outcomes) -> Iterator[str]:
@@ -127,11 +125,10 @@ def _implied(found: FoundSlice, outcomes: Outcomes) -> Iterator[str]:
             yield f"{name} is {value_in_words(value) or 'missing'}"
 
 
-def _examples(found: FoundSlice, outcomes: Outcomes, shared: Indices) -> SliceExamples:
-    """`shared` counts the slices of each row. Rows of this slice alone show best what it is."""
+def _examples(found: FoundSlice, outcomes: Outcomes) -> SliceExamples:
     scores = found.learned.scores if found.learned else None
     errors = outcomes.into(found.target)
-    chosen = examples_of(outcomes.view, outcomes.labels, errors, found.members, scores, shared)
+    chosen = examples_of(outcomes.view, outcomes.labels, errors, found.members, scores)
     if found.pulls_towards is None:
         return chosen
     rows = np.flatnonzero((outcomes.labels == found.pulls_towards) & ~outcomes.is_error)
@@ -148,16 +145,14 @@ def examples_of(
     is_error: Flags,
     members: Flags,
     scores: Floats | None = None,
-    last: Indices | None = None,
 ) -> SliceExamples:
     """Some errors of a slice, and for each the most similar right answer outside it.
 
-    They are those with the highest `scores`, or else random ones, with a high `last` at the end.
+    They are those with the highest `scores`, or else random ones.
     """
     rows = np.flatnonzero(members & is_error)
     if scores is None:
         rows = np.random.default_rng(0).permutation(rows)
-        rows = rows if last is None else rows[np.argsort(last[rows], kind="stable")]
     else:
         rows = rows[np.argsort(-scores[rows], kind="stable")]
         # Classes take turns by their shares, so that what the examples have in common stands out.

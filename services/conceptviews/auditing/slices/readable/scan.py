@@ -27,10 +27,12 @@ from conceptviews_shared.stats.units import Units
 
 # With very many rows, a difference that nobody would act on is significant too.
 LEAST_ODDS_RATIO = 1.5
+# A slice of nearly all rows only says that the few others are easy.
+_LEAST_OVER_CLASSES = 1.2
 # The parts of the level for slices of one, two and three conditions.
 _SHARES = (0.4, 0.53, 0.07)
 # Each condition must raise the rate over that of the others alone: a one-sided p of about 0.01.
-_LEAST_GAIN = 2.7
+LEAST_GAIN = 2.7
 _KEPT = 80
 # Limits on the work, in 64-bit words read: for the slices of three conditions, and for shuffles.
 _SEARCH_WORK, _SHUFFLE_WORK = 10**9, 4 * 10**7
@@ -62,7 +64,7 @@ class Chance:
         return max(SMALLEST_P, exp(min(0.0, (self.origin - score) / self.scale)))
 
     def threshold(self, level: float) -> float:
-        return max(self.origin - self.scale * log(level), _LEAST_GAIN)
+        return max(self.origin - self.scale * log(level), LEAST_GAIN)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,11 +161,7 @@ class Scan:
     ) -> Indices:
         """The places of the best slices that pass the threshold and need all their conditions."""
         at = np.flatnonzero(figures[3] >= threshold)
-        size, errors, expected = figures[:3, at]
-        at = at[
-            _odds_ratio(errors, expected, size, self.layout.errors, self.layout.rows)
-            >= LEAST_ODDS_RATIO
-        ]
+        at = at[self._is_large(*figures[:3, at])]
         for dropped in range(slices.shape[1]) if slices.shape[1] > 1 else ():
             rest = np.delete(slices[at], dropped, axis=1)
             a, b = rest[:, 0], rest[:, 1] if rest.shape[1] > 1 else 0
@@ -172,9 +170,20 @@ class Scan:
             expected = np.minimum(expected * wider_errors / wider_expected, size)
             gain = log_likelihood_ratio(errors, expected, size, wider_errors, wider_size) / effect
             # Where the wider slice is the better finding, this one must be a finding within it.
-            needed = np.where(margins[a, b] >= score - threshold, threshold, _LEAST_GAIN)
+            needed = np.where(margins[a, b] >= score - threshold, threshold, LEAST_GAIN)
             at = at[(errors > expected) & (gain >= needed)]
         return at[np.argsort(-figures[3, at], kind="stable")[:_KEPT]]
+
+    def _is_large(self, size: Floats, errors: Floats, expected: Floats) -> Flags:
+        """Whether the odds of an error are well above those outside, and those of the classes."""
+
+        def against_classes(count: Floats, usual: Floats, rows: Floats) -> Floats:
+            return count * (rows - usual) / (usual * (rows - count) + 1e-9)
+
+        total, rest = self.layout.errors, self.layout.rows - size
+        inside = against_classes(errors, expected, size)
+        outside = against_classes(total - errors, total - expected, rest)
+        return (inside >= LEAST_ODDS_RATIO * outside) & (inside >= _LEAST_OVER_CLASSES)
 
     def _pairs_to_extend(self, pairs: Indices, known: Floats) -> Indices:
         """Those with enough members, in which neither condition implies the other."""
@@ -213,10 +222,3 @@ def _triples(pairs: Indices, count: int, extended: slice) -> Indices:
     a, b, _ = pairs[extended].T
     pair, third = np.nonzero(np.minimum(ranks[a], ranks[b]) > ranks[a, b][:, None])
     return np.column_stack([a[pair], b[pair], third])
-
-
-def _odds_ratio(errors: Floats, expected: Floats, size: Floats, total: int, rows: int) -> Floats:
-    """The odds of an error inside over those outside, each relative to what the classes explain."""
-    observed = errors * (rows - size - total + errors) / ((size - errors) * (total - errors) + 1e-9)
-    usual = expected * (rows - size - total + expected) / ((size - expected) * (total - expected))
-    return observed / usual

@@ -1,7 +1,7 @@
 """Slices on conditions that a person can read: the searches, and what is folded under what.
 
-One search is for all errors. Others are each for the errors into one class, among the rows of the
-other classes. With two classes, those are the false positives and the false negatives.
+One search is for all errors. Others are for one class's false positives, among the rows of the
+other classes, or for its false negatives, among its own.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,14 +14,14 @@ import numpy as np
 
 from conceptviews.auditing.results import MOST_SLICES
 from conceptviews.auditing.slices.readable.conditions import Condition, class_condition
-from conceptviews.auditing.slices.readable.scan import Candidate, Scan
+from conceptviews.auditing.slices.readable.scan import LEAST_GAIN, Candidate, Scan
 from conceptviews_shared.fca.bitsets import pack, sizes
 from conceptviews_shared.stats.arrays import Flags, Indices
 from conceptviews_shared.stats.rates import LEVEL, class_rates, excess_score, rate_interval
 from conceptviews_shared.stats.units import Units
 
 FEWEST_ERRORS = 5
-_MOST_TARGETS, _MOST_CLASSES = 10, 40
+_MOST_TARGETS, _MOST_CLASSES = 10, 20
 # The part of the level for the search for all errors. The searches by class share the rest.
 _ALL_ERRORS = 0.7
 # A slice goes before one with a condition less only if its evidence is this many times as strong.
@@ -92,7 +92,7 @@ def find_readable_slices(
         conditions: What the slices are made of.
         labels: Each row's class, or -1 if it takes no part.
         is_error: The outcome to explain. It may be any other, such as a changed answer.
-        predicted: The class that each error went to. None leaves out the searches by class.
+        predicted: The class that each error went to. None leaves out the false positives.
         units: Which rows are independent.
         level: The chance of any false slice. Calls that share a budget each take a part of it.
         classes: The classes' names.
@@ -102,12 +102,9 @@ def find_readable_slices(
         return [], 0
     classes = classes or [str(each) for each in range(labels.max() + 1)]
     searches = list(_searches(conditions, labels, is_error, predicted, units, classes))
-    if len(classes) > 2:
-        often = _commonest(labels[is_error], _MOST_CLASSES)
-        conditions = [*conditions, *(class_condition(labels, classes, at, True) for at in often)]
     found, tested = list[_Found](), 0
     for search in searches:
-        share = _ALL_ERRORS if search.target is None else (1 - _ALL_ERRORS) / (len(searches) - 1)
+        share = (1 - _ALL_ERRORS) / max(1, len(searches) - 1) if search.restriction else _ALL_ERRORS
         scan = Scan(conditions, search.rows, search.labels, search.is_error, search.units)
         passed = scan.candidates(level, share if searches[1:] else 1, depth)
         found += [_Found(each, search, each.chance.threshold(level)) for each in passed]
@@ -125,18 +122,27 @@ def _searches(
     classes: Sequence[str],
 ) -> Iterator[_Search]:
     order, units = _canonical_order(conditions, labels, is_error, predicted, units)
-    targets = [] if predicted is None else _commonest(predicted[is_error], _MOST_TARGETS)
-    for target in [None, *targets]:
+
+    def search(target: int | None, label: int | None = None) -> Iterator[_Search]:
         counted = is_error if target is None else is_error & (predicted == target)
+        counted = counted if label is None else counted & (labels == label)
         rates = class_rates(labels, counted)[order]
         # A class that is always right or always wrong has nothing to compare.
         rows = order[(rates > 0) & (rates < 1)]
         if counted[rows].sum() < FEWEST_ERRORS:
-            if target is None:
-                return
-            continue
-        others = () if target is None else (class_condition(labels, classes, target, False),)
-        yield _Search(target, rows, labels[rows], counted[rows], units.take(rows), others)
+            return
+        restriction: tuple[Condition, ...] = ()
+        if labels[rows[0]] == labels[rows[-1]] and (target, label) != (None, None):
+            restriction = (class_condition(labels, classes, labels[rows[0]], True),)
+        elif target is not None:
+            restriction = (class_condition(labels, classes, target, False),)
+        yield _Search(target, rows, labels[rows], counted[rows], units.take(rows), restriction)
+
+    yield from search(None)
+    for target in [] if predicted is None else _commonest(predicted[is_error], _MOST_TARGETS):
+        yield from search(target)
+    for label in _commonest(labels[is_error], _MOST_CLASSES) if len(classes) > 2 else []:
+        yield from search(None, label)
 
 
 def _canonical_order(
@@ -176,13 +182,14 @@ class _Found:
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
-        own = sorted(self.candidate.conditions, key=lambda c: (c.kind == "class", c.variable))
-        return (*own, *self.search.restriction * (own[-1].kind != "class"))
+        """By variable, with a lower bound before an upper one, and the class last."""
+        own = sorted(self.candidate.conditions, key=lambda c: (c.variable, " < " in c.text))
+        return (*own, *self.search.restriction)
 
     @cached_property
     def variables(self) -> set[str]:
         """What it speaks of. "The film" speaks of the same as "film"."""
-        named = (each for each in self.conditions if each.kind != "class")
+        named = self.candidate.conditions
         return {
             w for c in named for w in (c.variable.split() if c.kind == "word" else [c.variable])
         }
@@ -196,11 +203,14 @@ class _Found:
         length = len(self.candidate.conditions)
         return (self.candidate.score - self.threshold) / _PRICE_OF_A_CONDITION**length
 
-    def adds_to(self, members: Flags, strata: Indices) -> bool:
-        """Whether it still stands out among rows of the same stratum."""
+    def score_within(self, members: Flags, strata: Indices) -> float:
+        """Its score when its members are compared only with rows of the same stratum."""
         rows, is_error, units = self.search.rows, self.search.is_error, self.search.units
-        score = excess_score(members[rows], is_error, strata[rows], units)
-        return score >= max(self.threshold, _LEAST_ADDED * self.candidate.score)
+        return excess_score(members[rows], is_error, strata[rows], units)
+
+    def adds_to(self, members: Flags, strata: Indices) -> bool:
+        needed = max(self.threshold, _LEAST_ADDED * self.candidate.score)
+        return self.score_within(members, strata) >= needed
 
 
 def _fold(
@@ -236,7 +246,22 @@ def _fold(
             kept.append((each, _described(each, members, is_error, predicted, units)))
             table, finer = np.vstack([table, bits]), 2 * strata + members
             strata = np.cumsum(np.bincount(finer) > 0)[finer] - 1
-    return [described for _, described in kept]
+    return list(_undiluted(kept, classes))
+
+
+def _undiluted(
+    kept: list[tuple[_Found, ReadableSlice]], classes: Indices
+) -> Iterator[ReadableSlice]:
+    """Fold a slice under a longer one after it, if that holds all of its excess of errors."""
+    for at, (found, wider) in enumerate(kept):
+        for other, narrower in kept[at + 1 :]:
+            if found.variables < other.variables and (
+                found.score_within(wider.members, 2 * classes + narrower.members) < LEAST_GAIN
+            ):
+                narrower.folded[:0] = [wider.conditions, *wider.folded]
+                break
+        else:
+            yield wider
 
 
 def _described(
