@@ -18,11 +18,11 @@ from benchmarks import planting
 from benchmarks.measure import Table, quick, run_measured
 from conceptviews import View, audit, learn_features
 from conceptviews.auditing.features.features import summarise_features
-from conceptviews.auditing.naming.evidence import of_images
 from conceptviews.auditing.naming.names import name_all, name_group
 from conceptviews.auditing.naming.results import Contrast, Phrases
 from conceptviews.auditing.naming.scoring import Evidence
-from conceptviews.auditing.naming.shortlist import IMAGES, contrast_of, shortlist
+from conceptviews.auditing.naming.shortlist import contrast_of, shortlist
+from conceptviews.auditing.naming.steps import IMAGES
 from conceptviews.auditing.naming.vocabulary import built_in_vocabulary
 from conceptviews.extraction.models.image_text import ImageTextModel, fetch
 from conceptviews.extraction.models.network import LoadOptions
@@ -111,7 +111,7 @@ def look(rows: list[int], keys: np.ndarray, phrases: Phrases) -> Evidence:
 
     images = vectors("images", keys[rows].tolist(), embed)
     texts = vectors("phrases", phrases.all, lambda new: siglip().of_phrases(new, lambda _: None))
-    return of_images(rows, images, phrases, texts).about(phrases.names)
+    return Evidence.of_images(rows, images, phrases, texts).about(phrases.names)
 
 
 def fits(subject: str, names: list, fitting: str) -> bool:

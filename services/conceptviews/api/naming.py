@@ -9,16 +9,9 @@ import numpy as np
 import pandas as pd
 
 from conceptviews.auditing.audit import audit
-from conceptviews.auditing.features.features import learn_features, summarise_features
-from conceptviews.auditing.job.naming_messages import NamingOptions
-from conceptviews.auditing.naming.evidence import of_images, of_texts
-from conceptviews.auditing.naming.knowledge import knowledge_table
-from conceptviews.auditing.naming.names import name_all
-from conceptviews.auditing.naming.results import COLUMNS, WORDS, FeatureNames, Phrases
-from conceptviews.auditing.naming.shortlist import IMAGES, TEXTS, shortlist
-from conceptviews.auditing.naming.vocabulary import built_in_vocabulary, vocabulary_of_file
+from conceptviews.auditing.naming.results import COLUMNS, FeatureNames
+from conceptviews.auditing.naming.steps import NamingOptions, name_view
 from conceptviews.client.in_memory import (
-    TemporaryFiles,
     existing,
     is_batches,
     is_path,
@@ -27,7 +20,6 @@ from conceptviews.client.in_memory import (
 from conceptviews.client.running import run_in_this_process
 from conceptviews.client.staging import stage
 from conceptviews.extraction.results import ExtractionSummary
-from conceptviews.extraction.steps.embedding import vectors
 from conceptviews.extraction.steps.views import view_of
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.sources import Upload
@@ -36,6 +28,7 @@ from conceptviews_shared.records import Tabular, validated, warned
 from conceptviews_shared.runtime.artifacts import keep, load
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore
+from conceptviews_shared.views.soundness import warn_about
 from conceptviews_shared.views.view import View
 
 _OF_MATCHING = ("unmatched_objects", "matched_by_order")
@@ -94,53 +87,30 @@ def name_features(
     """
     if data is None or is_batches(data):
         raise BadInput("data: give the images or texts as a path, a table, an array or a list")
-    options = validated(
-        NamingOptions, model=model, objects=objects, device=device, precision=precision
-    )
+    view.require_one_label("name_features")
+    warn_about(view)
     with temporary_files() as temporary:
-        phrases = None if vocabulary is None else _phrases(vocabulary, temporary)
+        words = None if vocabulary is None else existing(temporary.lines(vocabulary))
+        given = {"model": model, "objects": objects, "device": device, "precision": precision}
+        options = validated(NamingOptions, vocabulary=words, **given)
         tables, store = validated(Tables, columns=columns or {}), FolderStore(Settings().home)
         opened = temporary.opened(data, tables.columns_of_data())
         file = Upload(name=view.name, artifact=keep(view, store))
         extracted = run_in_this_process(
             partial(view_of, file, view.name, opened, tables), store, progress
         )
-        texts = load(extracted.texts, list[str], store) if extracted.texts else None
         if not extracted.can_be_shown:
             raise BadInput("data: its rows are no pictures and no texts")
-        notices = [
-            n
-            for n in load(extracted.summary, ExtractionSummary, store).notices
-            if n.code in _OF_MATCHING
-        ]
-
-        features, slices = learn_features(view, seed=seed), _groups(view, groups, texts, seed)
-        summary, most = summarise_features(view, features), TEXTS if texts else IMAGES
-        listed = shortlist(view, features, summary, slices, options.objects or most, seed)
-        if texts:
-            source, evidence, table = WORDS, of_texts(listed.rows, texts, phrases), []
-        else:
-            phrases = phrases or built_in_vocabulary()
-            embedding = partial(vectors, stage(options), extracted, listed.rows, phrases.all)
-            embedded = run_in_this_process(embedding, store, progress)
-            source, images, of_phrases = (
-                embedded.model,
-                *(
-                    np.concatenate([load(run, np.ndarray, store) for run in runs])
-                    for runs in (embedded.images, embedded.phrases)
-                ),
-            )
-            fits = of_images(listed.rows, images, phrases, of_phrases)
-            table = knowledge_table(view, fits, phrases.questions)
-            evidence = fits.about(phrases.names)
+        texts = load(extracted.texts, list[str], store) if extracted.texts else None
+        members = keep(_groups(view, groups, texts, seed), store)
+        named = run_in_this_process(
+            partial(name_view, extracted, members, stage(options), seed), store, progress
+        )
+    table = load(named.intermediates["knowledge"], list[list[str]], store)
     knowledge = pd.DataFrame(table[1:], columns=table[0]).set_index("class") if table else None
-    names = name_all(view, features, listed, evidence, source, seed)
-    return warned(Naming(names, knowledge), notices if is_path(data) else [])
-
-
-def _phrases(vocabulary: Any, temporary: TemporaryFiles) -> Phrases:
-    name = str(vocabulary) if is_path(vocabulary) else "vocabulary"
-    return vocabulary_of_file(existing(temporary.lines(vocabulary)), name)
+    notices = load(extracted.summary, ExtractionSummary, store).notices if is_path(data) else []
+    naming = Naming(load(named.summary, FeatureNames, store), knowledge)
+    return warned(naming, [each for each in notices if each.code in _OF_MATCHING])
 
 
 def _groups(

@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from conceptviews.auditing.features.steps import features
-from conceptviews.auditing.job.naming_plan import model_labelled_knowledge
+from conceptviews.auditing.naming.steps import model_labelled_knowledge
 from conceptviews.explanation.results import (
     ClassPair,
     ConfusionStudy,

@@ -7,9 +7,7 @@ import pytest
 
 from conceptviews import View, learn_features
 from conceptviews.auditing.features.features import summarise_features
-from conceptviews.auditing.naming.evidence import of_images, of_texts
-from conceptviews.auditing.naming.knowledge import knowledge_table
-from conceptviews.auditing.naming.names import name_group
+from conceptviews.auditing.naming.names import knowledge_table, name_group
 from conceptviews.auditing.naming.results import Contrast, Phrases
 from conceptviews.auditing.naming.scoring import Evidence, suggest
 from conceptviews.auditing.naming.shortlist import shortlist
@@ -84,7 +82,9 @@ def test_the_shortlist_has_controls_of_the_same_classes_and_one_of_each_duplicat
 
 def test_an_unreadable_image_is_no_evidence():
     phrases = Phrases(names=["a"], questions=[], neutral=["b"])
-    evidence = of_images([4, 5, 6], np.array([[1, 0], [np.nan] * 2, [0, 1]]), phrases, np.eye(2))
+    evidence = Evidence.of_images(
+        [4, 5, 6], np.array([[1, 0], [np.nan] * 2, [0, 1]]), phrases, np.eye(2)
+    )
     assert evidence.rows.tolist() == [4, 6]
     assert evidence.about(["a"]).fits.ravel().tolist() == [1, -1]
 
@@ -92,14 +92,14 @@ def test_an_unreadable_image_is_no_evidence():
 def test_a_vocabulary_is_looked_for_in_texts_whatever_its_case_and_signs():
     texts = ["Sent from my PHONE.", "my phone was sent from here", " "] * 4
     phrases = vocabulary_of(["Sent from my phone!", "fax"], "words")
-    evidence = of_texts(range(12), texts, phrases)
+    evidence = Evidence.of_texts(range(12), texts, phrases)
     assert evidence.phrases == ["Sent from my phone!"]
     assert evidence.rows[evidence.fits[:, 0] > 0].tolist() == [0, 3, 6, 9]
 
 
 @pytest.mark.parametrize("texts", [[""] * 9, ["?!"] * 9, list("abcdefghi")])
 def test_texts_without_common_words_give_no_names(texts):
-    evidence = of_texts(range(9), texts, None)
+    evidence = Evidence.of_texts(range(9), texts, None)
     assert list(evidence.phrases) == []
     assert names_of(np.arange(len(evidence.rows)), evidence.fits) == []
 

@@ -15,7 +15,9 @@ from conceptviews.auditing.features.results import (
     LeadingFeatures,
 )
 from conceptviews.auditing.slices.whitening import unit_rows
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.stats.arrays import Indices
+from conceptviews_shared.views.soundness import warn_about
 from conceptviews_shared.views.view import View
 
 _FITTED_OBJECTS, _HELD_OUT_OBJECTS = 8000, 4000
@@ -38,6 +40,10 @@ def learn_features(view: View, *, seed: int = 0) -> "FeatureView":
     >>> learn_features(view).figures.one_bit_fidelity
     1.0
     """
+    view.require_one_label("learn_features")
+    if not view.neurons:
+        raise BadInput(f"{view.name}: features are learned from activations, and the view has none")
+    warn_about(view)
     return fit_features(view, seed, np.empty)
 
 

@@ -6,14 +6,17 @@ them, and a name has to beat what it scores when that other half is shuffled.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from conceptviews.auditing.naming.results import CHOSEN, LEAST_SCORE, LEVEL, Suggestion
+from conceptviews.auditing.naming.results import CHOSEN, LEAST_SCORE, LEVEL, Phrases, Suggestion
 from conceptviews.auditing.slices.whitening import class_means, unit_rows
 from conceptviews_shared.stats.arrays import Floats, Indices
 
 SHUFFLES = 999
+_MOST_WORDS, _FEWEST_TEXTS = 4000, 4
+_WORD = r"\w+"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,43 @@ class Evidence:
     phrases: Sequence[str]
     fits: Floats
     """Rows × phrases."""
+
+    @classmethod
+    def of_images(
+        cls, rows: Sequence[int], images: Floats, phrases: Phrases, texts: Floats
+    ) -> Self:
+        """From the unit vectors of the rows' images (NaN if unreadable), and of `phrases.all`."""
+        read = np.isfinite(images).all(axis=1)
+        cosines = cls(np.array(rows, np.int64)[read], phrases.all, images[read] @ texts.T)
+        # Some images are a little like every phrase.
+        usual = cosines.about(phrases.neutral).fits.mean(axis=1, keepdims=True)
+        return cls(cosines.rows, cosines.phrases, cosines.fits - usual)
+
+    @classmethod
+    def of_texts(cls, rows: Sequence[int], texts: Sequence[str], phrases: Phrases | None) -> Self:
+        """Which of the rows' texts have each of the phrases, or else each common word and pair."""
+        from sklearn.feature_extraction.text import CountVectorizer
+
+        rows = [row for row in rows if texts[row].strip()]
+        read = [texts[row] for row in rows]
+        words = CountVectorizer(token_pattern=_WORD).build_analyzer()
+        spelled = {" ".join(words(each)): each for each in phrases.names} if phrases else {}
+        counter = CountVectorizer(
+            token_pattern=_WORD,
+            ngram_range=(1, max((len(each.split()) for each in spelled), default=2) or 1),
+            vocabulary=list(spelled) or None,
+            max_features=_MOST_WORDS,
+            binary=True,
+        )
+        if not any(map(words, read)):
+            return cls(np.array(rows, np.int64), [], np.zeros((len(rows), 0), np.float32))
+        has = counter.fit_transform(read)
+        common = np.flatnonzero(has.sum(axis=0) >= _FEWEST_TEXTS) if has.nnz else np.arange(0)
+        fits = has[:, common].astype(np.float32).toarray()
+        # In units of their own spread, or the commonest words would always shift most.
+        fits /= fits.std(axis=0).clip(min=1e-6)
+        names = [spelled.get(each, each) for each in counter.get_feature_names_out()[common]]
+        return cls(np.array(rows, np.int64), names, fits)
 
     def take(self, places: np.ndarray) -> "Evidence":
         return Evidence(self.rows[places], self.phrases, self.fits[places])
@@ -72,9 +112,9 @@ def _pads(longer: Suggestion, shorter: Suggestion) -> bool:
 
 
 def _centred(values: np.ndarray, strata: Indices) -> Floats:
-    kinds, own = np.unique(strata, return_inverse=True)
+    kinds, labels = np.unique(strata, return_inverse=True)
     values = values.astype(np.float32)
-    return values - class_means(values, own, len(kinds))[own]
+    return values - class_means(values, labels, len(kinds))[labels]
 
 
 def _shuffles(strata: Indices, random: np.random.Generator) -> Indices:

@@ -10,15 +10,14 @@ from conceptviews.auditing.slices.whitening import class_means, near_duplicates
 from conceptviews_shared.stats.arrays import Indices, members_of
 from conceptviews_shared.views.view import View
 
-IMAGES, TEXTS = 1000, 6000
 # Shares of the objects that are looked at.
 _A_SLICE, _ALL_SLICES, _BY_CLASS, _A_FEATURE = 0.04, 0.5, 0.2, 0.016
 _FEWEST_MEMBERS, _CONTROLS_A_MEMBER = 20, 2
 _CANDIDATES = 20_000
 
 
-def own_classes(view: View) -> Indices:
-    """Each object's label, or else its prediction."""
+def known_classes(view: View) -> Indices:
+    """Each row's label, or else its prediction."""
     if view.labels is None:
         return view.predictions
     return np.where(view.labels < 0, view.predictions, view.labels)
@@ -36,7 +35,7 @@ def shortlist(
 
     Nothing but the view decides, and all draws follow one random order, so that they overlap.
     """
-    own, order = own_classes(view), np.random.default_rng(seed).permutation(len(view))
+    labels, order = known_classes(view), np.random.default_rng(seed).permutation(len(view))
     size = max(_FEWEST_MEMBERS, round(_A_SLICE * most))
     members = [order[np.isin(order, rows)][: 4 * size] for rows in slices.values()]
     order = _distinct(order[np.isin(order, np.concatenate([order[:_CANDIDATES], *members]))], view)
@@ -49,9 +48,9 @@ def shortlist(
     contrasts = {}
     for id, inside in slices.items():
         if len(rows) < _ALL_SLICES * most:
-            contrasts[id] = contrast = contrast_of(np.isin(order, inside), order, own, size)
+            contrasts[id] = contrast = contrast_of(np.isin(order, inside), order, labels, size)
             add([*contrast.members, *contrast.controls], most)
-    order = order[np.argsort(_places_in_class(own[order]), kind="stable")]
+    order = order[np.argsort(_places_in_class(labels[order]), kind="stable")]
     add(order[: round(_BY_CLASS * most)].tolist(), most)
     active = features.take(order).activations > 0
     wanted = max(_FEWEST_MEMBERS // 2, round(_A_FEATURE * most))
@@ -64,23 +63,25 @@ def shortlist(
 
 
 def _distinct(order: Indices, view: View) -> Indices:
-    """One of each set of near-duplicates, which would otherwise confirm each other's names."""
-    own, points = own_classes(view)[order], view.take(order).activations
-    residuals = points - class_means(points, own, len(view.classes))[own]
-    return order[np.sort(np.unique(near_duplicates(residuals, own), return_index=True)[1])]
+    """One row of each group and set of near-duplicates, or they would confirm each other."""
+    if view.groups is not None:
+        order = order[np.sort(np.unique(view.groups[order], return_index=True)[1])]
+    labels, points = known_classes(view)[order], view.take(order).activations
+    residuals = points - class_means(points, labels, len(view.classes))[labels]
+    return order[np.sort(np.unique(near_duplicates(residuals, labels), return_index=True)[1])]
 
 
-def contrast_of(inside: np.ndarray, order: Indices, own: Indices, size: int) -> Contrast:
+def contrast_of(inside: np.ndarray, order: Indices, labels: Indices, size: int) -> Contrast:
     """A member whose whole class is in the group has nothing to be compared with."""
     others = order[~inside]
-    members = order[inside & np.isin(own[order], own[others])][:size]
-    wanted = _CONTROLS_A_MEMBER * np.bincount(own[members], minlength=own.max() + 1)
-    controls = others[_places_in_class(own[others]) < wanted[own[others]]]
+    members = order[inside & np.isin(labels[order], labels[others])][:size]
+    wanted = _CONTROLS_A_MEMBER * np.bincount(labels[members], minlength=labels.max() + 1)
+    controls = others[_places_in_class(labels[others]) < wanted[labels[others]]]
     return Contrast(members=members.tolist(), controls=controls.tolist())
 
 
-def _places_in_class(own: Indices) -> Indices:
-    places = np.zeros(len(own), np.int64)
-    for members in members_of(own):
+def _places_in_class(labels: Indices) -> Indices:
+    places = np.zeros(len(labels), np.int64)
+    for members in members_of(labels):
         places[members] = np.arange(len(members))
     return places

@@ -1,7 +1,7 @@
 """Where the suggested names come from, and those of the classes and neurons."""
 
+from conceptviews.auditing.naming.page import here
 from conceptviews.auditing.naming.results import CHOSEN, LEAST_SCORE, LEVEL, WORDS, FeatureNames
-from conceptviews.auditing.page import here
 from conceptviews_shared.pages.page import Section
 from conceptviews_shared.pages.presentation import Presentation, Subject
 
@@ -21,7 +21,6 @@ def present(subject: Subject, names: FeatureNames) -> Presentation:
         level=LEVEL,
         by_chance=CHOSEN * LEVEL,
     )
-    assets = here.assets("audit.css")
-    section = Section(subject.anchor("names"), "Suggested names", body, (), assets, "reliance")
+    section = Section(subject.anchor("names"), "Suggested names", body, topic="reliance")
     fields = {"names": names.model_dump(exclude={"notices"}) if names.source else None}
     return Presentation([section], fields, (), names.notices)
