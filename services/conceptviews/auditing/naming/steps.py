@@ -7,9 +7,9 @@ from pydantic import Field
 
 from conceptviews.auditing.features.results import FeatureSummary
 from conceptviews.auditing.features.steps import features, learn
-from conceptviews.auditing.steps import audit
 from conceptviews.auditing.naming.results import COLUMNS, WORDS, FeatureNames, Phrases, Shortlist
 from conceptviews.auditing.results import AuditSummary
+from conceptviews.auditing.steps import audit
 from conceptviews.extraction.steps.embedding import vectors
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import MODEL_LABELLED

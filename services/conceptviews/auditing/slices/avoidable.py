@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
-from conceptviews_shared.stats.rates import LEVEL, design_effect
+from conceptviews_shared.stats.rates import design_effect
 from conceptviews_shared.stats.units import Units
 from conceptviews_shared.views.view import UNLABELLED, View
 
 # No trained model is perfect, so with enough rows any condition tells something. It must also be
 # worth this share of the slice's errors into the target.
 MIN_GAIN = 0.05
-# A slice was chosen for its errors, and is one of several, so this claim is held to a lower level.
-AVOIDABLE_LEVEL = LEVEL / 50
+# A slice was chosen for its errors, from many, so this second claim is held to a low level.
+AVOIDABLE_LEVEL = 1e-4
 _TESTED_ROWS, _TESTED_LOGITS, _COMPARED_ROWS = 50_000, 10**7, 2000
 # A trait is common in a class if this share of the class has it.
 _COMMON = 0.25

@@ -20,7 +20,7 @@ from conceptviews.auditing.slices.avoidable import (
     margin_terms,
     pulls_towards,
 )
-from conceptviews.auditing.slices.proposals import Proposal, overlap, propose_slices
+from conceptviews.auditing.slices.proposals import MAX_PROPOSALS, Proposal, overlap, propose_slices
 from conceptviews.auditing.slices.whitening import WhitenedActivations, class_means, near_duplicates
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.stats.rates import (
@@ -81,12 +81,27 @@ class Half:
     points: Floats
     """The whitened activations with no class subtracted, so that they use no label."""
 
+    def proposals(self) -> list[Proposal]:
+        """The slices for the other half to test.
+
+        Gatherings of close calls have the most errors, and would crowd out the real groups. So some
+        places are kept for slices whose members can be picked out with no label.
+        """
+        given = self.residuals, self.labels, self.is_error, self.predicted
+        pool, first = propose_slices(*given, count=4 * MAX_PROPOSALS), MAX_PROPOSALS // 2
+        distinct = (
+            each
+            for each in pool[first:]
+            if _precision(self.points @ self.detector(each.members), each.members) >= _MIN_PRECISION
+        )
+        return [*pool[:first], *distinct][:MAX_PROPOSALS]
+
     def detector(self, members: Flags) -> Floats:
         """The weights on `points` that best tell these rows from the rest, by ridge regression."""
-        return self._precision @ ((members - members.mean()) @ self.points)
+        return self._inverse_covariance @ ((members - members.mean()) @ self.points)
 
     @cached_property
-    def _precision(self) -> Floats:
+    def _inverse_covariance(self) -> Floats:
         covariance = np.atleast_2d(np.cov(self.points, rowvar=False))
         return np.linalg.inv(covariance + 0.5 * np.eye(len(covariance)))
 
@@ -96,7 +111,7 @@ class Half:
         expected = class_rates(self.labels, self.is_error)[members].sum()
         return bool(inside * (total - expected) > MIN_ODDS_RATIO * expected * (total - inside))
 
-    def sizes(self, direction: Floats) -> Floats:
+    def _sizes(self, direction: Floats) -> Floats:
         """How far each row lies from its predicted class in all other directions, and at least 1.
 
         Outliers stand apart in every direction, and any network is too sure of them. So both tests
@@ -111,36 +126,48 @@ class Half:
         answers = self.view.predictions[self.rows]
         return self.points - class_means(self.points, answers, len(self.view.classes))[answers]
 
-    def information(
-        self, detected: Floats, sizes: Floats, members: Flags, target: int
-    ) -> Information:
+    def information(self, detected: Floats, members: Flags, proposal: Proposal) -> Information:
         """What the detector, and being among the rows that it picks, say about the label."""
-        terms = margin_terms(self._logits, target, self.view.cutoff)
-        terms = np.hstack([terms, terms * (1 - 1 / sizes[:, None])])
+        terms = margin_terms(self._logits, target := proposal.target, self.view.cutoff)
+        terms = np.hstack([terms, terms * (1 - 1 / self._sizes(proposal.direction)[:, None])])
         features = np.column_stack([detected, _picked(detected, members)])
         drawn = members & self.is_error & (self.predicted == target)
         return added_information(self.labels == target, terms, features, drawn, self.units)
 
-    def p_of_cluster(self, detected: Floats, sizes: Floats, members: Flags) -> float:
+    def p_of_cluster(self, detected: Floats, members: Flags, direction: Floats) -> float:
         """The chance of as many rows so far out on the detector, were they all one cloud.
 
         All that the model's scores explain is taken out first, since close calls stand apart in
-        any network. A cloud's density is log-concave, so its tail falls at least as fast as it
-        began to.
+        any network.
         """
-        if members[picked := _picked(detected, members)].mean() < _MIN_PRECISION:
+        if _precision(detected, members) < _MIN_PRECISION:
             return 1.0
+        sizes = self._sizes(direction)
         terms = np.column_stack([self._score_terms(members), sizes]) / sizes[:, None] ** 2
-        left, rest = detected / sizes**2, ~picked
-        left -= terms @ np.linalg.lstsq(terms[rest], left[rest], rcond=1e-6)[0]
+        scaled = detected / sizes**2
+
+        def residuals(rows: Flags | slice) -> Floats:
+            return scaled - terms @ np.linalg.lstsq(terms[rows], scaled[rows], rcond=1e-6)[0]
+
+        left = residuals(slice(None))
+        if _precision(left, members) < 0.5 or left.std() < 1e-3 * scaled.std():
+            return 1.0
+        # A real group would bend the regression towards itself, so its distance is taken without.
+        return self.p_of_tail(residuals(~_picked(detected, members)), members)
+
+    def p_of_tail(self, values: Floats, members: Flags) -> float:
+        """The chance of as many rows beyond the median member, in the tail of a single cloud.
+
+        A cloud's density is log-concave, so its tail falls at least as fast as it began to.
+        """
         share = np.clip(1.5 * members.mean(), 0.1, 0.3)
-        inner, outer = np.quantile(left, [1 - 2.5 * share, 1 - share])
-        middle = np.quantile(left[members], 0.5, method="lower")
-        if middle <= outer or left.std() < 1e-3 * detected.std():
+        inner, outer = np.quantile(values, [1 - 2.5 * share, 1 - share])
+        if (middle := np.quantile(values[members], 0.5, method="lower")) <= outer:
             return 1.0
         chance = share / 2.5 ** min((middle - outer) / max(outer - inner, 1e-12), 100)
-        effect = design_effect(beyond := left >= middle, self.units)
-        return float(bdtrc(beyond.sum() // effect - 2, int(len(left) / effect), chance))
+        effect = design_effect(beyond := values >= middle, self.units)
+        others = int(beyond.sum() / effect) - 1  # The median member itself is no evidence.
+        return float(bdtrc(others - 1, int(len(values) / effect), chance)) if others > 0 else 1.0
 
     def _score_terms(self, members: Flags) -> Floats:
         """Curved functions of the logits, of the classes that the members have or get."""
@@ -149,10 +176,8 @@ class Half:
         answers, ones = self.view.predictions[self.rows, None] == classes, np.ones(len(self.rows))
         means = self._logits.mean(axis=1, keepdims=True)
         spread = (self._top_logits[:, 1:] - means).mean() or 1
-        logits, top = (
-            (self._logits[:, classes] - means) / spread,
-            (self._top_logits - means) / spread,
-        )
+        logits = (self._logits[:, classes] - means) / spread
+        top = (self._top_logits - means) / spread
         margins = logits - np.where(answers, top[:, :1], top[:, 1:])
         knots = np.quantile(top[:, 1] - top[:, 0], [0.1, 0.3, 0.6])
         bends = [(margins - knot).clip(0) for knot in (*-knots, 0, *knots)]
@@ -261,11 +286,7 @@ def find_learned_slices(
     split = Split.of(view, labels, is_error, predicted, units, seed)
     if not all(half.is_error.any() for half in split.halves):
         return [], 0
-    proposals = [
-        (proposal, side)
-        for side, half in enumerate(split.halves)
-        for proposal in propose_slices(half.residuals, half.labels, half.is_error, half.predicted)
-    ]
+    proposals = [(p, side) for side, half in enumerate(split.halves) for p in half.proposals()]
     tests = [confirm(each, split.halves[side], split.halves[1 - side]) for each, side in proposals]
     found = []
     for (proposal, side), (_, information), p_value in zip(
@@ -289,10 +310,9 @@ def confirm(proposal: Proposal, finding: Half, testing: Half) -> tuple[float, In
     if p_errors > LEVEL:
         return 1.0, None
     detected = testing.points @ finding.detector(proposal.members)
-    sizes = testing.sizes(proposal.direction)
-    p_group, information = testing.p_of_cluster(detected, sizes, members), None
+    p_group, information = testing.p_of_cluster(detected, members, proposal.direction), None
     if testing.view.accuracy is not None:
-        information = testing.information(detected, sizes, members, proposal.target)
+        information = testing.information(detected, members, proposal)
         p_information = information.p_value if information.gain >= MIN_GAIN else 1
         p_group = min(p_group / _CLUSTER_SHARE, p_information / (1 - _CLUSTER_SHARE))
     return max(p_errors, p_group, SMALLEST_P), information
@@ -301,6 +321,11 @@ def confirm(proposal: Proposal, finding: Half, testing: Half) -> tuple[float, In
 def _picked(detected: Floats, members: Flags) -> Flags:
     """The rows that the detector puts highest, as many as there are members."""
     return detected >= np.quantile(detected, 1 - members.mean())
+
+
+def _precision(detected: Floats, members: Flags) -> float:
+    """The share of members among the rows that the detector picks."""
+    return float(members[_picked(detected, members)].mean())
 
 
 def _without_repeats(

@@ -59,12 +59,16 @@ def overlap(a: Flags, b: Flags) -> float:
 
 
 def propose_slices(
-    residuals: Floats, labels: Indices, is_error: Flags, predicted: Indices
+    residuals: Floats,
+    labels: Indices,
+    is_error: Flags,
+    predicted: Indices,
+    count: int = MAX_PROPOSALS,
 ) -> list[Proposal]:
-    """The most promising slices of these rows, the best first, without near-repeats."""
+    """The slices of these rows with the clearest excess of errors, without near-repeats."""
     kept: list[Proposal] = []
     for each in sorted(_proposals(residuals, labels, is_error, predicted), key=lambda p: -p.score):
-        if len(kept) < MAX_PROPOSALS and all(overlap(each.members, k.members) < 0.6 for k in kept):
+        if len(kept) < count and all(overlap(each.members, k.members) < 0.6 for k in kept):
             kept.append(each)
     return kept
 
