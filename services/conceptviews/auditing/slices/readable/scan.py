@@ -32,7 +32,7 @@ _LEAST_OVER_CLASSES = 1.2
 # The parts of the level for slices of one, two and three conditions.
 _SHARES = (0.4, 0.53, 0.07)
 # Each condition must raise the rate over that of the others alone: a one-sided p of about 0.01.
-LEAST_GAIN = 2.7
+_LEAST_GAIN = 2.7
 _KEPT = 80
 # Limits on the work, in 64-bit words read: for the slices of three conditions, and for shuffles.
 _SEARCH_WORK, _SHUFFLE_WORK = 10**9, 4 * 10**7
@@ -64,7 +64,7 @@ class Chance:
         return max(SMALLEST_P, exp(min(0.0, (self.origin - score) / self.scale)))
 
     def threshold(self, level: float) -> float:
-        return max(self.origin - self.scale * log(level), LEAST_GAIN)
+        return max(self.origin - self.scale * log(level), _LEAST_GAIN)
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +170,7 @@ class Scan:
             expected = np.minimum(expected * wider_errors / wider_expected, size)
             gain = log_likelihood_ratio(errors, expected, size, wider_errors, wider_size) / effect
             # Where the wider slice is the better finding, this one must be a finding within it.
-            needed = np.where(margins[a, b] >= score - threshold, threshold, LEAST_GAIN)
+            needed = np.where(margins[a, b] >= score - threshold, threshold, _LEAST_GAIN)
             at = at[(errors > expected) & (gain >= needed)]
         return at[np.argsort(-figures[3, at], kind="stable")[:_KEPT]]
 

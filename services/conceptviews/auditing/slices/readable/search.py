@@ -14,7 +14,7 @@ import numpy as np
 
 from conceptviews.auditing.results import MOST_SLICES
 from conceptviews.auditing.slices.readable.conditions import Condition, class_condition
-from conceptviews.auditing.slices.readable.scan import LEAST_GAIN, Candidate, Scan
+from conceptviews.auditing.slices.readable.scan import Candidate, Scan
 from conceptviews_shared.fca.bitsets import pack, sizes
 from conceptviews_shared.stats.arrays import Flags, Indices
 from conceptviews_shared.stats.rates import LEVEL, class_rates, excess_score, rate_interval
@@ -252,11 +252,11 @@ def _fold(
 def _undiluted(
     kept: list[tuple[_Found, ReadableSlice]], classes: Indices
 ) -> Iterator[ReadableSlice]:
-    """Fold a slice under a longer one after it, if that holds all of its excess of errors."""
+    """Fold a slice under a longer one after it, if it is no finding without that one."""
     for at, (found, wider) in enumerate(kept):
         for other, narrower in kept[at + 1 :]:
             if found.variables < other.variables and (
-                found.score_within(wider.members, 2 * classes + narrower.members) < LEAST_GAIN
+                found.score_within(wider.members, 2 * classes + narrower.members) < found.threshold
             ):
                 narrower.folded[:0] = [wider.conditions, *wider.folded]
                 break
