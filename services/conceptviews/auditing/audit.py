@@ -1,7 +1,7 @@
 """The whole audit of one view."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from conceptviews.auditing.labels.suspects import COLUMNS, Ranking, rank_labels
 from conceptviews.auditing.metrics.classes import confusion_cell, find_sink, weak_classes
 from conceptviews.auditing.metrics.metrics import metrics_of
+from conceptviews.auditing.multilabel import joint_summary
 from conceptviews.auditing.results import AuditSummary, IndependentUnit, Metrics, Verdict, WeakClass
 from conceptviews.auditing.slices.combined import Outcomes, SearchResult, find_slices
 from conceptviews.auditing.slices.description import describe_doubts, describe_slices, slice_lattice
@@ -44,6 +45,8 @@ class Audit:
     _view: View
     ranking: Ranking | None
     search: SearchResult
+    per_label: dict[str, "Audit"] = field(default_factory=dict)
+    """Of a multi-label view: each label's own audit, whose p-values allow for no other label."""
 
     @property
     def verdict(self) -> str:
@@ -85,13 +88,21 @@ class Audit:
         """A DataFrame of the labelled objects, indexed by row, the most suspect first."""
         import pandas as pd
 
+        if self.per_label:
+            tables = [each.suspect_labels for each in self.per_label.values()]
+            ranked = pd.concat(tables).sort_values("score", ascending=False, kind="stable")
+            return ranked[: len(self._view)]
         if not self.ranking:
             return pd.DataFrame(columns=COLUMNS)
         return pd.DataFrame(self.ranking.table(self._view), self.ranking.rows, COLUMNS)
 
     def __repr__(self) -> str:
         groups = self.slices or self.unsure_groups
-        lines = (f"  {g.id}: {' and '.join(g.conditions)} ({g.objects:,} objects)" for g in groups)
+        names = (f"{g.id} ({g.label})" if g.label else g.id for g in groups)
+        lines = (
+            f"  {name}: {' and '.join(g.conditions)} ({g.objects:,} objects)"
+            for name, g in zip(names, groups, strict=True)
+        )
         weak = (
             f"  class {each.name} has a recall of {each.recall:.0%}" for each in self.weak_classes
         )
@@ -111,6 +122,7 @@ def audit(view: View, *, texts: Sequence[str] | None = None, seed: int = 0) -> A
     counts if it beats the best slice of shuffled errors at the 5% level. With activations, slices
     on learned features are proposed by one half of the rows and tested on the other. Rows that
     belong together count as one unit. Without labels, the groups are those of low confidence.
+    A multi-label view is audited label by label, and the labels share the 5%.
 
     Args:
         view: It needs only predictions, and is best with labels, scores and metadata.
@@ -123,7 +135,6 @@ def audit(view: View, *, texts: Sequence[str] | None = None, seed: int = 0) -> A
     Audit of view: confirmed
       s1: site is d (100 objects)
     """
-    view.require_one_label("audit")
     if texts is not None and len(texts := list(texts)) != len(view):
         raise BadInput(f"texts: there are {len(texts):,} for {len(view):,} objects")
     warn_about(view)
@@ -136,6 +147,7 @@ def audit_of(
     seed: int,
     level: float = LEVEL,
     conditions: Conditions | None = None,
+    flag_labels: bool = True,
 ) -> Audit:
     """The audit of a view that has been checked.
 
@@ -143,6 +155,8 @@ def audit_of(
     """
     if texts is None and view.texts is not None:
         texts = view.texts.tolist()
+    if view.multilabel:
+        return _audit_of_labels(view, texts, seed, level)
     labelled = view.accuracy is not None
     outcomes = Outcomes.errors(view) if labelled else Outcomes.doubts(view)
     units = independent_units(view, outcomes.is_error, texts)
@@ -152,7 +166,7 @@ def audit_of(
     explained, suspect = np.zeros((2, len(view)), bool)
     for each in found.slices:
         explained |= each.members
-    ranking = rank_labels(view, seed, explained) if labelled else None
+    ranking = rank_labels(view, seed, explained | (not flag_labels)) if labelled else None
     suspect[ranking.flagged_rows if ranking else []] = True
     nothing: Verdict = "too few errors to tell" if outcomes.too_few else "no group beyond chance"
     summary = AuditSummary(
@@ -175,3 +189,20 @@ def audit_of(
         suspects=ranking.summary(view) if ranking else None,
     )
     return Audit(summary, view, ranking, found)
+
+
+def _audit_of_labels(view: View, texts: Sequence[str] | None, seed: int, level: float) -> Audit:
+    audits, words = {}, None
+    for label, own in zip(view.classes, view.per_label(), strict=True):
+        # Which columns restate the answer depends on the label, but the words do not.
+        outcomes = Outcomes.doubts(own) if own.accuracy is None else Outcomes.errors(own)
+        units = independent_units(own, outcomes.is_error, texts)
+        conditions = readable_conditions(own, None, units)
+        if words is None:
+            words = readable_conditions(own, texts, units)[len(conditions) :]
+        conditions += words
+        # A rare label that the model has not learned would pass for a wrong one.
+        share = level / len(view.classes)
+        audits[label] = audit_of(own, texts, seed, share, conditions, flag_labels=False)
+    summary = joint_summary(view, [each.summary for each in audits.values()])
+    return Audit(summary, view, None, SearchResult([], summary.tested), audits)

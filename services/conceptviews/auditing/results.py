@@ -24,6 +24,17 @@ class ClassScore(Record):
     """None if it has no objects."""
 
 
+class LabelScore(ClassScore):
+    """One label of a multi-label view. Its `objects` are those that carry it."""
+
+    false_positives: int
+    false_negatives: int
+    f1: float | None
+    """None if it is neither carried nor predicted."""
+    auc: float | None
+    average_precision: float | None
+
+
 class ValueScore(Record):
     """The objects with one value of a metadata column, or with one range of its values."""
 
@@ -55,6 +66,9 @@ class Metrics(Record):
     average_precision: float | None = None
     roc: Curve | None = Field(None, repr=False)
     precision_recall: Curve | None = Field(None, repr=False)
+    micro_f1: float | None = None
+    """Only for a multi-label view, as is the next."""
+    macro_f1: float | None = None
 
 
 class SliceExamples(Record):
@@ -78,6 +92,8 @@ class Slice(Record):
     """A group of objects with more errors than their classes explain."""
 
     id: str
+    label: str | None = None
+    """In a multi-label view, the label that it is about."""
     conditions: list[str]
     implied: list[str]
     """What else holds for all its members: with `conditions`, its closed intent."""
@@ -121,6 +137,8 @@ class UnsureGroup(Record):
     """Without labels: a group in which low confidence is commoner than its classes explain."""
 
     id: str
+    label: str | None = None
+    """In a multi-label view, the label that it is about."""
     conditions: list[str]
     objects: int
     unsure_rate: float
@@ -208,6 +226,8 @@ class AuditSummary(Record):
     lattice: Diagram | None
     metrics: Metrics | None
     suspects: SuspectLabels | None
+    labels: list[LabelScore] = Field(default_factory=list)
+    """Of a multi-label view, the lowest F1 first."""
 
 
 class ObjectContext(Record):

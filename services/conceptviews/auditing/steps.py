@@ -52,7 +52,10 @@ def _files(found: "Audit", view: View) -> dict[str, bytes]:
     members = ((each.id, view.object_name(row)) for each in groups for row in each.members)
     name = "slices.csv" if found.metrics else "unsure_groups.csv"
     tables: dict[str, Iterable[Iterable[object]]] = {name: chain([("slice", "object")], members)}
-    if found.metrics:
+    if scores := found.summary.labels:
+        tables["scores.csv"] = [[*dict(scores[0])], *(dict(each).values() for each in scores)]
+        tables["suspect_labels.csv"] = chain([COLUMNS], found.suspect_labels.to_numpy().tolist())
+    elif found.metrics:
         tables["scores.csv"] = score_table(found.metrics)
         tables["confusion_matrix.csv"] = confusion_table(view)
     if found.ranking:
@@ -66,6 +69,8 @@ def _pictured(found: "Audit") -> ObjectList:
     shown += [each.row for each in summary.suspects.most_suspect] if summary.suspects else []
     for each in filter(None, [summary.sink, *summary.weak_classes, *summary.confusion_cells]):
         shown += each.errors[:PICTURED_OF_A_FINDING]
+    if found.per_label:
+        return ObjectList(indices=shown)
     # Where the time is short, every group gets heat maps for its first examples.
     first = PICTURED_OF_A_FINDING // 2
     mapped = [
@@ -101,7 +106,7 @@ def list_attributes(
     return context.part(found, pictured=ObjectList(indices=[], spare=spare))
 
 
-@analysis("the audit", AuditSummary, page="audit")
+@analysis("the audit", AuditSummary, page="audit", multilabel=True)
 async def audit(case: Case) -> Part:
     return await audit_view(case.view, case.extracted.texts, case.seed)
 

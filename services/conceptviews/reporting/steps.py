@@ -22,7 +22,7 @@ from conceptviews_shared.messages.views import (
     ViewSource,
 )
 from conceptviews_shared.records import Record, Seed
-from conceptviews_shared.runtime.analyses import SECOND_MODEL, Analysis, Case
+from conceptviews_shared.runtime.analyses import ONE_LABEL, SECOND_MODEL, Analysis, Case
 from conceptviews_shared.runtime.artifacts import Stored
 from conceptviews_shared.runtime.plan import about, each, once, together
 from conceptviews_shared.runtime.steps import StepContext, step
@@ -108,7 +108,9 @@ async def report_on(job: ReportJob) -> Outputs:
     async def across_models() -> Analysed:
         cases = await each(map(case_of, inputs))
         await check([case.view for case in cases])
-        lacking = {} if cases[1:] else dict.fromkeys((one.name for one in joint), SECOND_MODEL)
+        need = ONE_LABEL if any(case.lacks(ONE_LABEL) for case in cases) else None
+        need = need if cases[1:] else SECOND_MODEL
+        lacking = dict.fromkeys((one.name for one in joint), need) if need else {}
         return await _run(joint, lambda one: one.plan(cases), lacking)
 
     async def analyse(name: str) -> Analysed:

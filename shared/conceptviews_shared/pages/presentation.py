@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from markupsafe import Markup
 
 from conceptviews_shared.heat import HeatMaps
@@ -38,6 +39,12 @@ class Subject:
         named_as_image = self.view.object_name(0).lower().endswith(_IMAGE_SUFFIXES)
         return "image" if self.pictures or named_as_image else "row"
 
+    def about(self, label: str | None) -> "Subject":
+        """The same with the two-class view of one label of a multi-label view, unless None."""
+        if label is None:
+            return self
+        return replace(self, view=self.view.of_label(self.view.classes.index(label)))
+
     def object_name(self, row: int) -> str:
         """The end of a long path is what tells it apart."""
         name = self.view.objects[row] if self.view.objects else f"row {row}"
@@ -50,6 +57,14 @@ class Subject:
     def outcome(self, row: int) -> str:
         """As in "labelled cat, predicted dog"."""
         view = self.view
+        if view.multilabel:
+            given = {"labelled": view.labels, "predicted": view.predictions}
+            names = np.array(view.classes)
+            return ", ".join(
+                f"{word} {' + '.join(names[each[row] == 1]) or 'nothing'}"
+                for word, each in given.items()
+                if each is not None and UNLABELLED not in each[row]
+            )
         predicted = f"predicted {view.classes[view.predictions[row]]}"
         if view.labels is None or view.labels[row] == UNLABELLED:
             return predicted

@@ -11,6 +11,7 @@ from conceptviews_shared.records import Record
 from conceptviews_shared.runtime.plan import Waiting
 
 SECOND_MODEL = "a second model"
+ONE_LABEL = "a single class for each row"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Case:
     def lacks(self, need: "str | Analysis") -> str | None:
         """What is missing for an analysis, or `need` itself if it is a trait that is missing."""
         if isinstance(need, Analysis):
-            return next(filter(None, map(self.lacks, need.needs)), None)
+            needs = need.needs if need.multilabel else [ONE_LABEL, *need.needs]
+            return next(filter(None, map(self.lacks, needs)), None)
         traits = [*self.extracted.traits, *(["pictures"] if self.extracted.has_pictures else [])]
         return None if need in traits else need
 
@@ -60,6 +62,8 @@ class Analysis:
     Write "module:function" for a function of another name."""
     needs: Sequence["str | Analysis"] = ()
     """Other analyses, and any of "a head", "labels", "texts", "pictures" and "a second model"."""
+    multilabel: bool = False
+    """Whether it can read a multi-label view. All others are left out for one."""
     options: Mapping[str, type[Record]] = field(default_factory=dict)
     """The fields that it adds to the job."""
     absent: Mapping[str, object] = field(default_factory=dict)

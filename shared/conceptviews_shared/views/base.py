@@ -132,9 +132,10 @@ class BaseView:
         """A view of two classes, "not X" and "X", for each label X of a multi-label view."""
         if not self.multilabel:
             raise BadInput(f"{self.name}: this is not a multi-label view")
-        return [self._of_label(at) for at in range(len(self.classes))]
+        return [self.of_label(at) for at in range(len(self.classes))]
 
-    def _of_label(self, at: int) -> Self:
+    def of_label(self, at: int) -> Self:
+        """One of the views of `per_label`."""
         parts: dict[str, Any] = {"stored_predictions": self.predictions[:, at].copy()}
         if self.weights is not None:
             parts["weights"], parts["bias"] = two_classes(*(each[[at]] for each in self.head))

@@ -23,7 +23,9 @@ _CHART_SIDE = 240
 
 
 def present(subject: Subject, summary: AuditSummary) -> Presentation:
-    if summary.metrics and summary.suspects:
+    if summary.labels:
+        sections = [_slices_section(subject, summary), _each_label_section(subject, summary)]
+    elif summary.metrics and summary.suspects:
         sections = [
             _slices_section(subject, summary),
             _scores_section(subject, summary.metrics),
@@ -44,6 +46,8 @@ def present(subject: Subject, summary: AuditSummary) -> Presentation:
         "suspect_labels": summary.suspects
         and summary.suspects.model_dump(exclude={"most_suspect"}),
     }
+    if summary.labels:
+        fields["labels"] = summary.labels
     for name, found in counted_errors.items():
         fields[name] = [{**dict(each), "errors": len(each.errors)} for each in found]
     return Presentation(sections, fields)
@@ -58,7 +62,7 @@ def _slices_section(subject: Subject, summary: AuditSummary) -> Section:
     counted_as = "" if summary.unit.kind == "rows" else f" {summary.unit.sentence}"
     findings = [
         Finding(
-            wording.what(each, subject),
+            wording.what(each, subject.about(each.label)),
             subject.anchor(each.id),
             stake=each.errors - each.expected_error_rate * each.objects,
             rows=_for_a_card(subject, each.examples.failing),
@@ -162,10 +166,17 @@ def _scores_section(subject: Subject, metrics: Metrics) -> Section:
     return Section(subject.anchor("scores"), "Scores by class", body, findings, ASSETS, "failures")
 
 
+def _each_label_section(subject: Subject, summary: AuditSummary) -> Section:
+    finding = Finding(wording.worst_labels(summary, subject), verdict=True)
+    body = here.render("each_label.html", subject=subject, summary=summary)
+    return Section(subject.anchor("scores"), "Scores by label", body, [finding], ASSETS, "failures")
+
+
 def _doubts_section(subject: Subject, summary: AuditSummary) -> Section:
     findings = [
         Finding(
-            f"The model is unsure of {percent(each.unsure_rate)} of {wording.who(each, subject)}, "
+            f"The model is unsure{wording.on_label(each)} of {percent(each.unsure_rate)} of "
+            f"{wording.who(each, subject.about(each.label))}, "
             f"against {percent(each.expected_unsure_rate)} for the same predicted classes.",
             subject.anchor(each.id),
             rows=_for_a_card(subject, each.examples.failing),

@@ -10,10 +10,13 @@ from conceptviews.auditing.results import (
     Metrics,
     Sink,
     Slice,
+    UnsureGroup,
     WeakClass,
 )
 from conceptviews_shared.pages.html import count, counted, listing, mention, percent
 from conceptviews_shared.pages.presentation import Subject
+
+_FEWEST_CARRIERS = 30
 
 
 class Group(Protocol):
@@ -50,7 +53,8 @@ def _members_and_place(group: Group, subject: Subject) -> tuple[str, str]:
     """Its size, class and learned feature in words, and then its other conditions."""
     feature, members = _feature_of(group), counted(group.objects, subject.noun)
     others = [each for each in group.conditions if each != feature]
-    for name in subject.view.classes:
+    # Of one label among several, "class is not joy" reads better as "not labelled joy".
+    for name in subject.view.classes[::-1]:
         for words, said in (("class is", "labelled"), ("class is not", "not labelled")):
             if f"{words} {name}" in others[-1:]:
                 others, members = others[:-1], f"{members} {said} {mention(name)}"
@@ -71,6 +75,11 @@ def kind_of_error(group: Slice, subject: Subject) -> str:
     return "false positive" if group.mistaken_for == classes[1] else "false negative"
 
 
+def on_label(group: Slice | UnsureGroup) -> str:
+    """As in " about “joy”", for a group of a multi-label view."""
+    return f" about {mention(group.label)}" if group.label else ""
+
+
 def what(group: Slice, subject: Subject) -> str:
     members, where = _members_and_place(group, subject)
     opening = f"Where {where}, the model" if where else "The model"
@@ -80,8 +89,10 @@ def what(group: Slice, subject: Subject) -> str:
     if group.mistaken_for is not None:
         kind, target = kind_of_error(group, subject), mention(group.mistaken_for)
         deed = "wrongly predicts" if kind == "error" else f"makes more {kind}s: it predicts"
+        if group.label and group.mistaken_for != group.label:
+            deed, target = "makes more false negatives: it misses", mention(group.label)
         return f"{opening} {deed} {target} for {rates} of the others."
-    text = f"{opening} is wrong on {rates} of the others in the same classes."
+    text = f"{opening} is wrong{on_label(group)} on {rates} of the others in the same classes."
     target, errors = next(iter(group.taken_for.items()))
     if 2 * errors > group.errors and len(subject.view.classes) > 2:
         taken = "all" if errors == group.objects else count(errors)
@@ -99,7 +110,11 @@ def sureness(group: Group, subject: Subject) -> str:
 
 def advice(group: Slice, subject: Subject) -> str:
     nouns = f"{subject.noun}s"
-    repair = ", or run `conceptviews repair`" if subject.view.weights is not None else ""
+    repair = (
+        ", or run `conceptviews repair`"
+        if subject.view.weights is not None and not group.label
+        else ""
+    )
     if group.pulls_towards:
         target = mention(group.pulls_towards)
         return (
@@ -137,6 +152,24 @@ def overview(metrics: Metrics) -> str:
         f"With {mention(positive.name)} as the positive class, the model makes "
         f"{errors(false_positives, 'false positive', negative.name, negative.objects)} and "
         f"{errors(false_negatives, 'false negative', positive.name, positive.objects)}."
+    )
+
+
+def worst_labels(summary: AuditSummary, subject: Subject) -> str:
+    """The labels with the lowest F1, among those that enough rows carry for it to be stable."""
+    metrics = summary.metrics
+    assert metrics
+    common = [each for each in summary.labels if each.objects >= _FEWEST_CARRIERS] or summary.labels
+    worst = [
+        f"{mention(each.name)} (it finds {count(each.objects - each.false_negatives)} of "
+        f"{count(each.objects)}, with {counted(each.false_positives, 'false positive')})"
+        for each in common[:3]
+        if each.false_positives + each.false_negatives
+    ]
+    text = f"The model does worst on {listing(worst)}. " if worst else ""
+    return (
+        f"{text}Its F1 over all labels is {metrics.micro_f1:.2f}, and it gets every label right on "
+        f"{percent(metrics.accuracy)} of the {subject.noun}s."
     )
 
 

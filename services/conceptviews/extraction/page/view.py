@@ -18,7 +18,9 @@ def present(subject: Subject, extraction: ExtractionSummary) -> Presentation:
         shown=bool(subject.pictures or subject.texts),
         extraction=extraction,
         skipped=extraction.skipped[:MOST_SKIPPED_SHOWN],
-        predicted_classes=len(set(view.predictions.tolist())),
+        predicted_classes=int(view.predictions.any(axis=0).sum())
+        if view.multilabel
+        else len(set(view.predictions.tolist())),
     )
     sizes = {"objects": len(view), "neurons": view.neurons, "classes": len(view.classes)}
     return Presentation(

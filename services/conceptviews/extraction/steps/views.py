@@ -53,7 +53,7 @@ from conceptviews_shared.messages.views import (
     ViewSource,
 )
 from conceptviews_shared.records import Notice, Record
-from conceptviews_shared.runtime.analyses import Case, analysis
+from conceptviews_shared.runtime.analyses import ONE_LABEL, Case, analysis
 from conceptviews_shared.runtime.artifacts import Stored, load
 from conceptviews_shared.runtime.plan import about, each, read, together
 from conceptviews_shared.runtime.steps import StepContext, step
@@ -64,7 +64,7 @@ from conceptviews_shared.views.view import LinearHead, View, read_predictions, r
 from conceptviews_shared.views.view_file import open_view_file, stored_name
 
 
-@analysis("the view", ExtractionSummary, page="view")
+@analysis("the view", ExtractionSummary, page="view", multilabel=True)
 async def view(case: Case) -> Part:
     return Part(summary=case.extracted.summary, files={"view.npz": case.view})
 
@@ -349,6 +349,7 @@ def _store_view(
         "a head": view.weights is not None,
         "activations": view.neurons > 0,
         "scores": view.has_scores,
+        ONE_LABEL: not view.multilabel,
         "labels": view.accuracy is not None,
         "texts": texts is not None,
         "pictures": has_pictures,

@@ -176,6 +176,9 @@ def _best_of_a_sweep(subjects: Sequence[Subject]) -> Subject | None:
 
 def _about_one(subject: Subject) -> str:
     view, classes = subject.view, counted(len(subject.view.classes), "class", "classes")
+    if view.multilabel:
+        labels = counted(len(view.classes), "label")
+        return f"It gives each of {counted(len(view), subject.noun)} any number of {labels}."
     if view.labels is None or view.accuracy is None:
         return f"It sorts {counted(len(view), subject.noun)} into {classes}. They have no labels."
     labelled = int((view.labels != UNLABELLED).sum())
