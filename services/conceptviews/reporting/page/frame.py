@@ -89,7 +89,7 @@ def report_files(
     models: Sequence[Presented], joint: Presented, kind: str, seed: int
 ) -> dict[str, bytes]:
     """Return `report.html` and `result.json` of a job of this kind."""
-    chapters = _chapters(models, joint)
+    chapters = _chapters(models, joint, kind)
     return {
         "report.html": _report(models, chapters, kind),
         "result.json": _result(models, joint, chapters, seed),
@@ -128,7 +128,7 @@ def _result(
     return _LIST_OF_INTEGERS.sub(lambda found: b"".join(found[0].split()), text)
 
 
-def _chapters(models: Sequence[Presented], joint: Presented) -> list[Chapter]:
+def _chapters(models: Sequence[Presented], joint: Presented, kind: str) -> list[Chapter]:
     subjects = [model.subject for model in models if model.subject]
     best = _best_of_a_sweep(subjects)
     chapters = [
@@ -141,8 +141,9 @@ def _chapters(models: Sequence[Presented], joint: Presented) -> list[Chapter]:
         meanings={each.heading: each.meaning for row in figures for each in row},
         rows=zip(subjects, ({f.heading: f.value for f in row} for row in figures), strict=True),
     )
-    together = [Section("overview", "At a glance", overview), *joint.sections()]
-    chapters.insert(0, Chapter(None, together, subjects[0]))
+    # The overview opens the papers' part, which an audit does not have.
+    glance = [] if kind == "audit" else [Section("overview", "At a glance", overview)]
+    chapters.insert(0, Chapter(None, [*glance, *joint.sections()], subjects[0]))
     if left_out := _left_out(models, joint):
         body = here.render("left_out.html", lines=left_out)
         chapters.append(Chapter(None, [Section("left-out", "Left out", body, topic="inputs")]))
