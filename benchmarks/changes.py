@@ -3,12 +3,8 @@
 Name parts to run only those, as in `python -m benchmarks.changes noise reruns`.
 """
 
-import os
-import resource
 import statistics
-import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import combinations
@@ -16,11 +12,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 
 from benchmarks import planting
-from benchmarks.measure import Table, quick
+from benchmarks.measure import Table, quick, run_measured
 from conceptviews import View, diff
-from tests.support.changes import BREAKS, NOISES, OVERLAPPING, Clouds, best_f1, shifted
+from tests.support.changes import (
+    BREAKS,
+    GROUPED,
+    NOISES,
+    OVERLAPPING,
+    Clouds,
+    best_f1,
+    on_templates,
+    shifted,
+)
 from tests.support.reference_data import REFERENCE
 
 ARCHIVE = "imagenette.zip"
@@ -107,6 +113,19 @@ def noise(table: Table) -> None:
     table.row("Pairs with noise that fail", measured, 100 * np.mean(pairs), "%", at_most=5)
 
 
+def groups(table: Table) -> None:
+    """Equally good models on rows that are not independent, and then a drop of 40 points."""
+    hatecheck = pd.read_csv(REFERENCE / "real/hatecheck.csv")
+    cases = GROUPED | {"HateCheck's templates": partial(on_templates, hatecheck)}
+    for name, pair in cases.items():
+        for drop, runs in ((0, 100), (0.4, 20)):
+            seeds = range(FIRST_SEED, FIRST_SEED + (1 if quick() else runs))
+            failed = [diff(*pair(seed, drop)).regressed for seed in seeds]
+            kind, target = ("Drops found", {}) if drop else ("False regressions", {"at_most": 5})
+            measured = f"{sum(failed)} of {len(failed)}"
+            table.row(f"{kind}: {name}", measured, 100 * np.mean(failed), "%", **target)
+
+
 def _failures(
     table: Table, name: str, pairs: Sequence[tuple[View, View]], *tolerances: float
 ) -> None:
@@ -114,7 +133,9 @@ def _failures(
         found = [diff(*pair, tolerance=tolerance) for pair in pairs]
         causes = {
             "overall": sum(each.overall.regressed for each in found),
-            "on a class": sum(any(c.regressed for c in each.classes) for each in found),
+            "on a class": sum(
+                any(c.regressed for c in each.classes + each.precision) for each in found
+            ),
             "on a slice": sum(any(s.regressed for s in each.slices) for each in found),
         }
         changed = statistics.median(each.changed / each.objects for each in found)
@@ -138,25 +159,21 @@ def reruns(table: Table) -> None:
 
 
 def speed(table: Table) -> None:
-    """The whole command, from an empty store."""
-    pair = shifted(Clouds(FIRST_SEED))
-    with TemporaryDirectory() as folder:
-        pair.old.save(old := Path(folder, "old.npz"))
-        pair.new.save(new := Path(folder, "new.npz"))
-        start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-        arguments = "diff", "--view", old, "--view", new, "--out", Path(folder, "out")
-        ran = subprocess.run(
-            [sys.executable, "-m", "conceptviews", *arguments],
-            env=os.environ | {"CONCEPTVIEWS_HOME": str(Path(folder, "home"))},
-            capture_output=True,
-        )
-        wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    measured = f"Exit {ran.returncode}; {sum(after[:2]) - sum(before[:2]):.1f} s of processor"
-    table.row("Two views of 4,000 × 512", measured, wall, " s", at_most=20)
+    """The whole command, from an empty store. It accepts the planted drop, so as to exit with 0."""
+    for rows, width in ((4000, 512), (20_000, 64))[: 1 if quick() else None]:
+        pair = shifted(Clouds(FIRST_SEED, objects=rows, width=width, apart=OVERLAPPING))
+        with TemporaryDirectory() as folder:
+            pair.old.save(old := Path(folder, "old.npz"))
+            pair.new.save(new := Path(folder, "new.npz"))
+            arguments = "--view", old, "--view", new, "--tolerance", 0.99, "--out", f"{folder}/out"
+            command = sys.executable, "-m", "conceptviews", "diff", *arguments
+            used = run_measured(command, {"CONCEPTVIEWS_HOME": f"{folder}/home"})
+        measured = f"{used.cpu_seconds:.1f} s of processor"
+        table.row(f"Two views of {rows:,} × {width}", measured, used.seconds, " s", at_most=20)
 
 
 if __name__ == "__main__":
     results = Table("diff")
-    parts = planted, shortcuts, noise, reruns, speed
+    parts = planted, shortcuts, noise, groups, reruns, speed
     for part in [each for each in parts if each.__name__ in sys.argv] or parts:
         part(results)

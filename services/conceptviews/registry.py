@@ -15,8 +15,8 @@ from conceptviews_shared.validation import explain_invalid
 JOBS = {
     "audit": "conceptviews.reporting.audit:audit_job",
     "analyze": "conceptviews.reporting.job:analyze_job",
-    "repair": "conceptviews.auditing.job.repair_plan:repair_job",
-    "diff": "conceptviews.auditing.job.change_plan:diff_job",
+    "repair": "conceptviews.auditing.repair.steps:repair_job",
+    "diff": "conceptviews.auditing.diff.steps:diff_job",
     "lattice": "conceptviews.lattice.job:lattice_job",
     "train": "conceptviews.training.job:train_job",
     "ablate": "conceptviews.training.job:ablate_job",

@@ -1,16 +1,16 @@
 """`repair` on views: what it gains, and that its figures can be believed."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.special import log_softmax
-from scipy.stats import binomtest
 
 from conceptviews import BadInput, View, audit, repair
-from conceptviews.auditing.repair import refitting
-from conceptviews.auditing.repair.judging import Answers, chance_of_gain, judge
-from conceptviews.auditing.repair.repairing import folds_of
-from conceptviews.auditing.slices.outcomes import Outcomes
-from tests.support.shortcuts import shortcut
+from conceptviews.auditing.repair.fitting import TrainingSet, fit_head
+from conceptviews.auditing.repair.verdict import Answers, ListedSlice, judge
+from conceptviews_shared.stats.units import Units
+from tests.support.shortcuts import patients, shortcut
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +50,7 @@ def test_the_best_possible_head_is_kept(seed):
     np.testing.assert_array_equal(result.view.weights, centres)
 
 
+@pytest.mark.filterwarnings("ignore:.*seems not to read")
 def test_labels_that_a_head_could_only_learn_by_heart_show_no_gain_even_with_copies():
     random = np.random.default_rng(0)
     rows, labels = random.normal(size=(100, 200)), random.integers(2, size=100)
@@ -58,11 +59,29 @@ def test_labels_that_a_head_could_only_learn_by_heart_show_no_gain_even_with_cop
     assert result.overall.retrained < 0.65
 
 
-def test_near_duplicates_share_a_fold():
-    view = shortcut(300)[0].take(np.repeat(np.arange(300), 2))
-    folds = folds_of(Outcomes.errors(view), np.random.default_rng(0))
-    assert (folds[::2] == folds[1::2]).all()
-    assert np.bincount(folds).tolist() == [120] * 5
+@pytest.mark.parametrize("named", [True, False])
+def test_a_head_that_memorises_patients_is_no_gain(named):
+    results = [repair(patients(seed, named=named)) for seed in range(3)]
+    assert [each.verdict for each in results] == ["kept"] * 3
+    assert "the 100 values of" in str(results[0])
+
+
+@pytest.mark.parametrize(
+    ("share", "bias", "threshold"), [(0.05, 0, None), (0.05, -2.94, 0.05), (0.5, 3, None)]
+)
+def test_a_better_head_keeps_the_balance_between_the_classes(share, bias, threshold):
+    def view(seed):
+        random = np.random.default_rng(seed)
+        labels = (random.random(6000) < share).astype(int)
+        rows = random.normal(size=(6000, 4)) + np.outer(labels - 0.5, [1.5, 1.5, 0, 0])
+        return View(rows, [[1.5, 0, 0, 0]], [bias + 0.01], labels=labels, threshold=threshold)
+
+    result, new = repair(view(0)), view(1)
+    repaired = new.replace(**result.view.head._asdict())
+    assert result.verdict != "kept"
+    before, after = (each.take(new.labels == 1).accuracy for each in (new, repaired))
+    assert after > before - 0.02
+    assert repaired.accuracy > new.accuracy + 0.04
 
 
 def test_only_the_picked_slices_are_aimed_at():
@@ -76,6 +95,19 @@ def test_only_the_picked_slices_are_aimed_at():
     assert slices[1:]
     with pytest.raises(BadInput, match="no slice s9; with the seed 0, the audit confirms s1, s2"):
         repair(view, "s9")
+
+
+def test_a_slice_that_is_only_hard_is_not_repaired():
+    random = np.random.default_rng(0)
+    site = random.choice(["dim", "bright"], 2000)
+    margins = random.normal(size=2000) * np.where(site == "dim", 0.5, 5)
+    labels = (random.logistic(size=2000) < margins).astype(int)
+    view = View(margins[:, None], [[1]], labels=labels, metadata={"site": site})
+    result = repair(view)
+    assert (result.slices[0].conditions, result.slices[0].picked) == (["site is dim"], False)
+    assert result.summary.conclusion.startswith("No slice is avoidable")
+    with pytest.raises(BadInput, match="only an avoidable slice"):
+        repair(view, "s1")
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -116,20 +148,40 @@ def test_a_view_that_cannot_be_repaired_says_why(change, cause):
         repair(change(shortcut(300)[0]))
 
 
-def test_a_gain_on_a_slice_buys_only_the_loss_overall_that_is_tolerated():
-    labels, members = np.zeros(1000, int), np.arange(1000) < 30
-    new = ((np.arange(1000) >= 900) & (np.arange(1000) < 945)).astype(int)
-    answers = Answers(labels, members.astype(int), members.astype(int), new)
-    slices = {"s1": (["it is marked"], members, True)}
-    strict, lenient = (judge(answers, "ab", slices, tolerance, []) for tolerance in (0.01, 0.02))
-    assert (strict.verdict, lenient.verdict) == ("kept", "repaired")
-    assert "loses 1.50 points of accuracy overall, and the tolerance allows 1." in strict.conclusion
+def judged(sizes, wrong_before, wrong_after, tolerance=0.01):
+    """The errors are the first rows of each class before, and the last ones after."""
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    place = np.concatenate([np.arange(size) for size in sizes])
+    was_wrong = place < np.take(wrong_before, labels)
+    is_wrong = place >= np.subtract(sizes, wrong_after)[labels]
+    before, after = ((labels + wrong) % len(sizes) for wrong in (was_wrong, is_wrong))
+    slices = [ListedSlice("s1", ["it is marked"], was_wrong, True, True)]
+    answers, units = Answers(labels, before, before, after), Units.of_rows(len(labels))
+    return partial(
+        judge, answers, units, "abcd"[: len(sizes)], slices, tolerance=tolerance
+    ), was_wrong
 
 
-def test_the_chance_of_a_gain_is_that_of_the_sign_test():
-    old, new = np.random.default_rng(0).random((2, 80)) < [[0.5], [0.7]]
-    expected = binomtest(np.sum(new & ~old), np.sum(new != old), alternative="greater").pvalue
-    assert (chance_of_gain(old, new), chance_of_gain(old, old)) == (pytest.approx(expected), 1)
+@pytest.mark.parametrize(
+    ("sizes", "before", "after", "reason"),
+    [
+        ([900, 100], [9, 30], [45, 0], None),
+        ([900, 100], [0, 30], [45, 0], "loses 1.50 points of accuracy overall"),
+        ([900, 50, 50], [90, 20, 0], [0, 20, 10], "loses 3.33 points of balanced accuracy"),
+        ([900, 100], [90, 20], [0, 21], "makes the worst class worse"),
+    ],
+)
+def test_a_gain_does_not_buy_a_loss_elsewhere(sizes, before, after, reason):
+    verdict, members = judged(sizes, before, after)
+    summary = verdict(held_out_members=members)
+    assert summary.verdict == ("kept" if reason else "repaired")
+    assert (reason or "Recall falls for “a” (99.0% to 95.0%).") in summary.conclusion
+
+
+def test_a_slice_that_was_chosen_on_the_judged_rows_decides_nothing():
+    verdict, members = judged([500, 500], [30, 30], [30, 30])
+    assert verdict(held_out_members=members).verdict == "repaired"
+    assert verdict(held_out_members=np.zeros(1000, bool)).verdict == "kept"
 
 
 def test_without_a_penalty_the_fit_is_the_weighted_logistic_regression():
@@ -138,7 +190,7 @@ def test_without_a_penalty_the_fit_is_the_weighted_logistic_regression():
     view, random = shortcut(3000)[0], np.random.default_rng(0)
     labels = np.where(random.random(3000) < 0.3, random.integers(3, size=3000), view.labels)
     weights = random.uniform(0.5, 3, 3000)
-    head = refitting.refit(view.head, refitting.Lessons(view.activations, labels, weights, 1e-3))
+    head = fit_head(view, TrainingSet(view.activations, labels, weights, 1e-3))
     peer = LogisticRegression(C=1e6, tol=1e-8, max_iter=500).fit(view.activations, labels, weights)
     ours = np.exp(log_softmax(view.replace(**head._asdict()).logits, axis=1))
     np.testing.assert_allclose(ours, peer.predict_proba(view.activations), atol=0.01)

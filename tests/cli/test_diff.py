@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from conceptviews import extract
+from conceptviews import View, extract
 from tests.support.analyses import analyze
 from tests.support.changes import Clouds, marked_in_both
 from tests.support.commands import conceptviews
@@ -50,6 +50,35 @@ def test_a_regression_exits_with_3_and_its_report_opens_with_it(planted, tmp_pat
     assert "breaks 70 images" in first.inner_text()
     shown = [text.split()[0] for text in first.locator(".name").all_inner_texts()]
     assert len(broken.intersection(shown)) == 6
+    table = page.locator("#checks table").nth(1)
+    table.get_by_text("Change", exact=True).click()
+    cells = table.locator("tbody td:nth-of-type(6)").all_inner_texts()
+    changes = [float(cell.replace("−", "-")) for cell in cells]
+    assert min(changes) < 0 < max(changes)
+    assert changes in (sorted(changes), sorted(changes, reverse=True))
+
+
+def test_without_labels_there_is_no_pass_unless_only_disagreements_are_asked_for(tmp_path):
+    old, new = (View(predictions=np.arange(40) % step % 2, objects=range(1, 41)) for step in (2, 3))
+    command = "diff", *saved(tmp_path, a=old, b=new), "--out", tmp_path / "out"
+    refused = conceptviews(*command)
+    assert (refused.exit_code, "--disagreements" in refused.stderr) == (2, True)
+    assert conceptviews(*command, "--disagreements").exit_code == 0
+    assert changes_in(tmp_path / "out")["verdict"] == "no labels"
+
+
+def test_two_tables_of_predictions_are_compared_by_patient_at_a_threshold(tmp_path):
+    table = pd.DataFrame({"patient": np.arange(400) // 10, "label": np.arange(400) % 2})
+    for name, low in (("old", 0), ("new", 4)):
+        score = table.label * np.where(table.patient < low, 0.2, 0.4) + 0.01 * table.patient / 40
+        table.assign(score=score).to_csv(tmp_path / f"{name}.csv", index=False)
+    command = "diff", "--predictions", tmp_path / "old.csv", "--predictions", tmp_path / "new.csv"
+    options = "--threshold", "0.3", "--out", tmp_path / "out"
+    assert conceptviews(*command, *options, "--ignore-column", "patient").exit_code == 3
+    assert conceptviews(*command, *options, "--group-column", "patient").exit_code == 0
+    changes = changes_in(tmp_path / "out")
+    assert changes["broken"] == 20
+    assert "the 40 values of `patient`" in (tmp_path / "out/summary.md").read_text("utf-8")
 
 
 def test_a_job_file_and_a_server_give_the_same_verdict(planted, tmp_path, real_gateway):
@@ -72,6 +101,13 @@ def test_a_model_is_checked_against_another_or_against_its_kept_view(tmp_path):
     changes = changes_in(tmp_path)
     assert (ran.exit_code, changes["old"], changes["broken"]) == (3, "released", 24)
     assert "data:image/" in (tmp_path / "report.html").read_text("utf-8").split('id="pictures"')[1]
+
+    job = (
+        f"kind: diff\nviews: [{kept.name}]\nmodels: [{second.name}]\ndata: data\nview_is_new: true"
+    )
+    (tmp_path / "job.yaml").write_text(job)
+    conceptviews("run", tmp_path / "job.yaml", "--out", tmp_path)
+    assert [changes_in(tmp_path)[key] for key in ("old", "new")] == ["v2", "released"]
 
 
 @pytest.mark.parametrize(

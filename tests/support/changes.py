@@ -1,6 +1,7 @@
 """Pairs of views that differ by a planted break, or only by noise."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -160,3 +161,72 @@ NOISES = {
 def best_f1(slices, truth, change="broke"):
     found = (each.members for each in slices if each.change == change)
     return max((2 * np.isin(m, truth).sum() / (len(m) + len(truth)) for m in found), default=0.0)
+
+
+def _answering(labels, wrong, **more):
+    """The old and the new view, from a row of errors for each."""
+    objects = [f"r{row}" for row in range(len(labels))]
+    return [
+        View(predictions=labels ^ errors, labels=labels, objects=objects, name=name, **more)
+        for name, errors in zip(("old", "new"), wrong, strict=True)
+    ]
+
+
+def on_patients(seed, drop=0.0, *, named=True, width=0):
+    """Each model has its own hard patients, of 1 to 60 rows. `drop` harms the site "c"."""
+    random, count = np.random.default_rng([seed, 1]), 200
+    patient = np.repeat(np.arange(count), random.integers(1, 61, count))
+    site, rows = random.choice(list("abcdefgh"), count)[patient], len(patient)
+    rates = random.beta(0.4, 2.4, (2, count))[:, patient] + np.outer([0, drop], site == "c")
+    labels = (random.random(rows) < random.beta(0.2, 0.2, count)[patient]).astype(int)
+    columns = {"site": site, "age": random.integers(20, 90, count)[patient]}
+    return _answering(
+        labels,
+        random.random((2, rows)) < rates,
+        activations=random.normal(size=(count, width))[patient] + random.normal(size=(rows, width))
+        if width
+        else None,
+        groups=patient if named else None,
+        metadata=columns if named else columns | {"case": patient},
+    )
+
+
+def on_duplicates(seed, drop=0.0):
+    """Each of 600 rows comes one to eight times."""
+    random, count = np.random.default_rng([seed, 2]), 600
+    copy = np.repeat(np.arange(count), random.integers(1, 9, count))
+    site = random.choice(list("abcdefgh"), count)
+    wrong = random.random((2, count)) < 0.15 + np.outer([0, drop], site == "c")
+    features, labels = random.normal(size=(count, 4)), random.integers(2, size=count)
+    known = {"activations": features[copy], "metadata": {"site": site[copy]}}
+    return _answering(labels[copy], wrong[:, copy], **known)
+
+
+def on_rare_positives(seed, drop=0.0):
+    """One row in a hundred is positive. `drop` is that of their recall."""
+    random, rows = np.random.default_rng([seed, 3]), 10_000
+    labels = (random.random(rows) < 0.01).astype(int)
+    rates = np.where(labels, [[0.3], [0.3 + drop]], 0.005)
+    columns = {"site": random.choice(list("abcdefgh"), rows), "size": random.normal(size=rows)}
+    return _answering(labels, random.random((2, rows)) < rates, metadata=columns)
+
+
+def on_templates(table, seed, drop=0.0):
+    """HateCheck's two models, swapped at random for each template, which also has a random site."""
+    random, template = np.random.default_rng([seed, 4]), table.template.factorize()[0]
+    count, labels = template.max() + 1, (table.label == "hateful").to_numpy().astype(int)
+    wrong = table.filter(like="pred_").ne(table.label, axis=0).to_numpy().T
+    wrong = np.where(random.random(count)[template] < 0.5, wrong, wrong[::-1])
+    site = random.choice(list("abcdefgh"), count)[template]
+    wrong[1] |= (site == "c") & (random.random(count)[template] < drop)
+    columns = {"site": site, **table[["template", "functionality", "target"]]}
+    return _answering(labels, wrong, metadata=columns)
+
+
+GROUPED = {
+    "patients, named": on_patients,
+    "patients, as a column": partial(on_patients, named=False),
+    "patients with features": partial(on_patients, width=16),
+    "duplicates": on_duplicates,
+    "1% positives": on_rare_positives,
+}

@@ -33,3 +33,17 @@ def onnx_model(path, view):
 def inputs_file(path, view):
     np.savez(path, x=view.activations / 2, y=view.labels)
     return path
+
+
+def patients(seed, count=100, *, named=True, noise=0.0):
+    """Patients of 1 to 30 rows that look alike and share a label, which a head could memorise.
+
+    The head is the best possible one, apart from `noise` that is the same for every seed.
+    """
+    random = np.random.default_rng(seed)
+    patient = np.repeat(np.arange(count), random.integers(1, 31, count))
+    labels, centres = random.integers(2, size=count)[patient], 1.3 * _AXES[:2]
+    own = 0.8 * random.normal(size=(count, NEURONS))[patient]
+    activations = centres[labels] + own + 0.6 * random.normal(size=(len(patient), NEURONS))
+    known = {"groups": patient} if named else {"metadata": {"case": patient}}
+    return View(activations, centres + noise * _AXES[2:4], [0.01, 0.01], labels=labels, **known)

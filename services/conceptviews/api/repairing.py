@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, TypeVar
 
-from conceptviews.auditing.repair.repairing import mend, with_head
+from conceptviews.auditing.repair.repair import fit_repair, with_head
 from conceptviews.auditing.repair.results import (
     GroupAccuracies,
     RepairOptions,
@@ -15,6 +15,7 @@ from conceptviews.auditing.repair.results import (
 )
 from conceptviews.extraction.writing.copies import copy_with_head
 from conceptviews_shared.records import Tabular, validated, warned
+from conceptviews_shared.views.soundness import warn_about
 from conceptviews_shared.views.view import LinearHead, View
 
 Model = TypeVar("Model")
@@ -52,7 +53,7 @@ class Repair(Tabular):
         return copy_with_head(model, self._old, self.view.head)
 
     def to_pandas(self) -> Any:
-        """A row for all objects, for the worst class, and for each slice."""
+        """The accuracies overall, on the worst class, balanced over the classes, and on slices."""
         import pandas as pd
 
         rows = self.summary.rows()
@@ -78,16 +79,17 @@ def repair(
     tolerance: float = 0.01,
     seed: int = 0,
 ) -> Repair:
-    """Retrain a view's head, so that it leans less on the slices that `audit` confirms.
+    """Retrain a view's head, so that it leans less on the avoidable slices that `audit` confirms.
 
-    The figures are cross-validated: for each fifth of the objects, the slices are found and the
-    heads are fitted on the rest alone. The head that is given is then fitted to all objects. It is
-    the old one, unless a new one gains beyond chance and loses little accuracy overall.
+    The figures are cross-validated: for each fold, the slices are found and the heads are fitted on
+    the other folds alone. The head that is given is then fitted to all rows, and keeps the model's
+    threshold and its balance between the classes. It is the old one, unless a new one gains beyond
+    chance, does not make the worst class worse, and stays within the tolerance.
 
     Args:
-        view: With a head and labels, of objects that the model was not trained on.
-        slices: The ids of those to repair, such as ["s1"]. Unless given, all that are confirmed.
-        tolerance: The share of accuracy that a new head may lose overall.
+        view: With a head and labels, of rows that the model was not trained on.
+        slices: The ids of those to repair, such as ["s1"]. By default, all that are avoidable.
+        tolerance: How much accuracy and balanced accuracy a new head may lose, as a share.
         texts, seed: As for `audit`, whose ids they decide.
 
     Example:
@@ -96,6 +98,7 @@ def repair(
     """
     picked = [slices] if isinstance(slices, str) else [str(each) for each in slices or ()]
     options = validated(RepairOptions, slices=picked, tolerance=tolerance, seed=seed)
-    mended = mend(view, options, None if texts is None else list(texts))
-    result = Repair(with_head(view, mended.head), mended.summary, view.head)
-    return warned(result, mended.summary.warnings)
+    fitted = fit_repair(view, options, None if texts is None else list(texts))
+    warn_about(view)
+    result = Repair(with_head(view, fitted.head), fitted.summary, view.head)
+    return warned(result, fitted.summary.warnings)

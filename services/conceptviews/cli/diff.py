@@ -15,7 +15,7 @@ EXIT_REGRESSED = 3
 
 
 @commands.command()
-@options.with_options(options.TABLES, options.MODEL, options.INNER_LAYER)
+@options.with_options(options.PREDICTIONS, options.TABLES, options.MODEL, options.INNER_LAYER)
 def diff(
     context: typer.Context,
     out: options.Out,
@@ -31,6 +31,10 @@ def diff(
     tolerance: Annotated[
         float | None, option("X", "The drop in accuracy to accept (0): 0.01 is one point.")
     ] = None,
+    disagreements: Annotated[
+        bool,
+        typer.Option("--disagreements", help="Only show where they differ. Needs no labels."),
+    ] = False,
     seed: options.Seed = 0,
     server: options.Server = None,
 ) -> None:
@@ -49,6 +53,7 @@ def diff(
         views=view,
         **options.table_fields(context.params),
         tolerance=tolerance,
+        disagreements=disagreements,
         seed=seed,
     )
     typer.echo(run_into(out, parse_job(fields), server=server))

@@ -26,7 +26,7 @@ def repair(
         typer.Option("--slice", metavar="ID", help="Only this slice, such as s1. Repeatable."),
     ] = None,
     tolerance: Annotated[
-        float | None, option("X", "The share of accuracy that it may lose overall (0.01).")
+        float | None, option("X", "The accuracy, plain or balanced, that it may lose (0.01).")
     ] = None,
     report: Annotated[
         Path | None, option("DIR", "Also write a report, its figures and the predictions.")
@@ -39,7 +39,7 @@ def repair(
     server: options.Server = None,
 ) -> None:
     """Retrain a model's head, so that it leans less on the groups that it fails on."""
-    from conceptviews.api.repair_files import repair_to_files
+    from conceptviews.client.repair_files import repair_to_files
     from conceptviews.registry import parse_job
 
     for_model = options.model_fields(context.params) | given(

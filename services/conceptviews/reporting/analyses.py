@@ -1,8 +1,9 @@
 """Every analysis of `analyze`, in the order of the report."""
 
-from conceptviews.auditing.job.change_plan import changes
-from conceptviews.auditing.job.plan import audit, explorer, features
+from conceptviews.auditing.diff.steps import changes
+from conceptviews.auditing.features.steps import features
 from conceptviews.auditing.naming.steps import names
+from conceptviews.auditing.steps import audit, explorer
 from conceptviews.comparison.steps import comparison, margins
 from conceptviews.documents.steps import text_concepts
 from conceptviews.explanation.steps import explanation, feature_confusions, feature_rules

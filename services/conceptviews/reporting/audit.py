@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from conceptviews.auditing.job.change_plan import changes
+from conceptviews.auditing.diff.steps import changes
 from conceptviews.auditing.steps import audit
 from conceptviews.extraction.steps.views import view
 from conceptviews.reporting.steps import ReportJob, report_on

@@ -1,6 +1,6 @@
 """What passes between any two services: artifacts, steps and jobs."""
 
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated
 
 from pydantic import Field
 
@@ -46,32 +46,3 @@ class Job(Record):
     """All that a user asks for at once. Each kind narrows `kind` to its own name."""
 
     kind: str
-
-
-Output = TypeVar("Output", bound=Record)
-
-
-class Step(Record, Generic[Output]):
-    """One unit of work for one service. Its fields alone decide its output."""
-
-    service: ClassVar[str]
-    """Whose workers do it: unless told, the service in whose folder it is defined."""
-    title: ClassVar[str]
-    """What a progress bar says, such as "counting concepts"."""
-    version: ClassVar[int] = 1
-    """Raise it when the same fields would give another output, or stale outputs are reused."""
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if ".job." in cls.__module__:
-            cls.service = cls.__module__.split(".")[1]
-
-    @classmethod
-    def output_type(cls) -> type[Output]:
-        """The `X` of the `Step[X]` that this class extends."""
-        generics = (vars(base).get("__pydantic_generic_metadata__") for base in cls.__mro__)
-        return next(generic["args"][0] for generic in generics if generic and generic["args"])
-
-
-class Checked(Record):
-    """The output of a step that can only fail."""

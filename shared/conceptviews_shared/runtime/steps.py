@@ -46,11 +46,6 @@ class StepContext:
             self._reported_at = time.monotonic()
             self._report(Progress(done=done, total=total))
 
-    def view(self, stored: Artifact) -> Any:
-        from conceptviews_shared.views.view import open_view
-
-        return open_view(self.store.path(stored))
-
     def keep(self, value: object) -> Artifact:
         """Store a view, an array, bytes, or anything that JSON can hold."""
         return keep(value, self.store)
@@ -221,10 +216,6 @@ class StepRunner:
 
 def _step_for(call: Call) -> Step[Any]:
     """Its module is imported only now, so that a worker loads only its own service's code."""
-    if call.module == "legacy":
-        from conceptviews_shared.runtime.legacy import LegacyStep
-
-        return LegacyStep()  # type: ignore[return-value]
     if call.module.startswith("conceptviews."):
         import_module(call.module)
     found = STEPS.get((call.service, call.kind))

@@ -6,8 +6,15 @@ import pytest
 from scipy.stats import binomtest
 
 from conceptviews import BadInput, View, diff
-from conceptviews.auditing.slices import slices
-from tests.support.changes import BREAKS, NOISES, OVERLAPPING, Clouds, best_f1, marked_in_both
+from tests.support.changes import (
+    BREAKS,
+    GROUPED,
+    NOISES,
+    OVERLAPPING,
+    Clouds,
+    best_f1,
+    marked_in_both,
+)
 
 
 def small(seed=0, **sizes):
@@ -15,13 +22,10 @@ def small(seed=0, **sizes):
 
 
 def answering(wrong, name="view", classes=2, **more):
-    """A view that has no features to speak of, and is wrong on the given rows."""
-    labels = np.arange(len(wrong)) % classes
-    logits = np.eye(classes)[(labels + wrong) % classes]
-    objects = [f"{row}.png" for row in range(len(wrong))]
-    return View(
-        np.ones((len(wrong), 1)), logits=logits, labels=labels, objects=objects, name=name, **more
-    )
+    """A view of predictions alone, which are wrong on the given rows."""
+    labels, objects = np.arange(len(wrong)) % classes, [f"{row}.png" for row in range(len(wrong))]
+    predictions = (labels + wrong) % classes
+    return View(predictions=predictions, labels=labels, objects=objects, name=name, **more)
 
 
 def rows(start, stop, size=2000):
@@ -46,10 +50,10 @@ def test_a_new_shortcut_cannot_hide_behind_the_class_that_it_fixes(classes):
     assert best_f1(diff(clouds.view(old), clouds.view(new)).slices, broken) >= 0.8
 
 
-def test_the_same_change_backwards_is_a_fixed_group_and_no_regression():
+def test_the_same_change_backwards_is_a_fixed_group():
     planted = marked_in_both(small())
     found = diff(planted.new, planted.old)
-    assert not found.regressed
+    assert [each.change for each in found.slices] == ["fixed"]
     assert best_f1(found.slices, planted.broken, "fixed") >= 0.8
 
 
@@ -70,7 +74,7 @@ def test_without_labels_the_groups_are_those_of_disagreement():
 
 
 def test_words_may_describe_a_group():
-    texts = ["a refund please" if row < 60 else "a good day" for row in range(2000)]
+    texts = [f"{'a refund please' if row < 60 else 'a good day'} {row}" for row in range(2000)]
     found = diff(answering(rows(100, 160)), answering(rows(0, 60)), texts=texts)
     assert [(s.change, s.objects) for s in found.slices] == [("broke", 60)]
     (condition,) = found.slices[0].conditions
@@ -86,7 +90,9 @@ def test_the_counts_by_class_and_metadata_are_those_of_a_plain_table():
     found = diff(old, answering(table.new.to_numpy(), classes=3))
 
     parts = [table, *(part for by in ("label", "site") for _, part in table.groupby(by))]
-    for check, part in zip(found.checks.itertuples(), parts, strict=True):
+    for check, part in zip(
+        found.checks.query("by != 'precision'").itertuples(), parts, strict=True
+    ):
         broken, fixed = part.broken.sum(), part.fixed.sum()
         assert (check.objects, check.broken, check.fixed) == (len(part), broken, fixed)
         assert check.new_accuracy == pytest.approx(1 - part.new.mean())
@@ -98,7 +104,10 @@ def test_the_counts_by_class_and_metadata_are_those_of_a_plain_table():
 def test_a_class_or_a_metadata_value_alone_can_fail_the_check():
     odd, site = np.arange(2000) % 2 == 1, {"site": np.where(rows(0, 100), "east", "west")}
     found = diff(answering(rows(0, 40) & odd), answering(rows(0, 40) & ~odd))
-    assert [check.condition for check in found.summary.failed] == ["class is 0"]
+    assert [check.condition for check in found.summary.failed] == [
+        "class is 0",
+        "predicted class is 1",
+    ]
     found = diff(answering(rows(500, 512), metadata=site), answering(rows(0, 12)))
     assert [check.condition for check in found.summary.failed] == ["site is east"]
 
@@ -131,9 +140,77 @@ def test_a_slice_is_held_to_the_tolerance_too():
         assert (found.slices[0].change, found.regressed) == ("broke", regressed)
 
 
-def test_sampling_many_objects_does_not_inflate_a_slice_s_drop(monkeypatch):
-    monkeypatch.setattr(slices, "_MOST_OTHERS", 400)
-    test_a_slice_is_held_to_the_tolerance_too()
+@pytest.mark.parametrize("name", GROUPED)
+def test_rows_that_are_not_independent_give_no_false_regression_and_hide_no_real_one(name):
+    assert [diff(*GROUPED[name](seed)).regressed for seed in range(3)] == [False] * 3
+    assert diff(*GROUPED[name](0, drop=0.5)).regressed
+
+
+def test_a_drop_in_several_of_many_shops_does_not_pass_for_groups():
+    shop = np.arange(3000) // 50
+    old = np.random.default_rng(0).random(3000) < 0.1
+    found = diff(answering(old, metadata={"shop": shop.astype(str)}), answering(old | (shop < 5)))
+    assert {each.name for each in found.metadata if each.regressed} == set("01234")
+
+
+def test_a_fall_in_precision_fails_though_every_recall_is_within_the_tolerance():
+    labels, objects = rows(0, 100, 10_000).astype(int), np.arange(10_000).astype(str)
+    old, new = (
+        View(predictions=rows(20, end, 10_000).astype(int), labels=labels, objects=objects)
+        for end in (120, 220)
+    )
+    (failed,) = diff(old, new, tolerance=0.02).summary.failed
+    assert (failed.by, failed.name, failed.broken) == ("precision", "1", 100)
+    assert (failed.old_accuracy, failed.new_accuracy) == (0.8, 0.4)
+    assert failed.interval[0] < -0.4 < failed.interval[1] < -0.2
+
+
+@pytest.mark.filterwarnings("ignore:.*say little")
+def test_the_same_precision_on_more_answers_is_rarely_called_a_fall():
+    random, objects, p_values = np.random.default_rng(0), np.arange(400).astype(str), []
+    for precision in np.repeat([0.05, 0.5, 0.95], 15):
+        labels = ((random.random(400) < precision) & rows(0, 240, 400)).astype(int)
+        old, new = (
+            View(predictions=rows(0, end, 400).astype(int), labels=labels, objects=objects)
+            for end in (200, 240)
+        )
+        p_values.append(diff(old, new).precision[-1].p_value)
+    assert np.mean(np.array(p_values) <= 0.05) <= 0.05
+
+
+def test_rows_with_a_missing_number_are_tested():
+    age = {"age": np.where(rows(0, 14), np.nan, np.arange(2000) / 20)}
+    found = diff(
+        answering(rows(0, 2000) & (np.arange(2000) % 140 == 139), metadata=age),
+        answering(rows(0, 14)),
+    )
+    assert [check.condition for check in found.summary.failed] == ["age is missing"]
+
+
+def test_each_view_decides_at_its_own_threshold():
+    scores = np.linspace(0.0025, 0.9975, 200)
+    known = {"labels": (scores > 0.3).astype(int), "objects": scores.astype(str)}
+    old, new = (View(probabilities=scores, threshold=at, **known) for at in (0.3, 0.4))
+    changed = diff(old, new).to_pandas()
+    assert (len(changed), set(changed.change)) == (20, {"broken"})
+    assert changed.old_confidence.between(0.3, 0.4).all()
+
+
+def test_a_table_s_new_answer_is_a_mistake_and_no_other_set_of_classes():
+    known = {"labels": ["cat", "dog"] * 20, "objects": range(1, 41)}
+    new = View(predictions=["cat", "unsure"] * 20, **known)
+    found = diff(View(predictions=["cat", "dog"] * 20, **known), new)
+    assert (found.regressed, found.moves[0].new, found.broken) == (True, "unsure", 20)
+
+
+def test_a_slice_counts_every_answer_that_changes_to_its_class():
+    texts, labels = ["blurred" if row < 90 else "sharp" for row in range(900)], np.arange(900) % 3
+    answers = np.where(rows(0, 9, 900), 1, labels), np.where(rows(0, 90, 900), 3, labels)
+    known = {"labels": labels, "classes": list("abcd"), "objects": range(1, 901)}
+    found = diff(*(View(predictions=each, **known) for each in answers), texts=texts)
+    assert (
+        found.slices[0].mistaken_for == found.to_pandas().new.value_counts().to_dict() == {"d": 90}
+    )
 
 
 def test_too_few_objects_to_fail_draw_a_warning():

@@ -7,16 +7,18 @@ from html import escape
 from typing import Any
 
 from conceptviews.auditing.audit import Slices
-from conceptviews.auditing.diff.groups import changed_slices
+from conceptviews.auditing.diff.checks import Checks, count_changes
 from conceptviews.auditing.diff.matching import match_features
-from conceptviews.auditing.diff.pairing import pair_up
+from conceptviews.auditing.diff.pairing import Pairing, pair_up
 from conceptviews.auditing.diff.results import ChangeSummary, DiffOptions
+from conceptviews.auditing.diff.slices import changed_slices
 from conceptviews.auditing.diff.tables import Rows, change_table, check_table, feature_table
-from conceptviews.auditing.diff.tallies import Tallies
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Notice, validated, warned
+from conceptviews_shared.views.soundness import warn_about
 from conceptviews_shared.views.view import View
 
+_NAMED_DROPS = 5
 _NO_LABELS = Notice(
     code="no_labels",
     message="There are no labels, so nothing counts as fixed or broken, and no check can fail.",
@@ -32,7 +34,7 @@ class Changes:
     """What `diff` finds. Any other field of `changes` in `result.json` is an attribute too."""
 
     summary: ChangeSummary
-    _tallies: Tallies
+    _pairing: Pairing
     _seed: int
 
     def __getattr__(self, name: str) -> Any:
@@ -52,17 +54,17 @@ class Changes:
 
     @cached_property
     def checks(self) -> Any:
-        """A DataFrame with a row for all objects, for each class and for each metadata value."""
+        """A DataFrame of the tests: overall, of recall, of metadata and of precision."""
         return _frame(check_table(self.summary))
 
     @cached_property
     def features(self) -> Any:
         """A DataFrame of both models' features, and which are shared. Learned on first use."""
-        return _frame(feature_table(match_features(self._tallies.pairing, self._seed)))
+        return _frame(feature_table(match_features(self._pairing, self._seed)))
 
     def to_pandas(self) -> Any:
         """A row for each object whose prediction changed."""
-        return _frame(change_table(self._tallies, self.summary.slices))
+        return _frame(change_table(self._pairing, self.summary.slices))
 
     def _lines(self) -> Iterator[str]:
         summary = self.summary
@@ -70,10 +72,11 @@ class Changes:
         if summary.overall:
             counts = f"{summary.overall.fixed:,} fixed, {summary.overall.broken:,} broken"
         yield f"From {summary.old} to {summary.new}: {summary.verdict} ({counts})"
-        for check in summary.checks:
-            if check.regressed:
-                accuracies = f"{check.old_accuracy:.1%} to {check.new_accuracy:.1%}"
-                yield f"  {check.condition or 'overall'}: {accuracies}"
+        failed = [check for check in summary.checks if check.regressed]
+        for check in (*failed, *summary.untested_drops[:_NAMED_DROPS]):
+            change = f"{check.old_accuracy:.1%} to {check.new_accuracy:.1%}"
+            doubt = "" if check.regressed else f" (too few to tell: {check.objects:,} objects)"
+            yield f"  {check.condition or 'overall'}: {change}{doubt}"
         for each in summary.slices:
             conditions = " and ".join(each.conditions)
             yield f"  {each.id} ({each.change}): {conditions} ({each.objects:,} objects)"
@@ -96,13 +99,14 @@ def diff(
 ) -> Changes:
     """Tell what a new model fixes and breaks, and whether it is safe to ship.
 
-    It has `regressed` if overall accuracy, a class, a metadata value or a confirmed slice is worse
-    by more than `tolerance`, in paired tests that together raise a false alarm at most 5% of the
-    time. Without labels, the slices are the groups on which the two models disagree.
+    It has `regressed` if overall accuracy, a class's recall or precision, a metadata value or a
+    slice is worse by more than `tolerance`, in paired tests that together raise a false alarm at
+    most 5% of the time. Rows of one group count as one piece of evidence. Without labels there is
+    no verdict, and the slices are those on which the two models disagree.
 
     Args:
         old, new: Views of the same objects and classes, in any order if they are named. They may
-            have different features.
+            have different features, or only predictions.
         tolerance: The drop that is acceptable, as a share: 0.01 is one point of accuracy.
         texts: The text of each of the new view's objects, if words may describe slices too.
         seed: Chooses the halves that find and confirm slices.
@@ -113,37 +117,43 @@ def diff(
     >>> import numpy as np
     >>> labels, objects = np.arange(400) % 2, [f"{row}.jpg" for row in range(400)]
     >>> def view(name, wrong):
-    ...     logits = np.where(wrong, 1 - labels, labels) - 0.5
-    ...     return View(np.ones((400, 1)), logits=logits, labels=labels, objects=objects, name=name)
+    ...     return View(predictions=labels ^ wrong, labels=labels, objects=objects, name=name)
     >>> diff(view("v1", np.arange(400) < 4), view("v2", np.arange(400) % 20 == 19))
     From v1 to v2: regressed (4 fixed, 20 broken)
       overall: 99.0% to 95.0%
       class is 1: 99.0% to 90.0%
+      predicted class is 0: 99.0% to 90.9%
     """
     options = validated(DiffOptions, tolerance=tolerance, seed=seed)
     if not (isinstance(old, View) and isinstance(new, View)):
         raise BadInput("`diff` compares two views: see `extract` and `View.load`")
     if texts is not None and len(texts := list(texts)) != len(new):
         raise BadInput(f"texts: there are {len(texts):,} for {len(new):,} objects")
-    tallies = Tallies(pair_up(old, new), options.tolerance)
-    summary = summarise_changes(tallies, texts, options.seed)
-    return warned(Changes(summary, tallies, options.seed), summary.notices)
+    pairing = pair_up(old, new, texts)
+    warn_about(old, new)
+    summary = summarise_changes(pairing, options)
+    return warned(Changes(summary, pairing, options.seed), summary.notices)
 
 
-def summarise_changes(tallies: Tallies, texts: Sequence[str] | None, seed: int) -> ChangeSummary:
-    overall, classes, metadata = tallies.overall(), tallies.by_class(), tallies.by_metadata()
-    slices, tested = changed_slices(tallies, texts, seed)
-    checks = [overall, *classes, *metadata] if overall else []
-    regressed = any(each.regressed for each in checks) or any(each.regressed for each in slices)
-    notices = list(tallies.pairing.notices)
-    if not regressed and all(each.detectable_drop is None for each in checks):
+def summarise_changes(pairing: Pairing, options: DiffOptions) -> ChangeSummary:
+    """Run all the tests, and give the verdict."""
+    checks = Checks(pairing, options.tolerance)
+    overall = checks.overall()
+    classes, precision, metadata = checks.recall(), checks.precision(), checks.metadata()
+    slices, tested = changed_slices(checks, options.seed)
+    made = [overall, *classes, *precision, *metadata] if overall else []
+    regressed = any(each.regressed for each in made) or any(each.regressed for each in slices)
+    notices = list(pairing.notices)
+    if not regressed and all(each.detectable_drop is None for each in made):
         notices.append(_TOO_FEW if overall else _NO_LABELS)
     return ChangeSummary(
-        **dict(tallies.flipped()) | {"overall": overall},
+        **dict(count_changes(pairing)) | {"overall": overall},
         verdict="regressed" if regressed else "no regression" if overall else "no labels",
-        tolerance=tallies.tolerance,
+        tolerance=options.tolerance,
         classes=classes,
+        precision=precision,
         metadata=metadata,
+        left_out=list(checks.left_out()),
         slices=slices,
         tested_slices=tested,
         notices=notices,

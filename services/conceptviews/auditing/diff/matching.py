@@ -15,12 +15,11 @@ from sklearn.linear_model import Ridge
 from conceptviews.auditing.diff.pairing import Pairing
 from conceptviews.auditing.diff.results import FeatureMatches, MatchedFeature
 from conceptviews.auditing.features.features import fit_dictionary
-from conceptviews.auditing.slices.describing import SHOWN
-from conceptviews.auditing.slices.outcomes import Floats
-from conceptviews.auditing.slices.residuals import unit_rows
+from conceptviews.auditing.slices.whitening import unit_rows
+from conceptviews_shared.stats.arrays import Floats
 
 _COMPARED_OBJECTS = 8000
-_FEWEST_ACTIVE = 10
+_FEWEST_ACTIVE, _EXAMPLES = 10, 6
 # A feature can be judged if this much of it is recovered from its own model, and is that model's
 # alone if the other gives less than this share of that.
 _CLEAR, _ALONE = 0.5, 0.5
@@ -30,7 +29,9 @@ _LEAST_STRENGTH = 0.5
 
 
 def match_features(pairing: Pairing, seed: int) -> FeatureMatches:
-    """Each model's features are those of `learn_features` with this seed."""
+    """Compare the features that `learn_features` gives with this seed, if both views have any."""
+    if not (pairing.old.neurons and pairing.new.neurons):
+        return FeatureMatches(features=[])
     rows = np.random.default_rng(seed).permutation(len(pairing.new))[:_COMPARED_OBJECTS]
     views = pairing.old, pairing.new
     activations = [view.take(rows).activations for view in views]
@@ -46,7 +47,7 @@ def match_features(pairing: Pairing, seed: int) -> FeatureMatches:
             clear = own[at] >= _CLEAR and np.count_nonzero(code) >= _FEWEST_ACTIVE
             counterpart = f"f{alike[at].argmax()}" if alike[at].max() >= _COUNTERPART else None
             alone = other[at] < _ALONE * own[at] and not counterpart
-            strongest = np.argsort(-code, kind="stable")[: min(SHOWN, np.count_nonzero(code))]
+            strongest = np.argsort(-code, kind="stable")[: min(_EXAMPLES, np.count_nonzero(code))]
             yield MatchedFeature(
                 model=model,
                 name=f"f{at}",

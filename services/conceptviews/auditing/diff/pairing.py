@@ -1,31 +1,38 @@
-"""Two views, with the same objects in the same rows and the same classes in the same columns."""
+"""Matching the rows and classes of two views, and telling which rows were broken or fixed."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import log_softmax
 
-from conceptviews.auditing.diff.relatedness import unrelated_rows
 from conceptviews.auditing.diff.results import ChangedObject
-from conceptviews.auditing.slices.outcomes import Flags, Indices
+from conceptviews.auditing.slices.whitening import class_means, unit_rows
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Notice, notice_of, some_of
+from conceptviews_shared.stats.arrays import Flags, Floats, Indices
+from conceptviews_shared.stats.units import Units, independent_units, is_named_like_id
 from conceptviews_shared.views.view import UNLABELLED, View
+
+_COMPARED_ROWS, _FEWEST_ROWS = 1000, 300
+_SHUFFLES = 20
+_STANDARD_ERRORS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    """Both views follow the new one's order, and have the labels and metadata of either."""
+    """Both views follow the new one's order, and have the labels, groups and metadata of either."""
 
     old: View
     new: View
     notices: list[Notice]
+    texts: Sequence[str] | None = None
 
-    @property
+    @cached_property
     def labelled(self) -> bool:
-        return self.new.accuracy is not None
+        return bool(np.any(self.labels != UNLABELLED))
 
     @cached_property
     def labels(self) -> Indices:
@@ -45,8 +52,34 @@ class Pairing:
 
     @cached_property
     def otherwise_changed(self) -> Flags:
-        """Wrong in both models, or without a label."""
+        """The changed rows that are wrong in both models, or have no label."""
         return self.changed & ~self.broken & ~self.fixed
+
+    @cached_property
+    def losses(self) -> Indices:
+        """1 for a broken row, -1 for a fixed one, and 0 for the others."""
+        return self.broken.astype(np.int64) - self.fixed
+
+    @cached_property
+    def units(self) -> Units:
+        """The given groups, or else a column within which the changes cluster, or duplicates."""
+        view = self.new if self.new.neurons else self.old
+        units = independent_units(view, self.losses if self.labelled else self.changed, self.texts)
+        if self.labelled and units.kind == "column" and not is_named_like_id(units.name or ""):
+            # A drop in several of many shops clusters too, and must not excuse itself in this way.
+            # If the models are equally good, the fixed rows cluster just as the broken ones do.
+            return independent_units(view, self.fixed, self.texts)
+        return units
+
+    @cached_property
+    def confidences(self) -> list[Floats | None]:
+        """The log-probability of each prediction of the old model and of the new, where known."""
+        return [_confidence(view) for view in (self.old, self.new)]
+
+    def surest_first(self, rows: Indices) -> Indices:
+        """The rows in the order of the lower of the two models' confidences."""
+        known = [each[rows] for each in self.confidences if each is not None]
+        return rows[np.argsort(-np.min(known, axis=0), kind="stable")] if known else rows
 
     def answers(self, rows: Iterable[int]) -> list[ChangedObject]:
         names = self.new.classes
@@ -61,27 +94,60 @@ class Pairing:
         ]
 
     def backwards(self) -> "Pairing":
-        """What this pairing fixes, that one breaks."""
-        return Pairing(self.new, self.old, self.notices)
+        """The pairing with the two models swapped."""
+        return replace(self, old=self.new, new=self.old)
 
 
-def pair_up(old: View, new: View) -> Pairing:
-    """By name, and by position where a view has no names. Raises BadInput unless all match."""
+def _confidence(view: View) -> Floats | None:
+    if not view.has_probabilities:
+        return None
+    return np.concatenate(
+        [
+            np.take_along_axis(
+                log_softmax(view.logits_of(block).astype(float), axis=1),
+                view.predictions[block, None],
+                axis=1,
+            )[:, 0]
+            for block in view.blocks()
+        ]
+    )
+
+
+def pair_up(old: View, new: View, texts: Sequence[str] | None = None) -> Pairing:
+    """Match the views by name, or by position where one has no names. `texts` are the new view's.
+
+    Raises:
+        BadInput: unless all rows, classes and labels match.
+    """
+    for view in (old, new):
+        view.require_one_label("diff")
     both, notices = f"{old.name} and {new.name}", list[Notice]()
+    if (old.threshold is None) != (new.threshold is None) and old.has_scores and new.has_scores:
+        view = new if old.threshold is None else old
+        message = f"Only {view.name} has a decision threshold ({view.threshold:g})."
+        notices.append(Notice(code="one_threshold", message=message))
+    # Every copy of a view would otherwise compute its predictions again.
+    old, new = (view.replace(stored_predictions=view.predictions) for view in (old, new))
+    old, new = _with_classes_of(new, old), _with_classes_of(old, new)
     sizes = len(old.classes), len(new.classes)
     classes = _places("classes", (old.classes, new.classes), sizes, both, notices)
     rows = _places("objects", (old.objects, new.objects), (len(old), len(new)), both, notices)
     by_position = any(each.code == "objects_by_position" for each in notices)
     old = old if rows is None else old.take(rows)
-    old = old if classes is None else _in_order(old, classes)
+    old = old if classes is None else old.reorder_classes(classes)
+    grouped = new if old.groups is None else old
     common = {
         "classes": _names(new.classes) or old.classes,
         "objects": _names(new.objects) or old.objects,
+        "groups": grouped.groups,
+        "group_name": grouped.group_name,
     }
     old, new = old.replace(**common), new.replace(**common)
     known = {"labels": _labels(old, new, both), "columns": _columns(old, new, notices)}
-    pairing = Pairing(old.replace(**known), new.replace(**known), notices)
-    if by_position and unrelated_rows(old, new, pairing.labels):
+    if texts is None and (read := old.texts if new.texts is None else new.texts) is not None:
+        texts = list(read)
+    pairing = Pairing(old.replace(**known), new.replace(**known), notices, texts)
+    if by_position and _are_unrelated(old, new, pairing.labels):
         raise BadInput(
             f"{both} do not seem to be of the same objects: their rows are no more alike than "
             "shuffled ones. If they are the same, name the objects in both"
@@ -89,8 +155,16 @@ def pair_up(old: View, new: View) -> Pairing:
     return pairing
 
 
+def _with_classes_of(other: View, view: View) -> View:
+    """The view with the other's classes too, if it knows only those that occur in its answers."""
+    missing = [name for name in other.classes if name not in view.classes]
+    if view.has_scores or len(missing) == len(other.classes):
+        return view
+    return view.replace(classes=(*view.classes, *missing))
+
+
 def _names(names: Sequence[str] | None) -> Sequence[str] | None:
-    """Counting from 0 is not naming."""
+    """The names, unless they only count from 0."""
     return names if names and any(name != str(at) for at, name in enumerate(names)) else None
 
 
@@ -131,17 +205,6 @@ def _places_by_name(what: str, old: Sequence[str], new: Sequence[str], both: str
     return np.array([places[name] for name in new])
 
 
-def _in_order(view: View, classes: Indices) -> View:
-    changes: dict[str, object] = {"classes": tuple(view.classes[at] for at in classes)}
-    if view.weights is not None:
-        changes |= {"weights": view.weights[classes], "bias": view.head.bias[classes]}
-    if view.stored_logits is not None:
-        changes["stored_logits"] = view.stored_logits[:, classes]
-    if view.labels is not None:
-        changes["labels"] = np.append(np.argsort(classes), UNLABELLED)[view.labels]
-    return view.replace(**changes)
-
-
 def _labels(old: View, new: View, both: str) -> Indices | None:
     if old.labels is None or new.labels is None:
         return new.labels if old.labels is None else old.labels
@@ -170,3 +233,34 @@ def _columns(old: View, new: View, notices: list[Notice]) -> dict[str, np.ndarra
     heading = "The views disagree on these metadata columns, and the old one's values are used"
     notices += notice_of("other_metadata", heading, (n for n in ours if n in theirs and differs(n)))
     return {**theirs, **ours} or None
+
+
+def _are_unrelated(old: View, new: View, labels: Indices) -> bool:
+    """Whether the rows are no more alike than they would be if shuffled within each class.
+
+    Two test sets that are sorted by class may have the same labels in every row. But any two models
+    agree somewhat on which rows of a class are alike (Mantel's test). False if it cannot tell.
+    """
+    random = np.random.default_rng(0)
+    rows = np.sort(np.lexsort([random.random(len(labels)), labels])[:_COMPARED_ROWS])
+    classes, codes = np.unique(labels[rows], return_inverse=True)
+    if len(rows) - len(classes) < _FEWEST_ROWS or not (old.neurons and new.neurons):
+        return False
+    by_class = np.argsort(codes, kind="stable")
+    ours, theirs = (_cosines(view.take(rows).activations, codes) for view in (old, new))
+    ours = ours[np.ix_(by_class, by_class)]
+
+    def likeness(order: Indices) -> float:
+        return float(np.vdot(ours, theirs[order][:, order]))
+
+    shuffled = [likeness(np.lexsort([random.random(len(codes)), codes])) for _ in range(_SHUFFLES)]
+    reach = np.mean(shuffled) + _STANDARD_ERRORS * np.std(shuffled)
+    return bool(np.ptp(shuffled) > 1e-6 and likeness(by_class) < reach)
+
+
+def _cosines(activations: Floats, codes: Indices) -> Floats:
+    rows = activations.astype(np.float64)
+    rows -= class_means(rows, codes, codes.max() + 1)[codes]
+    varying = rows.std(axis=0) > 1e-5 * np.abs(activations).max(axis=0)
+    units = unit_rows(unit_rows(rows[:, varying].T).T)
+    return units @ units.T

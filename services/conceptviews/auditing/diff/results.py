@@ -1,4 +1,4 @@
-"""What `diff` finds. Objects are given by their row in the pairing."""
+"""What `diff` finds. Rows are numbered as in the new view."""
 
 from collections import Counter
 from typing import Any, Literal
@@ -8,6 +8,8 @@ from pydantic import Field
 from conceptviews_shared.records import Notice, Record, Seed
 
 Direction = Literal["broke", "fixed", "disagree"]
+# A smaller drop that fails no test is too common to be worth naming.
+LARGE_DROP = 0.1
 
 
 class DiffOptions(Record):
@@ -36,18 +38,23 @@ class PairedCounts(Record):
     interval: tuple[float, float]
     """95% for the new accuracy less the old."""
     p_value: float
-    """McNemar's exact test of equal accuracy: two-sided, and not corrected."""
+    """Of the paired test of equal accuracy. It is two-sided, and not corrected."""
 
     @property
     def change(self) -> float:
-        return (self.fixed - self.broken) / self.objects
+        return self.new_accuracy - self.old_accuracy
 
 
 class Check(PairedCounts):
-    """The verdict's test of all objects, of a class, or of a metadata value."""
+    """One of the verdict's tests: overall, of a class's recall or precision, or of a value.
 
+    For precision, `objects` are the rows that either model gives the class, `broken` and `fixed`
+    are the false positives that came and went, and the two accuracies are the precisions.
+    """
+
+    by: Literal["overall", "class", "precision", "metadata"]
     column: str | None = None
-    """Of the metadata."""
+    """The metadata column."""
     name: str | None = None
     """The class, or the column's value."""
     regression_p_value: float
@@ -60,11 +67,31 @@ class Check(PairedCounts):
 
     @property
     def condition(self) -> str | None:
-        return None if self.name is None else f"{self.column or 'class'} is {self.name}"
+        subject = {"class": "class", "precision": "predicted class"}.get(self.by, self.column)
+        return None if self.name is None else f"{subject} is {self.name}"
+
+
+class UntestedValue(Record):
+    name: str
+    objects: int
+    old_accuracy: float
+    new_accuracy: float
+
+
+class LeftOut(Record):
+    """The values of a metadata column that have no test of their own."""
+
+    column: str
+    is_unit: bool
+    """Whether each value is one independent unit. Otherwise they are too rare."""
+    values: int
+    objects: int
+    worst: list[UntestedValue]
+    """A few of them, starting with those that lost the most rows."""
 
 
 class ChangedSlice(Record):
-    """A group of objects that changed more than their classes did."""
+    """A slice whose rows changed more often than the others of their classes."""
 
     id: str
     change: Direction
@@ -73,7 +100,7 @@ class ChangedSlice(Record):
     changed: int
     """On how many of them the two predictions differ."""
     p_value: float
-    """From objects that did not find the slice, and corrected for all the tests."""
+    """Corrected for the search and for all the other tests."""
     significant: bool = True
     regressed: bool
     """Whether it broke by more than the tolerance, beyond chance."""
@@ -127,7 +154,7 @@ class FeatureMatches(Record):
         return {kind: kinds[kind] for kind in ("shared", "only_old", "only_new", "unclear")}
 
 
-class Flipped(Record):
+class ChangeCounts(Record):
     """The counts, and the objects to show first."""
 
     old: str
@@ -137,24 +164,29 @@ class Flipped(Record):
     """On how many the two predictions differ."""
     overall: PairedCounts | None
     """None without labels."""
+    unit: str
+    """A sentence on what the tests took as independent."""
     moves: list[Move]
     """The ten commonest."""
     examples: dict[Literal["broken", "fixed", "changed"], list[ChangedObject]]
     """`changed` are the others: wrong in both models, or without a label."""
 
 
-class FlipsFromFirst(Record):
+class ChangesFromFirst(Record):
     """For `analyze`: each later model that has the first one's objects and classes, against it."""
 
-    pairs: list[Flipped]
+    pairs: list[ChangeCounts]
 
 
-class ChangeSummary(Flipped):
+class ChangeSummary(ChangeCounts):
     verdict: Literal["regressed", "no regression", "no labels"]
     tolerance: float
     overall: Check | None
     classes: list[Check]
+    """The recall of each class."""
+    precision: list[Check]
     metadata: list[Check]
+    left_out: list[LeftOut]
     slices: list[ChangedSlice]
     """Those that broke, the worst first, and then those that were fixed."""
     tested_slices: int
@@ -162,12 +194,23 @@ class ChangeSummary(Flipped):
 
     @property
     def checks(self) -> list[Check]:
-        return [self.overall, *self.classes, *self.metadata] if self.overall else []
+        if not self.overall:
+            return []
+        return [self.overall, *self.classes, *self.metadata, *self.precision]
+
+    @property
+    def untested_drops(self) -> list[Check]:
+        """The large drops that have too few rows to be told from chance, the largest first."""
+        least = max(self.tolerance, LARGE_DROP)
+        drops = (each for each in self.checks if not each.regressed and -each.change > least)
+        return sorted(drops, key=lambda each: (each.change, each.regression_p_value))
 
     @property
     def failed(self) -> list[Check | ChangedSlice]:
-        """What makes the verdict a regression."""
-        tests: list[Check | ChangedSlice] = [*self.checks[:1], *self.slices, *self.checks[1:]]
+        """What makes the verdict a regression. A slice that repeats a failed check is left out."""
+        checked = [[each.condition] for each in self.checks if each.regressed]
+        slices = [each for each in self.slices if each.conditions not in checked]
+        tests: list[Check | ChangedSlice] = [*self.checks[:1], *slices, *self.checks[1:]]
         return [each for each in tests if each.regressed]
 
     def flat(self) -> dict[str, Any]:
@@ -175,4 +218,5 @@ class ChangeSummary(Flipped):
         names = "fixed", "broken", "p_value", "interval", "old_accuracy", "new_accuracy"
         figures = {name: getattr(self.overall, name, None) for name in (*names, "detectable_drop")}
         others = {name: value for name, value in self if name not in ("examples", "notices")}
-        return {"regressed": self.verdict == "regressed", **figures, **others}
+        drops = {"untested_drops": self.untested_drops}
+        return {"regressed": self.verdict == "regressed", **figures, **others, **drops}

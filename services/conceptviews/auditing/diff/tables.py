@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from conceptviews.auditing.diff.pairing import Pairing
 from conceptviews.auditing.diff.results import ChangedSlice, ChangeSummary, FeatureMatches
-from conceptviews.auditing.diff.tallies import Tallies
 from conceptviews_shared.views.view import View
 
 Rows = Iterator[Sequence[object]]
 
 
-def change_table(tallies: Tallies, slices: Sequence[ChangedSlice] = ()) -> Rows:
+def change_table(pairing: Pairing, slices: Sequence[ChangedSlice] = ()) -> Rows:
     """Every object whose prediction changed: the broken ones, the fixed ones, and the others."""
-    pairing, inside = tallies.pairing, defaultdict(list)
+    inside = defaultdict(list)
     for each in slices:
         for row in each.members:
             inside[row].append(each.id)
@@ -22,13 +22,16 @@ def change_table(tallies: Tallies, slices: Sequence[ChangedSlice] = ()) -> Rows:
     kinds = {"broken": pairing.broken, "fixed": pairing.fixed, "changed": pairing.otherwise_changed}
     yield "object", "change", "label", "old", "new", "old_confidence", "new_confidence", "slices"
     for change, flags in kinds.items():
-        for row in tallies.starkest(np.flatnonzero(flags)).tolist():
+        for row in pairing.surest_first(np.flatnonzero(flags)).tolist():
             yield (
                 pairing.new.object_name(row),
                 change,
                 names[pairing.labels[row]],
                 *(names[view.predictions[row]] for view in views),
-                *(round(float(np.exp(each[row])), 4) for each in tallies.confidences),
+                *(
+                    None if c is None else round(float(np.exp(c[row])), 4)
+                    for c in pairing.confidences
+                ),
                 " ".join(inside[row]),
             )
 
@@ -44,9 +47,8 @@ def check_table(summary: ChangeSummary) -> Rows:
     tests = "p_value", "regression_p_value", "regressed", "detectable_drop"
     yield "by", "column", "value", *counts, "change_low", "change_high", *tests
     for each in summary.checks:
-        by = "overall" if each.name is None else "class" if each.column is None else "metadata"
         before, after = ([getattr(each, name) for name in names] for names in (counts, tests))
-        yield by, each.column, each.name, *before, *each.interval, *after
+        yield each.by, each.column, each.name, *before, *each.interval, *after
 
 
 def feature_table(matches: FeatureMatches) -> Rows:

@@ -1,4 +1,4 @@
-"""What a repair takes and reports. Every accuracy is of heads that never saw those objects."""
+"""What a repair takes and reports. Every accuracy is of heads that never saw those rows."""
 
 from typing import Annotated, Literal
 
@@ -7,13 +7,19 @@ from pydantic import Field
 from conceptviews_shared.records import Notice, Record, Seed, printable
 
 RepairVerdict = Literal["repaired", "retrained", "kept"]
+HEADS = ("before", "retrained", "repaired")
+_NAMES = {"repaired": "The repaired head", "retrained": "Plain retraining"}
+
+
+def in_points(share: float) -> str:
+    return f"{100 * share:.2f} points"
 
 
 class RepairOptions(Record):
     slices: list[Annotated[str, Field(max_length=20)]] = Field(default_factory=list, max_length=100)
-    """Such as s1, as `analyze` numbers them with the same seed. Unless given, all of them."""
+    """Such as s1, as `analyze` numbers them with the same seed. By default, all avoidable ones."""
     tolerance: float = Field(default=0.01, ge=0, lt=1)
-    """The share of accuracy that a new head may lose overall, as a shortcut mostly helps."""
+    """How much accuracy and balanced accuracy a new head may lose, as a share."""
     seed: Seed = 0
 
 
@@ -25,7 +31,7 @@ class Accuracies(Record):
 
 
 class GroupAccuracies(Accuracies):
-    """Of all objects, or of a slice's members."""
+    """The accuracies on all rows, or on those of a slice."""
 
     objects: int
     fixed: int
@@ -36,8 +42,13 @@ class GroupAccuracies(Accuracies):
     p_value_over_retraining: float
 
 
+class ClassRecalls(Accuracies):
+    name: str
+    objects: int
+
+
 class WorstClass(Accuracies):
-    """Each head's lowest accuracy on a class."""
+    """Each head's lowest recall."""
 
     classes: dict[str, str]
     """Which class that is, for each of the three."""
@@ -46,6 +57,7 @@ class WorstClass(Accuracies):
 class SliceAccuracies(GroupAccuracies):
     id: str
     conditions: list[str]
+    avoidable: bool | None
     picked: bool
     """Whether the repair was aimed at it."""
 
@@ -57,49 +69,72 @@ class RepairSummary(Record):
     """Of the given head's gain, or else the lowest of any, corrected for all that were tested."""
     repair_gains: bool
     """Whether the repaired head beats the old one beyond chance, overall or on the slices."""
+    refusals: dict[RepairVerdict, str]
+    """For each head that gains beyond chance and is not given all the same, the reason."""
     tolerance: float
-    """The share of accuracy that a new head was allowed to lose overall."""
+    unit: str
+    """A sentence on what the folds and tests took as independent."""
     overall: GroupAccuracies
+    balanced: Accuracies
+    """The mean recall of the classes."""
     worst_class: WorstClass
+    classes: list[ClassRecalls]
+    held_out_slices: GroupAccuracies | None
+    """On each fold's rows in the slices that were found and repaired without that fold."""
     slices: list[SliceAccuracies]
+    """The audit's. They were chosen on these same rows, and so have no part in the verdict."""
     warnings: list[Notice]
 
     @property
     def conclusion(self) -> str:
-        """The verdict in a sentence or two."""
-        aimed = any(each.picked for each in self.slices)
-        chance = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
-        if self.verdict == "repaired":
-            return f"The repaired head beats the old one ({chance}), and replaces it."
-        lost = self.overall.before - self.overall.repaired
-        if not aimed:
-            opening = "No slice was confirmed, so there is none to repair. "
-        elif self.repair_gains:
-            opening = (
-                f"The repaired head loses {100 * lost:.2f} points of accuracy overall, and the "
-                f"tolerance allows {100 * self.tolerance:g}. Raise it to accept that. "
-            )
+        """The verdict, its reasons, and every class whose recall falls."""
+        if any(each.picked for each in self.slices):
+            sentences = [self._outcome("repaired")]
+        elif self.slices:
+            sentences = ["No slice is avoidable, so there is none that a new head could repair."]
         else:
-            opening = "The repaired head is no better than the old one beyond chance. "
-        if self.verdict == "retrained":
-            return f"{opening}Plain retraining beats the old head ({chance}), and replaces it."
-        return f"{opening}Plain retraining is no sure gain overall. The old head is kept."
+            sentences = ["No slice was confirmed, so there is none to repair."]
+        if self.verdict != "repaired":
+            sentences.append(self._outcome("retrained"))
+        ending = "The old head is kept." if self.verdict == "kept" else self._losses()
+        return " ".join([*sentences, ending])
+
+    def _outcome(self, head: RepairVerdict) -> str:
+        if head == self.verdict:
+            chance = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
+            return f"{_NAMES[head]} beats the old head ({chance}), and replaces it."
+        if head in self.refusals:
+            return f"{_NAMES[head]} gains, but is refused because {self.refusals[head]}."
+        return f"{_NAMES[head]} is no better than the old head beyond chance."
+
+    def losers(self, head: str) -> list[ClassRecalls]:
+        """The classes whose recall is lower with this head, the largest loss first."""
+        lower = (each for each in self.classes if getattr(each, head) < each.before)
+        return sorted(lower, key=lambda each: getattr(each, head) - each.before)
+
+    def _losses(self) -> str:
+        losses = [
+            f"“{each.name}” ({each.before:.1%} to {getattr(each, self.verdict):.1%})"
+            for each in self.losers(self.verdict)
+        ]
+        return f"Recall falls for {', '.join(losses)}." if losses else "No class loses recall."
 
     def rows(self) -> dict[str, Accuracies]:
         """The figures by the heading of their row in a table."""
-        slices = {
-            f"{s.id}: {' and '.join(s.conditions)}{'' if s.picked else ' (not picked)'}": s
-            for s in self.slices
-        }
-        return {"overall": self.overall, "worst class": self.worst_class, **slices}
+        rows = {"overall": self.overall, "worst class": self.worst_class, "balanced": self.balanced}
+        if self.held_out_slices:
+            rows["slices found without these rows"] = self.held_out_slices
+        for each in self.slices:
+            note = "" if each.picked else " (not picked)" if each.avoidable else " (not avoidable)"
+            rows[f"{each.id}: {' and '.join(each.conditions)}{note}"] = each
+        return rows
 
     def in_text(self) -> str:
         """The conclusion and the table, for a terminal."""
-        lines = [self.conclusion, "Held-out accuracy:", " before  retrained  repaired"]
+        lines = [self.conclusion, self.unit, "Held-out accuracy:", " before  retrained  repaired"]
         for heading, row in self.rows().items():
-            safe = printable(heading)
             size = f" ({row.objects:,} objects)" if isinstance(row, GroupAccuracies) else ""
             lines.append(
-                f"{row.before:7.1%}{row.retrained:11.1%}{row.repaired:10.1%}  {safe}{size}"
+                f"{row.before:7.1%}{row.retrained:11.1%}{row.repaired:10.1%}  {heading}{size}"
             )
-        return "\n".join(lines)
+        return "\n".join(map(printable, lines))

@@ -1,22 +1,25 @@
-"""The report of `diff`: the verdict and the broken objects, and then their evidence."""
+"""The report of `diff`: the verdict and the broken rows, and then their evidence."""
 
 from collections.abc import Iterator, Sequence
 
+from conceptviews.auditing.diff.page import here
+from conceptviews.auditing.diff.page import wording as words
 from conceptviews.auditing.diff.results import (
+    ChangeCounts,
     ChangedSlice,
+    ChangesFromFirst,
     ChangeSummary,
     Check,
     FeatureMatches,
     MatchedFeature,
 )
-from conceptviews.auditing.page import change_wording as words
-from conceptviews.auditing.page import here, wording
-from conceptviews.auditing.page.flips import rows_of_pairs
-from conceptviews_shared.pages.html import counted
-from conceptviews_shared.pages.page import Chapter, Finding, Section
-from conceptviews_shared.pages.presentation import Subject
+from conceptviews.auditing.page import here as audit_pages
+from conceptviews_shared.pages.html import counted, mention
+from conceptviews_shared.pages.page import Chapter
+from conceptviews_shared.pages.presentation import Finding, Presentation, Section, Subject
 
-SHOWN_FEATURES, SHOWN_CHECKS, TOLD_CHECKS = 4, 100, 10
+SHOWN_FEATURES, SHOWN_CHECKS, TOLD_CHECKS, TOLD_DROPS = 4, 100, 10, 3
+PICTURED_PAIRS = 3
 
 
 def headings(summary: ChangeSummary, subject: Subject) -> tuple[str, str]:
@@ -27,7 +30,7 @@ def headings(summary: ChangeSummary, subject: Subject) -> tuple[str, str]:
         "no labels": f"Where {summary.old} and {summary.new} disagree",
     }[summary.verdict]
     compared = f"Both models were given the same {counted(summary.objects, subject.noun)}."
-    return title, f"{compared} {words.sensitivity(summary)}"
+    return title, f"{compared} {summary.unit} {words.sensitivity(summary)}"
 
 
 def chapter(
@@ -35,18 +38,23 @@ def chapter(
 ) -> Chapter:
     def section(id: str, title: str, findings: Sequence[Finding] = (), **values: object) -> Section:
         body = here.render(f"{id}.html", subject=subject, summary=summary, words=words, **values)
-        return Section(id, title, body, findings, here.assets("audit.css"), "differences")
+        return Section(id, title, body, findings, audit_pages.assets("audit.css"), "differences")
 
     opening = [*(Finding(each, warning=True) for each in warnings), _verdict(summary, subject)]
     groups = [_of_slice(each, subject) for each in summary.slices if each.change != "fixed"]
     sections = [
         section("changed", "What changed", opening),
-        section("changed_groups", "Groups that changed", groups, wording=wording),
+        section("changed_groups", "Groups that changed", groups),
         section(
             "checks",
             "Classes and metadata",
-            [_of_check(each, subject) for each in _told(summary)],
-            tables={"Class": _worst(summary.classes), "Metadata": _worst(summary.metadata)},
+            [*(_of_check(each, subject) for each in _told(summary)), *_untested(summary, subject)],
+            tables={
+                "Recall of": _worst(summary.classes),
+                "Precision of": _worst(summary.precision),
+                "Accuracy where": _worst(summary.metadata),
+            },
+            left_out=[words.left_out(each, subject.noun, mention) for each in summary.left_out],
             most=SHOWN_CHECKS,
         ),
         section(
@@ -56,7 +64,8 @@ def chapter(
             shown=_shown_features(matches),
         ),
     ]
-    return Chapter(None, [s for s in sections if summary.overall or s.id != "checks"], subject)
+    has_content = {"checks": summary.overall, "matches": matches.features}
+    return Chapter(None, [each for each in sections if has_content.get(each.id, True)], subject)
 
 
 def _verdict(summary: ChangeSummary, subject: Subject) -> Finding:
@@ -74,8 +83,8 @@ def _verdict(summary: ChangeSummary, subject: Subject) -> Finding:
         sureness += " Two equally good models fail the check at most 1 time in 20."
     return Finding(
         f"{words.counts(summary, subject.noun)} {words.verdict(summary)}",
-        # No other finding can have more at stake, so this one stays first.
-        stake=overall.broken if overall else 0,
+        verdict=True,
+        stake=overall.broken if overall and summary.failed else 0,
         rows=[each.row for each in examples],
         captions=words.captions(examples),
         sureness=sureness,
@@ -90,10 +99,10 @@ def _of_slice(group: ChangedSlice, subject: Subject) -> Finding:
     return Finding(
         words.what_changed(group, subject),
         group.id,
-        stake=group.tally.broken - group.tally.fixed if group.tally else 0,
+        stake=group.tally.broken - group.tally.fixed if group.tally and group.regressed else 0,
         rows=[each.row for each in group.examples],
         captions=words.captions(group.examples),
-        sureness=wording.sureness(group, subject),
+        sureness=words.sureness(group.p_value),
         advice=advice,
     )
 
@@ -101,24 +110,42 @@ def _of_slice(group: ChangedSlice, subject: Subject) -> Finding:
 def _of_check(check: Check, subject: Subject) -> Finding:
     return Finding(
         words.what_failed(check, subject.noun),
-        stake=check.broken - check.fixed,
+        stake=max(0, check.broken - check.fixed),
         rows=[each.row for each in check.examples],
         captions=words.captions(check.examples),
-        sureness=words.check_sureness(check),
+        sureness=words.sureness(check.regression_p_value),
         advice=f"See what changed about such {subject.noun}s in training. If nothing did, train "
         "again with another seed, to learn whether runs differ this much by themselves.",
     )
 
 
+def _untested(summary: ChangeSummary, subject: Subject) -> Iterator[Finding]:
+    if drops := summary.untested_drops:
+        nouns, more = f"{subject.noun}s", len(drops[TOLD_DROPS:])
+        lines = [words.check_line(each, subject.noun, mention) for each in drops[:TOLD_DROPS]]
+        lines += [f"There {'are' if more > 1 else 'is'} {more:,} more"] if more else []
+        yield Finding(
+            f"Some large drops have too few {nouns} to be tested. {'. '.join(lines)}.",
+            sureness="They may be chance, and have no part in the verdict.",
+            advice=f"If one of them would matter to you, label more such {nouns}.",
+        )
+
+
 def _worst(checks: Sequence[Check]) -> list[Check]:
-    return sorted(checks, key=lambda each: (not each.regressed, each.fixed - each.broken))
+    return sorted(checks, key=lambda each: (not each.regressed, each.change * each.objects))
 
 
 def _told(summary: ChangeSummary) -> list[Check]:
-    """The failed checks, less those that only share in a drop of the whole."""
+    """The failed checks, without those that repeat a drop of the whole, a recall or a slice."""
     usual = summary.overall.change if summary.overall and summary.overall.regressed else 1
-    checks = _worst([*summary.classes, *summary.metadata])
-    return [each for each in checks if each.regressed and each.interval[1] < usual][:TOLD_CHECKS]
+    fallen = {each.name for each in summary.classes if each.regressed}
+
+    def is_news(check: Check) -> bool:
+        repeats = check.by == "precision" and {each.label for each in check.examples} <= fallen
+        repeats |= [check.condition] in [s.conditions for s in summary.slices if s.regressed]
+        return check.regressed and check.interval[1] < usual and not repeats
+
+    return list(filter(is_news, _worst(summary.checks[1:])))[:TOLD_CHECKS]
 
 
 def _shown_features(matches: FeatureMatches) -> dict[str, list[MatchedFeature]]:
@@ -131,7 +158,7 @@ def _shown_features(matches: FeatureMatches) -> dict[str, list[MatchedFeature]]:
 
 
 def rows_of_changes(summary: ChangeSummary) -> list[int]:
-    """The objects that need pictures."""
+    """The rows that need pictures."""
 
     def rows() -> Iterator[int]:
         yield from rows_of_pairs([summary])
@@ -145,3 +172,29 @@ def rows_of_changes(summary: ChangeSummary) -> list[int]:
 def rows_of_features(matches: FeatureMatches) -> list[int]:
     shown = _shown_features(matches).values()
     return [row for features in shown for each in features for row in each.examples]
+
+
+def present(subjects: Sequence[Subject], changes: ChangesFromFirst) -> Presentation:
+    """The section of `analyze` on what its later models fix and break."""
+    fields = {"differences": [each.model_dump(exclude={"examples"}) for each in changes.pairs]}
+    if not changes.pairs:
+        return Presentation([], fields)
+    body = here.render(
+        "differences.html",
+        subject=subjects[0],
+        pairs=changes.pairs,
+        pictured=_pictured(changes.pairs),
+        words=words,
+    )
+    section = Section("differences", "Where they differ", body, topic="differences")
+    return Presentation([section], fields)
+
+
+def _pictured(pairs: Sequence[ChangeCounts]) -> list[ChangeCounts]:
+    return sorted(pairs, key=lambda pair: -pair.changed)[:PICTURED_PAIRS]
+
+
+def rows_of_pairs(pairs: Sequence[ChangeCounts]) -> list[int]:
+    """The rows that need pictures."""
+    kinds = (kind for pair in _pictured(pairs) for kind in pair.examples.values())
+    return [each.row for kind in kinds for each in kind]

@@ -1,20 +1,22 @@
 """What changed between two models, in plain sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import median
 
 from conceptviews.auditing.diff.results import (
+    ChangeCounts,
     ChangedObject,
     ChangedSlice,
     ChangeSummary,
     Check,
-    Flipped,
+    LeftOut,
     PairedCounts,
+    UntestedValue,
 )
 from conceptviews.auditing.page.wording import chance, who
-from conceptviews.auditing.slices.confirmation import LEVEL
 from conceptviews_shared.pages.html import count, counted, listing, mention, p_value, percent
 from conceptviews_shared.pages.presentation import Subject
+from conceptviews_shared.stats.rates import LEVEL
 
 
 def points(share: float, sign: str = "") -> str:
@@ -36,7 +38,7 @@ def captions(examples: Sequence[ChangedObject]) -> list[str]:
     ]
 
 
-def counts(pair: Flipped, noun: str) -> str:
+def counts(pair: ChangeCounts, noun: str) -> str:
     if not pair.changed:
         return f"{pair.new} gives the same answer as {pair.old} for every {noun}."
     if not pair.overall:
@@ -46,7 +48,7 @@ def counts(pair: Flipped, noun: str) -> str:
     return f"{pair.new} breaks {broken} that {pair.old} got right, and fixes {fixed}."
 
 
-def accuracies(tally: PairedCounts) -> str:
+def accuracies(tally: PairedCounts | UntestedValue) -> str:
     return f"from {percent(tally.old_accuracy)} to {percent(tally.new_accuracy)}"
 
 
@@ -72,14 +74,15 @@ def verdict(summary: ChangeSummary) -> str:
         opening = "It is more accurate overall, and nothing" if better else "Nothing"
         return f"{opening} that was tested is worse {allowance(summary)}."
     places = ["overall"] if overall.regressed else []
-    if groups := sum(each.regressed for each in summary.slices):
+    if groups := sum(isinstance(each, ChangedSlice) for each in summary.failed):
         places.append(f"on {counted(groups, 'group')}")
-    families = {("class", "classes"): summary.classes, ("metadata value",): summary.metadata}
-    for nouns, checks in families.items():
-        if failed := [each.condition for each in checks if each.regressed]:
+    for checks, metric in ((summary.classes, "recall"), (summary.precision, "precision")):
+        if failed := [mention(each.name or "") for each in checks if each.regressed]:
             places.append(
-                f"on {counted(len(failed), *nouns)}" if failed[1:] else f"where {failed[0]}"
+                f"in the {metric} of {f'{len(failed):,} classes' if failed[1:] else failed[0]}"
             )
+    if values := [each.condition for each in summary.metadata if each.regressed]:
+        places.append(f"on {len(values):,} metadata values" if values[1:] else f"where {values[0]}")
     opening = "It is more accurate overall, but" if better else "It is"
     return f"{opening} worse {listing(places)}, {allowance(summary)}."
 
@@ -99,16 +102,51 @@ def sensitivity(summary: ChangeSummary) -> str:
 
 def what_failed(check: Check, noun: str) -> str:
     fixed = counted(check.fixed, "was", "were") if check.fixed else "none was"
+    name = mention(check.name or "")
+    if check.by == "precision":
+        return (
+            f"The precision of {name} falls {accuracies(check)}: "
+            f"{counted(check.broken, 'false positive is', 'false positives are')} new, and "
+            f"{counted(check.fixed, 'is', 'are')} gone."
+        )
+    what = f"The recall of {name}" if check.by == "class" else f"Where {check.condition}, accuracy"
     return (
-        f"Where {check.condition}, accuracy falls {accuracies(check)}: {count(check.broken)} of "
+        f"{what} falls {accuracies(check)}: {count(check.broken)} of "
         f"{counted(check.objects, noun)} broke, and {fixed} fixed."
     )
 
 
-def check_sureness(check: Check) -> str:
+def check_line(check: Check, noun: str, quote: Callable[[str], str]) -> str:
+    """As in "Recall of “cat” (5 images): from 100% to 0%". `quote` encloses the user's text."""
+    name = {
+        "overall": "Overall",
+        "class": f"Recall of {quote(check.name or '')}",
+        "precision": f"Precision of {quote(check.name or '')}",
+        "metadata": quote(check.condition or ""),
+    }[check.by]
+    return f"{name} ({counted(check.objects, noun)}): {accuracies(check)}"
+
+
+def left_out(column: LeftOut, noun: str, quote: Callable[[str], str]) -> str:
+    """Name the values of a column that have no test, with the drops among them."""
+    why = "each is one independent unit" if column.is_unit else "too rare"
+    names = [
+        quote(each.name)
+        + f" ({counted(each.objects, noun)}, {accuracies(each)})"
+        * (each.new_accuracy < each.old_accuracy)
+        for each in column.worst
+    ]
+    names += [f"{count(more)} more"] if (more := column.values - len(names)) else []
     return (
-        "Allowing for all the tests that were made, chance alone would give such a drop in "
-        f"{chance(check.regression_p_value)} cases."
+        f"{counted(column.values, 'value')} of {quote(column.column)} ({why}): "
+        f"{listing(names, len(names))}"
+    )
+
+
+def sureness(p_value: float) -> str:
+    return (
+        "Allowing for all the tests that were made, chance alone would give such a change in "
+        f"{chance(p_value)} cases."
     )
 
 
@@ -116,12 +154,11 @@ def what_changed(group: ChangedSlice, subject: Subject) -> str:
     members, tally = who(group, subject), group.tally
     target, mistakes = next(iter(group.mistaken_for.items()))
     if tally:
-        verb, hits = ("falls", tally.broken) if group.change == "broke" else ("rises", tally.fixed)
+        verb = "falls" if group.change == "broke" else "rises"
         text = f"Accuracy {verb} {accuracies(tally)} on {members}."
     else:
-        hits = group.changed
-        text = f"The models disagree on {percent(hits / group.objects)} of {members}."
-    if 2 * mistakes > hits:
+        text = f"The models disagree on {percent(group.changed / group.objects)} of {members}."
+    if 2 * mistakes > group.changed:
         way = "is no longer" if group.change == "fixed" else "changes to"
         return f"{text} For {count(mistakes)} of them, the answer {way} {mention(target)}."
     return text

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from conceptviews.auditing.diff.page import wording as words
 from conceptviews.auditing.diff.results import ChangedSlice, ChangeSummary, Check
-from conceptviews.auditing.page import change_wording as words
 from conceptviews_shared.pages.html import count, counted
 from conceptviews_shared.pages.presentation import Subject
 from conceptviews_shared.records import printable
@@ -33,7 +33,14 @@ def markdown_summary(summary: ChangeSummary, subject: Subject, warnings: Sequenc
     }
     for heading, tests in lists.items():
         blocks += _listed(heading, [_line(each, noun) for each in tests])
-    blocks += [words.sensitivity(summary), *_listed("Warnings", list(map(_code, warnings)))]
+    drops = [words.check_line(each, noun, _code) for each in summary.untested_drops]
+    blocks += _listed(f"The largest drops with too few {noun}s to tell them from chance", drops)
+    blocks += _listed("Not tested", [words.left_out(e, noun, _code) for e in summary.left_out])
+    blocks += [
+        words.sensitivity(summary),
+        _with_code(summary.unit),
+        *_listed("Warnings", list(map(_code, warnings))),
+    ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -47,14 +54,18 @@ def _listed(heading: str, lines: Sequence[str]) -> Iterator[str]:
 def _line(test: Check | ChangedSlice, noun: str) -> str:
     size = counted(test.objects, noun)
     if isinstance(test, Check):
-        name = _code(test.condition) if test.condition else "Overall"
-        return f"{name} ({size}): {words.accuracies(test)}"
+        return words.check_line(test, noun, _code)
     change = words.accuracies(test.tally) if test.tally else f"{count(test.changed)} changed"
     return f"Group {test.id}, {_code(' and '.join(test.conditions))} ({size}): {change}"
 
 
+def _with_code(sentence: str) -> str:
+    """The sentence with the name that it quotes as a code span."""
+    return re.sub("“(.*)”", lambda name: _code(name[1]), sentence, flags=re.DOTALL)
+
+
 def _code(text: str) -> str:
-    """Only in a code span can a name be no link, no markup and no mention of a person."""
+    """The text as a code span, in which it cannot become a link, markup or a mention."""
     text = printable(text)
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

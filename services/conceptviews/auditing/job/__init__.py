@@ -1,1 +1,0 @@
-"""How auditing takes part in a job: its messages, steps and plan."""

@@ -1,0 +1,152 @@
+"""Fitting a new head by logistic regression, with a penalty for leaving the old one.
+
+logits = scale · old logits + activations @ change + shift, with a ridge penalty on the change. The
+old head learned from far more rows than a repair has, so it is the prior, and not zero.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from conceptviews_shared.stats.arrays import Floats, Indices
+from conceptviews_shared.views.view import LinearHead, View
+
+_MOST_AXES = 256
+_MOST_STEPS = 100
+_BALANCING_ROUNDS = 3
+_STANDARD_ERRORS = 4
+# About p · (1 - p) for a usual row. It only sets the size of the optimiser's first steps.
+_CURVATURE = 0.02
+
+
+class TrainingSet(NamedTuple):
+    """What a head is fitted to. The rows need not be the view's own."""
+
+    activations: Floats
+    labels: Indices
+    weights: Floats
+    penalty: float
+    """How firmly the head is held near the old one."""
+
+
+def fit_head(view: View, training: TrainingSet) -> LinearHead:
+    """Fit a head in place of the view's, for use at the view's threshold.
+
+    A class with no rows keeps its weights, apart from the scale. A head without a bias gets none.
+    """
+    old, has_bias = view.head, bool(view.head.bias.any())
+    present, labels = np.unique(training.labels, return_inverse=True)
+    inputs, penalties, to_head = _principal_axes(training, has_bias)
+    # The fit is best where the classes meet, so the threshold is moved there, and back afterwards.
+    cutoff = np.zeros(len(old.bias), np.float32)
+    cutoff[-1] = view.cutoff
+    moved, fixed = cutoff * has_bias, cutoff * (not has_bias)
+    logits = training.activations @ old.weights[present].T + (old.bias - moved)[present]
+    scale, change = _regress(logits, inputs, penalties, labels, training.weights, -fixed[present])
+    head = scale * np.column_stack([old.weights, old.bias - moved])
+    head[present] += (to_head @ change).T
+    return LinearHead(head[:, :-1].astype(np.float32), (head[:, -1] + moved).astype(np.float32))
+
+
+def class_weights(view: View, activations: Floats, labels: Indices) -> Floats:
+    """The weight of each class under which the view's head is calibrated on these rows.
+
+    A model that was trained with class weights, or that has a threshold, prefers some mistakes to
+    others. A fit without these weights would undo that choice, and give up the rare classes.
+    """
+    present, codes = np.unique(labels, return_inverse=True)
+    logits = activations @ view.head.weights.T + view.head.bias
+    logits[:, -1] -= view.cutoff
+    step = 1 / np.sqrt(_CURVATURE * len(labels) + 1)
+    constant, penalty = np.full((len(labels), 1), step, np.float32), np.array([step**2], np.float32)
+    logits, logs = logits[:, present], np.zeros(len(present))
+    # Weighing a class by w adds log w to its best bias, but only roughly, hence the rounds.
+    for _ in range(_BALANCING_ROUNDS):
+        weights = np.exp(logs)[codes]
+        logs -= step * _regress(logits, constant, penalty, codes, weights / weights.mean())[1][0]
+    weights = np.ones(len(view.classes))
+    weights[present] = np.exp(_without_noise(logs, codes, logits.argmax(axis=1)))
+    return weights / weights[labels].mean()
+
+
+def _without_noise(log_weights: Floats, labels: Indices, predicted: Indices) -> Floats:
+    """The part of the log-weights that follows the classes' sizes or is far beyond chance.
+
+    Class weights and resampling give the first, and a chosen operating point the second. The rest
+    is an accident of training, which a new head should be free to correct.
+    """
+    sizes, wrong = np.bincount(labels), predicted != labels
+    errors = np.bincount(np.append(labels[wrong], predicted[wrong]), minlength=len(sizes))
+    precision = np.sqrt(errors / 2 + 1)
+    design = np.column_stack([np.ones(len(sizes)), np.log(sizes)])
+    trend = design @ np.linalg.lstsq(design * precision[:, None], log_weights * precision)[0]
+    scores = np.abs((log_weights - trend) * precision).clip(_STANDARD_ERRORS)
+    return trend + (log_weights - trend) * (1 - (_STANDARD_ERRORS / scores) ** 2)
+
+
+def _regress(
+    logits: Floats,
+    inputs: Floats,
+    penalties: Floats,
+    labels: Indices,
+    weights: Floats,
+    offsets: Floats | None = None,
+) -> tuple[float, Floats]:
+    """The scale and change that make scale · logits + inputs @ change + offsets fit the labels."""
+    # With the classes first, sums over them run along whole rows, which is several times as fast.
+    logits = np.ascontiguousarray((logits - logits.mean(axis=1, keepdims=True)).T, np.float32)
+    weights, own_class = weights.astype(np.float32), (labels, np.arange(len(labels)))
+    unit = float(np.sqrt(_CURVATURE * np.square(logits).mean(axis=0) @ weights + 1))
+
+    def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
+        log_scale, change = point[0] / unit, point[1:].reshape(len(logits), -1).astype(np.float32)
+        scaled = np.float32(np.exp(log_scale)) * logits
+        new = scaled + change @ inputs.T
+        if offsets is not None:
+            new += offsets[:, None]
+        new -= new.max(axis=0)
+        residuals = np.exp(new)
+        sums, pull = residuals.sum(axis=0), penalties * change
+        log_likelihood = weights @ (new[own_class] - np.log(sums)).astype(float)
+        residuals *= weights / sums
+        residuals[own_class] -= weights
+        along_scale = (np.vdot(residuals, scaled) + log_scale) / unit
+        loss = (np.vdot(pull, change) + log_scale**2) / 2 - log_likelihood
+        return loss, np.append(along_scale, residuals @ inputs + pull).astype(float)
+
+    start, options = np.zeros(1 + len(penalties) * len(logits)), {"maxiter": _MOST_STEPS}
+    best = minimize(
+        loss_and_gradient, start, jac=True, method="L-BFGS-B", tol=1e-6, options=options
+    ).x
+    return float(np.exp(best[0] / unit)), best[1:].reshape(len(logits), -1).T
+
+
+def _principal_axes(training: TrainingSet, has_bias: bool) -> tuple[Floats, Floats, Floats]:
+    """The rows on their principal axes, each axis's penalty, and the axes as weights and bias.
+
+    The axes are scaled so that the loss curves alike along all, which saves most of the steps.
+    """
+    rows, count = training.activations, min(_MOST_AXES, *training.activations.shape)
+    mean = rows.mean(axis=0) * has_bias
+    standard = rows - mean
+    # The columns of a table come in any units, and a neuron that seldom fires must not be blown up.
+    deviations = np.sqrt(np.einsum("rf,rf->f", standard, standard) / len(rows))
+    spreads = deviations + np.median(deviations) + np.finfo(np.float32).eps
+    spreads *= np.linalg.norm(deviations / spreads) / 16 or 1
+    standard /= spreads
+    if rows.shape[1] <= 2 * _MOST_AXES:
+        variances, turns = np.linalg.eigh(standard.T @ standard)
+        lengths, turns = np.sqrt(variances[-count:].clip(0)), turns[:, -count:].T
+    else:
+        from sklearn.utils.extmath import randomized_svd
+
+        _, lengths, turns = randomized_svd(standard, count, n_iter=1, random_state=0)
+    axes = np.vstack([(turns / spreads).T, -(turns / spreads) @ mean])
+    penalties = np.full(count, training.penalty)
+    if has_bias:
+        axes = np.column_stack([axes, np.arange(len(axes)) == len(axes) - 1])
+        lengths, penalties = np.append(lengths, len(rows) ** 0.5), np.append(penalties, 1)
+    steps = 1 / np.sqrt(_CURVATURE * training.weights.mean() * lengths**2 + penalties)
+    axes = (axes * steps).astype(np.float32)
+    return rows @ axes[:-1] + axes[-1], (penalties * steps**2).astype(np.float32), axes

@@ -1,0 +1,165 @@
+"""Comparing the held-out predictions of the three heads, and choosing one of them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from conceptviews.auditing.repair.results import (
+    HEADS,
+    Accuracies,
+    ClassRecalls,
+    GroupAccuracies,
+    RepairSummary,
+    RepairVerdict,
+    SliceAccuracies,
+    WorstClass,
+    in_points,
+)
+from conceptviews_shared.records import notice_of
+from conceptviews_shared.stats.arrays import Flags, Indices
+from conceptviews_shared.stats.paired import PairedTest
+from conceptviews_shared.stats.rates import LEVEL
+from conceptviews_shared.stats.units import Units
+from conceptviews_shared.views.view import UNLABELLED
+
+# The worst of many tiny classes is always at 0.
+_FEWEST_IN_A_CLASS = 10
+
+
+class Answers(NamedTuple):
+    """A class for each row. The last two come from heads that were fitted without that row."""
+
+    labels: Indices
+    before: Indices
+    retrained: Indices
+    repaired: Indices
+
+    def right(self, head: str, among: Flags) -> Flags:
+        return (getattr(self, head) == self.labels)[among]
+
+
+class ListedSlice(NamedTuple):
+    """One of the audit's slices, which gets a row in the table and has no part in the verdict."""
+
+    id: str
+    conditions: list[str]
+    members: Flags
+    avoidable: bool | None
+    picked: bool
+
+
+def judge(
+    answers: Answers,
+    units: Units,
+    classes: Sequence[str],
+    slices: Sequence[ListedSlice],
+    held_out_members: Flags,
+    tolerance: float,
+) -> RepairSummary:
+    """Choose the first of the repaired and the retrained head that gains, and is not refused.
+
+    `held_out_members` are the rows in a slice that was found, and repaired, without their fold.
+    """
+    labelled = answers.labels != UNLABELLED
+    heads: list[RepairVerdict] = ["retrained"]
+    heads = ["repaired", *heads] if any(each.picked for each in slices) else heads
+    tested = [labelled, held_out_members] if held_out_members.any() else [labelled]
+    figures = [GroupAccuracies(**_figures(answers, units, rows)) for rows in tested]
+    recalls = _recalls(answers, labelled, classes)
+    balanced = Accuracies(**{h: np.mean([getattr(c, h) for c in recalls]) for h in HEADS})
+    worst = _worst_class(recalls)
+
+    def p_value(head: str) -> float:
+        lowest = min(_p_of_gain(answers, units, "before", head, rows) for rows in tested)
+        return min(1, lowest * len(tested) * len(heads))
+
+    p_values = {head: p_value(head) for head in heads}
+    gaining = [head for head in heads if p_values[head] <= LEVEL]
+    refusals = {
+        head: reason
+        for head in gaining
+        if (reason := _refusal(head, figures[0], balanced, worst, tolerance))
+    }
+    verdict: RepairVerdict = next((head for head in gaining if head not in refusals), "kept")
+    return RepairSummary(
+        verdict=verdict,
+        p_value=p_values.get(verdict, min(p_values.values())),
+        repair_gains="repaired" in gaining,
+        refusals=refusals,
+        tolerance=tolerance,
+        unit=units.sentence,
+        overall=figures[0],
+        balanced=balanced,
+        worst_class=worst,
+        classes=recalls,
+        held_out_slices=figures[1] if figures[1:] else None,
+        slices=[
+            SliceAccuracies(
+                id=each.id,
+                conditions=each.conditions,
+                avoidable=each.avoidable,
+                picked=each.picked,
+                **_figures(answers, units, each.members),
+            )
+            for each in slices
+        ],
+        warnings=notice_of(
+            "absent_classes",
+            "No object has these classes, so nothing shows what a new head does to them",
+            (classes[at] for at in np.setdiff1d(np.arange(len(classes)), answers.labels)),
+        ),
+    )
+
+
+def _refusal(
+    head: str, overall: Accuracies, balanced: Accuracies, worst: WorstClass, tolerance: float
+) -> str | None:
+    """Why this head may not replace the old one, whatever it gains."""
+    if (lowest := getattr(worst, head)) < worst.before:
+        return (
+            f"it makes the worst class worse: the lowest recall falls from {worst.before:.1%} to "
+            f"{lowest:.1%}, in “{worst.classes[head]}”"
+        )
+    for name, figures in (("accuracy overall", overall), ("balanced accuracy", balanced)):
+        if (lost := figures.before - getattr(figures, head)) > tolerance:
+            allowed = f"the tolerance allows {100 * tolerance:g}"
+            return f"it loses {in_points(lost)} of {name}, and {allowed}"
+    return None
+
+
+def _p_of_gain(answers: Answers, units: Units, old: str, new: str, rows: Flags) -> float:
+    losses = answers.right(old, rows).astype(int) - answers.right(new, rows)
+    return PairedTest.of(losses, units.ids[rows]).backwards().p_of_drop()
+
+
+def _figures(answers: Answers, units: Units, rows: Flags) -> dict[str, Any]:
+    right = {head: answers.right(head, rows) for head in HEADS}
+    return {head: each.mean() for head, each in right.items()} | {
+        "objects": rows.sum(),
+        "fixed": np.sum(right["repaired"] & ~right["before"]),
+        "broken": np.sum(right["before"] & ~right["repaired"]),
+        "p_value": _p_of_gain(answers, units, "before", "repaired", rows),
+        "p_value_over_retraining": _p_of_gain(answers, units, "retrained", "repaired", rows),
+    }
+
+
+def _recalls(answers: Answers, labelled: Flags, classes: Sequence[str]) -> list[ClassRecalls]:
+    sizes = np.bincount(labels := answers.labels[labelled])
+    right = {head: np.bincount(labels, answers.right(head, labelled)) for head in HEADS}
+    return [
+        ClassRecalls(
+            name=classes[at], objects=sizes[at], **{h: right[h][at] / sizes[at] for h in HEADS}
+        )
+        for at in np.flatnonzero(sizes)
+    ]
+
+
+def _worst_class(recalls: list[ClassRecalls]) -> WorstClass:
+    fewest = min(_FEWEST_IN_A_CLASS, max(each.objects for each in recalls))
+    counted = [each for each in recalls if each.objects >= fewest]
+    lowest = {head: min((getattr(each, head), each.name) for each in counted) for head in HEADS}
+    return WorstClass(
+        **{head: recall for head, (recall, _) in lowest.items()},
+        classes={head: name for head, (_, name) in lowest.items()},
+    )
