@@ -9,13 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import bdtrc
 
 from conceptviews.auditing.slices.learned import Half, LearnedSlice, Split
 from conceptviews.auditing.slices.proposals import Proposal, propose_slices
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.stats.paired import PairedTest
-from conceptviews_shared.stats.rates import LEVEL, class_rates, design_effect, excess_p_value
+from conceptviews_shared.stats.rates import LEVEL, class_rates, excess_p_value
 
 _FEWEST_FIXED = 3
 
@@ -93,7 +92,7 @@ def _tests(
     if p_excess * times > LEVEL:
         return [Evidence(1, None, 1)]
     detected = testing.points @ finding.detector(proposal.members)
-    p_cluster = testing.p_of_cluster(detected, testing.sizes(proposal.direction), members)
+    p_cluster = testing.p_of_cluster(detected, members, proposal.direction)
     if change.fixed is None:
         return [Evidence(max(p_excess, p_cluster) * times, None, 1)]
     fixed = change.fixed[testing.rows]
@@ -104,7 +103,7 @@ def _tests(
         # in its own features, and those of the same kind count against this slice.
         mirrored = fixed & np.isin(testing.labels, testing.labels[members])
         mirrored &= np.isin(testing.predicted, testing.predicted[members & broken])
-        ways.append((_p_of_far_tail(scores, members, testing), counted | mirrored))
+        ways.append((testing.p_of_tail(scores, members), counted | mirrored))
     losses, times = broken.astype(int) - fixed, times * len(ways)
     return [
         Evidence(max(p_excess, p) * times, PairedTest.of(losses[on], testing.units.ids[on]), times)
@@ -121,17 +120,3 @@ def _fixed_nearby(scores: Floats, members: Flags, half: Half, fixed: Flags) -> F
     rows = rows[np.argsort(-scores[rows], kind="stable")]
     excess = np.cumsum(fixed[rows] - class_rates(half.labels[rows], fixed[rows])).max(initial=0)
     return np.isin(np.arange(len(scores)), rows[fixed[rows]][: round(excess)])
-
-
-def _p_of_far_tail(scores: Floats, members: Flags, half: Half) -> float:
-    """The chance of as many rows so far from their classes, if each class were one cloud.
-
-    A cloud's density is log-concave, so its tail falls at least as fast as it began to.
-    """
-    share = np.clip(1.5 * members.mean(), 0.1, 0.3)
-    inner, outer = np.quantile(scores, [1 - 2.5 * share, 1 - share])
-    if (middle := np.quantile(scores[members], 0.5, method="lower")) <= outer:
-        return 1.0
-    chance = share / 2.5 ** min((middle - outer) / max(outer - inner, 1e-12), 100)
-    effect = design_effect(beyond := scores >= middle, half.units)
-    return float(bdtrc(beyond.sum() // effect - 2, int(len(scores) / effect), chance))
