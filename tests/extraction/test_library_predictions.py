@@ -254,7 +254,7 @@ def sentence_pairs_in(given, as_dataset):
 def tokens_of_unequal_lengths_for(given, kind, config, tokens):
     model, tokenizer = tiny.text_model(kind, **config), tiny.tokenizer(**tokens)
     samples = [dict(tokenizer(text)) for text in TEXTS]
-    return (model, samples, {"transform": tokenizer}), on_texts(model, tokenizer)
+    return (tiny.saved(given.folder, model, tokenizer), samples), on_texts(model, tokenizer)
 
 
 @case

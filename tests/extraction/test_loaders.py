@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from conceptviews import BadInput, extract
+from conceptviews import BadInput, analyze, extract
 from tests.support import tiny_models as tiny
 
 torch = pytest.importorskip("torch")
@@ -141,6 +141,24 @@ def test_a_stream_takes_no_table_but_may_bring_its_own_facts():
         assert len(view) == len(ROWS)
         with pytest.raises(BadInput, match="the data is a stream"):
             rows_of(stream, metadata=FACTS)
+
+
+def test_models_are_not_compared_on_a_stream_that_changes_its_order(tmp_path):
+    random = np.random.default_rng(0)
+
+    class Shuffled(data.IterableDataset):
+        def __iter__(self):
+            return (NUMBERED[row] for row in random.permutation(ROWS))
+
+    with pytest.raises(BadInput, match="each model gets the samples in another order"):
+        analyze([nn.Linear(1, 2), nn.Linear(1, 2)], Shuffled(), out=tmp_path)
+
+
+def test_a_loader_that_accelerate_has_prepared_keeps_the_data_sets_order():
+    from accelerate.data_loader import prepare_data_loader
+
+    loader = prepare_data_loader(data.DataLoader(NUMBERED, 4, shuffle=True))
+    assert rows_of(loader, metadata=FACTS) == ROWS.tolist()
 
 
 def test_a_wrapper_gets_the_keys_that_its_inner_model_takes():

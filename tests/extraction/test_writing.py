@@ -14,6 +14,7 @@ from conceptviews.extraction.models import hub
 from conceptviews_shared.preprocessing import Preprocessing
 from tests.support.extraction import BLUE, GREEN, RED, follow, store, write_images
 from tests.support.shortcuts import NEURONS, inputs_file, onnx_model, shortcut
+from tests.support.tiny_models import SIZES, saved
 
 pytestmark = [pytest.mark.xdist_group("pytorch"), pytest.mark.usefixtures("here")]
 VIEW, BINARY = (shortcut(150, classes, leaning=8)[0] for classes in (3, 2))
@@ -193,6 +194,37 @@ def test_a_folder_of_transformers(source, shard_size, monkeypatch):
     model = hf.AutoModelForImageClassification.from_pretrained("repaired")
     assert answers(model, IMAGES) == expected
     assert {f.name for f in Path("repaired").iterdir()} == {f.name for f in Path("vit").iterdir()}
+
+
+def test_a_folder_with_an_adapter_gets_its_head_where_transformers_loads_it():
+    import peft
+    import torch
+    import transformers as hf
+
+    torch.manual_seed(0)
+    config = hf.ViTConfig(image_size=32, **SIZES | {"initializer_range": 0.3})
+    processor = hf.ViTImageProcessor(size={"height": 32, "width": 32})
+    saved("vit", base := hf.ViTForImageClassification(config), processor)
+    lora = peft.LoraConfig(r=2, target_modules="all-linear", modules_to_save=["classifier"])
+    adapted = peft.get_peft_model(base, lora)
+    adapted.classifier.modules_to_save.default.reset_parameters()
+    adapted.save_pretrained("vit")
+    expected = reported("vit", "images.npz")
+    model = hf.AutoModelForImageClassification.from_pretrained("repaired")
+    assert answers(model, IMAGES) == expected
+
+
+def test_a_checkpoint_of_timm_gets_its_head_in_the_moving_average_that_timm_loads():
+    import timm
+    import torch
+
+    def built(**options):
+        return timm.create_model("test_resnet", num_classes=3, **options).eval()
+
+    torch.manual_seed(0)
+    torch.save({key: built().state_dict() for key in ("state_dict", "state_dict_ema")}, "last.pth")
+    expected = reported("timm:test_resnet", "images.npz", weights="last.pth")
+    assert answers(built(checkpoint_path="repaired.pth"), IMAGES) == expected
 
 
 def test_a_live_module_is_copied_and_left_as_it_was():

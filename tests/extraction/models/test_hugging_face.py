@@ -269,6 +269,9 @@ def test_a_folder_that_its_library_would_complete_by_guessing_is_refused(tmp_pat
     (folder / "config.json").write_text(json.dumps(config | quantised))
     refused(folder, "its weights are quantised")
     refused(tiny.saved(tmp_path / "lora", tiny.with_lora(model)), "adapter without its base model")
+    deeper = tiny.saved(tmp_path / "lora", tiny.text_model(), tiny.tokenizer()) / "config.json"
+    deeper.write_text(json.dumps(config | {"num_hidden_layers": 2}))
+    refused(deeper.parent, "its weights lack bert.encoder.layer.1")
 
 
 def test_a_tokenizer_from_the_hub_gets_all_the_files_of_its_kind(own_hub, tmp_path):

@@ -64,6 +64,9 @@ class Loader:
 
 def loader_of(data: Any, collate: Callable[[list[Any]], Any]) -> Loader:
     """`collate` makes the batches of a data set that comes without a loader."""
+    if isinstance(data, Mapping) and any(hasattr(each, "features") for each in data.values()):
+        raise BadInput(f"the data has the splits {', '.join(map(str, data))}; give one of them")
+    data = getattr(data, "base_dataloader", data)  # Accelerate's wrapper only moves the batches.
     if isinstance(data, Mapping | tuple):
         whole = DataLoader(_WholeTensors(data), None, collate_fn=lambda batch: batch)
         return Loader(whole, _runs(range(len(whole.dataset)), BATCH_SIZE), keeps_order=True)

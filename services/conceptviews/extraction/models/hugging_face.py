@@ -20,7 +20,7 @@ from conceptviews_shared.views.labels import OutputNames
 CONFIG, PROCESSOR = "config.json", "preprocessor_config.json"
 _PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
 _IMAGENET_CLASSES = 1000
-ADAPTER = "adapter_config.json"
+ADAPTER, ADAPTER_FOLDER = "adapter_config.json", "adapter_files"
 MERGE_ADVICE = "Merge it into its base model with PEFT's merge_and_unload(), and save that"
 # The processors whose steps our own options can express, where Transformers is not installed.
 _PLAIN_PROCESSORS = re.compile(
@@ -226,8 +226,12 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 def disarmed(folder: Path, options: LoadOptions) -> Path:
-    """The same model, with configs that name nothing outside its own folder."""
-    (copy := options.scratch / "disarmed").mkdir()
+    """The same model, with configs that name nothing outside its own folder.
+
+    An adapter goes into `ADAPTER_FOLDER`, so that the base model can be loaded and checked first.
+    """
+    check_adapter(folder, options.name)
+    ((copy := options.scratch / "disarmed") / ADAPTER_FOLDER).mkdir(parents=True)
     for file in folder.iterdir():
         if file.name.endswith(".index.json"):
             for shard in set(json.loads(file.read_bytes())["weight_map"].values()):
@@ -235,12 +239,11 @@ def disarmed(folder: Path, options: LoadOptions) -> Path:
                     raise BadInput(f"{options.name}: a part of its weights is missing, {shard!r}")
         if not file.is_file():
             continue
+        target = copy / (ADAPTER_FOLDER if file.name.startswith("adapter_") else "") / file.name
         if file.name.endswith(("config.json", "_map.json")):
-            (copy / file.name).write_text(
-                json.dumps(contained(json.loads(file.read_bytes()), options.name))
-            )
+            target.write_text(json.dumps(contained(json.loads(file.read_bytes()), options.name)))
         else:
-            (copy / file.name).symlink_to(file.resolve())
+            target.symlink_to(file.resolve())
     return copy
 
 

@@ -53,6 +53,7 @@ class Network:
     """The publisher's or the caller's own code from an image to one object of the input."""
     reads_texts: bool = False
     """Whether a batch is a list of texts, and no array."""
+    tokenizer: Any = None
     classes: OutputNames | None = None
     rounding: float = FLOAT32
     """How far its logits may be off through rounding, as a share of their terms' size."""

@@ -145,7 +145,7 @@ def extract_batches(
 
     It gives a stored `ExtractedShard` and a stored `Dataset`, since only running lists the rows.
     """
-    from conceptviews.extraction.live_data import ReportSamples, UserBatches
+    from conceptviews.extraction.loaders.running import ReportSamples, UserBatches
     from conceptviews.extraction.models.pytorch.loading import made_by_function
 
     model, *on_top = models

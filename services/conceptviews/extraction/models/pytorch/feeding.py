@@ -34,7 +34,7 @@ from conceptviews_shared.records import Notice
 from conceptviews_shared.views.labels import OutputNames
 
 _TO_TENSOR = Preprocessing(pixel_range=(0, 1))
-_PROBE = "The dog never runs here, and a cat sleeps as it eats. " * 4
+_SHORTEST_PROBE = "The dog never runs here."
 # A random flip leaves an image as it is half of the time.
 TRIES_FOR_CHANCE = 8
 RANDOM_INPUT = Notice(
@@ -184,7 +184,9 @@ def text_network(
         tokens = tokenizer(list(firsts), pairs, padding=bool(side), padding_side=side, **fit)
         return Arguments(kwargs={k: v for k, v in tokens.items() if k in takes or takes_any(takes)})
 
-    classes, probes = own_classes(model), [_PROBE[:4], _PROBE[:30], _PROBE]
+    texts = options.example if isinstance(options.example, list) else []
+    probe = max([_SHORTEST_PROBE, *(_sentences(text)[0] for text in texts)], key=len)
+    classes, probes = own_classes(model), [probe[:3], probe[: len(probe) // 2], probe]
     network = torch_network(
         model, options, example or probes[-1:], encode, reads_texts=True, classes=classes
     )
@@ -215,7 +217,7 @@ def text_network(
         side = harmless_side() if alike else None
         return pooled(encode(batch, side)) if side else one_at_a_time(batch)
 
-    return replace(network, forward=forward)
+    return replace(network, forward=forward, tokenizer=tokenizer)
 
 
 def takes_any(parameters: Mapping[str, inspect.Parameter]) -> bool:

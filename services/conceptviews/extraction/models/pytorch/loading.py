@@ -12,6 +12,8 @@ import torch
 
 from conceptviews.extraction.models.hub import timm_config
 from conceptviews.extraction.models.hugging_face import (
+    ADAPTER,
+    ADAPTER_FOLDER,
     named_classes,
     quietly,
     saved_processor,
@@ -105,7 +107,11 @@ def pretrained(
     kind: Any, folder: Path, options: LoadOptions, dtype: torch.dtype
 ) -> torch.nn.Module:
     model, report = kind.from_pretrained(folder, dtype=dtype, output_loading_info=True, **_SAFELY)
-    if missing := sorted(report["missing_keys"]):  # Transformers would draw them at random.
+    missing = sorted(report["missing_keys"])
+    if not missing and (folder / ADAPTER_FOLDER / ADAPTER).is_file():
+        loaded = model.load_adapter(str(folder / ADAPTER_FOLDER))
+        missing = sorted(getattr(loaded, "missing_keys", ()))
+    if missing:  # Transformers would draw them at random.
         raise BadInput(f"{options.name}: its weights lack {some_of(missing)}")
     return model
 

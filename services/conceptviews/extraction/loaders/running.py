@@ -47,6 +47,7 @@ PICTURE_BYTES = 2**28
 _LARGEST_SIDE, _SMALLEST_SIDE = 256, 16
 _REJECTED_KEY = re.compile(r"unexpected keyword argument '(\w+)'")
 _STREAM = "the data is a stream, whose samples have no indices"
+_REMEDY = "Give the samples as a list or an indexed Dataset, and keep their order in each batch"
 _REORDERED = "the loader's `collate_fn` or `__iter__` reorders, drops or adds samples"
 
 
@@ -99,10 +100,11 @@ class UserBatches:
                 return model.transform
             return feeding.image_transform(module, options.name, transform)[0]
 
-        loader, tokenizer = self._loader, transform if feeding.is_tokenizer(transform) else None
+        own = model.tokenizer if isinstance(model, Network) else None
+        loader, tokenizer = self._loader, transform if feeding.is_tokenizer(transform) else own
         self._collator.tokenizer, self._collator.transform = tokenizer, prepare
         we_pad = bool(tokenizer) and getattr(loader.source, "collate_fn", None) is self._collator
-        if we_pad and transform.pad_token is None:
+        if we_pad and getattr(tokenizer, "pad_token", None) is None:
             loader = loader.one_at_a_time()
         batches = loader.batches(loader.groups and loader.groups[:1])
         if (first := next(batches, None)) is None:
@@ -113,17 +115,21 @@ class UserBatches:
         else:
             network = model
         run = self._runs[network.forward] = _Run(network, splitter, loader, tokenizer, prepare)
-        if loader.groups is None:
-            return run.over(chain([first], batches), classes, samples, options, progress)
-        run.settle_order(we_pad=we_pad)
-        return run.over(run.loader.batches(), classes, samples, options, progress)
+        if loader.groups:
+            run.settle_order(we_pad=we_pad)
+        batches = run.loader.batches() if loader.groups else chain([first], batches)
+        result = run.over(batches, classes, samples, options, progress)
+        if run.unknown and any(each.labels != run.labels for each in self._runs.values()):
+            raise BadInput(
+                f"each model gets the samples in another order, and {run.unknown}. {_REMEDY}"
+            )
+        return result
 
     def require_row_identity(self) -> None:
         """Refuse to join a table to rows of which it is not known which samples they are."""
         if cause := next((run.unknown for run in self._runs.values() if run.unknown), None):
             raise BadInput(
-                f"the labels or metadata cannot be matched to the rows, since {cause}. Give the "
-                "samples as a list or an indexed Dataset, and keep their order in each batch"
+                f"the labels or metadata cannot be matched to the rows, since {cause}. {_REMEDY}"
             )
 
     def inputs(self, network: Network, rows: Sequence[int]) -> Iterator[tuple[int, Any]]:
@@ -146,7 +152,7 @@ def _network_for(
 ) -> Network:
     """A module says what it takes only by running on a batch."""
     if isinstance(first := splitter.split(batch).inputs, list):
-        return feeding.text_network(module, options, transform)
+        return feeding.text_network(module, replace(options, example=first), transform)
 
     def traced(example: Arguments) -> Network:
         if feeding.is_tokenizer(transform) and "input_ids" in example.by_name:
@@ -179,6 +185,8 @@ class _Run:
     """Why it is not known which sample each row is."""
     random: bool = False
     """Whether samples change each time that they are loaded."""
+    labels: list[Any] = field(default_factory=list)
+    """Of the rows, as the data gave them."""
 
     @cached_property
     def indices(self) -> list[Any]:
@@ -300,6 +308,7 @@ class _Run:
         if first.labels is not None:
             labels = np.concatenate([each.labels for each in splits])
             labels = as_labels(labels, count, "the data's labels")[order]
+            self.labels = labels.tolist()
             outputs = done.outputs(self.network.class_view)
             labelled, names = origins.labelled(labels, first.label_key, known, outputs)
         columns = origins.columns({"label", first.label_key, *first.input_keys})
