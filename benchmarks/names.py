@@ -26,7 +26,7 @@ from conceptviews.auditing.naming.steps import IMAGES
 from conceptviews.auditing.naming.vocabulary import built_in_vocabulary
 from conceptviews.extraction.models.image_text import ImageTextModel, fetch
 from conceptviews.extraction.models.network import LoadOptions
-from conceptviews_shared.messages.image_text import SIGLIP
+from conceptviews.extraction.steps.embedding import SIGLIP
 from conceptviews_shared.settings import Settings
 from tests.support.reference_data import PROJECT, REFERENCE
 

@@ -31,7 +31,7 @@ def test_arrays_and_a_data_frame_give_what_their_files_give(tmp_path):
     assert (tmp_path / "python" / "report.html").is_file()
 
 
-def test_a_model_object_is_analysed_once_and_then_comes_from_the_cache(tmp_path, capsys):
+def test_a_model_object_runs_again_and_its_analyses_come_from_the_cache(tmp_path, capsys):
     import keras
 
     model = network(keras.layers.Dense(4, activation="tanh"))
@@ -46,7 +46,8 @@ def test_a_model_object_is_analysed_once_and_then_comes_from_the_cache(tmp_path,
         assert view["classes"].tolist() == ["a", "b", "c"]
     capsys.readouterr()
     conceptviews.analyze(model, (X, labels), classes=["a", "b", "c"])
-    assert re.match(r"(\d+) of \1 steps came from the cache\n", capsys.readouterr().err)
+    ran = re.findall(r" s  (.*)", capsys.readouterr().err)
+    assert set(ran) - {"tiny: trying other pixel ranges"} == {"tiny: extracting"}
 
 
 def test_a_model_object_may_have_layers_of_its_own(tmp_path):

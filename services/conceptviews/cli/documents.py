@@ -6,7 +6,18 @@ from typing import Annotated, Any
 
 import typer
 
-from conceptviews.cli.options import AsJson, LabelColumn, Seed, Server, TextColumn, option
+from conceptviews.cli.options import (
+    TABLES,
+    AsJson,
+    Seed,
+    Server,
+    TextColumn,
+    given,
+    number,
+    option,
+    text,
+    with_options,
+)
 
 documents = typer.Typer(
     help="Classify documents with concept lattices, and show the concepts behind each decision.",
@@ -20,7 +31,6 @@ NAMED_KEYWORDS = 6
 NAMED_GROUPS = 3
 JOINED_BY = {"all": " + ", "any": " or "}
 CLASSIFIERS = "default|lazy|edge|containment"
-SHARED = ("keywords", "keywords_per_class", "min_support", "max_counterexamples", "seed", "abstain")
 
 Labelled = Annotated[
     Path,
@@ -30,39 +40,31 @@ Labelled = Annotated[
         "or a CSV or JSON Lines file with text and label.",
     ),
 ]
-Keywords = Annotated[
-    str | None,
-    option("yake|chi2", "How lazy, edge and containment choose keywords. Default: yake."),
-]
-KeywordCount = Annotated[
-    int | None,
-    option("N", "Default: 10 by YAKE, 25 by chi2, all for `default`."),
-]
-MinSupport = Annotated[int, option("N", "The fewest documents that a concept may have.")]
-Counterexamples = Annotated[int, option("K", "The lazy score leaves out concepts that have more.")]
 ABSTAIN = typer.Option(
     "--abstain/--always-answer",
-    help="Give a text with no evidence no class, or else the commonest one.",
+    help="Give a text with no evidence no class (the default), or else the commonest one.",
 )
+_RECIPE = {
+    "keywords": text("yake|chi2", "How lazy, edge and containment choose keywords (yake)."),
+    "keywords_per_class": number("N", "Default: 10 by YAKE, 25 by chi2, all for `default`."),
+    "min_support": number("N", "The fewest documents that a concept may have (0)."),
+    "max_counterexamples": number("K", "The lazy score leaves out concepts that have more (20)."),
+    "abstain": Annotated[bool | None, ABSTAIN],
+}
+_COLUMNS = {name: TABLES[name] for name in ("text_column", "label_column")}
 
 
 @documents.command()
+@with_options(_RECIPE, _COLUMNS)
 def train(
     context: typer.Context,
     folder: Labelled,
     out: Annotated[Path, option("MODEL", "The file for the model.")],
     classifier: Annotated[str, option("NAME", f"One of {CLASSIFIERS}.")] = "default",
-    keywords: Keywords = None,
-    keywords_per_class: KeywordCount = None,
-    min_support: MinSupport = 0,
-    max_counterexamples: Counterexamples = 20,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
     report: Annotated[
         Path | None, option("FILE", "Cross-validate too, for an HTML report.")
     ] = None,
     seed: Seed = 0,
-    abstain: Annotated[bool, ABSTAIN] = True,
     as_json: AsJson = False,
     server: Server = None,
 ) -> None:
@@ -71,10 +73,8 @@ def train(
 
     job = {
         "kind": "documents-train",
-        "documents": folder,
-        "columns": {"text": text_column, "label": label_column},
         "classifier": classifier,
-        **{name: context.params[name] for name in SHARED},
+        **_shared(folder, seed, context.params),
         "report": report is not None,
     }
     result = _run(job, {MODEL_FILE: out, "report.html": report}, server)
@@ -104,7 +104,6 @@ def predict(
     server: Server = None,
 ) -> None:
     """Classify documents, and show the concepts behind each decision."""
-
     shown = PRINTED_CONCEPTS if top is None else top
     job = {
         "kind": "documents-predict",
@@ -123,6 +122,7 @@ def predict(
 
 
 @documents.command()
+@with_options(_RECIPE, _COLUMNS)
 def evaluate(
     context: typer.Context,
     folder: Labelled,
@@ -131,27 +131,17 @@ def evaluate(
         list[str] | None,
         option("NAME", f"Only these of {CLASSIFIERS}|tfidf. May be repeated."),
     ] = None,
-    keywords: Keywords = None,
-    keywords_per_class: KeywordCount = None,
-    min_support: MinSupport = 0,
-    max_counterexamples: Counterexamples = 20,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
     out: Annotated[Path | None, option("DIR", "A folder for the report and results.")] = None,
     seed: Seed = 0,
-    abstain: Annotated[bool, ABSTAIN] = True,
     as_json: AsJson = False,
     server: Server = None,
 ) -> None:
     """Cross-validate the classifiers, with TF-IDF and a linear SVM beside them."""
-
     job = {
         "kind": "documents-evaluate",
-        "documents": folder,
-        "columns": {"text": text_column, "label": label_column},
         "folds": folds,
         "classifiers": classifier or None,
-        **{name: context.params[name] for name in SHARED},
+        **_shared(folder, seed, context.params),
     }
     targets = {name: out and out / name for name in ("result.json", "report.html")}
     result = _run(job, targets, server)
@@ -159,6 +149,12 @@ def evaluate(
         typer.echo(json.dumps(result))
     else:
         _print_evaluation(result, targets["report.html"])
+
+
+def _shared(folder: Path, seed: int, typed: dict[str, Any]) -> dict[str, object]:
+    """The job's fields for the options that `train` and `evaluate` both take."""
+    columns = {"text": typed["text_column"], "label": typed["label_column"]}
+    return given(documents=folder, columns=columns, seed=seed, **{n: typed[n] for n in _RECIPE})
 
 
 def _run(job: dict[str, Any], targets: dict[str, Path | None], server: str | None) -> Any:

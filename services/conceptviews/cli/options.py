@@ -64,12 +64,11 @@ Server = Annotated[str | None, option("URL", "Run the job on this conceptviews s
 
 _TABLES = "Tables (give a column by its name, or by its number from 1)"
 TextColumn = Annotated[str | None, option("COLUMN", "The texts. Several are joined: 2,3.", _TABLES)]
-LabelColumn = Annotated[str | None, option("COLUMN", "The labels.", _TABLES)]
 TABLES = {
     "labels": text("TABLE", "Each row's label. Other columns are metadata.", _TABLES),
     "metadata": text("TABLE", "What else you know of each row.", _TABLES),
     "text_column": TextColumn,
-    "label_column": LabelColumn,
+    "label_column": text("COLUMN", "The labels.", _TABLES),
     "object_column": text("COLUMN", "The names of the images, texts or rows.", _TABLES),
     "group_column": text("COLUMN", "What related rows share, such as a patient's id.", _TABLES),
     "ignore_column": repeatable("COLUMN", "A column that is to describe no slice.", _TABLES),

@@ -5,17 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from conceptviews.cli.options import (
-    BACKBONE,
-    PIXELS,
-    AsJson,
-    Out,
-    Seed,
-    Server,
-    model_fields,
-    option,
-    with_options,
-)
+from conceptviews.cli import options
+from conceptviews.cli.options import AsJson, Out, Seed, Server, given, number, option, text
 from conceptviews_shared.errors import BadInput
 
 commands = typer.Typer()
@@ -23,33 +14,29 @@ commands = typer.Typer()
 
 Data = Annotated[
     str,
-    typer.Option(
-        "--data",
-        metavar="DATA",
-        help="Images in class folders, an .npz of x and y, or a view file.",
-    ),
+    typer.Option("--data", metavar="DATA", help="Class folders of images, an .npz, or a view."),
 ]
-Test = Annotated[
-    str | None, option("DATA", "Held-out examples. By default a Test folder, or else --holdout.")
-]
-Holdout = Annotated[float, option("SHARE", "How much of each class to hold out otherwise.")]
-Backbone = Annotated[str | None, option("MODEL", "Train on this frozen model's features.")]
-ImageSize = Annotated[
-    int | None, option("N", "The side that images are resized to. For the baseline, 100.")
-]
-Recipe = Annotated[str, option("fast|paper", "Adam in one cycle, or Adadelta at 0.1.", "Schedule")]
-Epochs = Annotated[int | None, option("N", "By default, the recipe's.", "Schedule")]
-BatchSize = Annotated[int | None, option("N", "By default, the recipe's.", "Schedule")]
-LearningRate = Annotated[float | None, option("RATE", "By default, the recipe's.", "Schedule")]
+_TRAINING = {
+    "backbone": text("MODEL", "Train on this frozen model's features."),
+    "test": text("DATA", "Held-out examples. By default a Test folder, or else --holdout."),
+    "holdout": text("SHARE", "How much of each class to hold out otherwise (0.2)."),
+    "image_size": number("N", "The side that images are resized to. For the baseline, 100."),
+    **options.BACKBONE,
+}
+_SCHEDULE = {
+    "recipe": text("fast|paper", "Adam in one cycle (fast), or Adadelta at 0.1.", "Schedule"),
+    "epochs": number("N", "By default, the recipe's.", "Schedule"),
+    "batch_size": number("N", "By default, the recipe's.", "Schedule"),
+    "learning_rate": text("RATE", "By default, the recipe's.", "Schedule"),
+}
 
 
 @commands.command()
-@with_options(BACKBONE)
+@options.with_options(_TRAINING, _SCHEDULE)
 def train(
     context: typer.Context,
     data: Data,
     out: Annotated[Path, option("MODEL", "The .keras file to write.")],
-    backbone: Backbone = None,
     neurons: Annotated[int, option("N", "The width of the last hidden layer.")] = 32,
     activation: Annotated[str, option("NAME", "tanh, relu, swish or linear.")] = "tanh",
     faithful: Annotated[
@@ -58,13 +45,6 @@ def train(
     save_view: Annotated[
         Path | None, option("FILE.npz", "Also write the held-out view, for analyze --view.")
     ] = None,
-    test: Test = None,
-    holdout: Holdout = 0.2,
-    image_size: ImageSize = None,
-    recipe: Recipe = "fast",
-    epochs: Epochs = None,
-    batch_size: BatchSize = None,
-    learning_rate: LearningRate = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     server: Server = None,
@@ -90,22 +70,14 @@ def train(
 
 
 @commands.command()
-@with_options(BACKBONE)
+@options.with_options(_TRAINING, _SCHEDULE)
 def ablate(
     context: typer.Context,
     data: Data,
     out: Out,
-    backbone: Backbone = None,
     runs: Annotated[int, option("N", "How many networks to train for each cell.")] = 3,
     activations: Annotated[str, option("A,B", "The grid's rows.")] = "relu,linear,swish,tanh",
     widths: Annotated[str, option("N,M", "The grid's columns.")] = "16,32,64,128,256,512",
-    test: Test = None,
-    holdout: Holdout = 0.2,
-    image_size: ImageSize = None,
-    recipe: Recipe = "fast",
-    epochs: Epochs = None,
-    batch_size: BatchSize = None,
-    learning_rate: LearningRate = None,
     seed: Seed = 0,
     server: Server = None,
 ) -> None:
@@ -122,20 +94,16 @@ def ablate(
     typer.echo(out / "report.html")
 
 
-def _shared(options: dict[str, Any]) -> dict[str, Any]:
+def _shared(typed: dict[str, Any]) -> dict[str, Any]:
     """The job's fields for the options that both commands take."""
-    fields = {name: options[name] for name in ("data", "test", "holdout", "seed")}
-    schedule = ("recipe", "epochs", "batch_size", "learning_rate")
-    fields["schedule"] = {name: options[name] for name in schedule}
-    for_backbone = [name for name in ("layer", *PIXELS) if options[name] is not None]
-    if options["backbone"]:
-        fields["backbone"] = {"source": options["backbone"], **model_fields(options)}
-    elif for_backbone:
-        flag = for_backbone[0].replace("_", "-")
+    fields = given(**{name: typed[name] for name in ("data", "test", "holdout", "seed")})
+    fields["schedule"] = given(**{name: typed[name] for name in _SCHEDULE})
+    if typed["backbone"]:
+        return fields | {"backbone": {"source": typed["backbone"], **options.model_fields(typed)}}
+    if unused := [name for name in ("layer", *options.PIXELS) if typed[name] is not None]:
+        flag = unused[0].replace("_", "-")
         raise BadInput(f"--{flag} is for a --backbone; other networks prepare their own input")
-    elif options["image_size"] is not None:
-        fields["image_size"] = options["image_size"]
-    return fields
+    return fields | given(image_size=typed["image_size"])
 
 
 def _items(text: str) -> list[str]:

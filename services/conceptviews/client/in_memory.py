@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -19,8 +18,6 @@ from PIL import Image
 
 from conceptviews.extraction.data.listing import open_objects
 from conceptviews.extraction.models.network import is_torch
-from conceptviews.extraction.steps.names import model_name
-from conceptviews.extraction.steps.networks import LiveData, release_models
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.messages.resources import Resource, lend
@@ -34,6 +31,8 @@ from conceptviews_shared.views.labels import as_labels, label_sets
 from conceptviews_shared.views.npz import write_npz
 from conceptviews_shared.views.view import View
 
+_ENDLESS = -1  # tf.data.INFINITE_CARDINALITY
+
 
 @dataclass(frozen=True)
 class TemporaryFiles:
@@ -44,6 +43,10 @@ class TemporaryFiles:
     _numbers: Iterator[int] = field(default_factory=lambda: count(1))
 
     def lend(self, value: object) -> Resource:
+        """Steps that use it run in this process, which should not keep their models afterwards."""
+        from conceptviews.extraction.steps.networks import release_models
+
+        self.loans.callback(release_models)
         return self.loans.enter_context(lend(value))
 
     def new_folder(self) -> Path:
@@ -56,15 +59,11 @@ class TemporaryFiles:
 
     def model_input(self, source: Any = None, **options: Any) -> dict[str, Any]:
         """The fields of a `ModelInput`."""
-        if (options.get("weights") and (is_torch(source) or is_keras(source))) or (
-            options.get("device") and is_torch(source)
-        ):
-            raise BadInput(
-                f"{model_name(source)}: a model in memory runs with its own weights, "
-                "on its own device"
-            )
-        if is_keras(source) and not options.get("name"):
-            options["name"] = source.name
+        if is_keras(source):
+            options["name"] = options.get("name") or source.name
+        placed = is_torch(source) and options.get("device")
+        if placed or (options.get("weights") and not is_path(source)):
+            raise BadInput("a model in memory runs with its own weights, on its own device")
         return options | {
             "source": self.model(source),
             "classes": self.names(options.get("classes")),
@@ -75,7 +74,7 @@ class TemporaryFiles:
     def model(self, model: Any) -> Any:
         if isinstance(model, str) and names_a_function(model):  # Only this process may import it.
             return self.lend(Published(model=model))
-        if is_torch(model) or _runs_on_tensorflow(model):
+        if _runs_on_tensorflow(model) if is_keras(model) else is_torch(model):
             return self.lend(model)
         if is_path(model):
             return model
@@ -91,7 +90,6 @@ class TemporaryFiles:
             model.export(str(path := self._file("model")), verbose=False)
         else:
             model.save(path := self._file("model.keras"))
-            _forget_the_time(path)
         return path
 
     def data(self, data: Any, *, is_shown: bool = True) -> Any:
@@ -99,6 +97,8 @@ class TemporaryFiles:
         if data is None or is_path(data):
             return data
         if is_batches(data):
+            from conceptviews.extraction.steps.networks import LiveData
+
             return Batches(batches=self.lend(LiveData(data, is_shown)))
         if is_samples(data):
             return self._samples("data.jsonl", data)
@@ -230,7 +230,6 @@ class TemporaryFiles:
 def temporary_files() -> Iterator[TemporaryFiles]:
     """An error names such a file without its folder, which is gone by the time that it is read."""
     with TemporaryDirectory(prefix="conceptviews-") as folder, ExitStack() as loans:
-        loans.callback(release_models)
         try:
             yield TemporaryFiles(Path(folder), loans)
         except BadInput as error:
@@ -308,13 +307,9 @@ def is_batches(data: Any) -> bool:
 
 def _runs_on_tensorflow(model: Any) -> bool:
     """A Keras model on another backend goes through a file, to reach TensorFlow."""
-    return (
-        is_keras(model)
-        and model.built
-        and (
-            not hasattr(model, "stateless_call")
-            or sys.modules["keras"].backend.backend() == "tensorflow"
-        )
+    is_keras_3 = hasattr(model, "stateless_call")
+    return model.built and (
+        not is_keras_3 or sys.modules["keras"].backend.backend() == "tensorflow"
     )
 
 
@@ -342,24 +337,10 @@ def _is_stock(function: Any) -> bool:
     return isinstance(function, str) or getattr(function, "__module__", "").startswith("keras.")
 
 
-def _forget_the_time(path: Path) -> None:
-    """Keras notes when it saved, which would make the same model a new one to the cache."""
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    metadata = json.loads(members["metadata.json"])
-    members["metadata.json"] = json.dumps(metadata | {"date_saved": ""}).encode()
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(zipfile.ZipInfo(name), content)
-
-
 def as_list(value: Any) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, list | tuple) else [value]
-
-
-_ENDLESS = -1  # tf.data.INFINITE_CARDINALITY
 
 
 def is_keras_batches(data: Any) -> bool:

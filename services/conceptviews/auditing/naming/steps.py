@@ -10,11 +10,10 @@ from conceptviews.auditing.features.steps import features, learn
 from conceptviews.auditing.naming.results import COLUMNS, WORDS, FeatureNames, Phrases, Shortlist
 from conceptviews.auditing.results import AuditSummary
 from conceptviews.auditing.steps import audit
-from conceptviews.extraction.steps.embedding import vectors
+from conceptviews.extraction.steps.embedding import ImageTextInput, vectors
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import MODEL_LABELLED
 from conceptviews_shared.messages.base import Artifact, Part
-from conceptviews_shared.messages.image_text import ImageTextInput
 from conceptviews_shared.messages.sources import File, Upload, uploaded
 from conceptviews_shared.messages.views import Extracted
 from conceptviews_shared.records import Notice, Seed
