@@ -8,7 +8,7 @@ from conceptviews.client.staging import stage
 from conceptviews.documents import reading
 from conceptviews.documents.job import TrainDocumentsJob
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files import text_folders
+from conceptviews_shared.files import text
 from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore
@@ -138,6 +138,6 @@ def test_the_folders_inside_an_office_file_are_not_taken_for_classes(read, folde
 
 
 def test_text_past_the_limit_is_refused(read, folder, monkeypatch):
-    monkeypatch.setattr(text_folders, "MAX_TEXT_BYTES", 10)
+    monkeypatch.setattr(text, "MAX_TEXT_BYTES", 10)
     with pytest.raises(BadInput, match="docs: one job reads at most"):
         read(folder)

@@ -7,7 +7,7 @@ from conceptviews.scaling.fitted import Graded, strongest
 from conceptviews.scaling.results import ScaleName, ScalingOptions
 from conceptviews.scaling.scale import halves
 from conceptviews.scaling.scales import scale_view
-from conceptviews_shared.views.matching import matching_classes
+from conceptviews_shared.views.hamming import matching_classes
 from tests.support.views import clustered_view, reference_view, view_of
 
 every_scale = pytest.mark.parametrize("scale", get_args(ScaleName))

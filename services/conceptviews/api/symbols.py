@@ -10,9 +10,9 @@ from conceptviews.scaling.results import ScalingOptions, ScalingSummary
 from conceptviews.scaling.scales import scale_view
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Tabular, validated, warned
-from conceptviews_shared.views.matching import matching_classes
-from conceptviews_shared.views.symbolic import SymbolicView
+from conceptviews_shared.views.hamming import matching_classes
 from conceptviews_shared.views.soundness import warn_about
+from conceptviews_shared.views.symbolic import SymbolicView
 from conceptviews_shared.views.view import View
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from conceptviews.comparison.distances import Neighbours, nearest_neighbours
 from conceptviews.comparison.results import ClassNeighbours, CloseCall, LiftedSpace
-from conceptviews_shared.views.values import histogram
+from conceptviews_shared.views.assessment import histogram
 from conceptviews_shared.views.view import UNLABELLED, View
 
 NEAREST_CLASSES = 5

@@ -13,8 +13,7 @@ from conceptviews_shared.files.cells import label_key
 from conceptviews_shared.files.columns import TABLE_SUFFIXES, Columns
 from conceptviews_shared.files.samples import read_samples
 from conceptviews_shared.files.splits import doubts_about_classes, split_folders
-from conceptviews_shared.files.text import decode
-from conceptviews_shared.files.text_folders import UNDECODABLE, check_text_size, read_text_files
+from conceptviews_shared.files.text import UNDECODABLE, check_text_size, decode, read_text_files
 from conceptviews_shared.records import Notice, notice_of, some_of
 from conceptviews_shared.settings import Settings
 

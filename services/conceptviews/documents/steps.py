@@ -24,7 +24,7 @@ from conceptviews.documents.results import (
 )
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import Columns
-from conceptviews_shared.files.text_folders import UNDECODABLE
+from conceptviews_shared.files.text import UNDECODABLE
 from conceptviews_shared.messages.base import Artifact, Outputs, Part
 from conceptviews_shared.messages.sources import Upload
 from conceptviews_shared.messages.views import ObjectList

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from conceptviews.explanation.results import NeuronProfile, Switch
 from conceptviews_shared.files.tables import spreadsheet_csv
-from conceptviews_shared.views.values import share_on
+from conceptviews_shared.views.assessment import share_on
 from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
 BINS = 20

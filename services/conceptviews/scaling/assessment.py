@@ -15,12 +15,13 @@ from conceptviews_shared.views.assessment import (
     Surrogate,
     Surrogates,
     SymbolicAssessment,
+    share_on,
+    values_of,
 )
-from conceptviews_shared.views.matching import matching_classes
+from conceptviews_shared.views.hamming import matching_classes
 from conceptviews_shared.views.nearest import Nearest, nearest_cosine, nearest_euclidean
 from conceptviews_shared.views.soundness import MIN_OBJECTS
 from conceptviews_shared.views.symbolic import SymbolicView
-from conceptviews_shared.views.values import share_on, values_of
 from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
 MAX_CLASSES = 2_500

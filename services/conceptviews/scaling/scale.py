@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.scaling.results import ScaleName
+from conceptviews_shared.views.hamming import matching_classes
 from conceptviews_shared.views.mapped import map_file
-from conceptviews_shared.views.matching import matching_classes
 from conceptviews_shared.views.symbolic import SymbolicView
 from conceptviews_shared.views.view import View, given_features, row_blocks
 

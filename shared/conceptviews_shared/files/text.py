@@ -1,8 +1,15 @@
-"""Bytes into text."""
+"""Bytes into text, and the texts in the files of a folder or archive."""
+
+from collections.abc import Callable
 
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.archives import Archive
 
 ENCODINGS = ["utf-8", "windows-1252"]
+MAX_TEXT_BYTES = 512 * 2**20
+UNDECODABLE = "Left out, as not text in UTF-8, UTF-16 or Windows-1252"
+# Inside they are zip files, whose members would otherwise pass for documents.
+_OFFICE = (".docx", ".pptx", ".xlsm", ".odt", ".odp", ".ods", ".epub", ".pages", ".numbers")
 
 
 def decode(content: bytes, name: str) -> str:
@@ -21,3 +28,26 @@ def decode(content: bytes, name: str) -> str:
     ]:
         raise BadInput(f"{name}: this is not text in UTF-8, UTF-16 or Windows-1252")
     return text
+
+
+def check_text_size(size: int, name: str) -> None:
+    if size > MAX_TEXT_BYTES:
+        raise BadInput(f"{name}: one job reads at most {MAX_TEXT_BYTES >> 20} MB of text")
+
+
+def read_text_files(
+    archive: Archive, progress: Callable[[float, float], None]
+) -> dict[str, str | None]:
+    """Each file's text, or None if it holds something else."""
+    if archive.name.lower().endswith(_OFFICE):
+        raise BadInput(f"{archive.name}: this is an office file; save it as plain text or CSV")
+    check_text_size(sum(archive.files.values()), archive.name)
+    texts: dict[str, str | None] = {}
+    for done, file in enumerate(archive.files):
+        progress(done, len(archive.files))
+        content = archive.read(file)
+        try:
+            texts[file] = decode(content, file)
+        except BadInput:
+            texts[file] = None
+    return texts

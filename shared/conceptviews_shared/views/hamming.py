@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from conceptviews_shared.fca.kernels.words import kernel, lowest_bit, prefetch
 from conceptviews_shared.views.lanes import LANES, WORDS, lane_table, load, store
-from conceptviews_shared.views.nearest import Nearest
+from conceptviews_shared.views.nearest import Nearest, nearest_cosine
+from conceptviews_shared.views.symbolic import SymbolicView
 from conceptviews_shared.views.view import row_blocks
 
 # A table's rows: all zeros, all ones, each neuron, and then room for carries.
@@ -154,3 +155,10 @@ def _add(x: Any, y: Any, z: Any) -> tuple[Any, Any]:
     """A full adder in each lane: the sum and the carry."""
     odd = y ^ z
     return x ^ odd, (y & z) | (x & odd)
+
+
+def matching_classes(view: SymbolicView) -> Nearest:
+    """By cosine with the centred class rows on the graded scale, and otherwise by Hamming."""
+    if view.scale == "graded":
+        return nearest_cosine(view.objects, view.classes - np.mean(view.classes, 1, keepdims=True))
+    return nearest_hamming(view.objects, view.classes)

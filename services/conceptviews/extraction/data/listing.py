@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from conceptviews.extraction.data.arrays import holds_arrays, list_arrays
 from conceptviews.extraction.data.folders import ClassFolders, find_classes, in_class_folders
 from conceptviews.extraction.data.images import (
     ImageReader,
@@ -24,10 +23,11 @@ from conceptviews_shared.files.archives import Archive, is_archive, open_archive
 from conceptviews_shared.files.columns import TABLE_SUFFIXES, Columns
 from conceptviews_shared.files.npz import Npz
 from conceptviews_shared.files.samples import read_samples
-from conceptviews_shared.files.text_folders import UNDECODABLE, read_text_files
+from conceptviews_shared.files.text import UNDECODABLE, read_text_files
 from conceptviews_shared.records import notice_of, some_of
 from conceptviews_shared.settings import Settings
-from conceptviews_shared.views.labels import LabelledObjects
+from conceptviews_shared.views.labels import LabelledObjects, as_labels
+from conceptviews_shared.views.view import UNLABELLED
 
 
 @dataclass(frozen=True)
@@ -181,3 +181,34 @@ def from_disk(path: str, max_pixels: int) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise Unreadable("its file cannot be opened") from error
+
+
+def holds_arrays(archive: Archive) -> bool:
+    return bool(archive.files) and all(file.endswith(".npy") for file in archive.files)
+
+
+def list_arrays(file: Npz) -> tuple[str, Inventory]:
+    """The name of the array that holds the objects, and what is known of them."""
+    # A view file is data too: for a head that was trained on one.
+    x, y = ("activations", "labels") if "activations" in file and "x" not in file else ("x", "y")
+    shape = file.require(x).shape
+    if len(shape) < 2 or 0 in shape:
+        raise BadInput(f"{file.name}: {x!r} needs a row for each object, not shape {shape}")
+    labelled, objects = (
+        _array_labels(file, y, shape[0]),
+        file.texts("objects") if "objects" in file else [],
+    )
+    named = len(set(objects)) == len(objects) == shape[0]
+    return x, Inventory(file.name, objects if named else None, labelled)
+
+
+def _array_labels(file: Npz, key: str, count: int) -> LabelledObjects:
+    if key not in file:
+        return LabelledObjects([], np.full(count, UNLABELLED))
+    labels = as_labels(file.read(key), count, f"{file.name}: {key!r}")
+    if "classes" not in file or labels.dtype.kind != "i":
+        return LabelledObjects.of(labels)
+    names = file.texts("classes")
+    if labels.min() < UNLABELLED or labels.max() >= len(names):
+        raise BadInput(f"{file.name}: {key!r} must count the {len(names)} 'classes' from 0")
+    return LabelledObjects(names, labels)

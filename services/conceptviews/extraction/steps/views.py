@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from conceptviews.extraction.assembly import assemble, output_names
 from conceptviews.extraction.class_names import read_class_names
-from conceptviews.extraction.data.attaching import described, places_in_data, view_with_tables
+from conceptviews.extraction.data.joining import described, places_in_data, view_with_tables
 from conceptviews.extraction.passes import Pass, stacked
 from conceptviews.extraction.pixel_ranges import with_advice
 from conceptviews.extraction.results import ExtractionSummary
