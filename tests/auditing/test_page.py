@@ -1,5 +1,8 @@
 """The audit as part of `analyze`: its files, and its pages in two browsers."""
 
+import io
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,7 @@ import pytest
 from conceptviews import audit
 from tests.support.analyses import analyze, saved
 from tests.support.audits import gaussian_view, with_shortcut
+from tests.support.commands import conceptviews
 from tests.support.either_browser import firefox, tab  # noqa: F401
 
 pytestmark = pytest.mark.xdist_group("audit_in_browsers")
@@ -83,6 +87,16 @@ def test_a_reader_steps_from_a_slice_to_narrower_and_wider_concepts(analysed, ta
     stands_at(VIEW.labels == 2)
     tab.back()
     stands_at((SITE == ODD) & (VIEW.labels == 2))
+    tab.copy_to_a_fresh_profile()
+    stands_at(members := (SITE == ODD) & (VIEW.labels == 2))
+    assert tab.texts(".explorer .examples small")[0].startswith("labelled c2, predicted c")
+    keep = "(file) => (file.text().then((text) => (window.saved = text)), 'blob:')"
+    tab.run(f"URL.createObjectURL = {keep}; HTMLAnchorElement.prototype.click = () => 0; 0")
+    tab.click(".explorer .download button")
+    tab.wait_for("typeof window.saved", "string")
+    saved_rows = pd.read_csv(io.StringIO(tab.value("window.saved")))
+    assert list(saved_rows.object) == [f"{row}.png" for row in np.flatnonzero(members)]
+    assert list(saved_rows.predicted) == [f"c{each}" for each in VIEW.predictions[members]]
     assert tab.accessibility_faults() == []
     tab.resize(375, 700)
     assert tab.value("document.documentElement.scrollWidth") <= 375
@@ -94,3 +108,29 @@ def test_without_labels_nothing_is_called_an_error(tmp_path):
     assert (model["slices"], model["metrics"], model["suspect_labels"]) == ([], None, None)
     assert model["features"]["leading"]
     assert not (tmp_path / "out/m/suspect_labels.csv").exists()
+
+
+def test_a_table_s_report_speaks_of_false_negatives_and_shows_the_rows(tmp_path, open_report):
+    random = np.random.default_rng(0)
+    sick, night = random.random(900) < 0.3, random.random(900) < 0.7
+    wrong = random.random(900) < np.where(sick & night, 0.9, 0.05)
+    answers = {"label": sick, "prediction": sick ^ wrong, "alarm": sick ^ wrong}
+    table = pd.DataFrame(
+        {name: np.where(is_sick, "sick", "fit") for name, is_sick in answers.items()}
+    )
+    table.assign(shift=np.where(night, ODD, "day")).to_csv(tmp_path / "t.csv", index=False)
+    conceptviews("audit", "--predictions", tmp_path / "t.csv", "--out", out := tmp_path / "out")
+    overview, cause, effect = json.loads((out / "result.json").read_text("utf-8"))["findings"][:3]
+    assert f"{np.sum(wrong & sick)} false negatives" in overview["text"]
+    assert cause["text"].startswith(f"Where shift is {ODD}, the model makes more false negatives")
+    assert "repair" not in cause["advice"]
+    assert effect["text"].endswith("Group s1 accounts for most of that.")
+    page = open_report(out / "report.html")
+    assert page.locator("#m0-s1 tbody td").all_inner_texts()[:3] == [
+        "labelled sick, predicted fit",
+        "fit",
+        ODD,
+    ]
+    text = page.locator("main").inner_text()
+    for said in ("Recall of “sick”", "“alarm”, since it restates", "each row as independent"):
+        assert said in text

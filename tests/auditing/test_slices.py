@@ -109,6 +109,17 @@ def test_the_columns_of_a_table_are_conditions_for_a_boosted_model():
     assert f1(first, odd[3000:]) > 0.9
 
 
+def test_errors_that_only_look_alike_are_a_cell_of_the_confusion_matrix_and_no_slice():
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=1000)
+    mistaken = (labels == 0) & (random.random(1000) < 0.15)
+    activations = random.normal(size=(1000, 80)) + np.outer(mistaken, np.ones(80))
+    found = audit(View(activations, predictions=labels + mistaken, labels=labels))
+    (cell,) = found.summary.confusion_cells
+    assert (cell.label, cell.predicted, cell.errors) == ("0", "1", list(np.flatnonzero(mistaken)))
+    assert found.slices == []
+
+
 def test_a_handful_of_errors_is_too_few_to_tell():
     found = audit(failing_on(np.arange(100) < 4, rate=1))
     assert (found.verdict, found.slices) == ("too few errors to tell", [])

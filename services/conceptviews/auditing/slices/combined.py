@@ -141,8 +141,15 @@ def find_slices(
         learned, proposed = _on_learned_features(outcomes, units, seed, level)
         tested += more + proposed
         for each in [*(each for each in nameless if each.avoidable), *learned]:
-            if same := [s for s in slices if _f1(s.members, each.members) >= _SAME_ROWS]:
-                same[0].folded += [] if each.learned else [each.conditions]
+            if same := next(
+                (s for s in slices if _f1(s.members, each.members) >= _SAME_ROWS), None
+            ):
+                # The readable name stays, but the feature may have shown more about these rows.
+                if each.avoidable:
+                    same.avoidable = True
+                    same.pulls_towards = (
+                        each.pulls_towards if same.pulls_towards is None else same.pulls_towards
+                    )
             elif not each.avoidable and (cell := _confusion_cell(each.members, outcomes)):
                 cells.append(cell)
             else:

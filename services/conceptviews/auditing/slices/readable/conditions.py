@@ -238,7 +238,7 @@ def _as_dates(values: np.ndarray) -> np.ndarray:
 
 def _reason_to_leave_out(column: Column, view: View, units: Units) -> str | None:
     distinct, rows, kind = len(column.counts), len(view), column.values.dtype.kind
-    if column.name == units.name:
+    if column.name == units.name and Units.of(column.values).count == units.count:
         return "its values are the independent units"
     numbered = kind in "iu" and distinct == rows and np.ptp(column.distinct) == rows - 1
     named = is_named_like_id(column.name) and distinct > min(MOST_VALUES, rows / 2)

@@ -135,7 +135,7 @@ class Scan:
                 slices = joined[np.column_stack(np.triu_indices(len(joined), 1))]
                 slices = np.column_stack([slices, np.zeros(len(slices), np.int64)])
             if length < 3:
-                sample, among = self._random.permutation(slices)[:shuffled], len(slices)
+                sample, among = self._some(slices, shuffled), len(slices)
             else:
                 slices = self._pairs_to_extend(slices, known)
                 sample, among = self._sample_of_triples(slices, shuffled)
@@ -191,12 +191,15 @@ class Scan:
         size = known[0, a, b]
         return pairs[(size > FEWEST_MEMBERS) & (size < np.minimum(known[0, a, 0], known[0, b, 0]))]
 
+    def _some(self, slices: Indices, most: int) -> Indices:
+        return slices[self._random.choice(len(slices), min(most, len(slices)), replace=False)]
+
     def _sample_of_triples(self, pairs: Indices, wanted: int) -> tuple[Indices, int]:
         """Slices of three conditions that do not depend on the errors, and how many there are."""
         count = len(self.layout.table)
         every = max(1, min(len(pairs) // 20, len(pairs) * count // (4 * wanted)))
-        found = _triples(self._random.permutation(pairs), count, slice(None, None, every))
-        return self._random.permutation(found)[:wanted], len(found) * every
+        found = _triples(self._some(pairs, len(pairs)), count, slice(None, None, every))
+        return self._some(found, wanted), len(found) * every
 
     def _promising_triples(
         self, pairs: Indices, known: Floats, threshold: float, share: float
