@@ -102,14 +102,18 @@ def against_peers(table: Table) -> None:
         columns[name] = pd.qcut(columns[name], 10, duplicates="drop")
     columns = columns.astype(str).astype(object)
 
+    # DivExplorer can answer the audit's three questions in one pass. sliceline gets only the first.
+    outcomes = {"wrong": wrong}
+    outcomes |= {f"wrong_{at}": np.where(view.labels == at, wrong, np.nan) for at in (0, 1)}
+
     def sliceline() -> None:
         Slicefinder(alpha=0.95, k=20, max_l=3, min_sup=10, verbose=False).fit(columns, wrong)
 
     def explore() -> None:
         # Its miner takes a depth, which its public function does not pass on.
         with patch.object(divexplorer, "fpgrowth_cm", partial(divexplorer.fpgrowth_cm, max_len=3)):
-            explorer = DivergenceExplorer(columns.assign(wrong=wrong))
-            explorer.get_pattern_divergence(10 / len(rows), boolean_outcomes=["wrong"])
+            explorer = DivergenceExplorer(columns.assign(**outcomes))
+            explorer.get_pattern_divergence(10 / len(rows), boolean_outcomes=list(outcomes))
 
     audit(view)
     (ours,), peers = paired(lambda: audit(view)), paired(sliceline, explore, runs=1)

@@ -39,7 +39,8 @@ class Analysis:
     def _repr_html_(self) -> str:
         report = escape(self._files.read("report.html").decode())
         return (
-            f'<iframe sandbox="allow-scripts" width="100%" height="720" srcdoc="{report}"></iframe>'
+            '<iframe sandbox="allow-scripts allow-downloads" width="100%" height="720" '
+            f'srcdoc="{report}"></iframe>'
         )
 
 

@@ -64,13 +64,15 @@ def excess_score(members: Flags, outcome: Flags, classes: Indices, units: Units)
     It is half of the G statistic, divided by the design effect, and 0 where the rate is not higher.
     A class that lies wholly inside or outside has nothing to compare, and is left out.
     """
-    cells = np.bincount(4 * classes + 2 * members + outcome, minlength=4 * classes.max() + 4)
+    corners = 2 * members.astype(np.int8) + outcome
+    cells = np.bincount(4 * classes + corners, minlength=4 * classes.max() + 4)
     table = cells.reshape(-1, 2, 2).astype(float)
-    sizes = table.sum(axis=(1, 2)).clip(1)
-    shares, rates = table[:, 1].sum(axis=1) / sizes, table[:, :, 1].sum(axis=1) / sizes
+    by_side, by_outcome = table.sum(axis=2), table.sum(axis=1)
+    sizes = np.maximum(by_side.sum(axis=1), 1)
+    shares, rates = by_side[:, 1] / sizes, by_outcome[:, 1] / sizes
     split = (shares > 0) & (shares < 1)
     observed = table[split].sum(axis=0)
-    expected = np.einsum("cm,co,c->mo", table.sum(axis=2), table.sum(axis=1), split / sizes)
+    expected = (by_side.T * (split / sizes)) @ by_outcome
     if observed[1, 1] <= expected[1, 1] + 1e-9:
         return 0.0
     seen = observed > 0

@@ -105,8 +105,9 @@ def _on_classes(subject: Subject, summary: AuditSummary) -> Iterator[Finding]:
             stake=stake,
             rows=_for_a_card(subject, weak.errors),
             covers=weak.errors,
-            sureness=f"Its recall lies between {percent(weak.interval[0])} and "
-            f"{percent(weak.interval[1])} (95%), below the others' ({p_value(weak.p_value)}).",
+            sureness=f"Allowing for the number of classes, its recall lies between "
+            f"{percent(weak.interval[0])} and {percent(weak.interval[1])}, and is lower than the "
+            f"others' ({p_value(weak.p_value)}).",
             advice=f"If these misses matter, {lever}.",
         )
     if sink := summary.sink:
@@ -136,7 +137,7 @@ def _nothing(subject: Subject, summary: AuditSummary) -> Finding:
         )
     more = "as a column" if subject.view.columns else "with `--metadata`"
     return Finding(
-        f"There is no group beyond chance among the model's {errors}.",
+        f"The model's {errors} form no group beyond chance.",
         sureness="A small group, or a weak one, can escape the search.",
         advice=f"If you know more about each {noun}, such as where it came from, add that {more}.",
     )

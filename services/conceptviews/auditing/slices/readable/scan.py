@@ -33,7 +33,8 @@ _LEAST_OVER_CLASSES = 1.2
 _SHARES = (0.4, 0.53, 0.07)
 # Each condition must raise the rate over that of the others alone: a one-sided p of about 0.01.
 _LEAST_GAIN = 2.7
-_KEPT = 80
+# How many slices of each length go on to be folded. Most long ones are variants of short ones.
+_KEPT = (100, 60, 25)
 # Limits on the work, in 64-bit words read: for the slices of three conditions, and for shuffles.
 _SEARCH_WORK, _SHUFFLE_WORK = 10**9, 4 * 10**7
 _MOST_SLICES = 2 * 10**6
@@ -172,7 +173,7 @@ class Scan:
             # Where the wider slice is the better finding, this one must be a finding within it.
             needed = np.where(margins[a, b] >= score - threshold, threshold, _LEAST_GAIN)
             at = at[(errors > expected) & (gain >= needed)]
-        return at[np.argsort(-figures[3, at], kind="stable")[:_KEPT]]
+        return at[np.argsort(-figures[3, at], kind="stable")[: _KEPT[slices.shape[1] - 1]]]
 
     def _is_large(self, size: Floats, errors: Floats, expected: Floats) -> Flags:
         """Whether the odds of an error are well above those outside, and those of the classes."""

@@ -16,7 +16,7 @@ from conceptviews.auditing.results import MOST_SLICES
 from conceptviews.auditing.slices.readable.conditions import Condition, class_condition
 from conceptviews.auditing.slices.readable.scan import Candidate, Scan
 from conceptviews_shared.fca.bitsets import pack, sizes
-from conceptviews_shared.stats.arrays import Flags, Indices
+from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.stats.rates import LEVEL, class_rates, excess_score, rate_interval
 from conceptviews_shared.stats.units import Units
 
@@ -224,9 +224,12 @@ def _fold(
     """
     kept: list[tuple[_Found, ReadableSlice]] = []
     classes = strata = labels.clip(0)
+    class_sizes = np.bincount(classes, labels >= 0)
     table = pack(np.zeros((0, len(labels)), bool))
     for each in found:
         members = all_hold(each.conditions) & (labels >= 0)
+        if not each.search.restriction and _holds_whole_classes(members, classes, class_sizes):
+            continue
         bits = pack(members[None])
         both = sizes(table & bits)
         overlaps, inside = both / sizes(table | bits), both / np.minimum(sizes(table), sizes(bits))
@@ -247,6 +250,15 @@ def _fold(
             table, finer = np.vstack([table, bits]), 2 * strata + members
             strata = np.cumsum(np.bincount(finer) > 0)[finer] - 1
     return list(_undiluted(kept, classes))
+
+
+def _holds_whole_classes(members: Flags, classes: Indices, class_sizes: Floats) -> bool:
+    """Whether most of its members have no row of their class outside it, to be compared with.
+
+    Its rate would then mislead. The search of each other class finds what there is to say.
+    """
+    inside = np.bincount(classes, members)
+    return bool(2 * inside[inside == class_sizes].sum() > inside.sum())
 
 
 def _undiluted(
