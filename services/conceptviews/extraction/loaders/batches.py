@@ -1,7 +1,7 @@
 """Making batches of a data set's samples, and telling a batch's inputs from its labels."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from numbers import Number
 from typing import Any, NamedTuple
@@ -82,12 +82,12 @@ class Splitter:
         others = {key: value for key, value in rest.items() if key not in keys}
         return Split(inputs, batch.get(label or ""), label, others, keys)
 
-    def _input_keys(self, batch: Mapping[str, Any]) -> Sequence[str]:
+    def _input_keys(self, batch: Mapping[str, Any]) -> list[str]:
         """Those of the input, where none is the name of a parameter."""
         usual = [*PAIR_COLUMNS, *([key] for key in _INPUTS), list(batch) if len(batch) == 1 else []]
         for keys in [self.columns.asked("text")] if self.columns.text else usual:
             if keys and all(key in batch for key in keys):
-                return keys
+                return list(keys)
         raise BadInput(
             f"a batch has the keys {_listed(batch)}, and none is a parameter of the model's "
             "forward(); call the input 'image', 'text' or as that parameter, or name the text's "

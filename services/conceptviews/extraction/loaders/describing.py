@@ -65,7 +65,10 @@ class Origins:
             return LabelledObjects.of(labels), None
         counted = labels != _IGNORED
         labels = np.where(counted, labels, UNLABELLED)
-        own, (names, renumbered) = _classes_of(self.dataset, key), self._classes_as_labelled(key, labels)
+        own, (names, renumbered) = (
+            _classes_of(self.dataset, key),
+            self._classes_as_labelled(key, labels),
+        )
         fits = labels.min() >= UNLABELLED and labels.max() < outputs
         listed = [own.get(at, str(at)) for at in range(max([*own, labels.max()]) + 1 if own else 0)]
         if own and not renumbered and labels.min() >= UNLABELLED:
@@ -129,7 +132,7 @@ class Origins:
     def _stored(self, attribute: str) -> list[Any]:
         """Each row's entry in a list of its data set, or none if there is no such list."""
         for dataset in {id(dataset): dataset for dataset, _ in self.rows}.values():
-            values = getattr(dataset, attribute, None)
+            values: Any = getattr(dataset, attribute, None)
             if not hasattr(values, "__len__") or len(values) != len(dataset):
                 return []
             if isinstance(values, Mapping) or hasattr(values, "iloc"):

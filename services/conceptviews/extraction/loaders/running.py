@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +17,14 @@ import torch
 from conceptviews.extraction.data.images import Batch, decode
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.preprocessing import framing_of
-from conceptviews.extraction.forward import checked_activations
 from conceptviews.extraction.loaders.batches import Collator, Split, Splitter
 from conceptviews.extraction.loaders.describing import Origins
-from conceptviews.extraction.loaders.sampling import BATCH_SIZE, Groups, Loader, loader_of
+from conceptviews.extraction.loaders.probing import Probe
+from conceptviews.extraction.loaders.sampling import Loader, loader_of
 from conceptviews.extraction.models.network import (
     LoadOptions,
     Network,
     Transform,
-    blamed_on,
-    differ,
 )
 from conceptviews.extraction.models.pytorch import feeding
 from conceptviews.extraction.models.pytorch.running import (
@@ -69,6 +67,11 @@ class ReportSamples:
             side = min(_LARGEST_SIDE, int((PICTURE_BYTES / count / x.shape[1]) ** 0.5))
             if side >= _SMALLEST_SIDE:
                 self.pictures.extend(_small(x.detach().float(), side)[:, None])
+
+    def reorder(self, order: np.ndarray) -> None:
+        self.texts = [self.texts[at] for at in order] if len(self.texts) == len(order) else []
+        whole = len(self.pictures) == len(order)
+        self.pictures = [self.pictures[at] for at in order] if whole else []
 
 
 class UserBatches:
@@ -116,7 +119,9 @@ class UserBatches:
             network = model
         run = self._runs[network.forward] = _Run(network, splitter, loader, tokenizer, prepare)
         if loader.groups:
-            run.settle_order(we_pad=we_pad)
+            probe = Probe(network, splitter, loader)
+            ordered, run.random = probe.ordered_loader(we_pad=we_pad), probe.is_random
+            run.loader, run.unknown = ordered or loader, None if ordered else _REORDERED
         batches = run.loader.batches() if loader.groups else chain([first], batches)
         result = run.over(batches, classes, samples, options, progress)
         if run.unknown and any(each.labels != run.labels for each in self._runs.values()):
@@ -192,70 +197,6 @@ class _Run:
     def indices(self) -> list[Any]:
         return sorted(chain(*self.loader.groups or ()))
 
-    def settle_order(self, *, we_pad: bool) -> None:
-        """Choose batches whose rows are known to be their samples, in order.
-
-        Where the user's code sorts a batch, each sample gets a batch of its own, provided that it
-        gets the same answer there. So it does if padding that we added would change the answer.
-        """
-        indices, size = self.indices, min(BATCH_SIZE, max(map(len, self.loader.groups or ())))
-        some = [
-            indices[at] for at in np.random.default_rng(0).permutation(len(indices))[: 3 * size]
-        ]
-        groups = [some[at : at + size] for at in range(0, len(some), size)]
-        singles = [[index] for index in groups[0]]
-        once, again = (self._rows(singles[: feeding.TRIES_FOR_CHANCE], _inputs) for _ in range(2))
-        self.random = bool(once) and self._differ(once, again)
-        self.unknown = None
-        if self.loader.keeps_order:
-            if not we_pad or self._same_rows(groups[0]):
-                return
-        elif self._keeps_order(groups):
-            return
-        elif (self.loader.has_own_loop and not self._keeps_order(singles)) or not (
-            self.random or self._same_rows(groups[0])
-        ):
-            self.unknown = _REORDERED
-            return
-        self.loader = self.loader.one_at_a_time()
-
-    def _keeps_order(self, groups: Groups) -> bool:
-        """Whether the rows move along when the batches, and the samples in each, are rotated."""
-        moved = [[*group[1:], group[0]] for group in [*groups[1:], groups[0]]]
-        # The inputs cost less to compare, but only the model knows every layout of a batch.
-        for describe in (_inputs, self._activations):
-            rows, again = self._rows(groups, describe), self._rows(moved, describe)
-            by_index = dict(zip(chain(*moved), again, strict=False))
-            if again and not self._differ(rows, [by_index[index] for index in chain(*groups)]):
-                return True
-        return False
-
-    def _same_rows(self, group: list[Any]) -> bool:
-        """Whether each of these samples gives, alone, one of the rows that they give together."""
-        together = self._rows([group], self._activations)
-        alone = self._rows([[index] for index in group], self._activations)
-        return bool(alone) and all(any(not self._differ([a], [b]) for b in together) for a in alone)
-
-    def _rows(self, groups: Groups, describe: Callable[[Any], list[Any]]) -> list[Any]:
-        """A description of each row of these batches. Empty unless there is one for each sample."""
-        with suppress(BadInput), blamed_on("the data", "it makes no such batch"):
-            batches = islice(self.loader.batches(groups), len(groups) + 1)
-            rows = [describe(self.splitter.split(batch).inputs) for batch in batches]
-            if list(map(len, rows)) == list(map(len, groups)):
-                return list(chain(*rows))
-        return []
-
-    def _activations(self, inputs: Arguments | list[str]) -> list[Any]:
-        return [[row] for row in checked_activations(self.network, inputs).activations]
-
-    def _differ(self, rows: list[Any], others: list[Any]) -> bool:
-        share = max(1e-3, 2 * self.network.rounding)
-        return len(rows) != len(others) or any(
-            differ(a, b, share if a.dtype.kind == "f" else 0)
-            for row, other in zip(rows, others, strict=True)
-            for a, b in zip(row, other, strict=False)
-        )
-
     def over(
         self,
         batches: Iterator[Any],
@@ -288,8 +229,8 @@ class _Run:
                 samples.files = []
         elif not self.unknown and (run := list(chain(*self.loader.groups or ()))) != indices:
             done = done.take(order := np.argsort(run))
-            for shown in (samples.texts, samples.pictures) if samples else ():
-                shown[:] = [shown[at] for at in order] if len(shown) == count else []
+            if samples:
+                samples.reorder(order)
         known = classes or self.network.classes
         listed, names = self._inventory(origins, splits, order, known, done)
         network = replace(self.network, classes=names) if names else self.network
@@ -313,7 +254,7 @@ class _Run:
             labelled, names = origins.labelled(labels, first.label_key, known, outputs)
         columns = origins.columns({"label", first.label_key, *first.input_keys})
         if self.unknown:  # Then only the batches can say what belongs to which row.
-            gathered = defaultdict(list)
+            gathered: dict[str, list[Any]] = defaultdict(list)
             for title, cells in (item for each in splits for item in each.others.items()):
                 gathered[title] += cells
             columns = {title: cells for title, cells in gathered.items() if len(cells) == count}
@@ -326,17 +267,8 @@ class _Run:
             return decode(Path(files[row]).read_bytes(), max_pixels)
 
         images = list(first_images(read, min(len(files), feeding.TRIES_FOR_CHANCE)))
-        seen = self._rows([[index] for index in self.indices[: len(images)]], _inputs)
+        seen = Probe(self.network, self.splitter, self.loader).alone(self.indices[: len(images)])
         return framing_of([(image, row[0]) for image, row in zip(images, seen, strict=False)])
-
-
-def _inputs(inputs: Arguments | list[str]) -> list[Any]:
-    """Each sample's arrays, where a batch has a row for each."""
-    if isinstance(inputs, list):
-        return [[np.frombuffer(f" {text}".encode(), np.uint8)] for text in inputs]
-    tensors = [each.detach().cpu() for each in inputs.tensors] if inputs.by_rows else []
-    arrays = ((x.float() if x.is_floating_point() else x.long()).numpy() for x in tensors)
-    return list(zip(*arrays, strict=True))
 
 
 def _facts_of(batch: Split) -> Split:

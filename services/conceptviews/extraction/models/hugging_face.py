@@ -141,7 +141,9 @@ def measured_preprocessing(processor: Any, prepare: Transform) -> Preprocessing:
         prepare(Image.new("RGB", (64, 64), colour)) for colour in ("black", "white", "red")
     )
     size = black.shape[1:]
-    black, white, red = (np.float64(x[:, size[0] // 2, size[1] // 2]) for x in (black, white, red))
+    black, white, red = (
+        x[:, size[0] // 2, size[1] // 2].astype(float) for x in (black, white, red)
+    )
 
     def share_kept(width: int) -> float:
         ramp = Image.linear_gradient("L").rotate(90).resize((width, 512)).convert("RGB")
