@@ -12,7 +12,7 @@ from benchmarks.measure import Table, Usage, quick, run_measured
 from tests.support.reference_data import REFERENCE
 
 READ = (
-    "import sys, jinja2, numba, pandas, pydantic, scipy.stats, sklearn.metrics, typer;"
+    "import sys, clevercsv, jinja2, numba, pandas, pydantic_settings, scipy.optimize, typer;"
     "pandas.read_csv(sys.argv[1])"
 )
 
