@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conceptviews.gateway.zip_directory import unpacked_sizes
+from conceptviews.gateway.uploads import unpacked_sizes
 
 
 def zip_of(sizes, comment=b""):

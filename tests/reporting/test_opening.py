@@ -8,8 +8,8 @@ from scipy.stats import binomtest
 from conceptviews.client.progress import print_closing
 from conceptviews.comparison.page.ranking import ranking_sections, standings
 from conceptviews.reporting.page.frame import Presented, report_files
-from conceptviews_shared.pages.page import Chapter, Finding, Section, opening_findings, page
-from conceptviews_shared.pages.presentation import Presentation, Subject
+from conceptviews_shared.pages.page import Chapter, opening_findings, page
+from conceptviews_shared.pages.presentation import Finding, Presentation, Section, Subject
 from conceptviews_shared.views.view import View
 
 
@@ -49,6 +49,14 @@ def report_of(errors_among):
         found = Presentation([section("failures", Finding(f"{errors} errors.", stake=errors))])
         models.append(Presented(model(f"run{at}", range(errors), at, objects), [found], []))
     return report_files(models, Presented(None, [], []), "analyze", 0)["report.html"].decode()
+
+
+@pytest.mark.parametrize("stake", [0, 3])
+def test_only_a_clean_models_report_says_that_little_was_found_and_is_folded(stake):
+    parts = [section("failures", Finding("errors", stake=stake)), section("papers")]
+    models = [Presented(model("net", range(3)), [Presentation(parts)], [])]
+    html = report_files(models, Presented(None, [], []), "analyze", 0)["report.html"].decode()
+    assert ("Little was found" in html) == ("<summary>Details" in html) == (stake == 0)
 
 
 @pytest.mark.parametrize(

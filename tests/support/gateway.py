@@ -11,8 +11,7 @@ import pytest
 from conceptviews import registry, wiring
 from conceptviews.coordinator.embedded import EmbeddedRunner
 from conceptviews.coordinator.local import LocalCoordinator
-from conceptviews.gateway.app import create_app
-from conceptviews.gateway.listening import listen, server_of, url_of
+from conceptviews.gateway.app import create_app, listen, server_of, url_of
 from conceptviews_shared.server_tokens import published_token
 from conceptviews_shared.settings import Settings
 from tests.support import obedient_steps

@@ -25,7 +25,7 @@ def serve(
     from pydantic import SecretStr
 
     from conceptviews import wiring
-    from conceptviews.gateway.listening import listen, server_of, url_of
+    from conceptviews.gateway.app import listen, server_of, url_of
     from conceptviews_shared.runtime.logs import start_logging
     from conceptviews_shared.server_tokens import published_token
     from conceptviews_shared.settings import Settings

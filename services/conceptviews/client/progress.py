@@ -79,7 +79,8 @@ def print_closing(result: Mapping[str, Any]) -> None:
 
     for place, finding in enumerate(result.get("findings", []), start=1):
         say("")
-        say(f"{place}. {about(finding['model'])}{finding['text']}", "bold")
+        is_named = finding["text"].startswith(f"{finding['model']} ")
+        say(f"{place}. {'' if is_named else about(finding['model'])}{finding['text']}", "bold")
         for line in filter(None, (finding["sureness"], finding["advice"])):
             say(f"   {line}")
     if result.get("findings"):

@@ -1,10 +1,17 @@
-"""Files on their way into the store."""
+"""Files on their way into the store, and the sizes that a zip file among them declares.
+
+`zipfile` loads a whole directory before it gives the first entry, which for a million images is
+more memory than a gateway has. So the directory is read here, as in PKWARE's APPNOTE, section 4.3.
+"""
 
 import hashlib
-from collections.abc import AsyncIterator
+import os
+import struct
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 import fastapi
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -13,7 +20,6 @@ from fastapi.concurrency import run_in_threadpool
 from conceptviews.gateway import examples
 from conceptviews.gateway.backend import Backend, TheBackend
 from conceptviews.gateway.problems import documented
-from conceptviews.gateway.zip_directory import unpacked_sizes
 from conceptviews_shared.files.archive_limits import past_limits
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.records import Record
@@ -24,6 +30,12 @@ _BLOCK_BYTES = 2**20
 _FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 routes = APIRouter(tags=["uploads"])
+_ENTRY = struct.Struct("<4s20xL3H12x")  # Unpacked size; lengths of name, extra fields and comment.
+_END = struct.Struct("<12xL6x")  # The directory's length.
+_END_64 = struct.Struct("<4s36xQ8x4s16x")  # The same, with the locator that follows it.
+_EXTRA_FIELD = struct.Struct("<2H")
+_LONGEST_COMMENT = 0xFFFF
+_SEE_ZIP64 = 0xFFFFFFFF
 
 
 class Limits(Record):
@@ -124,3 +136,41 @@ def _check_zip(file: Path, size: int, settings: Settings) -> None:
                 settings, entries=entries, unpacked_bytes=unpacked, packed_bytes=size
             ):
                 raise HTTPException(413, f"the zip file is too large: {cause}")
+
+
+def unpacked_sizes(file: BinaryIO) -> Iterator[int]:
+    """Each entry's size. It stops where the file is damaged or no zip, which its job will say."""
+    with suppress(struct.error):
+        if file.read(4) != b"PK\x03\x04" or (start := _directory_start(file)) < 0:
+            return
+        file.seek(start)
+        while True:
+            signature, size, name, extra, comment = _ENTRY.unpack(file.read(_ENTRY.size))
+            if signature != b"PK\x01\x02":
+                return
+            rest = file.read(name + extra + comment)
+            yield _zip64_size(rest[name : name + extra]) if size == _SEE_ZIP64 else size
+
+
+def _directory_start(file: BinaryIO) -> int:
+    """Negative if there is none."""
+    file_size = file.seek(0, os.SEEK_END)
+    offset = file.seek(max(0, file_size - _END_64.size - _END.size - _LONGEST_COMMENT))
+    tail = file.read()
+    if (end := tail.rfind(b"PK\x05\x06", 0, len(tail) - _END.size + 4)) < 0:
+        return -1
+    if (end_64 := end - _END_64.size) >= 0:
+        signature, length, locator = _END_64.unpack_from(tail, end_64)
+        if (signature, locator) == (b"PK\x06\x06", b"PK\x06\x07"):
+            return offset + end_64 - length
+    return offset + end - _END.unpack_from(tail, end)[0]
+
+
+def _zip64_size(extra: bytes) -> int:
+    at = 0
+    while True:
+        tag, length = _EXTRA_FIELD.unpack_from(extra, at)
+        at += _EXTRA_FIELD.size
+        if tag == 1:
+            return struct.unpack_from("<Q", extra, at)[0]
+        at += length

@@ -1,5 +1,6 @@
 """A report: the findings that matter most, then their evidence by question, all in one file."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,6 @@ from markupsafe import Markup
 
 from conceptviews_shared.pages.heat import heat_map_lines
 from conceptviews_shared.pages.html import common, render
-from conceptviews_shared.pages.pictures import with_pictures_once
 from conceptviews_shared.pages.presentation import Finding, Section, Subject, Topic
 
 TOPICS: dict[Topic, str] = {
@@ -21,6 +21,10 @@ TOPICS: dict[Topic, str] = {
 OPENING_FINDINGS = 5
 _STYLES = ("report.css", "frame.css", "tables.css", "charts.css", "examples.css", "heat.css")
 _SCRIPTS = ("report.js", "navigation.js", "tables.js", "heat.js", "examples.js")
+LARGEST_REPORT_BYTES = 15_000_000
+# Users' text is escaped, so only our own templates can write these.
+_PICTURE = re.compile(rb'(?<=<img data-picture=")[^"]*')
+_LIST = b"<!--pictures-->"
 
 
 @dataclass(frozen=True)
@@ -109,14 +113,14 @@ def opening_findings(chapters: Sequence[Chapter]) -> list[Placed]:
     for each in (ranked := _to_act_on(found)):
         # What only counts errors also gives way to a lesser finding that accounts for them.
         rivals = [] if each.finding.covers else ranked[:OPENING_FINDINGS]
-        if each.finding.verdict or not any(
-            map(each.repeats, [*opening[:OPENING_FINDINGS], *rivals])
-        ):
+        repeats = any(map(each.repeats, [*opening[:OPENING_FINDINGS], *rivals]))
+        if each.finding.verdict or not repeats:
             opening.append(each)
     return (opening or found)[:OPENING_FINDINGS]
 
 
-def page(title: str, subtitle: str, chapters: Sequence[Chapter]) -> bytes:
+def page(title: str, subtitle: str, chapters: Sequence[Chapter], *, brief: bool = False) -> bytes:
+    """Return the report's HTML. A `brief` one folds the sections of the papers' part."""
     sections = [(chapter, section) for chapter in chapters for section in chapter.sections]
     own = common.assets(*(f"static/{name}" for name in (*_STYLES, *_SCRIPTS)))
     assets = dict.fromkeys([*own, *(file for _, each in sections for file in each.assets)])
@@ -136,6 +140,7 @@ def page(title: str, subtitle: str, chapters: Sequence[Chapter]) -> bytes:
         titled=[chapter for chapter in chapters if chapter.title],
         parts={topic: part for topic, part in parts.items() if part},
         topics=TOPICS,
+        brief=brief,
         opening=opening,
         warnings=warnings,
         smaller=[each for each in staked if id(each.finding) not in said],
@@ -144,4 +149,20 @@ def page(title: str, subtitle: str, chapters: Sequence[Chapter]) -> bytes:
         styles=inline(".css"),
         scripts=inline(".js"),
     )
-    return with_pictures_once(html.encode(errors="replace"))
+    return _with_pictures_once(html.encode(errors="replace"))
+
+
+def _with_pictures_once(html: bytes) -> bytes:
+    """Store each picture once, however many sections and models show it.
+
+    Pictures take the room that the text leaves in the page's order, so the findings' come first.
+    One that finds none has an empty line, and the page shows its object's name.
+    """
+    places: dict[bytes, int] = {}
+    html = _PICTURE.sub(lambda found: b"%d" % places.setdefault(found[0], len(places)), html)
+    room = LARGEST_REPORT_BYTES - len(html) - len(places)
+    lines = []
+    for picture in places:
+        room -= len(picture)
+        lines.append(picture if room > 0 else b"")
+    return html.replace(_LIST, b"\n".join(lines))

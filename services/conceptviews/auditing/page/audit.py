@@ -11,7 +11,7 @@ from conceptviews.auditing.results import (
     SuspectLabels,
 )
 from conceptviews_shared.pages.charts import line_diagram
-from conceptviews_shared.pages.charts.axes import Axis
+from conceptviews_shared.pages.charts.plots import Axis
 from conceptviews_shared.pages.html import count, counted, mention, p_value, percent
 from conceptviews_shared.pages.presentation import Finding, Presentation, Section, Subject
 

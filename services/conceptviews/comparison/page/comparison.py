@@ -12,8 +12,7 @@ from conceptviews.comparison.page.ranking import ranking_sections
 from conceptviews.comparison.results import LISTED_CLASSES, Comparison, Figures, NamedPair
 from conceptviews_shared.pages.charts.heat_map import heat_map
 from conceptviews_shared.pages.html import listing, mention, percent, share
-from conceptviews_shared.pages.page import Finding, Section
-from conceptviews_shared.pages.presentation import Presentation, Subject
+from conceptviews_shared.pages.presentation import Finding, Presentation, Section, Subject
 
 # The heat map of 100 models weighs 1.5 MB.
 MODELS_WITH_EVERY_HEAT_MAP = 30

@@ -2,9 +2,8 @@
 
 from conceptviews.comparison.page import here
 from conceptviews.comparison.results import LiftedSpace
-from conceptviews_shared.pages.charts.histogram import histogram
-from conceptviews_shared.pages.page import Section
-from conceptviews_shared.pages.presentation import Presentation, Subject
+from conceptviews_shared.pages.charts.plots import histogram
+from conceptviews_shared.pages.presentation import Presentation, Section, Subject
 
 
 def present(subject: Subject, space: LiftedSpace) -> Presentation:

@@ -7,8 +7,7 @@ import numpy as np
 
 from conceptviews.comparison.page import here
 from conceptviews_shared.pages.html import count, counted, listing
-from conceptviews_shared.pages.page import Finding, Section
-from conceptviews_shared.pages.presentation import Subject
+from conceptviews_shared.pages.presentation import Finding, Section, Subject
 from conceptviews_shared.stats.paired import PairedTest
 from conceptviews_shared.stats.rates import LEVEL
 from conceptviews_shared.stats.units import Units, independent_units

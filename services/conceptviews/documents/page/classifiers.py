@@ -8,7 +8,7 @@ from conceptviews.documents.results import ClassifierResult, Contender, Evaluati
 from conceptviews_shared.fca.drawing import Diagram
 from conceptviews_shared.pages.charts import line_diagram
 from conceptviews_shared.pages.html import counted, listing, percent
-from conceptviews_shared.pages.page import Finding, Section
+from conceptviews_shared.pages.presentation import Finding, Section
 
 NAMES: dict[Contender, str] = {
     "default": "Default classifier",

@@ -26,7 +26,8 @@ from conceptviews.documents.results import (
 )
 from conceptviews.documents.top_concepts import class_diagrams
 from conceptviews_shared.pages.html import counted, listing, p_value, percent
-from conceptviews_shared.pages.page import Chapter, Finding, Section, page
+from conceptviews_shared.pages.page import Chapter, page
+from conceptviews_shared.pages.presentation import Finding, Section
 
 
 def evaluation_report(subject: str, corpus: Corpus, evaluation: Evaluation) -> bytes:

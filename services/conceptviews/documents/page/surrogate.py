@@ -5,8 +5,7 @@ from math import sqrt
 from conceptviews.documents.page import ASSETS, here
 from conceptviews.documents.results import ImitatedClass, Imitation, TextConcepts
 from conceptviews_shared.pages.html import counted, listing, mention, percent
-from conceptviews_shared.pages.page import Finding, Section
-from conceptviews_shared.pages.presentation import Presentation, Subject
+from conceptviews_shared.pages.presentation import Finding, Presentation, Section, Subject
 
 NAMED_CLASSES, NAMED_CONCEPTS = 3, 3
 STANDARD_ERRORS = 2

@@ -9,8 +9,7 @@ from conceptviews.explanation.page.neurons import REPORT_CONFUSIONS
 from conceptviews.explanation.results import Confusion, ConfusionStudy, GapShare, Mistake, Verdict
 from conceptviews_shared.pages.charts import line_diagram
 from conceptviews_shared.pages.html import counted, listing, mention, number, p_value, percent
-from conceptviews_shared.pages.page import Finding, Section
-from conceptviews_shared.pages.presentation import Presentation, Subject
+from conceptviews_shared.pages.presentation import Finding, Presentation, Section, Subject
 
 SIGNIFICANT = 0.05
 IN_SHORT: dict[Verdict, str] = {

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from conceptviews.explanation.page import here
 from conceptviews.explanation.results import Confusion, Explanation, NeuronProfile, Rule
 from conceptviews_shared.pages.html import listing, mention, percent
-from conceptviews_shared.pages.page import Finding, Section
-from conceptviews_shared.pages.presentation import Subject
+from conceptviews_shared.pages.presentation import Finding, Section, Subject
 from conceptviews_shared.views.view import given_features
 
 # A report's models share these, which keeps it at a few megabytes. The CSV files hold the rest.

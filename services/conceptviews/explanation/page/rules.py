@@ -7,8 +7,7 @@ from conceptviews.explanation.page.neurons import REPORT_RULES, short
 from conceptviews.explanation.results import Direction, Rule, RuleStudy
 from conceptviews_shared.pages.charts import line_diagram
 from conceptviews_shared.pages.html import counted, listing, percent
-from conceptviews_shared.pages.page import Finding, Section
-from conceptviews_shared.pages.presentation import Presentation, Subject
+from conceptviews_shared.pages.presentation import Finding, Presentation, Section, Subject
 
 ASSETS = here.assets("explanation.css", "explanation.js", "rules.js")
 # With more models, the interpretations are left to their `.cxt` files.

@@ -3,8 +3,7 @@
 from conceptviews.extraction.page import here
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews_shared.pages.html import count
-from conceptviews_shared.pages.page import Section
-from conceptviews_shared.pages.presentation import Figure, Presentation, Subject
+from conceptviews_shared.pages.presentation import Figure, Presentation, Section, Subject
 
 MOST_SKIPPED_SHOWN = 200
 

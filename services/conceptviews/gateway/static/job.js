@@ -94,7 +94,7 @@ function showResult(job, request, result) {
   fill("#warnings", "ul", warnings);
   if (warnings.length) part("#warnings").append(part("#again"));
   const first = result.findings?.[0], model = result.models?.length > 1 && first?.model;
-  const finding = result.conclusion ?? (model && !first.text.includes(model) ? `${model}: ${first.text}` : first?.text);
+  const finding = result.conclusion ?? (model && !first.text.startsWith(`${model} `) ? `${model}: ${first.text}` : first?.text);
   Object.assign(part("#finding"), { hidden: !finding, textContent: withoutFlags(finding ?? "") });
   if (job.kind !== "repair") return;
   // A repair that keeps the old head still writes a file, which is the original under another name.

@@ -8,8 +8,7 @@ from conceptviews.lattice.page import here
 from conceptviews.lattice.results import Compared, Survey, Tally, ViewLattice, Zoom
 from conceptviews_shared.pages.charts.line_diagram import ASSETS, line_diagram
 from conceptviews_shared.pages.html import count, counted, mention
-from conceptviews_shared.pages.page import Finding, Section
-from conceptviews_shared.pages.presentation import Figure, Presentation, Subject
+from conceptviews_shared.pages.presentation import Figure, Finding, Presentation, Section, Subject
 
 # A diagram weighs 100 kB or more, and the report of a sweep must stay small.
 _MODELS_WITH_DIAGRAMS = 12

@@ -101,11 +101,22 @@ def _report(models: Sequence[Presented], chapters: Sequence[Chapter], kind: str)
     names = [subject.view.name for subject in subjects]
     who = listing(names) if len(names) <= MOST_NAMED else counted(len(names), "model")
     has, fails = ("has", "fails") if len(models) == 1 else ("have", "fail")
+    about = _about_one(subjects[0]) if len(subjects) == 1 else _about_several(subjects)
+    if clean := _is_clean(subjects, chapters):
+        about += " Little was found to act on."
     return page(
         f"Where {who} {fails}" if kind == "audit" else f"What {who} {has} learned",
-        _about_one(subjects[0]) if len(subjects) == 1 else _about_several(subjects),
+        about,
         chapters,
+        brief=clean,
     )
+
+
+def _is_clean(subjects: Sequence[Subject], chapters: Sequence[Chapter]) -> bool:
+    """Whether there are labels, and yet no warning and no finding with errors at stake."""
+    findings = (f for chapter in chapters for each in chapter.sections for f in each.findings)
+    labelled = all(subject.view.labels is not None for subject in subjects)
+    return labelled and not opening_warnings(chapters) and not any(f.stake for f in findings)
 
 
 def _result(

@@ -6,11 +6,9 @@ from markupsafe import Markup
 
 from conceptviews.scaling.page import here
 from conceptviews.scaling.results import FAITHFUL, ScalingSummary
-from conceptviews_shared.pages.charts.curves import curves
-from conceptviews_shared.pages.charts.histogram import histogram
+from conceptviews_shared.pages.charts.plots import curves, histogram
 from conceptviews_shared.pages.html import counted, listing, mention, number, percent
-from conceptviews_shared.pages.page import Finding, Section
-from conceptviews_shared.pages.presentation import Figure, Presentation, Subject
+from conceptviews_shared.pages.presentation import Figure, Finding, Presentation, Section, Subject
 from conceptviews_shared.views.assessment import Assessment, Surrogates, SymbolicAssessment, Values
 
 Json = dict[str, Any]

@@ -9,10 +9,9 @@ from markupsafe import Markup
 
 from conceptviews.training.page import here
 from conceptviews.training.results import AblateResult, Cell, TrainingRun
-from conceptviews_shared.pages.charts.curves import curves
-from conceptviews_shared.pages.charts.histogram import histogram
+from conceptviews_shared.pages.charts.plots import curves, histogram
 from conceptviews_shared.pages.html import listing, percent
-from conceptviews_shared.pages.page import Finding, Section
+from conceptviews_shared.pages.presentation import Finding, Section
 from conceptviews_shared.views.assessment import Histogram
 
 BINS = 30

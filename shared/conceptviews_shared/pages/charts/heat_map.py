@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from conceptviews_shared.pages.charts.axes import Axis
+from conceptviews_shared.pages.charts.plots import Axis
 from conceptviews_shared.pages.html import number, render
 
 CHARACTER_WIDTH = 6.6

@@ -50,7 +50,7 @@
     };
     const search = key ? remember(`${key}-search`, "", apply) : apply;
     box.addEventListener("input", () => search(box.value));
-    table.parentNode.before(element("div", { class: "controls" }, box, tally));
+    table.closest(".table").prepend(element("div", { class: "controls" }, box, tally));
   }
 
   // Phones show no scroll bars, so a table that its frame cuts off says so.
@@ -59,14 +59,14 @@
       const cutOff = [];
       if (frame.scrollHeight > frame.clientHeight + 1) cutOff.push(`down for all ${report.count(frame.querySelectorAll("tbody tr:not([hidden])").length)} rows`);
       if (frame.scrollWidth > frame.clientWidth + 1) cutOff.push("sideways for more columns");
-      frame.nextElementSibling.textContent = cutOff.length ? `Scroll the table ${cutOff.join(", and ")}.` : "";
+      frame.previousElementSibling.textContent = cutOff.length ? `Scroll the table ${cutOff.join(", and ")}.` : "";
     }
   }));
 
   // Call it for a table that a script has built, once it is in the page. With a `key`, its order and search are remembered.
   report.enhance = (table, key) => {
     const frame = element("div", { class: "scroll", tabindex: "0" });
-    table.replaceWith(element("div", { class: "table" }, frame, element("p", { class: "scroll-cue" })));
+    table.replaceWith(element("div", { class: "table" }, element("p", { class: "scroll-cue" }), frame));
     frame.append(table);
     for (const each of [frame, table]) resizing.observe(each);
     if (!table.classList.contains("sortable") || !table.tBodies[0]) return;

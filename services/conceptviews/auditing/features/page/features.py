@@ -2,8 +2,7 @@
 
 from conceptviews.auditing.features.page import here
 from conceptviews.auditing.features.results import FeatureSummary
-from conceptviews_shared.pages.page import Section
-from conceptviews_shared.pages.presentation import Presentation, Subject
+from conceptviews_shared.pages.presentation import Presentation, Section, Subject
 
 SHOWN_CLASSES, REPORT_FEATURES = 24, 1500
 

@@ -2,8 +2,7 @@
 
 from conceptviews.auditing.naming.page import here
 from conceptviews.auditing.naming.results import CHOSEN, LEAST_SCORE, LEVEL, WORDS, FeatureNames
-from conceptviews_shared.pages.page import Section
-from conceptviews_shared.pages.presentation import Presentation, Subject
+from conceptviews_shared.pages.presentation import Presentation, Section, Subject
 
 LISTED_CLASSES = 200
 
