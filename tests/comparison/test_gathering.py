@@ -1,6 +1,6 @@
 from itertools import combinations
 
-from conceptviews.comparison.gathering import gather, pair_table
+from conceptviews.comparison.pair import gather, pair_table
 from conceptviews.comparison.results import Figures, Pair
 from conceptviews_shared.records import Notice
 

@@ -17,7 +17,7 @@ from pydantic import Field, ValidationError
 from conceptviews_shared.errors import BadInput, JobFailed
 from conceptviews_shared.records import Record, some_of
 from conceptviews_shared.storage.disk import replace_durably, writing_into
-from conceptviews_shared.storage.references import references
+from conceptviews_shared.storage.garbage import references
 from conceptviews_shared.storage.store import describe
 
 MANIFEST = ".conceptviews.json"

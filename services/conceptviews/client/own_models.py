@@ -14,7 +14,7 @@ from conceptviews_shared.messages.sources import Batches, Upload
 from conceptviews_shared.messages.views import CallersView, Extracted
 from conceptviews_shared.runtime.plan import about, each
 from conceptviews_shared.settings import Settings
-from conceptviews_shared.storage.references import reachable
+from conceptviews_shared.storage.garbage import reachable
 
 
 def after_own_steps(job: Any, remote: Remote, watch: Watcher) -> Job:

@@ -27,7 +27,7 @@ from conceptviews_shared.published import Published
 from conceptviews_shared.records import nested
 from conceptviews_shared.runtime.plan import Plan
 from conceptviews_shared.settings import Settings
-from conceptviews_shared.storage.runs import Run
+from conceptviews_shared.storage.garbage import Run
 from conceptviews_shared.storage.store import Store
 from conceptviews_shared.views.view_file import open_view_file, stored_name
 

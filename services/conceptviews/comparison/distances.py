@@ -63,7 +63,7 @@ class Space:
 
 
 def space_of(points: NDArray) -> Space:
-    """Computed in double precision, so that the order of the neurons leaves no trace."""
+    """The points' distances, in double precision so that the order of neurons has no effect."""
     centred = _centred(points)
     squares, distances = np.vecdot(centred, centred), np.empty((len(points),) * 2, np.float32)
     for start in range(0, len(points), _ROWS_AT_ONCE):
@@ -112,7 +112,7 @@ def _nearest_others(rows: NDArray, block: slice, count: int) -> NDArray[np.int64
 
 @_kernel
 def _fill_distances(products: NDArray, squares: NDArray, distances: NDArray, start: int) -> None:
-    """From the inner products of the points from `start` on with the first few of them."""
+    """Fill a band of `distances` from `start` on, and its mirror image, from inner products."""
     rows, columns = products.shape
     theirs = squares[start:]
     for tile in range(0, rows, _TILE):
@@ -145,7 +145,7 @@ def _row_moments(distances: NDArray) -> NDArray[np.float64]:
 
 @_kernel
 def _mean_product(first: NDArray, second: NDArray, partners: NDArray) -> float:
-    """Both matrices are symmetric with a diagonal of 0, so one triangle is enough."""
+    """See `Space.mean_product`. Both matrices are symmetric, so one triangle is enough."""
     total = 0.0
     for row in range(len(first)):
         ours, theirs, part = first[row], second[partners[row]], 0.0
@@ -157,7 +157,7 @@ def _mean_product(first: NDArray, second: NDArray, partners: NDArray) -> float:
 
 @_kernel
 def _nearest_among(distances: NDArray, among: NDArray, count: int) -> NDArray[np.int64]:
-    """By insertion into a short sorted list. Of equally near points, the first are kept."""
+    """Each point's nearest others. Of equally near points, the first are kept."""
     nearest, kept = np.empty((len(among), count), np.int64), np.empty(count, np.float32)
     for place in range(len(among)):
         row, found = distances[among[place]], nearest[place]

@@ -28,7 +28,7 @@ _PASSES = 3
 _libraries = cache(ThreadpoolController)
 
 MAX_STEPS = 200
-_SCOUTS = 400
+_TRIAL_POINTS = 400
 _FINALISTS = 5
 _MIRRORED_AXES = 4
 _FIRST_INCREMENT = 0.05
@@ -95,7 +95,7 @@ def _axes(space: Space) -> NDArray[np.float64]:
 
 
 class Ascent:
-    """Each step is an auction from the last one's prices.
+    """One run of Frank-Wolfe steps, each of which is an auction from the last one's prices.
 
     Its increment falls whenever a step gains little, until it is a small part of what the fit
     still lacks.
@@ -118,7 +118,7 @@ class Ascent:
         self._random = np.random.default_rng(0)
 
     def climb(self, until: float = 0) -> Self:
-        """To the top, or until the increment has fallen below `until`."""
+        """Take steps until convergence, or until the increment has fallen below `until`."""
         while not self.converged and self._increment >= until and self._steps < MAX_STEPS:
             gain = self._step()
             finest = max(_PRECISION * (1 - self.fit), _FINEST_INCREMENT)
@@ -167,15 +167,18 @@ class Ascent:
 
 
 def best_partners(first: Sketch, second: Sketch, guesses: list[Indices]) -> Ascent:
-    """The problem has many local optima, so a few hundred points scout each start for the rest.
+    """Search for the best permutation from several starts, since there are many local optima.
 
-    Only the starts that lead at the coarsest increment are followed to the top.
+    Each start is tried coarsely on a few hundred points. The best few are run to convergence there,
+    and the best of those on all points.
     """
-    scouts = np.random.default_rng(0).permutation(len(first))[:_SCOUTS]
-    few_first, few_second = first.of(scouts), second.of(guesses[0][scouts])
+    few = np.random.default_rng(0).permutation(len(first))[:_TRIAL_POINTS]
+    few_first, few_second = first.of(few), second.of(guesses[0][few])
     starts = [*(_alignment(first, second, guess) for guess in guesses), *_mirrors(first, second)]
-    heats = [Ascent(few_first, few_second, start).climb(until=_FIRST_INCREMENT) for start in starts]
-    finalists = sorted(heats, key=lambda ascent: -ascent.fit)[:_FINALISTS]
+    trials = [
+        Ascent(few_first, few_second, start).climb(until=_FIRST_INCREMENT) for start in starts
+    ]
+    finalists = sorted(trials, key=lambda ascent: -ascent.fit)[:_FINALISTS]
     best = max((each.climb() for each in finalists), key=lambda ascent: ascent.fit)
     return Ascent(first, second, best.alignment, guesses[0]).climb()
 

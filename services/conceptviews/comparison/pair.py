@@ -1,6 +1,9 @@
-"""Every measure between two models, after their objects and classes have been matched."""
+"""Every measure between two models, and the matrices of those measures for a sweep."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +13,11 @@ from conceptviews.comparison.distances import Space, space_of
 from conceptviews.comparison.results import (
     LISTED_CLASSES,
     ClassChange,
+    Comparison,
     Disagreement,
     Figures,
+    Measure,
+    NamedPair,
     Pair,
     Solver,
 )
@@ -41,6 +47,8 @@ NEIGHBOURS = 10
 POT_CELLS = 2_000**2
 POT_POINTS = 5_000
 
+_NAMED = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Correspondence:
@@ -53,7 +61,7 @@ class Correspondence:
 
 
 def correspondence(first: Sample, second: Sample) -> Correspondence:
-    """By name. Failing that, by position where the counts are equal and a view has only numbers."""
+    """Match objects and classes by name, or by position if a view has only row numbers."""
     notices: list[Notice] = []
     classes = _classes(first, second, notices)
     counts = len(first.object_names), len(second.object_names)
@@ -113,7 +121,7 @@ class Differences:
 
 
 def differences(first: Sample, second: Sample, shared: Correspondence) -> Differences:
-    """All classes are indices of the first model."""
+    """The agreement, and the classes that changed most, in the first model's order of classes."""
     if shared.classes is None:
         return Differences(None, [], [])
     ours = first.predictions[shared.first_objects]
@@ -261,3 +269,49 @@ def loss_between(
         )
         notices.append(Notice(code="gw_stopped", message=message))
     return loss
+
+
+def gather(names: list[str], pairs: Sequence[Pair], unrelated: Sequence[Pair]) -> Comparison:
+    """`pairs` are in the order of `combinations(names, 2)`, and `unrelated` in that of `names`."""
+    named = [
+        NamedPair(first=first, second=second, pair=pair)
+        for (first, second), pair in zip(combinations(names, 2), pairs, strict=True)
+    ]
+    subjects = defaultdict(list)
+    for each in named:
+        for notice in each.pair.notices:
+            subjects[notice].append(f"{each.first} and {each.second}")
+    for name, baseline in zip(names, unrelated, strict=True):
+        for notice in baseline.notices:
+            subjects[notice].append(f"{name} and its unrelated view")
+    return Comparison(
+        names=names,
+        **{figure: _measure(figure, pairs, unrelated) for figure in Figures.model_fields},
+        pairs=named,
+        notices=[
+            Notice(code=notice.code, message=f"{_first_few(about)}: {notice.message}")
+            for notice, about in subjects.items()
+        ],
+    )
+
+
+def _first_few(subjects: list[str]) -> str:
+    more = [f"{len(subjects) - _NAMED:,} more pairs"] if len(subjects) > _NAMED else []
+    return "; ".join(subjects[:_NAMED] + more)
+
+
+def _measure(figure: str, pairs: Sequence[Pair], unrelated: Sequence[Pair]) -> Measure:
+    baselines = [getattr(baseline.figures, figure) for baseline in unrelated]
+    identical = 0.0 if figure.startswith("gw_") else 1.0
+    # A figure that a model lacks against its own shuffled view is undefined against itself too.
+    values = [[None if baseline is None else identical] * len(baselines) for baseline in baselines]
+    for (row, column), pair in zip(combinations(range(len(values)), 2), pairs, strict=True):
+        values[row][column] = values[column][row] = getattr(pair.figures, figure)
+    return Measure(values=values, unrelated=baselines)
+
+
+def pair_table(comparison: Comparison) -> Iterator[list[object]]:
+    yield ["first", "second", "shared_objects", *Figures.model_fields]
+    for each in comparison.pairs:
+        figures = each.pair.figures.model_dump().values()
+        yield [each.first, each.second, each.pair.shared_objects, *figures]

@@ -82,7 +82,7 @@ def sample_of(view: View, size: int, seed: int) -> Sample:
 
 
 def prepared(sample: Sample) -> Sample:
-    """With what every pair would otherwise work out for itself."""
+    """Add the distances and their sketch, which every pair would otherwise compute again."""
     count, neurons = sample.activations.shape
     if count < 3:
         return sample
@@ -94,7 +94,7 @@ def prepared(sample: Sample) -> Sample:
 
 
 def keys_of(names: Iterable[str], seed: int) -> NDArray[np.uint64]:
-    """The second row with a name answers to the second row with that name in another view."""
+    """A seeded hash of each name. A repeated name is hashed with its count, so keys differ."""
     seen: Counter[str] = Counter()
     keys = []
     for name in names:

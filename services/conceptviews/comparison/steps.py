@@ -64,7 +64,7 @@ def gather_pairs(
     names: list[str], pairs: list[Stored[Pair]], unrelated: list[Stored[Pair]], context: StepContext
 ) -> Part:
     """`pairs` are in the order of `itertools.combinations(names, 2)`."""
-    from conceptviews.comparison.gathering import gather, pair_table
+    from conceptviews.comparison.pair import gather, pair_table
 
     gathered = gather(names, pairs, unrelated)
     return context.part(gathered, {"comparison.csv": spreadsheet_csv(pair_table(gathered))})

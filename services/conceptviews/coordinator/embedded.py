@@ -26,7 +26,7 @@ from conceptviews_shared.runtime.processes import (
 )
 from conceptviews_shared.runtime.steps import StepRunner
 from conceptviews_shared.settings import Settings
-from conceptviews_shared.storage.references import references
+from conceptviews_shared.storage.garbage import references
 from conceptviews_shared.storage.store import Damaged, Store
 
 A = TypeVar("A")

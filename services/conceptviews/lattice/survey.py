@@ -87,12 +87,12 @@ class ViewAndChance:
 
 
 def side_effort(effort: Effort) -> Effort:
-    """For each of the many small counts, and for ranking, which costs ten times a count."""
+    """A tenth of the budget, for each iceberg and for ranking, which costs ten times a count."""
     return replace(effort, budget=max(1, effort.budget // 10))
 
 
 def icebergs(contexts: ViewAndChance, effort: Effort) -> list[IcebergLevel]:
-    """Lower the minimum support until the budget stops a count. Levels of one concept are dull."""
+    """Count at falling supports until the budget stops one, from the last with one concept on."""
     levels: list[IcebergLevel] = []
     supports = {math.ceil(share * len(contexts.view.objects)) for share in ICEBERG_SHARES}
     for min_support in sorted(supports, reverse=True):

@@ -63,7 +63,7 @@ def with_neighbors(rows: Bitsets, chosen: Sequence[int], size: int) -> list[int]
 def zoom(
     context: FormalContext, chosen: Sequence[int], seed: int, effort: Effort, *, requested: bool
 ) -> Zoom:
-    """On the whole view if the budget allows, and otherwise among the nearest classes."""
+    """Count and draw the chosen classes' concepts, among their neighbours if the view is wide."""
     neighbors = None
     if not all(tally(_holding(context, [each]), effort).complete for each in chosen):
         context = context.subcontext(

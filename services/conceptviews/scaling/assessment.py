@@ -31,7 +31,7 @@ _TINY = 1e-3
 
 def assess(view: View, symbolic: SymbolicView, dichotomic: SymbolicView, seed: int) -> Assessment:
     objects, classes = view.activations, view.head.weights
-    judge = _Judge(view, np.arange(len(objects)), seed)
+    scorer = _Scorer(view, np.arange(len(objects)), seed)
     on_paper_scale = assess_symbolic(view, dichotomic, seed)
     notices = _dead_neurons(view)
     if len(classes) > MAX_CLASSES:
@@ -43,9 +43,9 @@ def assess(view: View, symbolic: SymbolicView, dichotomic: SymbolicView, seed: i
         classes=len(classes),
         accuracy=view.accuracy,
         many_valued=Surrogates(
-            euclidean=judge.score(nearest_euclidean(objects, classes)),
-            cosine=judge.score(nearest_cosine(objects, classes)),
-            tree=judge.score_tree(objects, classes),
+            euclidean=scorer.score(nearest_euclidean(objects, classes)),
+            cosine=scorer.score(nearest_cosine(objects, classes)),
+            tree=scorer.score_tree(objects, classes),
         ),
         symbolic=on_paper_scale if symbolic.negated else assess_symbolic(view, symbolic, seed),
         dichotomic=on_paper_scale,
@@ -59,7 +59,7 @@ def assess(view: View, symbolic: SymbolicView, dichotomic: SymbolicView, seed: i
 
 
 def _dead_neurons(view: View) -> list[Notice]:
-    """Most ReLU layers have some. They matter only to someone who reads the symbols."""
+    """A warning about constant neurons, which matter only to someone who reads the symbols."""
     if len(view) < MIN_OBJECTS:
         return []
     varies = np.zeros(view.neurons, bool)
@@ -70,7 +70,7 @@ def _dead_neurons(view: View) -> list[Notice]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Judge:
+class _Scorer:
     """Scores surrogates on some of a view's objects."""
 
     view: View
@@ -96,12 +96,12 @@ class _Judge:
 
 
 def assess_symbolic(view: View, symbolic: SymbolicView, seed: int) -> SymbolicAssessment:
-    judge = _Judge(view, np.delete(np.arange(len(symbolic.objects)), symbolic.fitted_on), seed)
+    scorer = _Scorer(view, np.delete(np.arange(len(symbolic.objects)), symbolic.fitted_on), seed)
     # With n and "not n", all one-bit rows are of one length: cosine ranks as Hamming does.
-    euclidean = matched = judge.score(matching_classes(symbolic))
+    euclidean = matched = scorer.score(matching_classes(symbolic))
     if symbolic.scale == "graded":
-        euclidean = judge.score(nearest_euclidean(symbolic.objects, symbolic.classes))
-    tree = judge.score_tree(symbolic.objects, symbolic.classes)
+        euclidean = scorer.score(nearest_euclidean(symbolic.objects, symbolic.classes))
+    tree = scorer.score_tree(symbolic.objects, symbolic.classes)
 
     alike = defaultdict(list)
     for name, levels in zip(view.classes, symbolic.classes, strict=True):
@@ -111,7 +111,7 @@ def assess_symbolic(view: View, symbolic: SymbolicView, seed: int) -> SymbolicAs
         scale=symbolic.scale,
         fidelity=matched.fidelity,
         surrogates=Surrogates(euclidean=euclidean, cosine=matched, tree=tree),
-        objects=len(judge.counted),
+        objects=len(scorer.counted),
         held_out=len(symbolic.fitted_on) > 0,
         class_separation=len(alike) / len(view.classes),
         inseparable=groups,

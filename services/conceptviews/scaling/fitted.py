@@ -16,6 +16,8 @@ LADDER = (2, 3, 4, 6, 8, 12, 16)
 
 @dataclass(frozen=True)
 class TopK(Scale):
+    """Each object keeps its k strongest neurons, and each class its j strongest."""
+
     name = "top-k"
 
     per_object: int
@@ -46,7 +48,7 @@ def fit_top_k(fitting: View, _options: ScalingOptions) -> list[TopK]:
 
 
 def best_counts(activations: Rows, weights: Rows, predictions: NDArray[np.int64]) -> TopK:
-    """Among half the neurons, a quarter and so on: the best k = j, then the best j, then k.
+    """Choose k and j among half the neurons, a quarter and so on: first k = j, then j, then k.
 
     Fidelity is a smooth hill over k and j, so this finds its top at a quarter of a grid's cost.
     """
@@ -65,9 +67,11 @@ def best_counts(activations: Rows, weights: Rows, predictions: NDArray[np.int64]
 
 @dataclass(frozen=True, eq=False)
 class Relative(Scale):
+    """`TopK` after centring each neuron's activations and standardising its weights."""
+
     name = "relative"
 
-    usual: Rows
+    means: Rows
     """Each neuron's mean on the fitting objects."""
     top: TopK
 
@@ -76,27 +80,29 @@ class Relative(Scale):
         return self.top.setting
 
     def object_levels(self, activations: Rows) -> Levels:
-        return self.top.object_levels(activations - self.usual)
+        return self.top.object_levels(activations - self.means)
 
     def class_levels(self, weights: Rows) -> Levels:
         return self.top.class_levels(_standard_scores(weights))
 
 
 def _standard_scores(weights: Rows) -> Rows:
-    """Of each neuron over the classes. A weight that all classes share decides no prediction."""
+    """Standardise each neuron over the classes: what they all share decides no prediction."""
     spread = weights.std(axis=0, dtype=np.float64)
     scores = (weights - weights.mean(axis=0, dtype=np.float64)) / np.where(spread > 0, spread, 1)
     return scores.astype(np.float32)
 
 
 def fit_relative(fitting: View, _options: ScalingOptions) -> list[Relative]:
-    usual = fitting.activations.mean(axis=0, dtype=np.float64).astype(np.float32)
-    rows = fitting.activations - usual, _standard_scores(fitting.head.weights)
-    return [Relative(usual, best_counts(*rows, fitting.predictions))]
+    means = fitting.activations.mean(axis=0, dtype=np.float64).astype(np.float32)
+    rows = fitting.activations - means, _standard_scores(fitting.head.weights)
+    return [Relative(means, best_counts(*rows, fitting.predictions))]
 
 
 @dataclass(frozen=True)
 class Graded(Scale):
+    """Each row is cut into levels of equal width between its own extremes."""
+
     name = "graded"
 
     levels: int

@@ -17,7 +17,7 @@ MAX_STORED_BYTES = 2 * 2**30
 
 
 class TooLarge(BadInput):
-    """The budget does not reach, or a limit that no budget moves."""
+    """A computation is past its budget, or past a fixed limit on memory."""
 
     def __init__(self, message: str, *, by_budget: bool = False, by_support: bool = True) -> None:
         """The flags say whether a larger budget, or a higher minimum support, could help."""
@@ -43,7 +43,7 @@ class Effort:
     progress: Callable[[float, float], None] = lambda done, total: None
 
     def unbounded(self) -> "Effort":
-        """For going over a lattice again, quietly, once its count has kept within the budget."""
+        """The same threads with no budget or progress, for a lattice that is known to be small."""
         return Effort(2**62, self.threads)
 
 

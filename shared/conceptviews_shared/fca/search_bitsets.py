@@ -57,7 +57,7 @@ class BitsetSearch:
         return count, read, frames[: depth + 1]
 
     def branches(self, left: Bitsets, *, split: bool) -> list[Bitsets]:
-        """Splitting deals the untried attributes out in turn."""
+        """What is left to search. With `split`, two halves take the untried attributes in turn."""
         halves = [left]
         if split and len(left):
             untried = unpack(left[:, UNTRIED], 64 * left.shape[2])

@@ -99,7 +99,7 @@ def most_stable(
     best, scores, done = None, np.empty(0), 0
 
     def rate(run: Concepts) -> tuple[int, Concepts, NDArray[np.float64]]:
-        """Most concepts have too few objects to beat the last of the best so far."""
+        """Score only the concepts that have enough objects to be among the best so far."""
         ceilings, known = _log_any_kept(sizes(run.table.rows_with(run.keys))), scores
         contends = ceilings > known[-1] if len(known) == limit else slice(None)
         bounds = np.minimum(log_stability_bound(run[contends]), ceilings[contends])

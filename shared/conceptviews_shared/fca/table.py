@@ -40,7 +40,7 @@ class SearchTable:
     crosses: Crosses
     """The table's rows × the bits of a key."""
     supports: NDArray[np.int64]
-    """Of those bits."""
+    """How many rows have each of those bits."""
 
     @classmethod
     def of(cls, context: FormalContext, min_support: int = 0) -> "SearchTable":

@@ -7,26 +7,109 @@ that is left still has all its files.
 """
 
 import os
+import re
+import secrets
 import shutil
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from pydantic import Field, ValidationError
+
 from conceptviews_shared.errors import UnknownJob
-from conceptviews_shared.messages.base import Artifact
+from conceptviews_shared.messages.base import Artifact, Outputs
+from conceptviews_shared.records import Record
 from conceptviews_shared.storage.folder import FolderStore
 from conceptviews_shared.storage.job_records import JobRecords
-from conceptviews_shared.storage.references import reachable, references, references_in
-from conceptviews_shared.storage.runs import RUNS, needs_of_runs
 from conceptviews_shared.storage.store import ROOT, Entry, Store, artifact_key
+
+_REFERENCE = re.compile(rb'"digest": ?"([0-9a-f]{64})", ?"size": ?(\d{1,18})[,}]')
+_LONGEST_REFERENCE = 128
+
+RUNS = f"{ROOT}/runs"
+_HEARTBEAT_SECONDS = 30
 
 SIGNED_OUT = f"{ROOT}/signed-out"
 """A gateway's notes of sessions that have ended early. Each must outlast its cookie."""
 _LONGER_THAN_A_SESSION = timedelta(days=8)
 # A run or an upload that has been silent for this long is dead. It also covers clocks that differ.
 _SILENCE = timedelta(minutes=10)
+
+
+def references(text: bytes) -> Iterator[Artifact]:
+    for digest, size in _REFERENCE.findall(text):
+        yield Artifact(digest=digest.decode(), size=int(size))
+
+
+def references_in(store: Store, key: str) -> Iterator[Artifact]:
+    """Only messages refer to artifacts, and a message is a JSON object or list."""
+    with suppress(FileNotFoundError), store.open(key) as content:
+        if (text := content.read(1)) in (b"{", b"["):
+            while block := content.read(2**20):
+                text = text[-_LONGEST_REFERENCE:] + block  # A reference may straddle two blocks.
+                yield from references(text)
+
+
+def reachable(store: Store, artifacts: Iterable[Artifact]) -> set[Artifact]:
+    """`artifacts`, and every one that they refer to, directly or not."""
+    found = set(artifacts)
+    unread = list(found)
+    while unread:
+        more = set(references_in(store, artifact_key(unread.pop()))) - found
+        found |= more
+        unread += more
+    return found
+
+
+class Needs(Record):
+    format: int = 1
+    since: datetime | None = None
+    """While the job runs, it needs all that was used since it began."""
+    files: list[Artifact] = Field(default_factory=list)
+    """Afterwards it needs only its outputs, until they have been saved."""
+
+
+class Run:
+    """Tells `gc` what a job without a record, such as a local command's, still needs.
+
+    It renews a note in the store until `end`, so the note of a process that died goes stale.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._key = store, f"{RUNS}/{secrets.token_hex(12)}"
+        self._ended = threading.Event()
+        self._note(Needs(since=datetime.now(UTC)))
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def keep_only(self, outputs: Outputs) -> None:
+        self._note(Needs(files=list(outputs.files.values())))
+
+    def end(self) -> None:
+        self._ended.set()
+        self._store.delete(self._key)
+
+    def _note(self, needs: Needs) -> None:
+        self._needs = needs.model_dump_json().encode()
+        self._store.write_bytes(self._key, self._needs)
+
+    def _beat(self) -> None:
+        while not self._ended.wait(_HEARTBEAT_SECONDS):
+            with suppress(OSError):  # The job itself will tell of a full disk.
+                if not self._store.touch(self._key):
+                    self._store.write_bytes(self._key, self._needs)
+
+
+def needs_of_runs(store: Store, alive_since: datetime) -> Iterator[Needs]:
+    for entry in store.entries(RUNS):
+        if entry.modified >= alive_since:
+            with suppress(FileNotFoundError):
+                try:
+                    yield Needs.model_validate_json(store.read_bytes(entry.key))
+                except ValidationError:  # Damaged, or of another release. It may yet be alive.
+                    yield Needs(since=entry.modified)
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,8 @@ M = TypeVar("M", bound=Record)
 
 # The format version of the layout. A store may hold users' own files beside it.
 ROOT = "conceptviews-v1"
-PHRASES = "phrases"
-"""The folder beside it that keeps the embeddings of vocabularies."""
+# Earlier releases kept the embeddings of users' vocabularies beside it.
+_PHRASES = "phrases"
 _BLOCK_BYTES = 2**20
 
 
@@ -62,7 +62,7 @@ class Store(ABC):
     def __init__(self, home: Path) -> None:
         """`home` is the local folder that scratch files go into."""
         self.home = home.absolute()
-        for name in (ROOT, PHRASES):
+        for name in (ROOT, _PHRASES):
             if os.access(self.home / name, os.W_OK):
                 private_folder(self.home, name)
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conceptviews_shared.fca import concepts as module
-from conceptviews_shared.fca import crosses, search
+from conceptviews_shared.fca import crosses
 from conceptviews_shared.fca.concepts import Count, count_concepts, find_concepts, stream_concepts
 from conceptviews_shared.fca.covers import count_covers, covering_pairs, fewest_covers
 from conceptviews_shared.fca.effort import Effort, TooLarge
@@ -41,19 +41,19 @@ def test_concepts_and_covers_are_those_of_the_definition(context, min_support):
 @given(contexts(), st.sampled_from([0, 0, 1, 2, 3]))
 def test_a_sparse_context_searched_by_lists_has_the_same_lattice(context, min_support):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(search, "lists_are_quicker", lambda table: True)
+        patch.setattr(module, "lists_are_quicker", lambda table: True)
         assert_is_the_lattice(as_sparse(context), min_support)
 
 
 @pytest.mark.parametrize("min_support", [1, 3])
 def test_a_long_sparse_table_has_the_same_concepts_by_lists_and_by_words(monkeypatch, min_support):
-    monkeypatch.setattr(search, "SHORTEST_TURN", 2**12)
+    monkeypatch.setattr(module, "SHORTEST_TURN", 2**12)
     incidence = np.random.default_rng(0).random((1500, 5000)) < 0.9 / np.arange(1, 5001) ** 0.9
     context = as_sparse(context_of(np.vstack([incidence, incidence[:50]]).repeat(2, axis=0)))
     by_lists = find_concepts(context, min_support, Effort(threads=3))
-    assert search.lists_are_quicker(by_lists.table)
+    assert module.lists_are_quicker(by_lists.table)
     assert np.array_equal(by_lists.keys, find_concepts(context, min_support).keys)
-    monkeypatch.setattr(search, "lists_are_quicker", lambda table: False)
+    monkeypatch.setattr(module, "lists_are_quicker", lambda table: False)
     by_words = find_concepts(context, min_support)
     assert sorted(map(bytes, by_lists.keys)) == sorted(map(bytes, by_words.keys))
 
@@ -102,8 +102,8 @@ def test_a_chain_may_be_longer_than_a_word(length):
 @pytest.mark.parametrize(("shape", "density"), [((200, 12), 0.6), ((90, 70), 0.15)])
 @pytest.mark.parametrize("min_support", [0, 4])
 def test_a_search_cut_into_many_turns_loses_nothing(monkeypatch, shape, density, min_support):
-    monkeypatch.setattr(search, "SHORTEST_TURN", 1)
-    monkeypatch.setattr(search, "TURN_WORDS", 1)
+    monkeypatch.setattr(module, "SHORTEST_TURN", 1)
+    monkeypatch.setattr(module, "TURN_WORDS", 1)
     context = context_of(np.random.default_rng(1).random(shape) < density)
     assert len(list(stream_concepts(context, min_support))) > 3
     assert_is_the_lattice(context, min_support, with_covers=False)

@@ -12,9 +12,8 @@ from conceptviews.registry import parse_job
 from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.storage import garbage
 from conceptviews_shared.storage.folder import FolderStore
-from conceptviews_shared.storage.garbage import collect_garbage
+from conceptviews_shared.storage.garbage import RUNS, Run, collect_garbage
 from conceptviews_shared.storage.job_records import JobRecord, JobRecords
-from conceptviews_shared.storage.runs import RUNS, Run
 from conceptviews_shared.storage.store import ROOT, artifact_key, step_key
 from tests.support.stack import servers, settings_of  # noqa: F401
 

@@ -94,7 +94,7 @@ def _objects(source: Source, table: Table) -> tuple[list[str], list[int]]:
 
 
 def _are_names(table: Table, column: int) -> bool:
-    """Words that do not repeat. Numbers could be the values of a many-valued attribute."""
+    """Whether a column holds distinct words. Numbers could be an attribute's values instead."""
     seen = set()
     for name in filter(None, (row.cells[column] for row in table.rows)):
         if name in seen:
@@ -116,7 +116,7 @@ def _refuse_short_rows(source: Source, table: Table) -> None:
 
 
 def _are_crosses(cells: Sequence[str]) -> bool:
-    """Names such as x, y or 0, 1 could pass for crosses, but names do not repeat."""
+    """Whether all cells are yes or no, and one repeats. Distinct ones such as x, y may be names."""
     return len(set(cells)) < len(cells) and all(cross(cell) is not None for cell in set(cells))
 
 
@@ -126,7 +126,7 @@ def _unguarded(name: str) -> str:
 
 
 def write(context: FormalContext) -> bytes:
-    """With 0 and 1, because readers pass over a row that is blank."""
+    """The context as CSV of 0 and 1, since readers would skip a row of empty cells."""
     rows = zip(context.objects, context.incidence.view("u1"), strict=True)
     return spreadsheet_csv(
         [["", *context.attributes], *([name, *row.tolist()] for name, row in rows)]

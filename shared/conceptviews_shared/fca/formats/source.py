@@ -1,4 +1,4 @@
-"""What every reader starts from."""
+"""A context's file as its reader sees it: text, lines, limits and errors that name the place."""
 
 import warnings
 from collections.abc import Callable
