@@ -71,12 +71,12 @@ def added_information(
 
 
 def margin_terms(logits: Floats, target: int, cutoff: float) -> Floats:
-    """Rows × 3: a 1, the margin for the target, and a bounded copy for scores that overshoot."""
+    """Rows × 4: a 1, the margin for the target, and two bends for miscalibrated scores."""
     top = (others := np.delete(logits, target, axis=1)).max(axis=1)
     margins = logits[:, target] - top - np.log(np.exp(others.T - top).sum(axis=0, dtype=float))
     margins -= cutoff if target else -cutoff
     margins /= margins.std() or 1
-    return np.column_stack([np.ones(len(margins)), margins, np.tanh(margins)])
+    return np.column_stack([np.ones(len(margins)), margins, np.tanh(margins), np.abs(margins)])
 
 
 def judge_slice(view: View, condition: Flags, members: Flags, units: Units) -> Avoidability:
@@ -111,7 +111,7 @@ def judge_slice(view: View, condition: Flags, members: Flags, units: Units) -> A
 def pulls_towards(view: View, members: Flags, has_trait: Flags, strength: Floats) -> int | None:
     """The class that most of a slice's errors go to, if its trait is what draws them there.
 
-    The trait must be common in that class, and taking it out must undo most of those errors.
+    The trait must be common in that class, and without it most of them must not go there.
     """
     assert view.labels is not None
     labels, errors = view.labels, members & (view.labels != view.predictions)
@@ -126,7 +126,7 @@ def pulls_towards(view: View, members: Flags, has_trait: Flags, strength: Floats
     effect = centred @ view.logits_of(rows) / (centred @ centred + 1e-12)
     rows = _some(drawn, _COMPARED_ROWS)
     without = view.logits_of(rows) - np.outer(strength[rows], effect)
-    return target if np.mean(view.decide(without) == labels[rows]) > 0.5 else None
+    return target if np.mean(view.decide(without) != target) > 0.5 else None
 
 
 def _some(mask: Flags, count: int) -> Indices:

@@ -9,6 +9,7 @@ the model's scores do, or the members stand apart on it in a way that the scores
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc
@@ -20,12 +21,11 @@ from conceptviews.auditing.slices.avoidable import (
     margin_terms,
     pulls_towards,
 )
-from conceptviews.auditing.slices.proposals import MAX_PROPOSALS, Proposal, overlap, propose_slices
+from conceptviews.auditing.slices.proposals import MAX_PROPOSALS, Proposal, propose_slices
 from conceptviews.auditing.slices.whitening import WhitenedActivations, class_means, near_duplicates
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.stats.rates import (
     LEVEL,
-    SMALLEST_P,
     class_rates,
     design_effect,
     excess_p_value,
@@ -67,6 +67,14 @@ class LearnedSlice:
     pulls_towards: int | None = None
 
 
+class TestResult(NamedTuple):
+    """What the other half says of a proposal."""
+
+    p_value: float = 1.0
+    """The larger one of its two claims, more errors and a real group. It is not yet corrected."""
+    avoidable: bool | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Half:
     """The rows of one half, and what the tests need to know of them."""
@@ -80,6 +88,13 @@ class Half:
     residuals: Floats
     points: Floats
     """The whitened activations with no class subtracted, so that they use no label."""
+
+    def without(self, excluded: Flags) -> "Half":
+        """This half, less some rows of the view."""
+        kept = ~excluded[self.rows]
+        names = "rows", "labels", "is_error", "predicted", "residuals", "points"
+        arrays = {name: getattr(self, name)[kept] for name in names}
+        return replace(self, units=self.units.take(kept), **arrays)
 
     def proposals(self) -> list[Proposal]:
         """The slices for the other half to test.
@@ -288,34 +303,39 @@ def find_learned_slices(
         return [], 0
     proposals = [(p, side) for side, half in enumerate(split.halves) for p in half.proposals()]
     tests = [confirm(each, split.halves[side], split.halves[1 - side]) for each, side in proposals]
-    found = []
-    for (proposal, side), (_, information), p_value in zip(
-        proposals, tests, holm([p_value for p_value, _ in tests]).tolist(), strict=True
-    ):
-        if p_value <= level:
-            each = replace(split.rule(proposal, side, labels), p_value=p_value)
-            if information and view.has_scores:
-                each = replace(each, avoidable=information.is_avoidable)
-            found.append(each)
-    found = _without_repeats(found, labels, is_error)
+    p_values = holm([each.p_value for each in tests])
+    found: list[LearnedSlice] = []
+    explained = np.zeros(len(view), bool)
+    for at in sorted(np.flatnonzero(p_values <= level), key=lambda at: p_values[at]):
+        proposal, side = proposals[at]
+        # A slice may owe its evidence to a clearer one, so it must pass again without those rows.
+        rest = split.halves[1 - side].without(explained)
+        if not found or confirm(proposal, split.halves[side], rest).p_value * len(tests) <= level:
+            each = split.rule(proposal, side, labels)
+            found.append(replace(each, p_value=float(p_values[at]), avoidable=tests[at].avoidable))
+            explained |= each.members
+    excess = is_error - class_rates(labels, is_error)
+    found.sort(key=lambda each: -excess[each.members].sum())
     return [_with_pull(each, view, labels) for each in found], len(proposals)
 
 
-def confirm(proposal: Proposal, finding: Half, testing: Half) -> tuple[float, Information | None]:
-    """The p-value of its being a real group with more errors, and what it says about the label."""
+def confirm(proposal: Proposal, finding: Half, testing: Half) -> TestResult:
+    """Test a proposal on the half that did not make it."""
     members = proposal.holds(testing.residuals @ proposal.direction, testing.labels)
     if not testing.has_more_errors(members):
-        return 1.0, None
-    p_errors = excess_p_value(members, testing.is_error, testing.labels, testing.units)
-    if p_errors > LEVEL:
-        return 1.0, None
+        return TestResult()
+    p_of_errors = excess_p_value(members, testing.is_error, testing.labels, testing.units)
+    if p_of_errors > LEVEL:
+        return TestResult()
     detected = testing.points @ finding.detector(proposal.members)
-    p_group, information = testing.p_of_cluster(detected, members, proposal.direction), None
-    if testing.view.accuracy is not None:
-        information = testing.information(detected, members, proposal)
-        p_information = information.p_value if information.gain >= MIN_GAIN else 1
-        p_group = min(p_group / _CLUSTER_SHARE, p_information / (1 - _CLUSTER_SHARE))
-    return max(p_errors, p_group, SMALLEST_P), information
+    p_of_cluster = testing.p_of_cluster(detected, members, proposal.direction)
+    if testing.view.accuracy is None:
+        return TestResult(max(p_of_errors, p_of_cluster))
+    information = testing.information(detected, members, proposal)
+    p_of_information = information.p_value if information.gain >= MIN_GAIN else 1
+    p_of_group = min(p_of_cluster / _CLUSTER_SHARE, p_of_information / (1 - _CLUSTER_SHARE))
+    avoidable = information.is_avoidable if testing.view.has_scores else None
+    return TestResult(max(p_of_errors, p_of_group), avoidable)
 
 
 def _picked(detected: Floats, members: Flags) -> Flags:
@@ -326,22 +346,6 @@ def _picked(detected: Floats, members: Flags) -> Flags:
 def _precision(detected: Floats, members: Flags) -> float:
     """The share of members among the rows that the detector picks."""
     return float(members[_picked(detected, members)].mean())
-
-
-def _without_repeats(
-    found: list[LearnedSlice], labels: Indices, is_error: Flags
-) -> list[LearnedSlice]:
-    """Of slices with much the same rows or errors, keep the one with the lowest p-value."""
-    excess = is_error - class_rates(labels, is_error)
-    kept: list[LearnedSlice] = []
-    for each in sorted(found, key=lambda each: each.p_value):
-        errors = each.members & is_error
-        if not any(
-            overlap(each.members, other.members) > 0.5 or other.members[errors].mean() > 0.6
-            for other in kept
-        ):
-            kept.append(each)
-    return sorted(kept, key=lambda each: -excess[each.members].sum())
 
 
 def _with_pull(found: LearnedSlice, view: View, labels: Indices) -> LearnedSlice:
