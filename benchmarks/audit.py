@@ -2,9 +2,11 @@
 
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from cleanlab.filter import find_label_issues
 from cleanlab.rank import get_label_quality_scores
 from scipy.special import softmax
@@ -14,7 +16,8 @@ from sklearn.metrics import average_precision_score, f1_score
 from benchmarks import planting
 from benchmarks.measure import Table, paired, quick, run_measured
 from conceptviews import View, audit, learn_features
-from tests.support.audits import gaussian_twin, gaussian_view, random_metadata
+from tests.support.audits import gaussian_twin, gaussian_view, patients_view, random_metadata
+from tests.support.reference_data import REFERENCE
 
 RUNS = 3 if quick() else 100
 FIRST = 5
@@ -46,16 +49,18 @@ def best_f1(groups: list, truth: np.ndarray) -> float:
     return max((2 * truth[g].sum() / (len(g) + truth.sum()) for g in groups[:FIRST]), default=0)
 
 
+def one_flaw(table: Table, flaw: planting.Planted, floor: float | None = None) -> list[float]:
+    view, truth = flaw.view, flaw.truth
+    ours = best_f1([each.members for each in audit(view).slices], truth)
+    theirs = best_f1(mixture_slices(view), truth)
+    wrong = np.mean((view.predictions != view.labels)[truth])
+    about = f"{truth.sum()} rows, {wrong:.0%} wrong; the mixture {theirs:.2f}"
+    table.row(f"F1 on {view.name}", about, ours, "", at_least=floor)
+    return [ours, theirs]
+
+
 def finding(table: Table, name: str, flaws: list[planting.Planted], floor: float | None) -> None:
-    scores = []
-    for flaw in flaws:
-        view, truth = flaw.view, flaw.truth
-        ours = best_f1([each.members for each in audit(view).slices], truth)
-        scores.append((ours, theirs := best_f1(mixture_slices(view), truth)))
-        wrong = np.mean((view.predictions != view.labels)[truth])
-        about = f"{truth.sum()} objects, {wrong:.0%} wrong; the mixture {theirs:.2f}"
-        table.row(f"F1 on {view.name}", about, ours, "")
-    ours, theirs = np.mean(scores, axis=0)
+    ours, theirs = np.mean([one_flaw(table, flaw) for flaw in flaws], axis=0)
     table.row(f"Mean F1 on {name}", f"the mixture {theirs:.3f}", ours, "", at_least=floor)
     table.row("The same, over the mixture's", "", ours / theirs, at_least=2)
 
@@ -74,6 +79,48 @@ def false_alarms(table: Table, views: list[View]) -> None:
         ("Real views with a slice on random metadata", columns),
     ):
         table.row(measure, f"{count} of {RUNS}", 100 * count / RUNS, "%", at_most=5)
+
+
+def learned_alarms(table: Table, name: str, audits: Iterable, any_slice: float) -> None:
+    """None of these views has a group, so every slice on a learned feature is false."""
+    found = [[each for each in one.slices if each.feature] for one in audits]
+    avoidable = sum(any(each.avoidable for each in slices) for slices in found)
+    for kind, count, limit in (
+        ("an avoidable", avoidable, 5),
+        ("any", sum(map(bool, found)), any_slice),
+    ):
+        measure, measured = f"{name} with {kind} learned slice", f"{count} of {len(found)}"
+        table.row(measure, measured, 100 * count / len(found), "%", at_most=limit)
+
+
+def clean_models(table: Table) -> None:
+    seeds, copies = range(RUNS), np.repeat(np.arange(500), 4)
+    learned_alarms(table, "Clean networks", (audit(planting.clean_network(s)) for s in seeds), 10)
+    learned_alarms(table, "Patients", (audit(patients_view(seed=s)) for s in seeds), 5)
+    views = (gaussian_view(500, (8, 32)[s % 2], seed=s).take(copies) for s in seeds)
+    learned_alarms(table, "Duplicates", map(audit, views), 5)
+    if not quick():
+        view = planting.distilbert()
+        learned_alarms(
+            table, "DistilBERT's seeds", (audit(view, seed=s) for s in range(20, 60)), 10
+        )
+
+
+def real_labels(table: Table) -> None:
+    """COMPAS's and HateCheck's labels are right, and crowd workers checked some of the news'."""
+    compas = {"label": "two_year_recid", "score": "decile_score", "threshold": 5}
+    hate = {"prediction": "pred_perspective", "ignore": ["pred_bert_davidson"]}
+    for name, options in ("compas", compas), ("hatecheck", hate):
+        view = View.from_table(pd.read_csv(REFERENCE / f"real/{name}.csv"), **options)
+        flagged = audit(view).suspect_labels.flagged
+        table.row(
+            f"Labels of {name} flagged", f"{flagged.sum()}", 100 * flagged.mean(), "%", at_most=1
+        )
+    news = np.load(REFERENCE / "real/20news-labels.npz")
+    view = View(probabilities=news["probabilities"], labels=news["labels"])
+    flagged = audit(view).suspect_labels.flagged.sort_index()
+    measured, known = f"of 82, among {flagged.sum()} flags", np.sum(flagged & news["wrong"])
+    table.row("Known wrong labels of 20 Newsgroups flagged", measured, known, "", at_least=35)
 
 
 def wrong_labels(table: Table, name: str, views: list[View]) -> None:
@@ -124,15 +171,20 @@ def costs(table: Table) -> None:
 def main() -> None:
     table, reference = Table("The audit"), planting.reference_flaws()
     views = [flaw.view for flaw in reference]
-    finding(table, "the reference flaws", reference, 0.65)
+    finding(table, "the reference flaws", reference, 0.689)
+    one_flaw(table, planting.cartoons(), 0.48)
+    real_labels(table)
     wrong_labels(table, "the reference views", views)
     if not quick():
         finding(table, "the held-out flaws", held_out := planting.held_out_flaws(), None)
+        for style in ("blur", "jpeg", "tilt"):
+            one_flaw(table, planting.unseen_style(style))
         wrong_labels(table, "the held-out views", [flaw.view for flaw in held_out])
         wrong_labels(table, "the fruits", [planting.fruits()])
         features(table)
         views += [flaw.view for flaw in held_out]
     false_alarms(table, views)
+    clean_models(table)
     costs(table)
 
 

@@ -19,6 +19,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.neural_network import MLPClassifier
 
 from conceptviews import View
+from tests.support.audits import trained_view
 from tests.support.reference_data import PROJECT, REFERENCE
 
 CACHE = PROJECT / ".cache" / "planted"
@@ -262,13 +263,19 @@ def reference_flaws() -> list[Planted]:
     return [Planted(View.load(p), np.load(p.with_suffix(".truth.npz"))["slice"]) for p in views]
 
 
+def cartoons() -> Planted:
+    """A real group: PACS's cartoons, under a head that saw none."""
+    path = REFERENCE / "real/pacs-cartoon.npz"
+    return Planted(View.load(path), np.load(path.with_suffix(".truth.npz"))["slice"])
+
+
 def tuning_flaws() -> list[Planted]:
     others = [hidden_images(4, rare=True), marked_texts("news", 0, "Read more on our blog")]
     return [*map(marked_images, TUNING_MARKS), *others]
 
 
 def held_out_flaws() -> list[Planted]:
-    """A dozen that had no say in the audit's design."""
+    """A dozen more, of which only the last had a say in the audit's design."""
     return [
         *map(marked_images, MARKS),
         hidden_images(1, rare=True),
@@ -327,28 +334,7 @@ ARCHITECTURES = [
 
 def clean_network(seed: int) -> View:
     """A network on classes that are one cloud each: Gaussian, or for odd seeds heavy-tailed."""
-
-    def make() -> dict[str, np.ndarray]:
-        random = np.random.default_rng(seed)
-        classes, inputs = random.choice([2, 3, 5, 10]), random.choice([10, 20, 50])
-        rows = 5000 + random.choice([1000, 2000, 4000])
-        means = np.linalg.qr(random.normal(size=(inputs, classes)))[0].T * (1.4 + classes**0.3 / 2)
-        labels, noise = random.integers(classes, size=rows), random.normal(size=(rows, inputs))
-        if seed % 2:
-            noise /= np.sqrt(random.chisquare(4, (rows, 1)) / 3)
-        x = (means[labels] + noise).astype(np.float32)
-        widths, activation = ARCHITECTURES[seed % len(ARCHITECTURES)]
-        network = MLPClassifier(widths, activation, max_iter=20, random_state=seed)
-        with warnings.catch_warnings(action="ignore"):
-            network.fit(x[:5000], labels[:5000])
-        x = x[5000:]
-        for weights, bias in zip(network.coefs_[:-1], network.intercepts_, strict=False):
-            x = (
-                np.tanh(x @ weights + bias)
-                if activation == "tanh"
-                else (x @ weights + bias).clip(0)
-            )
-        view = {"activations": x, "weights": network.coefs_[-1].T, "bias": network.intercepts_[-1]}
-        return view | {"labels": labels[5000:]}
-
-    return View(**cached(f"clean-{seed}", make), name=f"clean-{seed}")
+    random = np.random.default_rng([seed, 1])
+    sizes = map(random.choice, ([1000, 2000, 4000], [10, 20, 50], [2, 3, 5, 10]))
+    architecture = ARCHITECTURES[seed % len(ARCHITECTURES)]
+    return trained_view(*sizes, *architecture, heavy_tails=seed % 2, seed=seed)

@@ -8,7 +8,7 @@ from tests.support.audits import gaussian_view, with_shortcut
 
 
 def flagged(logits, labels):
-    view = View(np.ones((len(labels), 1)), logits=logits, labels=labels)
+    view = View(logits=logits, labels=labels)
     return audit(view).suspect_labels.flagged.sort_index().to_numpy()
 
 
@@ -30,7 +30,7 @@ def test_the_errors_of_a_calibrated_model_are_not_taken_for_wrong_labels():
     random = np.random.default_rng(0)
     logits = random.normal(0, 3, (3000, 5))
     labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
-    found = audit(View(np.ones((3000, 1)), logits=logits, labels=labels))
+    found = audit(View(logits=logits, labels=labels))
     assert found.summary.errors > 500
     assert found.suspect_labels.flagged.sum() <= 5
     assert found.metrics.calibration_error < 0.03
@@ -50,6 +50,7 @@ def test_hard_predictions_flag_nothing(classes):
     predicted = np.arange(2000) % classes
     labels = (predicted + (np.arange(2000) % 23 == 0)) % classes
     assert not flagged(np.eye(classes)[predicted], labels).any()
+    assert not audit(View(predictions=predicted, labels=labels)).suspect_labels.flagged.any()
 
 
 def test_the_right_labels_of_a_shortcuts_errors_are_not_flagged():

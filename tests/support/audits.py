@@ -1,5 +1,7 @@
 """Views with a failing group, and views that have errors and no group."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -46,3 +48,33 @@ def random_metadata(objects, seed):
         "flash": random.random(objects) < 0.2,
         "age": random.normal(50, 15, objects),
     }
+
+
+def patients_view(patients=200, seed=0):
+    """Gaussian classes in which each patient's 1 to 30 rows share most of their noise."""
+    random, view = np.random.default_rng([seed, 2]), gaussian_view(patients, seed=seed)
+    groups = np.repeat(np.arange(patients), random.integers(1, 31, patients))
+    view, means = view.take(groups), view.weights[view.labels[groups]]
+    noise = 0.8 * (view.activations - means) + 0.6 * random.normal(size=means.shape)
+    return View(means + noise, view.weights, labels=view.labels, groups=groups)
+
+
+def trained_view(rows, inputs, classes, widths, activation="relu", *, heavy_tails, seed):
+    """The last layer of a network that has learned classes which are one cloud each."""
+    from sklearn.neural_network import MLPClassifier
+
+    random, trained = np.random.default_rng(seed), 5000
+    means = np.linalg.qr(random.normal(size=(inputs, classes)))[0].T * (1.4 + classes**0.3 / 2)
+    labels = random.integers(classes, size=trained + rows)
+    noise = random.normal(size=(len(labels), inputs))
+    if heavy_tails:
+        noise /= np.sqrt(random.chisquare(4, (len(labels), 1)) / 3)
+    x = (means[labels] + noise).astype(np.float32)
+    network = MLPClassifier(widths, activation, max_iter=20, random_state=seed)
+    with warnings.catch_warnings(action="ignore"):
+        network.fit(x[:trained], labels[:trained])
+    *hidden, (head, head_bias) = zip(network.coefs_, network.intercepts_, strict=True)
+    x = x[trained:]
+    for weights, bias in hidden:
+        x = np.tanh(x @ weights + bias) if activation == "tanh" else (x @ weights + bias).clip(0)
+    return View(x, head.T, head_bias, labels=labels[trained:])

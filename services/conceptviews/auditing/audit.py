@@ -166,7 +166,7 @@ def audit_of(
     explained, suspect = np.zeros((2, len(view)), bool)
     for each in found.slices:
         explained |= each.members
-    ranking = rank_labels(view, seed, explained | (not flag_labels)) if labelled else None
+    ranking = rank_labels(view, units, explained | (not flag_labels), seed) if labelled else None
     suspect[ranking.flagged_rows if ranking else []] = True
     nothing: Verdict = "too few errors to tell" if outcomes.too_few else "no group beyond chance"
     summary = AuditSummary(

@@ -17,12 +17,13 @@ from scipy.special import chdtrc, expit, log_softmax, softmax
 
 from conceptviews.auditing.results import SuspectLabel, SuspectLabels
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
+from conceptviews_shared.stats.rates import LEVEL, design_effect
+from conceptviews_shared.stats.units import Units
 from conceptviews_shared.views.view import UNLABELLED, View
 
 COLUMNS = ("object", "label", "suggested", "score", "flagged")
 # Rows with such scores must carry the suggested class this many times as often as the given one.
 MIN_ODDS = 7
-_LEVEL = 0.05
 _FITTED_LOGITS = 500_000
 _LISTED = 24
 
@@ -80,7 +81,7 @@ class NoiseModel:
         return (1 - self.noise) * probabilities, self.noise * (1 - probabilities) / others
 
 
-def rank_labels(view: View, seed: int, explained: Flags | None = None) -> Ranking:
+def rank_labels(view: View, units: Units, explained: Flags, seed: int) -> Ranking:
     """Rank all labels, and flag those with evidence against them.
 
     The `explained` rows lie in a confirmed slice. That accounts for their errors, so they are
@@ -88,8 +89,8 @@ def rank_labels(view: View, seed: int, explained: Flags | None = None) -> Rankin
     """
     assert view.labels is not None
     labelled = view.labels != UNLABELLED
-    eligible = labelled if explained is None else labelled & ~explained
-    model = _confirmed_noise(view, np.flatnonzero(eligible), seed)
+    eligible = labelled & ~explained
+    model = _confirmed_noise(view, np.flatnonzero(eligible), units, seed)
     log_probabilities, wrong = np.zeros((2, len(view)))
     suggested = np.empty(len(view), np.int64)
     for block in view.blocks():
@@ -122,7 +123,7 @@ def _best_cut(wrong: Floats) -> Flags:
     return (wrong >= ordered[expected_f1.argmax()]) & (ordered[0] > 0.5)
 
 
-def _confirmed_noise(view: View, rows: Indices, seed: int) -> NoiseModel | None:
+def _confirmed_noise(view: View, rows: Indices, units: Units, seed: int) -> NoiseModel | None:
     """The fitted model, if these rows show a floor of errors beyond chance."""
     assert view.labels is not None
     count = _FITTED_LOGITS // len(view.classes) + 1000
@@ -133,8 +134,10 @@ def _confirmed_noise(view: View, rows: Indices, seed: int) -> NoiseModel | None:
     if len(np.unique(logits)) <= 2:
         return None
     noisy, clean = _fit(logits, labels, max_log_odds=-0.5), _fit(logits, labels, max_log_odds=-20)
+    effect = design_effect(view.predictions[rows] != labels, units.take(rows))
+    ratio = max(0, clean.loss - noisy.loss) / effect
     # ε = 0 lies on the edge of its range, which halves the p-value.
-    return noisy if chdtrc(1, 2 * max(0, clean.loss - noisy.loss)) / 2 <= _LEVEL else None
+    return noisy if chdtrc(1, 2 * ratio) / 2 <= LEVEL else None
 
 
 def _fit(logits: Floats, labels: Indices, max_log_odds: float) -> NoiseModel:

@@ -20,7 +20,7 @@ from conceptviews_shared.views.view import UNLABELLED, View
 MIN_GAIN = 0.05
 # A slice was chosen for its errors, from many, so this second claim is held to a low level.
 AVOIDABLE_LEVEL = 1e-4
-_TESTED_ROWS, _TESTED_LOGITS, _COMPARED_ROWS = 50_000, 10**7, 2000
+_TESTED_ROWS, _TESTED_LOGITS, _COMPARED_ROWS = 16_000, 10**7, 2000
 # A trait is common in a class if this share of the class has it.
 _COMMON = 0.25
 
@@ -61,11 +61,11 @@ def added_information(
     if (after - before)[drawn].sum() >= 0:
         return Information(1.0, 0.0)
     ratio = _log_loss(before, is_target) - _log_loss(after, is_target)
-    ratio /= design_effect((is_target - _expit(before)) * (after - before), units)
+    ratio /= design_effect((is_target - expit(before)) * (after - before), units)
     # The model decides at a margin of 0. The chance there sets what each kind of error costs, so
     # that a threshold which was chosen to favour one class is not held against it.
-    cost, changed = _expit(weights[0]), (before > weights[0]) != (after > weights[0])
-    saved = np.abs(_expit(after[changed]) - cost).sum() / cost
+    cost, changed = max(expit(weights[0]), 1e-9), (before > weights[0]) != (after > weights[0])
+    saved = np.abs(expit(after[changed]) - cost).sum() / cost
     # Half the tail of a chi-square with two degrees of freedom, as only one direction counts.
     return Information(exp(-max(0, ratio)) / 2, float(saved / drawn.sum()))
 
@@ -147,7 +147,7 @@ def _fit_logistic(terms: Floats, outcome: Flags, weights: Floats) -> Floats:
 
     current = loss(weights)
     for _ in range(30):
-        chances = _expit(terms @ weights)
+        chances = expit(terms @ weights)
         hessian = (terms.T * (chances * (1 - chances))) @ terms + penalty * np.eye(len(weights))
         step = np.linalg.solve(hessian, terms.T @ (outcome - chances) - penalty * weights)
         while (lowered := loss(weights + step)) > current + 1e-6:
@@ -159,8 +159,10 @@ def _fit_logistic(terms: Floats, outcome: Flags, weights: Floats) -> Floats:
 
 
 def _log_loss(log_odds: Floats, outcome: Flags) -> float:
-    return float(np.logaddexp(0, np.where(outcome, -log_odds, log_odds)).sum())
+    softplus = log_odds.clip(0) + np.log1p(np.exp(-np.abs(log_odds)))
+    return float(softplus.sum() - log_odds @ outcome)
 
 
-def _expit(log_odds: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -log_odds))
+def expit(log_odds: Floats) -> Floats:
+    """The logistic function. NumPy vectorises tanh, so this is far quicker than SciPy's."""
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)

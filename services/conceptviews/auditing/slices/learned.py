@@ -21,7 +21,7 @@ from conceptviews.auditing.slices.avoidable import (
     margin_terms,
     pulls_towards,
 )
-from conceptviews.auditing.slices.proposals import MAX_PROPOSALS, Proposal, propose_slices
+from conceptviews.auditing.slices.proposals import MAX_PROPOSALS, Proposal, overlap, propose_slices
 from conceptviews.auditing.slices.whitening import WhitenedActivations, class_means, near_duplicates
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.stats.rates import (
@@ -304,16 +304,26 @@ def find_learned_slices(
     proposals = [(p, side) for side, half in enumerate(split.halves) for p in half.proposals()]
     tests = [confirm(each, split.halves[side], split.halves[1 - side]) for each, side in proposals]
     p_values = holm([each.p_value for each in tests])
+    passed = {
+        at: replace(split.rule(*proposals[at], labels), p_value=p, avoidable=tests[at].avoidable)
+        for at, p in enumerate(p_values.tolist())
+        if p <= level
+    }
+
+    def clarity(at: int) -> float:
+        """Of several versions of one group, the best has strong evidence and is like the others."""
+        support = sum(overlap(passed[at].members, each.members) ** 2 for each in passed.values())
+        return -np.log(tests[at].p_value) * support
+
     found: list[LearnedSlice] = []
     explained = np.zeros(len(view), bool)
-    for at in sorted(np.flatnonzero(p_values <= level), key=lambda at: p_values[at]):
+    for at in sorted(passed, key=clarity, reverse=True):
         proposal, side = proposals[at]
         # A slice may owe its evidence to a clearer one, so it must pass again without those rows.
         rest = split.halves[1 - side].without(explained)
         if not found or confirm(proposal, split.halves[side], rest).p_value * len(tests) <= level:
-            each = split.rule(proposal, side, labels)
-            found.append(replace(each, p_value=float(p_values[at]), avoidable=tests[at].avoidable))
-            explained |= each.members
+            found.append(passed[at])
+            explained |= passed[at].members
     excess = is_error - class_rates(labels, is_error)
     found.sort(key=lambda each: -excess[each.members].sum())
     return [_with_pull(each, view, labels) for each in found], len(proposals)

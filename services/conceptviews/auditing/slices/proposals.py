@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import rel_entr
 
+from conceptviews.auditing.slices.avoidable import expit
 from conceptviews.auditing.slices.whitening import unit_rows
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.stats.rates import class_rates
@@ -165,7 +166,7 @@ def _grow(
         log_odds, thresholds = mixture(scores, weights, allowed)
         rate = ((_dot(weights, errors) + 0.5) / (_sum(weights) + 1)).clip(max=_MAX_ERROR_RATE)
         evidence = np.where(errors, np.log(rate), np.log1p(-rate)) - log_usual
-        weights = _expit(log_odds + trust * evidence) * allowed
+        weights = expit(log_odds + trust * evidence) * allowed
     return sums / lengths, scores, thresholds
 
 
@@ -183,7 +184,7 @@ def _rare_group(scores: Floats, weights: Floats, allowed: Flags) -> tuple[Floats
         share = (size / counts).clip(1 / counts).clip(max=0.3).astype(np.float32)
         log_odds = mean * (z - (cut := mean / 2 + np.log(1 / share - 1) / mean))
         if step < 2:
-            weights = _expit(log_odds) * allowed
+            weights = expit(log_odds) * allowed
     return log_odds, centre + spread * cut
 
 
@@ -198,13 +199,8 @@ def _large_group(scores: Floats, weights: Floats, allowed: Flags) -> tuple[Float
         cut = centre + apart / 2 + np.log(rest / size).clip(-0.5) * variance / apart
         log_odds = apart / variance * (scores - cut)
         if step < 1:
-            weights = _expit(log_odds) * allowed
+            weights = expit(log_odds) * allowed
     return log_odds, cut
-
-
-def _expit(log_odds: Floats) -> Floats:
-    """NumPy vectorises tanh, which makes this several times as quick as SciPy's `expit`."""
-    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
 
 
 def _sum(table: Floats) -> Floats:
