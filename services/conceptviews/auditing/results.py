@@ -9,7 +9,7 @@ from conceptviews_shared.records import Record
 from conceptviews_shared.stats.units import UnitKind
 
 MOST_SLICES = 20
-"""Of those on readable conditions."""
+"""Of those on readable conditions. As many weak classes are listed."""
 DRAWN_SLICES = 8
 Curve = list[tuple[float, float]]
 Verdict = Literal["confirmed", "no group beyond chance", "too few errors to tell"]

@@ -101,7 +101,7 @@ def list_attributes(
         extents = (np.unpackbits(bits, count=len(view)) > 0 for bits in stored["bits"])
         named = dict(zip(stored["names"].tolist(), extents, strict=True))
     found = object_context(view, learned, named, summary.left_out, seed)
-    errors = np.array(found.rows)[(view.labels != view.predictions)[found.rows]]
+    errors = np.array(found.rows)[(np.asarray(view.labels) != view.predictions)[found.rows]]
     spare = np.random.default_rng(seed).permutation(errors)[:PICTURED_ERRORS].tolist()
     return context.part(found, pictured=ObjectList(indices=[], spare=spare))
 

@@ -135,7 +135,7 @@ def _clustering_z(units: Units, residuals: Floats, may_be_quantity: bool) -> flo
         # What neighbouring values share as well, as ages do, is a trend and no cluster.
         pairs = units.sizes * (units.sizes - 1)
         within = products.sum() / pairs.sum()
-        trend = max(0, sums[1:] @ sums[:-1] / (units.sizes[1:] @ units.sizes[:-1]))
+        trend = max(0.0, float(sums[1:] @ sums[:-1] / (units.sizes[1:] @ units.sizes[:-1])))
         if trend > within / 3 and within - trend < _LEAST_CORRELATION * residuals.var():
             return 0.0
         products, variances = products - trend * pairs, 1.5 * variances

@@ -5,7 +5,7 @@ from math import erfc, sqrt
 
 import numpy as np
 
-from conceptviews.auditing.results import ConfusionCell, Sink, WeakClass
+from conceptviews.auditing.results import MOST_SLICES, ConfusionCell, Sink, WeakClass
 from conceptviews.auditing.slices.combined import FoundSlice, Outcomes
 from conceptviews.auditing.slices.description import commonest
 from conceptviews_shared.stats.arrays import Flags
@@ -14,7 +14,6 @@ from conceptviews_shared.stats.units import Units
 from conceptviews_shared.views.view import UNLABELLED
 
 LOW_RECALL = 0.5
-_MOST_WEAK_CLASSES = 20
 _LEAST_RATIO = 2
 
 
@@ -28,7 +27,7 @@ def weak_classes(
     others = (missed.sum() - missed) / (len(rows) - sizes).clip(1)
     is_low = (missed > 0) & (missed >= sizes * np.maximum(1 - LOW_RECALL, _LEAST_RATIO * others))
     order = np.argsort(others * sizes - missed, kind="stable")
-    for label in order[is_low[order]][:_MOST_WEAK_CLASSES]:
+    for label in order[is_low[order]][:MOST_SLICES]:
         members, tests = labels == label, np.count_nonzero(sizes)
         score = excess_score(members, wrong, np.zeros_like(labels), units)
         if (p_value := tests * erfc(sqrt(score)) / 2) > LEVEL:

@@ -7,8 +7,10 @@ from conceptviews.auditing.results import (
     DRAWN_SLICES,
     MOST_SLICES,
     AuditSummary,
+    ConfusionCell,
     Metrics,
     SuspectLabels,
+    WeakClass,
 )
 from conceptviews_shared.pages.charts import line_diagram
 from conceptviews_shared.pages.charts.plots import Axis
@@ -33,11 +35,11 @@ def present(subject: Subject, summary: AuditSummary) -> Presentation:
         ]
     else:
         sections = [_doubts_section(subject, summary)]
-    counted_errors = {
+    counted_errors: dict[str, Sequence[WeakClass | ConfusionCell]] = {
         "weak_classes": summary.weak_classes,
         "confusion_cells": summary.confusion_cells,
     }
-    fields = {
+    fields: dict[str, object] = {
         "metrics": summary.metrics,
         "slices": [each.model_dump(exclude={"examples"}) for each in summary.slices],
         "unsure_groups": [each.model_dump(exclude={"examples"}) for each in summary.unsure_groups],

@@ -28,7 +28,7 @@ from conceptviews_shared.stats.units import Units
 # With very many rows, a difference that nobody would act on is significant too.
 LEAST_ODDS_RATIO = 1.5
 # A slice of nearly all rows only says that the few others are easy.
-_LEAST_OVER_CLASSES = 1.2
+_LARGEST_SHARE = 0.75
 # The parts of the level for slices of one, two and three conditions.
 _SHARES = (0.4, 0.53, 0.07)
 # Each condition must raise the rate over that of the others alone: a one-sided p of about 0.01.
@@ -176,7 +176,7 @@ class Scan:
         return at[np.argsort(-figures[3, at], kind="stable")[: _KEPT[slices.shape[1] - 1]]]
 
     def _is_large(self, size: Floats, errors: Floats, expected: Floats) -> Flags:
-        """Whether the odds of an error are well above those outside, and those of the classes."""
+        """Whether the odds of an error are well above those outside, allowing for the classes."""
 
         def against_classes(count: Floats, usual: Floats, rows: Floats) -> Floats:
             return count * (rows - usual) / (usual * (rows - count) + 1e-9)
@@ -184,7 +184,7 @@ class Scan:
         total, rest = self.layout.errors, self.layout.rows - size
         inside = against_classes(errors, expected, size)
         outside = against_classes(total - errors, total - expected, rest)
-        return (inside >= LEAST_ODDS_RATIO * outside) & (inside >= _LEAST_OVER_CLASSES)
+        return (inside >= LEAST_ODDS_RATIO * outside) & (size <= _LARGEST_SHARE * self.layout.rows)
 
     def _pairs_to_extend(self, pairs: Indices, known: Floats) -> Indices:
         """Those with enough members, in which neither condition implies the other."""
