@@ -17,6 +17,10 @@ from tests.support.reference_data import REFERENCE
 
 RUNS = 3 if quick() else 100
 REAL = REFERENCE / "real"
+# Those that `conceptviews audit` loads for a table.
+LIBRARIES = (
+    "clevercsv, jinja2, numba, pandas, pydantic_settings, rich.console, scipy.optimize, typer"
+)
 # The share of runs that finds the group, by its number of conditions and the number of rows.
 POWER = {(1, 300): 26 / 60, (1, 600): 52 / 60, (2, 600): 23 / 60, (2, 1200): 50 / 60}
 
@@ -132,7 +136,7 @@ def commands(table: Table) -> None:
                 [*command, *options, "--out", f"{home}/out"], {"CONCEPTVIEWS_HOME": home}
             )
 
-        libraries = "import jinja2, numba, numpy, pandas, pydantic, rich, scipy.optimize, typer"
+        libraries = f"import {LIBRARIES}"
         baseline = [
             sys.executable,
             "-c",

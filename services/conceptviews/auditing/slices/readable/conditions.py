@@ -16,7 +16,6 @@ import numpy as np
 
 from conceptviews_shared.stats.arrays import Flags, Indices, codes_of
 from conceptviews_shared.stats.units import Units, is_named_like_id
-from conceptviews_shared.texts.phrases import NEGATED, all_keywords_in
 from conceptviews_shared.views.view import View, given_features
 
 FEWEST_MEMBERS = 10
@@ -200,7 +199,7 @@ def readable_conditions(
             found.left_out[name] = reason
         else:
             found += [each for each in column.conditions() if _divides(each)]
-    found += filter(_divides, _on_words(texts or []))
+    found += filter(_divides, _on_words(texts)) if texts else []
     return found
 
 
@@ -278,6 +277,9 @@ def _restates(column: Column, answers: Indices, wrong: Flags, counted: Flags) ->
 
 
 def _on_words(texts: Sequence[str]) -> Iterator[Condition]:
+    # Its patterns take long to compile, and a table of numbers does not need them.
+    from conceptviews_shared.texts.phrases import NEGATED, all_keywords_in
+
     rows_with = defaultdict(list)
     for row, text in enumerate(texts):
         for word in all_keywords_in(text):
