@@ -1,8 +1,9 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
+LOWEST := .cache/lowest
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: install demo test test-science lint browser stack benchmarks constraints
+.PHONY: install demo test test-science test-lowest test-image lint browser stack benchmarks constraints
 
 install: .venv/installed
 
@@ -35,6 +36,19 @@ test: install
 test-science: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --science --numprocesses 2 --dist worksteal --quiet -r fE
 
+# The quick tests, with each direct dependency at its lower bound and without the frameworks.
+test-lowest: $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	printf '%s\n' keras tensorflow tf-keras > $(LOWEST)/frameworks.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+	    --editable '.[onnx,parquet,yake]' --excludes $(LOWEST)/frameworks.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) hypothesis psutil pytest pytest-timeout
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest --science --quiet -r fE
+
+test-image: ENGINE ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
+test-image: install
+	ENGINE=$(ENGINE) $(BIN)/pytest --capture no tests/deploy/image.py
+
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -57,7 +71,7 @@ stack: install
 
 benchmarks: install
 	$(INSTALL) --group benchmarks
-	for name in $(or $(ONLY),lattice sparse_tables comparison large_jobs explanation audit names documents data extraction pytorch heat repair changes services smallest_job coordinator); do \
+	for name in $(or $(ONLY),interfaces lattice sparse_tables comparison large_jobs explanation audit slices predictions names documents data extraction pytorch heat repair changes services smallest_job coordinator); do \
 	    $(BIN)/python -m benchmarks.$$name || exit; done
 
 # For the oldest Python that we support, whichever one runs this.

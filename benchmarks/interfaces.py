@@ -57,6 +57,7 @@ class Inputs:
         self.labels = np.arange(self.rows) % self.classes
         self.weights = random.normal(size=(self.classes, self.features)).astype(np.float32)
         noise = random.normal(size=(2, self.rows, self.features)) * self.features**0.5 / 4
+        noise[1] = 0.9 * noise[0] + 0.44 * noise[1]
         noisy = np.maximum(self.weights[self.labels] + noise, 0).astype(np.float32)
         self.old, self.new = (cv.View(each, self.weights, labels=self.labels) for each in noisy)
         self.known = pd.DataFrame(self.weights[:, :8] > 0, columns=list("abcdefgh"))
