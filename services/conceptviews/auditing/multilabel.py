@@ -56,7 +56,8 @@ def joint_summary(view: View, summaries: Sequence[AuditSummary]) -> AuditSummary
 
 def _renumbered(groups: Sequence[tuple[str, Group]], labels: int) -> Iterator[Group]:
     """Give the groups of all labels their own ids and features, and correct their p-values."""
-    features = count(min((int(g.feature[1:]) for _, g in groups if g.feature), default=0))
+    named = [each.feature for _, each in groups]
+    features = count(min((int(name[1:]) for name in named if name), default=0))
     for number, (label, group) in enumerate(groups, 1):
         changes: dict[str, Any] = {"label": label, "p_value": min(1, group.p_value * labels)}
         if group.feature:

@@ -123,8 +123,9 @@ def _margins(scores: np.ndarray, threshold: float | None, several: bool) -> dict
 def _own_threshold(model: Any, chances: np.ndarray, predictions: np.ndarray) -> float | None:
     """That of a `TunedThresholdClassifierCV` or a `FixedThresholdClassifier`."""
     own = getattr(model, "best_threshold_", getattr(model, "threshold", None))
-    is_chance = isinstance(own, float) and 0 < own < 1
-    return float(own) if is_chance and np.array_equal(chances[:, -1] >= own, predictions) else None
+    if not isinstance(own, float) or not 0 < own < 1:
+        return None
+    return float(own) if np.array_equal(chances[:, -1] >= own, predictions) else None
 
 
 def _places(values: np.ndarray, classes: Any) -> np.ndarray:
@@ -177,8 +178,8 @@ def _with_head(view: View, model: Any, inputs: Any) -> tuple[View, list[Notice]]
         stored_logits=None,
         stored_predictions=view.predictions,
     )
-    scores = [each.logits if view.raw_scores else each.probabilities for each in (view, headed)]
-    agree = scores[0].shape == scores[1].shape and np.allclose(*scores, rtol=1e-4, atol=1e-4)
+    own, ours = (each.logits if view.raw_scores else each.probabilities for each in (view, headed))
+    agree = own.shape == ours.shape and np.allclose(own, ours, rtol=1e-4, atol=1e-4)
     return (headed, notices) if agree else (view, [])
 
 
@@ -235,15 +236,13 @@ def _described(view: View, inputs: Any, metadata: Any) -> View:
         and not index.equals(pd.RangeIndex(len(view)))
     ):
         view = view.replace(objects=tuple(map(str, index)))
-    if hasattr(inputs, "toarray") and inputs.shape[1] <= _MOST_COLUMNS:
-        inputs = inputs.toarray()
-    table = pd.DataFrame()
     if hasattr(inputs, "toarray"):
-        pass
-    elif isinstance(next(iter(inputs)), str) and not hasattr(inputs, "columns"):
-        view = with_texts(view, inputs, view.name)
-    elif hasattr(inputs, "columns") or isinstance(next(iter(inputs)), dict):
+        inputs = inputs.toarray() if inputs.shape[1] <= _MOST_COLUMNS else np.empty((len(view), 0))
+    table = pd.DataFrame()
+    if hasattr(inputs, "columns") or isinstance(first := next(iter(inputs)), dict):
         table = pd.DataFrame(inputs, columns=getattr(inputs, "columns", None))
+    elif isinstance(first, str):
+        view = with_texts(view, inputs, view.name)
     elif (array := np.asarray(inputs)).ndim == 2 and array.shape[1] <= _MOST_COLUMNS:
         table = pd.DataFrame(array)
     elif (

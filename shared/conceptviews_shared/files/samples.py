@@ -60,7 +60,7 @@ class SampleTable:
 
     def find(self, role: str) -> list[int]:
         """The places of the columns for a role of `USUAL_TITLES`: those asked for, or the usual."""
-        if (whole := getattr(self.asked, role, None)) in self.titles:
+        if (whole := getattr(self.asked, role, "")) and whole in self.titles:
             return [self.place(whole, role)]
         if asked := self.asked.asked(role):
             return [self.place(title, role) for title in asked]

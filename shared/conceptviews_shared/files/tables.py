@@ -230,7 +230,9 @@ def _table(header: Row, body: Iterable[Row], name: str, *, has_remarks: bool) ->
 
 
 def _stripped(cells: list[str], width: int) -> np.ndarray:
-    return np.strings.strip(np.array(cells, np.dtypes.StringDType())).reshape(-1, width)
+    return np.fromiter(map(str.strip, cells), np.dtypes.StringDType(), len(cells)).reshape(
+        -1, width
+    )
 
 
 def _last_filled(cells: Sequence[str]) -> int:

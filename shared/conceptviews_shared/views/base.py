@@ -140,7 +140,7 @@ class BaseView:
         if self.weights is not None:
             parts["weights"], parts["bias"] = two_classes(*(each[[at]] for each in self.head))
         if self.stored_logits is not None:
-            parts["stored_logits"] = self.stored_logits[:, [at]] * np.float32([-0.5, 0.5])
+            parts["stored_logits"] = self.stored_logits[:, [at]] * np.array([-0.5, 0.5], np.float32)
         if self.labels is not None:
             parts["labels"] = self.labels[:, at].copy()
         label = self.classes[at]

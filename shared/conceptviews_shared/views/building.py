@@ -10,7 +10,7 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.cells import LABEL_SEPARATOR, split_labels
 from conceptviews_shared.files.npz import NUMERIC, as_texts
 from conceptviews_shared.records import Notice, some_of
-from conceptviews_shared.views.base import UNLABELLED, BaseView
+from conceptviews_shared.views.base import UNLABELLED, AnyView, BaseView
 from conceptviews_shared.views.frames import metadata_columns, read_frames
 from conceptviews_shared.views.labels import LabelledObjects, as_labels, label_sets, with_labels
 from conceptviews_shared.views.scores import (
@@ -197,7 +197,7 @@ def _classes_among(arrays: Arrays, rows: int, several: bool, source: str) -> np.
     held = [np.unique(as_labels(each, rows, f"{source}: {key!r}")) for key, each in given.items()]
     if all(each.dtype.kind == "i" for each in held):
         return np.union1d(held[0], held[-1][held[-1] != UNLABELLED])
-    if len({each.dtype.kind for each in held}) > 1 and not np.intersect1d(*held).size:
+    if len({each.dtype.kind for each in held}) > 1 and not np.intersect1d(held[0], held[1]).size:
         raise BadInput(
             f"{source}: the predictions are {some_of(held[0], 3)} and the labels "
             f"{some_of(held[1], 3)}. Give 'classes', which names the numbers"
@@ -225,7 +225,7 @@ def with_metadata(view: BaseView, metadata: Any, source: str) -> BaseView:
     return view.replace(columns=metadata_columns(metadata, len(view), source))
 
 
-def with_texts(view: BaseView, texts: Iterable[object], source: str) -> BaseView:
+def with_texts(view: AnyView, texts: Iterable[object], source: str) -> AnyView:
     listed = np.array([each if isinstance(each, str) else "" for each in texts], object)
     if len(listed) != len(view):
         raise BadInput(f"{source}: 'texts' has {len(listed):,} texts for {len(view):,} objects")
@@ -267,8 +267,8 @@ def _names(arrays: Arrays, key: str, count: int, source: str) -> tuple[str, ...]
 
 
 def labelled(
-    view: BaseView, arrays: Arrays, key: str, names: tuple[str, ...] | None, file: str
-) -> tuple[BaseView, list[Notice]]:
+    view: AnyView, arrays: Arrays, key: str, names: tuple[str, ...] | None, file: str
+) -> tuple[AnyView, list[Notice]]:
     """The view, with the array `key` as its labels. Numbers count the outputs wherever they can."""
     given, count = arrays[key], len(view.classes)
     if view.multilabel and given.ndim == 2 and given.dtype.kind in NUMERIC:

@@ -104,7 +104,7 @@ def _paired_columns(given: dict[str, Any], what: str, keys: list[str]) -> dict[s
     given = dict(given)
     for key in keys:
         columns = getattr(given[key], "columns", None)
-        if not hasattr(columns, "dtype") or _only_counts(columns):
+        if columns is None or not hasattr(columns, "dtype") or _only_counts(columns):
             continue
         names = list(map(str, columns))
         if given[what] is None and (len(names) > 1 or what == "features"):

@@ -53,7 +53,7 @@ def view_of_table(
         raise BadInput(f"{table.name}: no row has a prediction")
     if gaps.any():
         view = view.replace(objects=view.objects or tuple(map(str, range(rows)))).take(~gaps)
-        lines = (table.lines[row] for row in np.flatnonzero(gaps))
+        lines = (table.lines[row] for row in np.flatnonzero(gaps).tolist())
         notices += notice_of("no_prediction", "Lines left out, as they have no prediction", lines)
         predictions, scores = (
             each if each is None else each[~gaps] for each in (predictions, scores)

@@ -53,9 +53,9 @@ _OURS = ("texts", "raw_scores", "group_name", "metadata_texts")
 def write_view(view: BaseView, path: Path) -> None:
     table, texts = _packed(view.columns or {}, len(view))
     arrays: dict[str, ArrayLike | None] = {
-        **{key: getattr(view, key) for key in ("name", "weights", "bias")},
-        **{key: getattr(view, key) for key in ("classes", "labels", "objects")},
+        "name": view.name,
         "activations": view.activations if view.neurons else None,
+        **{key: getattr(view, key) for key in ("weights", "bias", "classes", "labels", "objects")},
         "logits": view.stored_logits,
         "features": given_features(view),
         "metadata": table if view.columns else None,
