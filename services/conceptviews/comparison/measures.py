@@ -46,6 +46,8 @@ def compare(
     """
     for view in (a, b):
         view.require_one_label("compare")
+        if not view.neurons:
+            raise BadInput(f"{view.name}: compare needs activations; `diff` takes predictions")
     warn_about(a, b)
     options = validated(ComparisonOptions, solver=solver, sample=sample)
     pair = compare_samples(sample_of(a, sample, seed), sample_of(b, sample, seed), options.solver)

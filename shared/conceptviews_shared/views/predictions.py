@@ -61,7 +61,9 @@ def view_of_table(
     if scores is None:
         return view.replace(stored_predictions=predictions), notices
     if view.multilabel:
-        parts = multilabel_fields(scores, "logits", asked.threshold, table.name)
+        is_raw = asked.threshold is not None and not 0 < asked.threshold < 1
+        kind = "probabilities" if is_raw else "logits"
+        parts = multilabel_fields(scores, kind, asked.threshold, table.name)
         given = {} if predictions is None else {"stored_predictions": predictions}
         return view.replace(**parts | given), notices
     if scores.shape[1] > 1 and scores.min() >= 0 and scores.max() <= 1:
@@ -121,6 +123,8 @@ class _Reader:
         guesses = table.labels(self.prediction, named) if self.prediction else []
         if len(self.prediction) > 1:
             guesses = [";".join(_split_title(t)[1] for t in cell.split(";")) for cell in guesses]
+        if self.label[1:] and "" in truth:  # With one class a row, no row would be all zeros.
+            truth = [cell + LABEL_SEPARATOR for cell in truth]
         several = any(_are_sets(each) for each in (truth, guesses))
         classes, labels, predictions = (self._sets if several else self._classes)(truth, guesses)
         scores = self._scores(classes, several)
@@ -242,7 +246,7 @@ class _Reader:
         ):
             raise BadInput(
                 f"{table.name}: the {len(classes):,} classes ({some_of(classes)}) need a column of "
-                f"scores each, and there are {len(names):,}"
+                f"scores each, and there are {len(names):,}. Regression is not supported"
             )
         return np.stack([table.numbers(place) for place in self.score], axis=1)
 

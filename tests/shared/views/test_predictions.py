@@ -152,3 +152,10 @@ def test_several_labels_a_row_make_a_two_class_view_for_each_label(tmp_path):
 def test_a_comma_in_the_name_of_a_class_makes_no_list():
     names = ["tench, Tinca tinca", "hen", "shark, white"]
     assert View.from_table({"label": names, "pred": names}).classes == tuple(sorted(names))
+
+
+def test_a_row_with_none_of_the_labels_shows_that_they_are_no_classes():
+    flags = {"a": [1, 0, 0], "b": [0, 0, 1], "a_score": [9, 1, 2], "b_score": [8, 2, 9]}
+    view = View.from_table(flags, threshold=5)
+    assert view.predictions.tolist() == [[1, 1], [0, 0], [0, 1]]
+    assert view.accuracy == 2 / 3
