@@ -105,16 +105,18 @@ def judge_slice(view: View, condition: Flags, members: Flags, units: Units) -> A
     found = added_information(is_target, terms, features, drawn[rows], units.take(rows))
     if not found.is_avoidable:
         return Avoidability(False)
-    return Avoidability(True, pulls_towards(view, members, condition, condition.astype(float)))
+    strength = condition.astype(float)
+    return Avoidability(True, pulls_towards(view, view.labels, members, condition, strength))
 
 
-def pulls_towards(view: View, members: Flags, has_trait: Flags, strength: Floats) -> int | None:
+def pulls_towards(
+    view: View, labels: Indices, members: Flags, has_trait: Flags, strength: Floats
+) -> int | None:
     """The class that most of a slice's errors go to, if its trait is what draws them there.
 
     The trait must be common in that class, and without it most of them must not go there.
     """
-    assert view.labels is not None
-    labels, errors = view.labels, members & (view.labels != view.predictions)
+    errors = members & (labels != view.predictions)
     target = int(np.bincount(view.predictions[errors]).argmax())
     drawn, in_target = errors & (view.predictions == target), has_trait[labels == target]
     if 2 * drawn.sum() <= errors.sum() or in_target.sum() <= _COMMON * len(in_target):

@@ -364,4 +364,5 @@ def _with_pull(found: LearnedSlice, view: View, labels: Indices) -> LearnedSlice
     # A trait that is common in a class is part of its offset, so the members' offset stands in.
     usual = np.median(found.offsets[labels[found.members]])
     has_trait = found.scores + found.offsets[labels] - usual >= found.threshold
-    return replace(found, pulls_towards=pulls_towards(view, found.members, has_trait, found.scores))
+    target = pulls_towards(view, labels, found.members, has_trait, found.scores)
+    return replace(found, pulls_towards=target)
