@@ -1,13 +1,16 @@
 """What the web page says of real jobs, in Chromium and in Firefox. The tests share one server."""
 
+import re
 import shutil
 import time
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from conceptviews import Client, wiring
-from tests.support.extraction import BLUE, GREEN, RED, colour_model, write_images
+from tests.support.extraction import colour_model
 from tests.support.gateway import gateways
 from tests.support.stack import eventually
 
@@ -17,19 +20,33 @@ TEXT = "document.querySelector({!r})?.innerText".format
 SEND = "#new-job > .primary"
 
 
+def write_colours(folder, count):
+    """Reddish, greenish and bluish images, no two of them alike."""
+    random = np.random.default_rng(count)
+    for channel, name in enumerate("abc"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for at in range(count):
+            colour = random.integers(0, 100, 3) + 150 * (np.arange(3) == channel)
+            Image.new("RGB", (8, 8), tuple(colour)).save(folder / name / f"{at}.png")
+    return folder
+
+
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    """The good model names every colour, and the bad one takes green for red."""
+    """The good model names every colour. The bad one misses green, and the shifted one all."""
     folder = tmp_path_factory.mktemp("outcomes")
-    data = write_images(folder / "data", {"a": RED, "b": GREEN, "c": BLUE}, count=30)
+    data = write_colours(folder / "data", 40)
     good = colour_model(folder / "good.onnx")
     bad = colour_model(folder / "bad.onnx", weights=[[1, 1, 0], [0, 0.5, 0], [0, 0, 1]])
-    misfed = {"source": good, "preprocessing": {"channels": "bgr"}}
+    (folder / "packed").mkdir()
+    shifted = colour_model(folder / "packed" / "shifted.onnx", weights=np.roll(np.eye(3), 1, 0))
+    misfed = {"source": good, "preprocessing": {"mean": [-900, 0, 0]}}
     jobs = {
         "misfed": {"kind": "analyze", "models": [misfed], "heat_maps": 0},
         "regressed": {"kind": "diff", "models": [good, bad]},
         "kept": {"kind": "repair", "model": good},
-        "changed": {"kind": "repair", "model": bad},
+        "changed": {"kind": "repair", "model": shifted},
+        "changed_folder": {"kind": "repair", "model": shifted.parent},
     }
     with gateways(folder / "server", wiring.STEP_MODULE) as start:
         client = Client((gateway := start()).url)
@@ -92,29 +109,33 @@ def test_a_model_may_be_the_old_version_of_a_view_file(served, show, tab):
 
 def test_warnings_come_first_and_name_the_forms_fields(served, show, tab):
     show(served.misfed)
-    assert tab.texts("#job h2") == ["good.onnx, data · Channel order: bgr · Heat maps: 0"]
+    assert tab.texts("#job h2") == ["good.onnx, data · Mean: -900, 0, 0 · Heat maps: 0"]
     (warnings,) = tab.texts("#warnings:has(#again):has(~ #finding)")
-    assert "“Channel order” rgb" in warnings
+    assert "Try “Pixel range” " in warnings
     assert "--" not in warnings
     assert "warning" in tab.texts("#job .state.warned")[0]
-    assert "--channels rgb" in str(served.client.wait(served.misfed, progress=False))
+    assert "Try --pixel-range " in str(served.client.wait(served.misfed, progress=False))
 
 
-def test_a_repair_shows_its_outcome_and_offers_only_a_changed_model(served, show, tab):
+def test_a_repair_that_kept_the_old_head_says_so_and_offers_no_model(served, show, tab):
     show(served.kept)
     assert tab.texts("#job .state") == ["not repaired"]
     assert "The old head is kept" in tab.texts("#finding")[0]
     assert "repaired.onnx" not in tab.value("document.querySelector('#job').textContent")
 
-    show(served.changed)
-    tab.wait_for(TEXT("#repaired a"), "Download repaired.onnx")
+
+@pytest.mark.parametrize("job", ["changed", "changed_folder"])
+def test_a_repaired_model_can_be_downloaded_and_compared_with_the_original(served, show, tab, job):
+    show(getattr(served, job))
+    assert re.fullmatch(r"Download repaired.*\.onnx", *tab.texts("#repaired a"))
     tab.click("#repaired button")
+    tab.wait_for(SHOWN("[name=new] li"))
     assert tab.texts("[name=data] li") == []  # The head has seen the repair's own data.
-    other = write_images(served.folder / "other", {"a": RED, "b": GREEN, "c": BLUE}, count=9)
+    other = write_colours(served.folder / "other", 9)
     tab.give_file("[name=data] > input", shutil.make_archive(other, "zip", other))
     tab.wait_for(SHOWN("[name=data] li"))
     changes = sent(tab, served)["changes"]
-    assert (changes["fixed"], changes["broken"]) == (9, 0)
+    assert (changes["fixed"], changes["broken"]) == (27, 0)
 
 
 def test_the_first_choice_audits_a_table_of_predictions(served, tab):

@@ -6,7 +6,7 @@ import { nameOf } from "./job-summary.js";
 import { prefill } from "./new-job.js";
 
 const aboutTheData = (request) =>
-  Object.fromEntries(["data", "labels", "metadata", "columns", "threshold", "positive", "seed"].map((field) => [field, request[field]]));
+  Object.fromEntries(["data", "labels", "metadata", "groups", "columns", "threshold", "positive", "seed"].map((field) => [field, request[field]]));
 
 // Returns a row of buttons for each model, view file and table of predictions in a job.
 export function followUps(request) {
@@ -39,7 +39,7 @@ export async function compareWithOriginal(job, request) {
       form.write({ ...aboutTheData(request), views: [view] });
       return form.put("new", "views", file, "Its head was fitted to these very rows, so this comparison flatters it. The repair's report has held-out figures.");
     }
-    form.write({ ...aboutTheData(request), data: null, labels: null, metadata: null, models: [model] });
+    form.write({ ...aboutTheData(request), data: null, labels: null, metadata: null, groups: null, models: [model] });
     const feeding = published?.startsWith("keras:") ? " Also set its preprocessing, which a .keras file does not hold." : "";
     form.put("new", "models", { ...model, name: "repaired", [role]: file }, `Its head was fitted to “${nameOf(request.data)}”, so choose other data below.${feeding}`);
   });
