@@ -29,7 +29,7 @@ SCRIPTS = {
 QUESTIONS_IN_SCRIPTS = ["วันนี้", "อร่อย", "मौसम", "好吃", "မြန်မာ"]
 LATER_JOBS = [
     {"kind": "diff", "views": ["net.npz", "new.npz"]},
-    {"kind": "repair", "view": "net.npz"},
+    {"kind": "repair", "view": "larger.npz"},
 ]
 
 
@@ -50,6 +50,8 @@ def main(folder):
         client = conceptviews.Client(f"http://127.0.0.1:{port}")
         client.save(client.submit({"kind": "analyze", "views": ["net.npz"]}), "out")
         np.savez("new.npz", activations=rows, weights=weights[:, ::-1], labels=labels, **names)
+        larger = np.tanh(weights[np.arange(120) % 4] + random.normal(size=(120, 6)))
+        np.savez("larger.npz", activations=larger, weights=weights, labels=np.arange(120) % 4)
         for job in LATER_JOBS if hasattr(conceptviews, "diff") else ():
             client.save(client.submit(job), job["kind"])
             shutil.copy(Path(job["kind"], "result.json"), folder / f"{job['kind']}-result.json")

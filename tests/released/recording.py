@@ -1,4 +1,4 @@
-"""What every step gave on tiny jobs, in `steps.zip`. To record again:
+"""Calls of the steps that have a version, with their outputs, in `steps.zip`. To record again:
 
 python -m tests.released.recording
 
@@ -10,94 +10,92 @@ import os
 import sys
 import zipfile
 from contextlib import chdir
-from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from conceptviews.client.staging import stage
-from conceptviews.registry import SERVICES, parse_job, plan_of, steps_of
-from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.runtime.plan import Replayer
-from conceptviews_shared.runtime.steps import StepRunner
+from conceptviews.coordinator.job_progress import JobProgress
+from conceptviews.registry import job_types, parse_job, plan_of
+from conceptviews_shared.messages.calls import Call
+from conceptviews_shared.runtime.steps import STEPS, StepRunner
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore
-from conceptviews_shared.storage.store import ROOT
+from conceptviews_shared.storage.references import reachable, references
 from tests.released.outputs import differences
-from tests.released.tiny_jobs import UNREACHED, tiny_jobs
+from tests.support.analyses import saved, small_view
+from tests.support.extraction import BLUE, GREEN, RED, colour_model, write_images
+from tests.support.naming import colour_siglip, tinted
 
 RECORDING = Path(__file__).with_name("steps.zip")
 COMMAND = "python -m tests.released.recording"
+NEED_THE_HUB = {"fetch_image_text"}
 
 
-@dataclass
-class Run:
-    """Jobs, run in this process beside the outputs that were recorded under their steps' keys."""
-
-    store: FolderStore
-    recorded: dict = field(default_factory=dict)
-    outputs: dict = field(default_factory=dict)
-    kinds: dict = field(default_factory=dict)
-    changed: list = field(default_factory=list)
-
-    def follow(self, job):
-        replayer = Replayer(plan_of(parse_job(job)), self.store)
-        while (frontier := replayer.advance(self.outputs.get)).outputs is None:
-            for call in frontier.calls:
-                if call.key not in self.outputs:
-                    self.kinds[call.key] = f"{call.service}.{call.kind}"
-                    self.outputs[call.key] = self._output(call)
-
-    def _output(self, call):
-        new = StepRunner(steps_of, self.store, Settings()).run(call, lambda progress: None)
-        old = self.recorded.get(call.key, dict(new))
-        if difference := next(differences(old, dict(new), self.store), None):
-            self.changed.append(f"{self.kinds[call.key]}, version {call.version}: {difference}")
-            return new
-        # With the recorded bytes as their input, the later steps keep their keys on any processor.
-        return Artifact(**old)
-
-    def kinds_without(self, keys):
-        known = {f"{name}.{step.__name__}" for name in SERVICES for step in steps_of(name)}
-        covered = {kind for key, kind in self.kinds.items() if key in keys}
-        return sorted(known - covered - UNREACHED.keys())
+def versions():
+    """Of each of the product's steps that has one."""
+    job_types()
+    ours = [s for s in STEPS.values() if s.function.__module__.startswith("conceptviews.")]
+    return {step.function.__name__: step.version for step in ours if step.version}
 
 
-def replay(recording, folder):
-    store = FolderStore(folder)
-    with zipfile.ZipFile(recording) as archive:
-        for name in archive.namelist():
-            store.put_bytes(archive.read(name))
-        index = json.loads(archive.read("index.json"))
-    run = Run(store, index["outputs"])
-    for job in index["jobs"]:
-        run.follow(job)
-    return run
+def tiny_jobs():
+    """Between them they take every such step. Their inputs are written into the current folder."""
+    write_images(Path("swatches"), {"red": RED, "green": GREEN, "blue": BLUE}, count=5, side=8)
+    yield {"kind": "audit", "models": [colour_model(Path("colours.onnx"))], "data": "swatches"}
+    view, images = tinted(objects=60)
+    view.save("tinted.npz")
+    Path("words.txt").write_text("red | green | blue\n")
+    naming = {"model": colour_siglip(Path("siglip")), "vocabulary": "words.txt"}
+    data = saved(Path("tints.npz"), {"x": images})
+    yield {"kind": "analyze", "views": ["tinted.npz"], "data": data, "naming": naming}
+    view = small_view(objects=60)
+    rows = saved(Path("rows.npz"), {"x": view["activations"], "y": view["labels"]})
+    yield {"kind": "train", "data": rows, "neurons": 4, "schedule": {"epochs": 1}}
+
+
+def run(call, store):
+    return StepRunner(store, Settings()).run(call, lambda progress: None)
 
 
 def record(recording, jobs):
-    """`jobs` name files in the current folder. The local store must be empty."""
-    staged = [stage(parse_job(job)).model_dump(mode="json") for job in jobs]
-    run = Run(store := FolderStore(Settings().home))
-    for job in staged:
-        run.follow(job)
-    index = {"jobs": staged, "outputs": {key: dict(each) for key, each in run.outputs.items()}}
+    """`jobs` name files in the current folder."""
+    store, calls = FolderStore(Settings().home), []
+    for job in jobs:
+        progress = JobProgress(plan_of(stage(parse_job(job))), store, look_in_store=False)
+        while ready := progress.advance():
+            for call in ready:
+                progress.finish(call.key, output := run(call, store))
+                if call.kind in versions():
+                    calls.append({"call": call.model_dump(), "output": dict(output)})
+    listed = json.dumps(calls, indent=1)
+    named = [*references(json.dumps([each["output"] for each in calls]).encode())]
+    named += references("".join(each["call"]["fields"] for each in calls).encode())
     with zipfile.ZipFile(recording, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("index.json", json.dumps(index, indent=1))
-        for entry in store.entries(f"{ROOT}/artifacts"):
-            archive.writestr(Path(entry.key).name, store.read_bytes(entry.key))
-    return run
+        archive.writestr("calls.json", listed)
+        for artifact in reachable(store, named):
+            archive.writestr(artifact.digest, store.get_bytes(artifact))
 
 
-def main():
-    if RECORDING.exists() and (changed := replay(RECORDING, Path("replayed")).changed):
-        sys.exit("\n".join(["First raise the versions of these steps:", *changed]))
-    run = record(RECORDING, tiny_jobs())
-    print(f"{RECORDING}: {len(run.outputs)} steps, {RECORDING.stat().st_size:,} bytes")
-    if missing := run.kinds_without(run.outputs):
-        sys.exit(f"No job in tests/released/tiny_jobs.py takes these steps: {', '.join(missing)}")
+def replay(recording, folder):
+    """Each step whose present version was recorded, with the ways in which its output differs."""
+    store, found = FolderStore(folder), {}
+    with zipfile.ZipFile(recording) as archive:
+        for name in archive.namelist():
+            store.put_bytes(archive.read(name))
+        calls = json.loads(archive.read("calls.json"))
+    for each in calls:
+        call = Call(**each["call"])
+        if call.version == versions().get(call.kind):
+            module = STEPS[call.service, call.kind].function.__module__
+            output = run(call.model_copy(update={"module": module}), store)
+            found.setdefault(call.kind, []).extend(differences(each["output"], dict(output), store))
+    return found
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch, chdir(scratch):
         os.environ["CONCEPTVIEWS_HOME"] = str(Path(scratch, "home"))
-        main()
+        earlier = replay(RECORDING, Path("replayed")) if RECORDING.exists() else {}
+        if changed := {kind: found[0] for kind, found in earlier.items() if found}:
+            sys.exit(f"First raise the versions of these steps: {changed}")
+        record(RECORDING, tiny_jobs())
