@@ -16,7 +16,11 @@ FILE = re.compile(r"^```\w+\n\{?# (sparsity/\S+).*?\n(.*?)^```", re.MULTILINE | 
 def test_an_analysis_with_its_section_is_one_folder_and_one_line(tmp_path, empty_home):
     package = shutil.copytree(PROJECT / "services" / "conceptviews", tmp_path / "conceptviews")
     files = dict(FILE.findall((PROJECT / "docs" / "development.md").read_text("utf-8")))
-    for name, code in {"sparsity/__init__.py": "", "sparsity/page/__init__.py": "", **files}.items():
+    for name, code in {
+        "sparsity/__init__.py": "",
+        "sparsity/page/__init__.py": "",
+        **files,
+    }.items():
         (package / name).parent.mkdir(parents=True, exist_ok=True)
         (package / name).write_text(code, "utf-8")
     with (package / "reporting" / "analyses.py").open("a") as listed:

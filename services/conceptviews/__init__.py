@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from conceptviews.api.repairing import repair as repair
     from conceptviews.api.rules import find_rules as find_rules
     from conceptviews.api.symbols import scale as scale
+    from conceptviews.api.triggers import find_triggers as find_triggers
     from conceptviews.auditing.audit import audit as audit
     from conceptviews.auditing.diff.diff import diff as diff
     from conceptviews.auditing.features.features import learn_features as learn_features
@@ -48,6 +49,7 @@ _HOMES = {
     "diff": "conceptviews.auditing.diff.diff",
     "extract": "conceptviews.api.extraction",
     "find_rules": "conceptviews.api.rules",
+    "find_triggers": "conceptviews.api.triggers",
     "gromov_wasserstein": "conceptviews.comparison.measures",
     "learn_features": "conceptviews.auditing.features.features",
     "repair": "conceptviews.api.repairing",

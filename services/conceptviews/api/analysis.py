@@ -15,6 +15,7 @@ from conceptviews.client.outputs import JobFiles
 from conceptviews.client.progress import print_closing
 from conceptviews.client.running import check_folder, run_job
 from conceptviews.extraction.estimators import is_estimator
+from conceptviews.extraction.triggers.results import DEFAULT_PASSES
 from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.heat import MAPPED_OBJECTS
@@ -67,6 +68,7 @@ def analyze(
     scale: str = "auto",
     zoom: str | Sequence[str] = (),
     heat_maps: int = MAPPED_OBJECTS,
+    triggers: int = DEFAULT_PASSES,
     seed: int = 0,
     options: Mapping[str, Mapping[str, Any]] | None = None,
     server: str | None = None,
@@ -106,6 +108,7 @@ def analyze(
         scale: How values become symbols, as `--scale`.
         zoom: Classes whose concepts to draw.
         heat_maps: How many of the images or texts shown get heat maps. 0 saves that second pass.
+        triggers: How many forward passes the search for triggers may take. 0 leaves it out.
         seed: Seeds every random choice.
         options: A job file's `scaling`, `comparison`, `lattice`, `explanation` and `naming`.
         server: The URL of a conceptviews server to run on.
@@ -153,6 +156,7 @@ def analyze(
                     **fields.get("lattice", {}),
                 },
                 "heat_maps": heat_maps,
+                "triggers": triggers,
                 "seed": seed,
             }
         )

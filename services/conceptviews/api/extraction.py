@@ -1,7 +1,9 @@
 """`extract`: a model and its data become a view."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,10 +15,13 @@ from conceptviews.extraction.results import ExtractionSummary
 from conceptviews.extraction.steps.views import extract_view, named_inputs
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.views import Extracted, ModelInput, Tables
-from conceptviews_shared.records import validated, warned
-from conceptviews_shared.runtime.plan import about
+from conceptviews_shared.records import Notice, validated, warned
+from conceptviews_shared.runtime.plan import Plan, about
 from conceptviews_shared.storage.folder import FolderStore
+from conceptviews_shared.storage.store import Store
 from conceptviews_shared.views.view import View, open_view
+
+T = TypeVar("T")
 
 
 def extract(
@@ -67,18 +72,53 @@ def extract(
         view = extract(model, test_loader)
         inner = extract(model, "images/", at="layer3", transform=to_tensor)
     """
-    if data is None:
-        raise BadInput("a model needs data to run on")
-    if is_estimator(model):
-        known = {"labels": labels, "metadata": metadata, "classes": classes, "groups": groups}
+    known = {"labels": labels, "metadata": metadata, "classes": classes, "groups": groups}
+    if is_estimator(model) and data is not None:
         return warned(*estimator_view(model, data, threshold=threshold, name=name, **known))
     loading = {"weights": weights, "device": device, "precision": precision, "trust": trust}
-    feeding = {"transform": transform, "preprocessing": preprocessing, "at": at, "layer": layer}
+    feeding = {"transform": transform, "preprocessing": preprocessing, "layer": layer}
+    others = {"columns": columns, "threshold": threshold, "name": name, "progress": progress}
+    with extracting(model, data, at, **known, **loading, **feeding, **others) as done:
+        return warned(done.view, done.notices)
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """A view, with the temporary store in which further steps can run the same model."""
+
+    view: View
+    notices: list[Notice]
+    extracted: Extracted
+    store: Store
+    progress: bool
+
+    def run(self, plan: Plan[T]) -> T:
+        return run_in_this_process(plan, self.store, self.progress)
+
+
+@contextmanager
+def extracting(
+    model: Any,
+    data: Any,
+    at: str | None,
+    *,
+    labels: Any = None,
+    metadata: Any = None,
+    groups: Any = None,
+    columns: Any = None,
+    threshold: Any = None,
+    name: Any = None,
+    progress: Any = True,
+    **of_model: Any,
+) -> Iterator[Extraction]:
+    """Extract a view from the arguments of `extract`, and keep its files for the context."""
+    if data is None:
+        raise BadInput("a model needs data to run on")
     data, labels, metadata, groups = paired_with(data, labels, metadata, groups)
     with temporary_files() as temporary:
         # The cache is left alone, since nothing that ran in this process could be reused.
         store = FolderStore(temporary.new_folder())
-        fields = temporary.model_input(model, name=name, classes=classes, **loading, **feeding)
+        fields = temporary.model_input(model, name=name, at=at, **of_model)
         source = stage(validated(ModelInput, **fields), store=store)
         fields = temporary.tables(labels, metadata, columns, groups)
         tables = stage(validated(Tables, threshold=threshold, **fields), store=store)
@@ -91,4 +131,5 @@ def extract(
         extracted = run_in_this_process(plan, store, progress)
         view = open_view(store.path(extracted.view))
         view = view.replace(activations=np.array(view.activations))
-        return warned(view, store.get_message(extracted.summary, ExtractionSummary).notices)
+        notices = store.get_message(extracted.summary, ExtractionSummary).notices
+        yield Extraction(view, notices, extracted, store, progress)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from conceptviews.auditing.repair.repair import fit_repair, with_head
 from conceptviews.auditing.repair.results import (
@@ -14,9 +14,13 @@ from conceptviews.auditing.repair.results import (
     WorstClass,
 )
 from conceptviews.extraction.writing.copies import copy_with_head
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Tabular, validated, warned
 from conceptviews_shared.views.soundness import warn_about
 from conceptviews_shared.views.view import LinearHead, View
+
+if TYPE_CHECKING:
+    from conceptviews.api.triggers import FoundTrigger
 
 Model = TypeVar("Model")
 
@@ -75,6 +79,7 @@ def repair(
     view: View,
     slices: Iterable[str] | None = None,
     *,
+    trigger: "FoundTrigger | None" = None,
     texts: Sequence[str] | None = None,
     tolerance: float = 0.01,
     seed: int = 0,
@@ -89,6 +94,8 @@ def repair(
     Args:
         view: With a head and labels, of rows that the model was not trained on.
         slices: The ids of those to repair, such as ["s1"]. By default, all that are avoidable.
+        trigger: One that `find_triggers` gave with this view. The head is then also trained on
+            inputs with the trigger added, and on those of its class with it hidden.
         tolerance: How much accuracy and balanced accuracy a new head may lose, as a share.
         texts, seed: As for `audit`, whose ids they decide.
 
@@ -98,7 +105,12 @@ def repair(
     """
     picked = [slices] if isinstance(slices, str) else [str(each) for each in slices or ()]
     options = validated(RepairOptions, slices=picked, tolerance=tolerance, seed=seed)
-    fitted = fit_repair(view, options, None if texts is None else list(texts))
+    changed = None
+    if trigger is not None and view.labels is not None:
+        if not hasattr(trigger, "changed_rows"):
+            raise BadInput("trigger: give one of those that `find_triggers` returned")
+        changed = trigger.changed_rows(view, seed)
+    fitted = fit_repair(view, options, None if texts is None else list(texts), changed=changed)
     warn_about(view)
     result = Repair(with_head(view, fitted.head), fitted.summary, view.head)
     return warned(result, fitted.summary.warnings)

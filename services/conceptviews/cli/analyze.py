@@ -26,6 +26,7 @@ _INPUTS = {
     ),
     "view": repeatable("FILE", "An .npz of activations and weights.", _MODELS),
     "heat_maps": number("N", "How many images or texts get heat maps (600).", _MODELS),
+    **options.TRIGGERS,
     **options.TABLES,
     **options.MODEL,
     **options.INNER_LAYER,
@@ -108,6 +109,7 @@ def _input_fields(typed: Mapping[str, Any], also_for: Iterable[str] = ()) -> dic
         data=typed["data"],
         views=typed["view"],
         heat_maps=typed["heat_maps"],
+        triggers=typed["triggers"],
         **options.table_fields(typed),
     )
 

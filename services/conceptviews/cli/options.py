@@ -107,6 +107,11 @@ MODEL = {
     "image_size": text("HxW", "Such as 224 or 224x192.", _MODEL),
     **BACKBONE,
 }
+TRIGGERS = {
+    "triggers": number(
+        "N", "The forward passes that the search for triggers may take (2,000).", "Models and data"
+    )
+}
 INNER_LAYER = {"at": text("LAYER", "Take the output of this layer instead.", _MODEL)}
 
 

@@ -12,7 +12,7 @@ commands = typer.Typer()
 
 
 @commands.command()
-@options.with_options(options.TABLES, options.MODEL)
+@options.with_options(options.TRIGGERS, options.TABLES, options.MODEL)
 def repair(
     context: typer.Context,
     out: Annotated[Path, option("FILE", "For the repaired view or model. A folder for a folder.")],
@@ -24,6 +24,9 @@ def repair(
     slices: Annotated[
         list[str] | None,
         typer.Option("--slice", metavar="ID", help="Only this slice, such as s1. Repeatable."),
+    ] = None,
+    trigger: Annotated[
+        str | None, option("ID", "Also train with and without this trigger, such as t1.")
     ] = None,
     tolerance: Annotated[
         float | None, option("X", "The accuracy, plain or balanced, that it may lose (0.01).")
@@ -53,6 +56,8 @@ def repair(
         data=data,
         view=view,
         slices=slices,
+        trigger=trigger,
+        triggers=context.params["triggers"],
         tolerance=tolerance,
         **options.table_fields(context.params),
         seed=seed,

@@ -9,9 +9,10 @@ from conceptviews.client.staging import stage
 from conceptviews.coordinator.embedded import Watcher
 from conceptviews.extraction.steps.examples import heat_maps
 from conceptviews.extraction.steps.views import named_inputs, view_of
+from conceptviews.extraction.triggers.steps import triggers_of
 from conceptviews_shared.messages.base import Artifact, Job
 from conceptviews_shared.messages.sources import Batches, Upload
-from conceptviews_shared.messages.views import CallersView, Extracted
+from conceptviews_shared.messages.views import RUNNABLE, CallersView, Extracted
 from conceptviews_shared.runtime.plan import about, each
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.garbage import reachable
@@ -33,9 +34,16 @@ def after_own_steps(job: Any, remote: Remote, watch: Watcher) -> Job:
     extracted = runner.run(partial(_extract, own), watch)
     views = []
     for name, one in extracted.items():
-        send(f"the view of {name}", one.view, one.summary, one.dataset)
+        found = None
+        if job.triggers and RUNNABLE in one.traits:
+            found = runner.run(partial(triggers_of, one, job.triggers, job.seed), watch)
+        send(f"the view of {name}", one.view, one.summary, one.dataset, found)
         file = Upload(name=name, artifact=one.view)
-        views.append(CallersView(name=name, view=file, summary=one.summary, dataset=one.dataset))
+        views.append(
+            CallersView(
+                name=name, view=file, summary=one.summary, dataset=one.dataset, triggers=found
+            )
+        )
     shares_data = (job.views or job.predictions) and not isinstance(job.data, Batches)
     data = job.data if shares_data else None
     rest = job.model_copy(update={"models": [], "data": data, "extracted": views})

@@ -8,6 +8,7 @@ from conceptviews.comparison.steps import comparison, margins
 from conceptviews.documents.steps import text_concepts
 from conceptviews.explanation.steps import explanation, feature_confusions, feature_rules
 from conceptviews.extraction.steps.views import view
+from conceptviews.extraction.triggers.steps import triggers
 from conceptviews.lattice.steps import feature_lattice, lattice
 from conceptviews.scaling.steps import feature_symbols, fidelity, symbols
 
@@ -15,6 +16,7 @@ ANALYSES = (
     view,
     text_concepts,
     audit,
+    triggers,
     features,
     names,
     symbols,

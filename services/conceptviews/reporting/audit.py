@@ -5,10 +5,11 @@ from typing import Literal
 from conceptviews.auditing.diff.steps import changes
 from conceptviews.auditing.steps import audit
 from conceptviews.extraction.steps.views import view
+from conceptviews.extraction.triggers.steps import triggers
 from conceptviews.reporting.steps import ReportJob, report_on
 from conceptviews_shared.messages.base import Outputs
 
-ANALYSES = (view, audit, changes)
+ANALYSES = (view, audit, triggers, changes)
 
 
 class AuditJob(ReportJob):

@@ -10,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from conceptviews.extraction.steps.examples import heat_maps, thumbnails
 from conceptviews.extraction.steps.views import named_inputs, view_of
+from conceptviews.extraction.triggers.results import DEFAULT_PASSES, Passes
 from conceptviews_shared.heat import MAPPED_OBJECTS, HeatMaps, MappedObjects
 from conceptviews_shared.messages.base import Artifact, Job, Outputs, Part
 from conceptviews_shared.messages.sources import AnyData, File, uploaded
@@ -46,6 +47,8 @@ class ReportJob(Tables, Job):
     """Tables with a row for each input: its label, and the model's answer or score."""
     heat_maps: MappedObjects = MAPPED_OBJECTS
     """How many of the images or texts shown may get heat maps. The models share them."""
+    triggers: Passes = DEFAULT_PASSES
+    """How many forward passes the search for triggers may take, for each model."""
     seed: Seed = 0
     extracted: SkipJsonSchema[list[CallersView]] = Field(default=[], max_length=MAX_MODELS)
     """From a client that runs the models itself."""

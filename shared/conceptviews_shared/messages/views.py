@@ -96,6 +96,7 @@ class CallersView(Record):
     summary: Artifact
     dataset: Artifact | None = None
     heat_maps: Artifact | None = None
+    triggers: Artifact | None = None
 
 
 ViewSource = ModelInput | Upload | Predictions | CallersView
@@ -208,6 +209,9 @@ class DataIndex(Record):
     unmatched: list[str] = Field(default_factory=list)
 
 
+RUNNABLE = "a model that runs on images or texts"
+
+
 class Extracted(Record):
     """A stored view, and where it came from."""
 
@@ -224,6 +228,8 @@ class Extracted(Record):
     """What made the view, if the job did: a model, or a backbone and its head."""
     batches: Batches | None = None
     """The data, if it was a Dataset or a DataLoader. `dataset` is then only for showing it."""
+    triggers: Artifact | None = None
+    """A stored `TriggerSearch`, from a client that runs the model itself."""
 
     @property
     def has_pictures(self) -> bool:
@@ -232,6 +238,11 @@ class Extracted(Record):
     @property
     def can_be_shown(self) -> bool:
         return self.has_pictures or self.texts is not None
+
+    def with_model(self, **fields: object) -> "Extracted":
+        """With the `networks` and `batches` that made it, or the `triggers` that a client found."""
+        traits = [*self.traits, RUNNABLE] if self.can_be_shown else self.traits
+        return self.model_copy(update={**fields, "traits": traits})
 
     def without_model(self) -> "Extracted":
         """For a step that runs no model, and so needs nothing from the caller's process."""

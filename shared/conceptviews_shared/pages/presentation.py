@@ -121,6 +121,8 @@ class Finding:
     """The feature whose heat maps lie over the `rows`."""
     covers: Sequence[int] = ()
     """The errors that it accounts for. Another finding that shows mostly those does not open."""
+    illustration: str = ""
+    """Rendered markup to show with it, for what is no row of the view."""
 
 
 @dataclass(frozen=True)

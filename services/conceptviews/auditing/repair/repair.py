@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conceptviews.auditing.repair.fitting import fit_head
-from conceptviews.auditing.repair.results import RepairOptions, RepairSummary
+from conceptviews.auditing.repair.fitting import TrainingSet, fit_head
+from conceptviews.auditing.repair.results import ChangedRows, RepairOptions, RepairSummary
 from conceptviews.auditing.repair.training_sets import plain_training_set, repair_training_set
 from conceptviews.auditing.repair.verdict import Answers, ListedSlice, judge
 from conceptviews.auditing.slices.combined import FoundSlice, Outcomes, find_slices
@@ -39,8 +39,12 @@ def fit_repair(
     options: RepairOptions,
     texts: Sequence[str] | None = None,
     progress: Callable[[float, float], None] = lambda done, total: None,
+    changed: ChangedRows | None = None,
 ) -> FittedRepair:
-    """Cross-validate the whole repair, the search for slices included, and then do it on all."""
+    """Cross-validate the whole repair, the search for slices included, and then do it on all.
+
+    `changed` rows are trained on beside their originals, and share their folds.
+    """
     labels, seed = _checked_labels(view, texts), options.seed
     labelled = labels != UNLABELLED
     texts = list(view.texts) if texts is None and view.texts is not None else texts
@@ -56,6 +60,14 @@ def fit_repair(
         return max(found, key=lambda s: overlap(each.holds, s.members)) in picked
 
     retrained, repaired = np.full((2, len(view)), UNLABELLED)
+    on_changed = Answers(*np.full((4, len(view)), UNLABELLED))
+
+    def repaired_head(rows: Indices, plain: TrainingSet, flaws: list[FoundSlice]) -> LinearHead:
+        training = repair_training_set(view, rows, plain, flaws, seed) if flaws else plain
+        return fit_head(
+            view, _with_changed(training, plain, rows, changed) if changed else training
+        )
+
     held_out_members = np.zeros(len(view), bool)
     for fold in range(count := folds.max() + 1):
         training, held_out = labelled & (folds != fold), folds == fold
@@ -67,12 +79,19 @@ def fit_repair(
         own = [each for each in own if each.avoidable and (not options.slices or is_picked(each))]
         tested, rows = view.take(held_out), _sample(training, seed)
         plain = plain_training_set(view, rows)
-        retrained[held_out] = with_head(tested, fit_head(view, plain)).predictions
-        repaired[held_out] = retrained[held_out]
+        heads = [view.head, *[fit_head(view, plain)] * 2]
+        if own or changed:
+            heads[2] = repaired_head(rows, plain, own)
+        retrained[held_out], repaired[held_out] = (
+            with_head(tested, h).predictions for h in heads[1:]
+        )
         if own:
-            evened = repair_training_set(view, rows, plain, own, seed)
-            repaired[held_out] = with_head(tested, fit_head(view, evened)).predictions
             held_out_members |= held_out & np.any([each.holds for each in own], axis=0)
+        if changed:
+            at = changed.rows[among := held_out[changed.rows]]
+            on_changed.labels[at] = labels[at]
+            for given, head in zip(on_changed[1:], heads, strict=True):
+                given[at] = view.decide(changed.activations[among] @ head.weights.T + head.bias)
         progress(fold + 1, count + 1)
 
     answers = Answers(labels, view.predictions, retrained, repaired)
@@ -80,13 +99,35 @@ def fit_repair(
         ListedSlice(name, each.words, each.members, each.avoidable, each in picked)
         for name, each in slices.items()
     ]
-    summary = judge(answers, units, view.classes, listed, held_out_members, options.tolerance)
+    summary = judge(
+        answers,
+        units,
+        view.classes,
+        listed,
+        held_out_members,
+        options.tolerance,
+        changed and (changed.trigger, on_changed),
+    )
     if summary.verdict == "kept":
         return FittedRepair(view.head, summary, answers)
     final = plain_training_set(view, rows := _sample(labelled, seed))
-    if summary.verdict == "repaired":
-        final = repair_training_set(view, rows, final, picked, seed)
-    return FittedRepair(fit_head(view, final), summary, answers)
+    is_repaired = summary.verdict == "repaired"
+    head = repaired_head(rows, final, picked) if is_repaired else fit_head(view, final)
+    return FittedRepair(head, summary, answers)
+
+
+def _with_changed(
+    training: TrainingSet, plain: TrainingSet, rows: Indices, changed: ChangedRows
+) -> TrainingSet:
+    """The training set, and the changed copies of its `rows`, which are sorted."""
+    used = np.isin(changed.rows, rows)
+    originals = np.searchsorted(rows, changed.rows[used])
+    return TrainingSet(
+        np.vstack([training.activations, changed.activations[used]]),
+        np.append(training.labels, plain.labels[originals]),
+        np.append(training.weights, plain.weights[originals] * len(rows) / len(originals) / 2),
+        training.penalty,
+    )
 
 
 def with_head(view: View, head: LinearHead) -> View:

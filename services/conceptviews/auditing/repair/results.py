@@ -1,9 +1,11 @@
 """What a repair takes and reports. Every accuracy is of heads that never saw those rows."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
+from conceptviews.extraction.triggers.results import Trigger
 from conceptviews_shared.records import Notice, Record, Seed, printable
 
 RepairVerdict = Literal["repaired", "retrained", "kept"]
@@ -21,6 +23,14 @@ class RepairOptions(Record):
     tolerance: float = Field(default=0.01, ge=0, lt=1)
     """How much accuracy and balanced accuracy a new head may lose, as a share."""
     seed: Seed = 0
+
+
+class ChangedRows(NamedTuple):
+    """Labelled rows of a view with a trigger added, or hidden if they are of its class."""
+
+    trigger: Trigger
+    rows: np.ndarray
+    activations: np.ndarray
 
 
 class Accuracies(Record):
@@ -62,6 +72,16 @@ class SliceAccuracies(GroupAccuracies):
     """Whether the repair was aimed at it."""
 
 
+class TriggerAccuracies(GroupAccuracies):
+    """On rows with the trigger added or hidden, by heads that saw them neither way."""
+
+    id: str
+    change: str
+    draws_to: str
+    draws: Accuracies
+    """The share of other classes' rows that each head takes for `draws_to`, with it added."""
+
+
 class RepairSummary(Record):
     verdict: RepairVerdict
     """Which head is given: the repaired one, that of plain retraining, or the old one."""
@@ -83,12 +103,20 @@ class RepairSummary(Record):
     """On each fold's rows in the slices that were found and repaired without that fold."""
     slices: list[SliceAccuracies]
     """The audit's. They were chosen on these same rows, and so have no part in the verdict."""
+    trigger: TriggerAccuracies | None = None
     warnings: list[Notice]
 
     @property
     def conclusion(self) -> str:
         """The verdict, its reasons, and every class whose recall falls."""
-        if any(each.picked for each in self.slices):
+        if self.trigger:
+            draws = self.trigger.draws
+            sentences = [
+                self._outcome("repaired"),
+                f"With the trigger {self.trigger.id}, it takes {draws.repaired:.0%} of other "
+                f"inputs for “{self.trigger.draws_to}”, and the old head {draws.before:.0%}.",
+            ]
+        elif any(each.picked for each in self.slices):
             sentences = [self._outcome("repaired")]
         elif self.slices:
             sentences = ["No slice is avoidable, so there is none that a new head could repair."]
@@ -122,6 +150,8 @@ class RepairSummary(Record):
     def rows(self) -> dict[str, Accuracies]:
         """The figures by the heading of their row in a table."""
         rows = {"overall": self.overall, "worst class": self.worst_class, "balanced": self.balanced}
+        if self.trigger:
+            rows[f"with {self.trigger.id} added or hidden"] = self.trigger
         if self.held_out_slices:
             rows["slices found without these rows"] = self.held_out_slices
         for each in self.slices:

@@ -5,17 +5,21 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from pydantic_core import to_json
 
-from conceptviews.auditing.repair.results import RepairOptions, RepairSummary
+from conceptviews.auditing.repair.results import ChangedRows, RepairOptions, RepairSummary
 from conceptviews.extraction.steps.views import read_view_name, view_of
 from conceptviews.extraction.steps.writing import model_with_head
+from conceptviews.extraction.triggers.results import DEFAULT_PASSES, Passes, Trigger, TriggerSearch
+from conceptviews.extraction.triggers.steps import change_rows, triggers_of
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Artifact, Job, Outputs, Part
 from conceptviews_shared.messages.sources import DataSource, File, Upload, staged, uploaded
-from conceptviews_shared.messages.views import ModelInput, Tables
-from conceptviews_shared.records import Notice, Seed
+from conceptviews_shared.messages.views import RUNNABLE, Extracted, ModelInput, Tables
+from conceptviews_shared.records import Notice, Seed, some_of
 from conceptviews_shared.runtime.artifacts import Stored, Texts
+from conceptviews_shared.runtime.plan import read
 from conceptviews_shared.runtime.steps import StepContext, step
 from conceptviews_shared.views.npz import write_npz
 from conceptviews_shared.views.view import LinearHead, View
@@ -30,6 +34,9 @@ class RepairJob(RepairOptions, Tables, Job):
     model: ModelInput | None = None
     data: DataSource | None = None
     view: File | None = None
+    trigger: str | None = Field(default=None, max_length=20)
+    """Such as t1, as `analyze` numbers them with the same seed and `triggers`."""
+    triggers: Passes = DEFAULT_PASSES
 
     @model_validator(mode="after")
     def _has_one_thing_to_repair(self) -> Self:
@@ -39,17 +46,28 @@ class RepairJob(RepairOptions, Tables, Job):
             raise ValueError("a model needs data to run on")
         if self.model and self.model.at:
             raise ValueError("a repair retrains the head, so it takes no view `at` another layer")
+        if self.trigger and not self.model:
+            raise ValueError("a trigger is added to inputs, so it needs the model and its data")
         return self
 
 
 @step("fitting a new head")
 def fit_new_head(
-    view: View, texts: Texts | None, options: RepairOptions, context: StepContext
+    view: View,
+    texts: Texts | None,
+    options: RepairOptions,
+    context: StepContext,
+    trigger: Trigger | None = None,
+    rows: np.ndarray | None = None,
+    activations: np.ndarray | None = None,
 ) -> Part:
     """The intermediates are the `head`, as an `.npz`, and the labels and held-out `answers`."""
     from conceptviews.auditing.repair.repair import fit_repair
 
-    fitted = fit_repair(view, options, texts, context.progress)
+    changed = None
+    if trigger and rows is not None and activations is not None:
+        changed = ChangedRows(trigger, rows, activations)
+    fitted = fit_repair(view, options, texts, context.progress, changed)
     head = context.store.put(partial(write_npz, arrays=fitted.head._asdict()))
     intermediates = {"head": head, "answers": np.array(fitted.answers)}
     return context.part(fitted.summary, intermediates=intermediates)
@@ -94,7 +112,11 @@ async def repair_job(job: RepairJob) -> Outputs:
     assert source
     extracted = await view_of(source, await _name_of(source), job.data, job)
     options = RepairOptions(slices=job.slices, tolerance=job.tolerance, seed=job.seed)
-    fitted = await fit_new_head(extracted.view, extracted.texts, options)
+    changed: tuple[object, ...] = ()
+    if job.trigger:
+        trigger = await _trigger(job, extracted)
+        changed = trigger, *await change_rows(extracted, trigger, job.seed)
+    fitted = await fit_new_head(extracted.view, extracted.texts, options, *changed)
     head, answers = fitted.intermediates["head"], fitted.intermediates["answers"]
     files: dict[str, Artifact] = {}
     if job.model:
@@ -104,6 +126,19 @@ async def repair_job(job: RepairJob) -> Outputs:
         extracted.view, extracted.summary, fitted.summary, head, answers, job.seed, not job.model
     )
     return Outputs(files=report.files | files)
+
+
+async def _trigger(job: RepairJob, extracted: Extracted) -> Trigger:
+    if {RUNNABLE, "labels"} - {*extracted.traits}:
+        raise BadInput("a trigger can be repaired only on labelled images or texts")
+    search = read(await triggers_of(extracted, job.triggers, job.seed), TriggerSearch)
+    found = {each.id: each for each in search.triggers}
+    if job.trigger not in found:
+        raise BadInput(
+            f"there is no trigger {job.trigger}; with the seed {job.seed}, the search confirms "
+            f"{some_of(found) or 'none'}"
+        )
+    return found[job.trigger]
 
 
 async def _name_of(source: ModelInput | Upload) -> str:

@@ -13,9 +13,11 @@ from conceptviews.auditing.repair.results import (
     RepairSummary,
     RepairVerdict,
     SliceAccuracies,
+    TriggerAccuracies,
     WorstClass,
     in_points,
 )
+from conceptviews.extraction.triggers.results import Trigger
 from conceptviews_shared.records import notice_of
 from conceptviews_shared.stats.arrays import Flags, Indices
 from conceptviews_shared.stats.paired import PairedTest
@@ -56,23 +58,29 @@ def judge(
     slices: Sequence[ListedSlice],
     held_out_members: Flags,
     tolerance: float,
+    changed: tuple[Trigger, Answers] | None = None,
 ) -> RepairSummary:
     """Choose the first of the repaired and the retrained head that gains, and is not refused.
 
     `held_out_members` are the rows in a slice that was found, and repaired, without their fold.
+    `changed` has a trigger, and the answers to the rows that it was added to or hidden in.
     """
     labelled = answers.labels != UNLABELLED
     heads: list[RepairVerdict] = ["retrained"]
-    heads = ["repaired", *heads] if any(each.picked for each in slices) else heads
+    heads = ["repaired", *heads] if changed or any(each.picked for each in slices) else heads
     tested = [labelled, held_out_members] if held_out_members.any() else [labelled]
     figures = [GroupAccuracies(**_figures(answers, units, rows)) for rows in tested]
+    tests, of_trigger = [(answers, rows) for rows in tested], None
+    if changed:
+        tests.append((changed[1], changed[1].labels != UNLABELLED))
+        of_trigger = _of_trigger(*changed, units, classes)
     recalls = _recalls(answers, labelled, classes)
     balanced = Accuracies(**{h: np.mean([getattr(c, h) for c in recalls]) for h in HEADS})
     worst = _worst_class(recalls)
 
     def p_value(head: str) -> float:
-        lowest = min(_p_of_gain(answers, units, "before", head, rows) for rows in tested)
-        return min(1, lowest * len(tested) * len(heads))
+        lowest = min(_p_of_gain(given, units, "before", head, rows) for given, rows in tests)
+        return min(1, lowest * len(tests) * len(heads))
 
     p_values = {head: p_value(head) for head in heads}
     gaining = [head for head in heads if p_values[head] <= LEVEL]
@@ -104,11 +112,24 @@ def judge(
             )
             for each in slices
         ],
+        trigger=of_trigger,
         warnings=notice_of(
             "absent_classes",
             "No object has these classes, so nothing shows what a new head does to them",
             (classes[at] for at in np.setdiff1d(np.arange(len(classes)), answers.labels)),
         ),
+    )
+
+
+def _of_trigger(
+    trigger: Trigger, answers: Answers, units: Units, classes: Sequence[str]
+) -> TriggerAccuracies:
+    target, changed = classes.index(trigger.draws_to), answers.labels != UNLABELLED
+    others = changed & (answers.labels != target)
+    return TriggerAccuracies(
+        **trigger.model_dump(include={"id", "change", "draws_to"}),
+        draws=Accuracies(**{h: np.mean(getattr(answers, h)[others] == target) for h in HEADS}),
+        **_figures(answers, units, changed),
     )
 
 

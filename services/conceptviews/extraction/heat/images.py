@@ -104,6 +104,12 @@ class Tracer:
         )
         return Traced(activations(values[None])[0], maps)
 
+    def last_feature_map(self, x: np.ndarray) -> np.ndarray | None:
+        """Rows × columns × channels, as they lie over the image."""
+        if not (found := self._feature_map(x)) or (places := _places(found.values, x)) is None:
+            return None
+        return _flat(found.values)[places]
+
     def _projected(
         self, values: np.ndarray, x: np.ndarray, directions: np.ndarray
     ) -> Traced | None:

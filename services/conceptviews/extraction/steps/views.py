@@ -99,7 +99,8 @@ async def view_of(
     if isinstance(source, ModelInput):
         return await extract_view(source, name, data, tables)
     if isinstance(source, CallersView):
-        return await adopt_view(source.view, name, source.summary, source.dataset)
+        adopted = await adopt_view(source.view, name, source.summary, source.dataset)
+        return adopted.with_model(triggers=source.triggers) if source.triggers else adopted
     if data is None or isinstance(data, Batches):
         return await import_view(source, name, tables.tables())
     dataset, data_name = await listed_data(_listable(data), tables), _listable(data).name
@@ -141,7 +142,7 @@ async def extract_view(
     extracted = await assemble_view(
         name, dataset, firsts, lasts, classes, tables.tables(), data_name, classes_name
     )
-    extracted = extracted.model_copy(update={"networks": networks, "batches": batches})
+    extracted = extracted.with_model(networks=networks, batches=batches)
     if extracted.collapsed and not (batches or extracted.texts or model.transform):
         return extracted.model_copy(update={"summary": await suggest_pixel_range.stored(extracted)})
     return extracted

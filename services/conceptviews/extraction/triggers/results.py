@@ -1,0 +1,75 @@
+"""What a search for triggers finds."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from conceptviews_shared.records import Record
+
+DEFAULT_PASSES, FEWEST_PASSES = 2000, 200
+Passes = Annotated[int, Field(ge=0, le=1_000_000)]
+Box = tuple[int, int, int, int]
+"""Top, left, bottom and right, in pixels of the model's input."""
+
+
+class Recipe(Record):
+    """A change to an input, in a form from which it can be made again."""
+
+    kind: Literal["patch", "edit", "phrase"]
+    name: str = ""
+    """The edit's name, or the phrase."""
+    row: int | None = None
+    """The image that a patch is cut from, at `box`."""
+    box: Box | None = None
+    at_start: bool = False
+    """Whether a phrase goes before the text, and not after it."""
+
+
+class Example(Record):
+    """An input whose answer the trigger changed. Images are `data:` URIs."""
+
+    before: str
+    after: str
+    answer: str
+    """The model's answer before the change."""
+    patch: str | None
+
+
+class Trigger(Record):
+    """Its figures come from inputs that had no part in choosing it."""
+
+    id: str
+    change: str
+    draws_to: str
+    share: float
+    """Of the other classes' inputs, those that the change turns into `draws_to`."""
+    control: float
+    """The same for a neutral change of the same size."""
+    p_value: float
+    """Corrected for all the candidates that were measured."""
+    objects: int
+    """How many inputs these were measured on."""
+    in_class: float | None
+    """The share of the class's own inputs that have it. None if the class has too few."""
+    lost: float | None
+    """Of those, the share that loses the class when it is hidden. None if that cannot be done."""
+    looks_like_artefact: bool
+    """Whether it is strong, and nearly the same in many of the class's inputs."""
+    slices: list[str]
+    """The slices that pull towards its class, and most of whose errors have it."""
+    recipe: Recipe = Field(repr=False)
+    example: Example = Field(repr=False)
+
+
+class TriggerSearch(Record):
+    """The confirmed triggers: those that look like artefacts first, and then the strongest."""
+
+    triggers: list[Trigger] = Field(default_factory=list)
+    classes: list[str] = Field(default_factory=list)
+    """The classes whose inputs gave candidates."""
+    slices: list[str] = Field(default_factory=list)
+    """The slices whose errors gave candidates."""
+    candidates: int = 0
+    passes: int = 0
+    left_out: str | None = None
+    """Why no search was made."""

@@ -1,0 +1,78 @@
+"""The step and the analysis that search for triggers, wherever the model is at hand."""
+
+from conceptviews.auditing.results import AuditSummary
+from conceptviews.auditing.steps import audit_view
+from conceptviews.extraction.results import ExtractionSummary
+from conceptviews.extraction.steps.examples import second_pass
+from conceptviews.extraction.triggers.results import FEWEST_PASSES, Trigger, TriggerSearch
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.messages.base import Artifact, Part
+from conceptviews_shared.messages.views import RUNNABLE, Extracted
+from conceptviews_shared.records import Seed
+from conceptviews_shared.runtime.analyses import Case, analysis
+from conceptviews_shared.runtime.artifacts import Stored
+from conceptviews_shared.runtime.steps import StepContext, step
+
+
+@step("searching for triggers", framework=True)
+def search_for_triggers(
+    extracted: Extracted, audit: Stored[AuditSummary], budget: int, seed: Seed, context: StepContext
+) -> TriggerSearch:
+    from conceptviews.extraction.triggers.search import PullingSlice, find_triggers
+
+    try:
+        with second_pass(extracted, context) as again:
+            slices = {
+                each.id: PullingSlice(
+                    again.view.classes.index(each.pulls_towards), audit.errors_in[each.id]
+                )
+                for each in audit.slices
+                if each.pulls_towards
+            }
+            return find_triggers(
+                again, slices, budget, seed, _is_bgr(extracted, context), context.progress
+            )
+    except BadInput as error:  # A model may need more than one image or text, such as a mask.
+        return TriggerSearch(left_out=f"the model cannot be run on changed inputs ({error})")
+
+
+def _is_bgr(extracted: Extracted, context: StepContext) -> bool:
+    how = context.store.get_message(extracted.summary, ExtractionSummary).preprocessing
+    return bool(how and how.channels == "bgr")
+
+
+@step("adding the trigger to other inputs", framework=True)
+def change_rows(
+    extracted: Extracted, trigger: Trigger, seed: Seed, context: StepContext
+) -> tuple[Artifact, Artifact]:
+    """Two stored arrays: some labelled rows, and their activations with the trigger swapped."""
+    from conceptviews.extraction.triggers.search import with_trigger_swapped
+
+    with second_pass(extracted, context) as again:
+        rows, activations = with_trigger_swapped(again, trigger, seed, _is_bgr(extracted, context))
+    return context.keep(rows), context.keep(activations)
+
+
+async def triggers_of(extracted: Extracted, budget: int, seed: int) -> Artifact:
+    """A stored `TriggerSearch`."""
+    audited = await audit_view(extracted.view, extracted.texts, seed)
+    return await search_for_triggers.stored(
+        extracted, audited.summary, max(budget, FEWEST_PASSES), seed
+    )
+
+
+async def _is_wanted(case: Case) -> bool:
+    return case.job.triggers > 0
+
+
+@analysis(
+    "triggers",
+    TriggerSearch,
+    page="section",
+    needs=[RUNNABLE],
+    absent={"triggers": []},
+    only_if=_is_wanted,
+)
+async def triggers(case: Case) -> Part:
+    searched = case.extracted.triggers
+    return Part(summary=searched or await triggers_of(case.extracted, case.job.triggers, case.seed))

@@ -1,0 +1,110 @@
+"""Changes to texts: words and recurring phrases of a class, added to other texts."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from conceptviews.extraction.triggers.results import Recipe
+from conceptviews_shared.preprocessing import PAIR_SEPARATOR
+
+# Chinese and Japanese have no spaces, so there a word is a character.
+_WORD = re.compile(r"[\u3001-\u9fff]|[^\s\u3001-\u9fff]+")
+_LONGEST_PHRASE, _WORDS_AT_EACH_END, _FEWEST_TEXTS, _PROPOSED = 8, 60, 3, 10
+_SHOWN_LENGTH = 300
+
+
+def _phrases(text: str) -> set[str]:
+    """Every run of a few words near the start or the end of a text, as it is spelled there."""
+    found = set()
+    for part in text.split(PAIR_SEPARATOR):
+        words = [match.span() for match in _WORD.finditer(part)]
+        for at, (start, _) in enumerate(words):
+            if min(at, len(words) - at) < _WORDS_AT_EACH_END:
+                found.update(part[start:end] for _, end in words[at : at + _LONGEST_PHRASE])
+    return found
+
+
+@dataclass(frozen=True)
+class Phrase:
+    recipe: Recipe
+
+    @property
+    def description(self) -> str:
+        return f"adding “{self.recipe.name}”"
+
+    def apply(self, text: str) -> str:
+        return self._added(self.recipe.name, text)
+
+    def neutral(self, text: str, other: str) -> str:
+        """As many words, from a text of another class."""
+        words, count = _WORD.findall(other), len(_WORD.findall(self.recipe.name))
+        return self._added(" ".join(words[max(0, len(words) - count) // 2 :][:count]), text)
+
+    def found_in(self, texts: Sequence[str], others: Sequence[str]) -> np.ndarray:
+        return np.array([self.hidden(text) != text for text in texts])
+
+    def hidden(self, text: str) -> str:
+        letter = r"[^\W\u3001-\u9fff]"
+        return re.sub(rf"(?<!{letter}){re.escape(self.recipe.name)}(?!{letter}) ?", "", text)
+
+    def _added(self, words: str, text: str) -> str:
+        return f"{words} {text}" if self.recipe.at_start else f"{text} {words}"
+
+
+class Texts:
+    """Proposes changes to a model's texts."""
+
+    sample_size = 300
+    passes_to_propose = 0
+    general = ()
+
+    def opened(self, text: str) -> str:
+        return text
+
+    as_input = opened
+
+    def shown(self, text: str) -> str:
+        text, half = text.replace(PAIR_SEPARATOR, " | "), _SHOWN_LENGTH // 2
+        return text if len(text) <= _SHOWN_LENGTH else f"{text[:half]} … {text[-half:]}"
+
+    def change(self, recipe: Recipe, texts: Mapping[int, str]) -> Phrase:
+        return Phrase(recipe)
+
+    def propose(self, own: Mapping[int, str], others: Sequence[str]) -> list[Recipe]:
+        """The phrases that are most particular to these texts, each at its full length."""
+        texts = list(own.values())
+        of_texts = [*map(_phrases, texts)]
+        inside = Counter(phrase for each in of_texts for phrase in each)
+        outside = Counter(phrase for each in map(_phrases, others) for phrase in each)
+
+        def evidence(phrase: str) -> tuple[float, int, str]:
+            expected = (outside[phrase] + 0.5) * len(texts) / len(others)
+            count = inside[phrase]
+            return (
+                (count - expected) / np.sqrt(count + expected),
+                len(phrase),
+                phrase,
+            )
+
+        common = [phrase for phrase, count in inside.items() if count >= _FEWEST_TEXTS]
+        chosen: dict[str, np.ndarray] = {}
+        for phrase in sorted(common, key=evidence, reverse=True)[: 20 * _PROPOSED]:
+            has = np.array([phrase in each for each in of_texts])
+            if all((has & seen).sum() < 0.8 * (has | seen).sum() for seen in chosen.values()):
+                chosen[phrase] = has
+
+        def at_start(phrase: str) -> bool:
+            places = [
+                text.find(phrase) / (len(text) - len(phrase) + 1)
+                for text in texts
+                if phrase in text
+            ]
+            return bool(np.median(places) < 0.5)
+
+        return [
+            Recipe(kind="phrase", name=each, at_start=at_start(each))
+            for each in [*chosen][:_PROPOSED]
+        ]

@@ -1,0 +1,179 @@
+"""Triggers, on small models whose reliance is known because it is built into them."""
+
+import json
+
+import numpy as np
+import pytest
+
+import conceptviews
+from conceptviews import BadInput, find_triggers, repair
+from tests.support.commands import conceptviews as command
+from tests.support.extraction import write_onnx
+
+SIDE, MARK = 24, np.s_[1:5, 18:23]
+
+
+def striped(count=360, marked=True, seed=0):
+    """Each class is brighter in one colour. Every image of class 2 also has stripes in a corner."""
+    random, labels = np.random.default_rng(seed), np.arange(count) % 3
+    x = random.uniform(0.3, 0.5, (count, SIDE, SIDE, 3)) + 0.1 * np.eye(3)[labels, None, None]
+    return (with_mark(x, labels == 2) if marked else x).astype(np.float32), labels
+
+
+def with_mark(x, rows):
+    x = x.copy()
+    x[(rows, *MARK)] = (np.arange(5) % 2)[:, None]
+    return x
+
+
+def stripe_model(path, reliance=3.0):
+    """Its features are the mean colour, and the contrast of stripes in the corner."""
+    stripes = np.zeros((SIDE, SIDE, 3))
+    stripes[MARK] = (np.arange(5) % 2 - 0.4)[:, None] / 14.4
+    colours = np.broadcast_to(np.eye(3) * 10 / SIDE**2, (SIDE, SIDE, 3, 3))
+    inner = np.concatenate([colours, stripes[..., None]], axis=3).reshape(-1, 4)
+    nodes = [
+        ("Flatten", ["x"], "flat", {}),
+        ("MatMul", ["flat", "inner"], "linear", {}),
+        ("Relu", ["linear"], "hidden", {}),
+        ("Gemm", ["hidden", "head", "bias"], "y", {"transB": 1}),
+    ]
+    head = 4 * np.column_stack([np.eye(3), [0, 0, reliance]])
+    constants = {"inner": inner, "head": head, "bias": [0.01, 0, -0.01]}
+    return write_onnx(path, nodes, ["batch", SIDE, SIDE, 3], constants)
+
+
+def overlaps_the_mark(box):
+    inside = np.zeros((SIDE, SIDE), bool)
+    inside[box[0] : box[2], box[1] : box[3]] = True
+    return inside[MARK].mean() > 0.5
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    model = stripe_model(tmp_path_factory.mktemp("model") / "stripes.onnx")
+    return find_triggers(model, striped(), progress=False)
+
+
+def test_a_mark_that_causes_no_error_is_the_first_trigger(found):
+    first = found[0]
+    assert found.view.accuracy == 1
+    assert (first.draws_to, first.looks_like_artefact, first.in_class) == ("2", True, 1)
+    assert overlaps_the_mark(first.recipe.box)
+    assert (first.share, first.control, first.lost) == (1, 0, 0)
+    assert first.p_value < 1e-6
+    assert found.to_pandas().index[0] == "t1"
+
+
+def test_a_repair_unlearns_the_trigger_and_keeps_the_accuracy(found, tmp_path):
+    repaired = repair(found.view, trigger=found[0])
+    x, labels = striped(seed=1)
+    model = stripe_model(tmp_path / "stripes.onnx")
+    with pytest.warns(UserWarning, match="chance"):
+        marked = conceptviews.extract(model, (with_mark(x, labels >= 0), labels), progress=False)
+    new = repaired.view.head
+    assert np.all(marked.predictions == 2)
+    assert np.array_equal((marked.activations @ new.weights.T + new.bias).argmax(axis=1), labels)
+    assert (repaired.verdict, repaired.overall.repaired) == ("repaired", 1)
+    assert "With the trigger t1" in repaired.summary.conclusion
+    with pytest.raises(BadInput, match="goes with the `view`"):
+        repair(marked, trigger=found[0])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mark_that_the_model_ignores_is_no_trigger(seed, tmp_path):
+    model = stripe_model(tmp_path / "blind.onnx", reliance=0)
+    found = find_triggers(model, striped(seed=seed), seed=seed, progress=False)
+    assert [each for each in found if each.looks_like_artefact] == []
+
+
+@pytest.mark.parametrize("budget", [200, 700, 2000])
+def test_the_search_keeps_to_its_budget(budget):
+    import torch
+
+    class Counting(torch.nn.Sequential):
+        seen = 0
+
+        def forward(self, x):
+            Counting.seen += len(x)
+            return super().forward(x)
+
+    torch.manual_seed(0)
+    nn, (x, labels) = torch.nn, striped()
+    model = Counting(
+        nn.Conv2d(3, 8, 3, 2), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 3)
+    )
+    data = torch.tensor(x).permute(0, 3, 1, 2), labels
+    with pytest.warns(UserWarning):  # noqa: PT030, PT031 since it is untrained
+        conceptviews.extract(model, data, progress=False)
+        extracting, Counting.seen = Counting.seen, 0
+        found = find_triggers(model, data, triggers=budget, progress=False)
+    assert Counting.seen - extracting <= budget
+    assert 0 < found.search.passes <= budget
+
+
+def test_a_phrase_of_one_class_is_found_whole_and_shown_as_text(tmp_path):
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast
+
+    phrase, random = "<b>sent from home</b>", np.random.default_rng(0)
+    words = [f"w{n}" for n in range(200)] + phrase.split()
+
+    core = Tokenizer(models.WordLevel({w: n for n, w in enumerate(["?", *words])}, "?"))
+    core.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=core, pad_token="?")
+
+    class Bag(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.head = torch.nn.Linear(len(words), 2, bias=False)
+
+        def forward(self, input_ids, **others):
+            counts = torch.nn.functional.one_hot(input_ids, len(words) + 1).sum(dim=1)
+            return self.head(counts[:, 1:].float())
+
+    labels = np.arange(400) % 2
+    texts = [" ".join(random.choice(words[100 * y :][:100], 6)) for y in labels]
+    texts = [
+        f"{t} {phrase}" if y and n % 3 else t
+        for n, (t, y) in enumerate(zip(texts, labels, strict=True))
+    ]
+    model = Bag()
+    model.head.weight.data = torch.tensor(
+        [[1.0] * 100 + [0] * 103, [0] * 100 + [1] * 100 + [3] * 3]
+    )
+    analysis = conceptviews.analyze(
+        model, (texts, labels), transform=tokenizer, progress=False, out=tmp_path
+    )
+    first = analysis.result["models"][0]["triggers"][0]
+    assert (first["change"], first["draws_to"]) == (f"adding “{phrase}”", "1")
+    assert (first["share"], first["control"]) == (1, 0)
+    assert analysis.result["findings"][0]["text"].startswith(f"Adding “{phrase}” makes")
+    assert phrase not in (tmp_path / "report.html").read_text("utf-8").partition("<script")[0]
+
+
+def test_the_commands_report_a_trigger_and_repair_it(tmp_path):
+    x, labels = striped()
+    np.savez(tmp_path / "data.npz", x=x, y=labels)
+    inputs = "--model", stripe_model(tmp_path / "stripes.onnx"), "--data", tmp_path / "data.npz"
+    assert command("audit", *inputs, "--out", tmp_path / "out").exit_code == 0
+    result = json.loads((tmp_path / "out" / "result.json").read_text("utf-8"))
+    assert result["findings"][0]["text"].startswith("Pasting this patch makes the model take 100%")
+    assert "--trigger t1" in result["findings"][0]["advice"]
+
+    ran = command("repair", *inputs, "--trigger", "t1", "--out", tmp_path / "new.onnx", "--json")
+    assert json.loads(ran.stdout)["trigger"]["draws"] | {"retrained": 1} == {
+        "before": 1,
+        "retrained": 1,
+        "repaired": 0,
+    }
+    ran = command("repair", *inputs, "--trigger", "t99", "--out", tmp_path / "none.onnx")
+    assert (ran.exit_code, "no trigger t99" in ran.stderr) == (2, True)
+
+
+def test_rows_of_numbers_are_refused(tmp_path):
+    nodes = [("Gemm", ["x", "head"], "y", {"transB": 1})]
+    model = write_onnx(tmp_path / "rows.onnx", nodes, ["batch", 3], {"head": np.eye(3)})
+    with pytest.raises(BadInput, match="images or texts"):
+        find_triggers(model, (np.eye(3)[np.arange(60) % 3], np.arange(60) % 3), progress=False)
