@@ -16,9 +16,12 @@ _PICTURES_OF_A_FEATURE = 3
 def present(subject: Subject, context: ObjectContext) -> Presentation:
     view, every = subject.view, -(-len(context.rows) * subject.among // _REPORT_ROWS)
     rows, profiles = context.rows[::every], getattr(subject.results.get("features"), "profiles", ())
+    typical = {f"{each.name} is active": each.strongest for each in profiles}
+    slices = subject.results["audit"].slices
+    typical |= {f"{each.feature} is high": each.examples.failing for each in slices if each.feature}
     strongest = {
-        f"{each.name} is active": subject.showable(each.strongest)[:_PICTURES_OF_A_FEATURE]
-        for each in profiles
+        name: subject.showable(its)[:_PICTURES_OF_A_FEATURE]
+        for name, its in typical.items()
         if subject.pictures
     }
     data = {
