@@ -105,7 +105,16 @@ def test_a_batch_that_does_not_fit_is_halved_and_a_full_gpu_is_no_bad_input(resn
         extract(resnet, data.DataLoader(X, 8))
 
 
-def test_a_report_has_heat_maps_and_the_model_stays_as_it_was(resnet, tmp_path):
+@pytest.mark.filterwarnings("ignore:Skipped as unreadable")
+def test_a_folder_gives_the_same_rows_in_larger_batches(resnet, tmp_path):
+    write_images(tmp_path, {"blue": BLUE, "red": RED}, count=70)
+    (tmp_path / "blue" / "3.png").write_bytes(b"")
+    cpu, gpu = extract(resnet, tmp_path), extract(resnet.cuda(), tmp_path)
+    assert (gpu.objects, len(gpu)) == (cpu.objects, 139)
+    assert gap(gpu, cpu) < 1e-2
+
+
+def test_a_report_has_heat_maps_and_the_model_stays_as_it_was(tmp_path):
     from torchvision.datasets import ImageFolder
     from torchvision.transforms import ToTensor
 

@@ -96,7 +96,7 @@ def run_network(
         (read, count), feed = objects, ImageFeed.of(network, asked, data_name)
         size, used = batch_size((*(feed.how.size or ()), feed.channels)), feed.how
         if network.on_gpu:  # Small parts keep all the decoders busy.
-            size, scale = -(-size // 4), 4 * scale
+            size, scale = -(-size // 2), 2 * scale
         if network.transform and not flagged:
             batches = image_batches(read, count, size, threads, network.transform)
             used = network.preprocessing if network.preprocessing != Preprocessing() else None
@@ -104,7 +104,7 @@ def run_network(
                 framing = framing_of([(x, network.transform(x)) for x in first_images(read, count)])
         else:
             batches = image_batches(read, count, size, threads, feed.pixels, feed.batch)
-        batches = _joined(batches, scale)
+        batches = _joined(batches, scale) if network.on_gpu else batches
     done = run_batches(network, batches, threads, lambda rows: progress(rows, count))
     done = done.described_as(preprocessing=used, framing=framing)
     return done if order is None else done.take(np.argsort(order))
@@ -189,10 +189,14 @@ def run_batches(
 
 
 def _joined(batches: Iterator[Batch], count: int) -> Iterator[Batch]:
-    while parts := list(islice(batches, count)):
+    """So many batches as one. Other threads copy them, since this one feeds the GPU."""
+
+    def join(parts: list[Batch]) -> Batch:
         values = [each.values for each in parts if each.values is not None]
         skipped = {place: cause for each in parts for place, cause in each.skipped.items()}
-        yield Batch(np.concatenate(values) if values[1:] else next(iter(values), None), skipped)
+        return Batch(np.concatenate(values) if values else None, skipped)
+
+    return map_ahead(join, iter(lambda: list(islice(batches, count)), []), 2)
 
 
 def _runs(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:

@@ -73,19 +73,14 @@ class Arguments:
         return replace(self, args=args, kwargs=kwargs)
 
 
-def _of_array(batch: np.ndarray) -> Arguments:
-    # A copy, since the array may be the user's or read-only, and a model may work in place.
-    return Arguments((torch.tensor(batch),))
-
-
 def torch_network(
     model: torch.nn.Module,
     options: LoadOptions,
     example: Any,
-    encode: Callable[[Any], Arguments] = _of_array,
+    encode: Callable[[Any], Arguments] | None = None,
     **known: Any,
 ) -> Network:
-    """`encode` turns a batch such as `example` into arguments. `known` goes to `Network`."""
+    """`encode` turns a batch that is no array into arguments. `known` goes to `Network`."""
     model = unwrapped(model)
     if isinstance(model, torch.jit.ScriptModule):
         raise BadInput(
@@ -96,7 +91,10 @@ def torch_network(
     runner = _Runner(model, options)
 
     def arguments_of(batch: Any) -> Arguments:
-        return batch if isinstance(batch, Arguments) else encode(batch)
+        if isinstance(batch, Arguments):
+            return batch
+        # A copy, since the array may be the user's or read-only, and a model may work in place.
+        return encode(batch) if encode else Arguments((torch.tensor(batch, device=runner.device),))
 
     with blamed_on(options.name, "it fails on its input"):
         recorder, outputs = runner.trace(first := arguments_of(example))
@@ -280,14 +278,22 @@ def _objects_in(arguments: Arguments, output: torch.Tensor) -> int:
 
 @contextmanager
 def _without_tf32() -> Iterator[None]:
-    before = [each.fp32_precision for each in _TF32_SWITCHES]
-    for each in _TF32_SWITCHES:
-        each.fp32_precision = "ieee"
-    try:
+    """PyTorch has older switches too. It fails to read them unless they agree with the newer."""
+    with ExitStack() as undo:
+        for each in _TF32_SWITCHES:
+            undo.callback(setattr, each, "fp32_precision", each.fp32_precision)
+        with suppress(RuntimeError):
+            if (before := torch.get_float32_matmul_precision()) != "highest":
+                undo.callback(torch.set_float32_matmul_precision, before)
+                torch.set_float32_matmul_precision("highest")
+        with suppress(RuntimeError):
+            undo.callback(
+                setattr, torch.backends.cudnn, "allow_tf32", torch.backends.cudnn.allow_tf32
+            )
+            torch.backends.cudnn.allow_tf32 = False
+        for each in _TF32_SWITCHES:
+            each.fp32_precision = "ieee"
         yield
-    finally:
-        for each, precision in zip(_TF32_SWITCHES, before, strict=True):
-            each.fp32_precision = precision
 
 
 @contextmanager
