@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from conceptviews.auditing.results import (
 )
 from conceptviews_shared.views.view import View
 
-Group = TypeVar("Group", Slice, UnsureGroup)
+Group = TypeVar("Group", bound=Slice | UnsureGroup)
 
 
 def joint_summary(view: View, summaries: Sequence[AuditSummary]) -> AuditSummary:
@@ -63,7 +63,7 @@ def _renumbered(groups: Sequence[tuple[str, Group]], labels: int) -> Iterator[Gr
         if group.feature:
             changes["feature"] = feature = f"f{next(features)}"
             changes["conditions"] = [f"{feature} is high", *group.conditions[1:]]
-        yield group.model_copy(update=changes | {"id": f"s{number}"})
+        yield cast(Group, group.model_copy(update=changes | {"id": f"s{number}"}))
 
 
 def _score(label: str, summary: AuditSummary) -> LabelScore:

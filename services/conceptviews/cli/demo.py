@@ -46,7 +46,7 @@ def _write_digits(folder: Path) -> list[Path]:
     from scipy.ndimage import zoom
     from sklearn.datasets import load_digits
 
-    from conceptviews_shared.views.npz import write_npz
+    from conceptviews_shared.views.mapped import write_npz
 
     digits = load_digits()
     ink = np.pad(zoom(digits.images / 16, (1, 3, 3), order=1), ((0, 0), (6, 6), (6, 6)))

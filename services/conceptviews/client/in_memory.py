@@ -28,7 +28,7 @@ from conceptviews_shared.settings import Settings
 from conceptviews_shared.views.building import as_answers, as_array
 from conceptviews_shared.views.frames import paired_rows
 from conceptviews_shared.views.labels import as_labels, label_sets
-from conceptviews_shared.views.npz import write_npz
+from conceptviews_shared.views.mapped import write_npz
 from conceptviews_shared.views.view import View
 
 _ENDLESS = -1  # tf.data.INFINITE_CARDINALITY

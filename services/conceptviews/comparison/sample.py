@@ -13,8 +13,7 @@ from conceptviews.comparison.distances import Space, space_of
 from conceptviews.comparison.frank_wolfe import one_blas_thread, sketch_of
 from conceptviews.comparison.margins import nearest_classes
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.views.mapped import take_rows
-from conceptviews_shared.views.npz import map_array, write_npz
+from conceptviews_shared.views.mapped import map_array, take_rows, write_npz
 from conceptviews_shared.views.view import UNLABELLED, View
 
 FORMAT = 2

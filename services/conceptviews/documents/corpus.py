@@ -18,7 +18,7 @@ from conceptviews_shared.stats.splits import folds
 from conceptviews_shared.stats.units import Units
 from conceptviews_shared.texts.phrases import PHRASES
 from conceptviews_shared.texts.words import WORDS, KeywordCounts, plain
-from conceptviews_shared.views.npz import write_npz
+from conceptviews_shared.views.mapped import write_npz
 
 MAX_CLASSES = 500
 FORMAT = 2

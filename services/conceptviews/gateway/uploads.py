@@ -20,7 +20,7 @@ from fastapi.concurrency import run_in_threadpool
 from conceptviews.gateway import examples
 from conceptviews.gateway.backend import Backend, TheBackend
 from conceptviews.gateway.problems import documented
-from conceptviews_shared.files.archive_limits import past_limits
+from conceptviews_shared.files.archives import past_limits
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.records import Record
 from conceptviews_shared.settings import Settings

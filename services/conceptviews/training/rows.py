@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from conceptviews.training.designs import Selection
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.views.npz import map_array, write_npz
+from conceptviews_shared.views.mapped import map_array, write_npz
 
 # The first dense layer has up to 4096 weights for each, and the optimizer twice as many means.
 MAX_FEATURES = 2**16

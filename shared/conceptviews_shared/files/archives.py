@@ -14,7 +14,6 @@ from pathlib import Path, PureWindowsPath
 from typing import IO, Any
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.archive_limits import past_limits
 from conceptviews_shared.files.folders import AS_LATIN_1, is_clutter, list_folder
 from conceptviews_shared.records import Notice
 from conceptviews_shared.settings import Settings
@@ -31,6 +30,9 @@ _DAMAGE = (
     RuntimeError,
     UnicodeError,
 )
+# Real data shrinks far less than this. A small archive may do as it likes.
+MAX_RATIO = 200
+RATIO_APPLIES_FROM_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -215,3 +217,22 @@ def _list_tar(
             else:  # Symbolic links and devices are never followed.
                 listing.count(member.size)
     return copies.open
+
+
+def past_limits(
+    settings: Settings, *, entries: int, unpacked_bytes: int, packed_bytes: int
+) -> str | None:
+    """The limit that an archive with at least this content is past, in words."""
+    if entries > settings.max_entries:
+        return f"more than {settings.max_entries:,} entries (CONCEPTVIEWS_MAX_ENTRIES)"
+    if unpacked_bytes > settings.max_unpacked_bytes:
+        return (
+            f"unpacks to more than {settings.max_unpacked_bytes:,} bytes "
+            "(CONCEPTVIEWS_MAX_UNPACKED_BYTES)"
+        )
+    if unpacked_bytes > max(RATIO_APPLIES_FROM_BYTES, MAX_RATIO * packed_bytes):
+        return (
+            f"unpacks to more than {MAX_RATIO} times its size; "
+            "if that is meant, store it without compression"
+        )
+    return None

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.views.npz import map_array, write_npz
+from conceptviews_shared.views.mapped import map_array, write_npz
 from conceptviews_shared.views.view import neuron_names
 
 FORMAT = 1

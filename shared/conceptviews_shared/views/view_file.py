@@ -25,8 +25,7 @@ from conceptviews_shared.views.building import (
     with_texts,
 )
 from conceptviews_shared.views.class_names import nearest
-from conceptviews_shared.views.mapped import BLOCK_CELLS, map_file
-from conceptviews_shared.views.npz import map_array, write_npz
+from conceptviews_shared.views.mapped import BLOCK_CELLS, map_array, map_file, write_npz
 from conceptviews_shared.views.soundness import check_values
 
 FORMAT = 2

@@ -164,7 +164,7 @@ def worst_labels(summary: AuditSummary, subject: Subject) -> str:
         f"{mention(each.name)} (it finds {count(each.objects - each.false_negatives)} of "
         f"{count(each.objects)}, with {counted(each.false_positives, 'false positive')})"
         for each in common[:3]
-        if each.false_positives + each.false_negatives
+        if (each.f1 or 0) < (metrics.micro_f1 or 0)
     ]
     text = f"The model does worst on {listing(worst)}. " if worst else ""
     return (

@@ -21,7 +21,7 @@ from conceptviews_shared.records import Notice, Seed, some_of
 from conceptviews_shared.runtime.artifacts import Stored, Texts
 from conceptviews_shared.runtime.plan import read
 from conceptviews_shared.runtime.steps import StepContext, step
-from conceptviews_shared.views.npz import write_npz
+from conceptviews_shared.views.mapped import write_npz
 from conceptviews_shared.views.view import LinearHead, View
 
 RESULT_FORMAT = 1

@@ -35,7 +35,7 @@ from conceptviews_shared.runtime.plan import read
 from conceptviews_shared.runtime.steps import StepContext, step
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import ROOT, Store
-from conceptviews_shared.views.npz import write_npz
+from conceptviews_shared.views.mapped import write_npz
 
 SHARD_BYTES = 16 * 2**20
 MAX_SHARDS = 2000

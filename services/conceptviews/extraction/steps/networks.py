@@ -38,7 +38,7 @@ from conceptviews_shared.records import Record
 from conceptviews_shared.runtime.artifacts import Stored
 from conceptviews_shared.runtime.steps import StepContext, step
 from conceptviews_shared.views.labels import OutputNames
-from conceptviews_shared.views.npz import write_npz
+from conceptviews_shared.views.mapped import write_npz
 
 N = TypeVar("N", bound=NetworkInput)
 

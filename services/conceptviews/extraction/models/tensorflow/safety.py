@@ -13,7 +13,7 @@ import h5py
 
 from conceptviews.extraction.models.network import EXPORT_ADVICE, LoadOptions
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.archive_limits import MAX_RATIO, RATIO_APPLIES_FROM_BYTES
+from conceptviews_shared.files.archives import MAX_RATIO, RATIO_APPLIES_FROM_BYTES
 
 _FAMILIES = re.compile(
     r"CudnnRNN\w*|FakeQuant\w+|Matrix\w+|Optional\w+|StatelessRandom\w+|TensorList\w+|\w+Grad(V\d)?"
