@@ -73,13 +73,18 @@ def compact_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
 
 
 def bulky_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
-    """Those that take bytes for each cell."""
-    (count, width), numbers = matrix.shape, matrix.toarray().astype(np.int64)
+    """Those that take eight bytes for each cell."""
+    numbers = matrix.toarray().astype(np.int64)
     yield "integers in NumPy", named(numbers, matrix.shape), lambda: rows_of(numbers != 0)
     floats = numbers.astype(np.float64)
     yield "floats in NumPy", named(floats, matrix.shape), lambda: rows_of(floats != 0)
-    lists, items = numbers.tolist(), list(range(width))
+    lists, items = numbers.tolist(), list(range(matrix.shape[1]))
     yield "lists", named(lists, matrix.shape), lambda: [list(compress(items, r)) for r in lists]
+
+
+def text_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
+    """Files that spell out each cell. The peer's readers check nothing."""
+    count, width = matrix.shape
 
     def read_cxt() -> Rows:
         marks = b"".join(cxt.read_bytes().splitlines()[-count:])
@@ -134,6 +139,7 @@ def main(folder: Path) -> None:
         ("Long tail", baskets(100_000 // SHRINK, long_tail(2000)), 20, compact_forms),
         ("Even", baskets(50_000 // SHRINK, np.full(1000, 0.008)), 1, compact_forms),
         ("Long tail", baskets(50_000 // SHRINK, long_tail(400)), 5, bulky_forms),
+        ("Long tail", baskets(10_000 // SHRINK, long_tail(400)), 5, text_forms),
     ]
     with one_core():
         os.environ["CONCEPTVIEWS_THREADS"] = "1"
