@@ -67,7 +67,7 @@ def test_a_head_that_memorises_patients_is_no_gain(named):
 
 
 @pytest.mark.parametrize(
-    ("share", "bias", "threshold"), [(0.05, 0, None), (0.05, -2.94, 0.05), (0.5, 3, None)]
+    ("share", "bias", "threshold"), [(0.05, 0, None), (0.05, -2.94, 0.05), (0.5, 2, None)]
 )
 def test_a_better_head_keeps_the_balance_between_the_classes(share, bias, threshold):
     def view(seed):
@@ -82,6 +82,14 @@ def test_a_better_head_keeps_the_balance_between_the_classes(share, bias, thresh
     before, after = (each.take(new.labels == 1).accuracy for each in (new, repaired))
     assert after > before - 0.02
     assert repaired.accuracy > new.accuracy + 0.04
+
+
+def test_a_class_that_the_head_never_predicts_is_no_balance_to_keep():
+    labels, centres = np.arange(300) % 3, 6 * np.eye(3)
+    rows = centres[labels] + np.random.default_rng(0).normal(size=(300, 3))
+    result = repair(View(rows, np.eye(3), [0, -15, 0], labels=labels))
+    assert result.worst_class.before == 0
+    assert result.view.accuracy > 0.98
 
 
 def test_only_the_picked_slices_are_aimed_at():

@@ -2,15 +2,14 @@
 
 Two dictionaries may cut the same knowledge up in different ways. So a feature counts as shared
 when it can be recovered from the other model's activations, whether or not it is a feature there.
-It also does when the other has a feature for the same objects: a narrow layer can tell many more
-kinds of objects apart than a linear regression can recover from it.
+It also does when the other has a feature for the same rows: a narrow layer can tell many more
+kinds of rows apart than a linear regression can recover from it.
 """
 
 from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
-from sklearn.linear_model import Ridge
 
 from conceptviews.auditing.diff.pairing import Pairing
 from conceptviews.auditing.diff.results import FeatureMatches, MatchedFeature
@@ -18,12 +17,13 @@ from conceptviews.auditing.features.features import fit_dictionary
 from conceptviews.auditing.slices.whitening import unit_rows
 from conceptviews_shared.stats.arrays import Floats
 
-_COMPARED_OBJECTS = 8000
+_COMPARED_ROWS = 8000
 _FEWEST_ACTIVE, _EXAMPLES = 10, 6
 # A feature can be judged if this much of it is recovered from its own model, and is that model's
 # alone if the other gives less than this share of that.
 _CLEAR, _ALONE = 0.5, 0.5
 _COUNTERPART = 0.7
+_PENALTY = 0.05
 # In standard deviations. A share of next to nothing would be noise.
 _LEAST_STRENGTH = 0.5
 
@@ -32,7 +32,7 @@ def match_features(pairing: Pairing, seed: int) -> FeatureMatches:
     """Compare the features that `learn_features` gives with this seed, if both views have any."""
     if not (pairing.old.neurons and pairing.new.neurons):
         return FeatureMatches(features=[])
-    rows = np.random.default_rng(seed).permutation(len(pairing.new))[:_COMPARED_OBJECTS]
+    rows = np.random.default_rng(seed).permutation(len(pairing.new))[:_COMPARED_ROWS]
     views = pairing.old, pairing.new
     activations = [view.take(rows).activations for view in views]
     dictionaries = [fit_dictionary(view, seed)[0] for view in views]
@@ -68,16 +68,18 @@ def _centred(columns: Floats) -> Floats:
 
 
 def _recovered(activations: Floats, strengths: Floats, codes: Floats) -> Floats:
-    """The share of each feature's strength, in the objects that have it, that a regression gives.
+    """The share of each feature's strength, in the rows that have it, that a regression gives.
 
-    Each half of the objects is guessed by a ridge regression that is fitted to the other.
+    Each half of the rows is guessed by a ridge regression that is fitted to the other.
     """
     rows = unit_rows(_centred(activations.astype(np.float64)).T).T
     guesses, middle = np.zeros_like(strengths), len(rows) // 2
     halves = slice(middle), slice(middle, None)
     for fitted, judged in (halves, halves[::-1]) if middle else ():
-        ridge = Ridge(alpha=0.05).fit(rows[fitted], strengths[fitted])
-        guesses[judged] = ridge.predict(rows[judged]).reshape(guesses[judged].shape)
+        inputs, mean = _centred(rows[fitted]), rows[fitted].mean(axis=0)
+        gram = inputs.T @ inputs + _PENALTY * np.eye(rows.shape[1])
+        slopes = np.linalg.solve(gram, inputs.T @ strengths[fitted])
+        guesses[judged] = (rows[judged] - mean) @ slopes + strengths[fitted].mean(axis=0)
     guessed, whole = (np.sum(each, axis=0, where=codes > 0) for each in (guesses, strengths))
     marked = whole > _LEAST_STRENGTH * strengths.std(axis=0) * np.count_nonzero(codes, axis=0)
     return (guessed / np.where(marked, whole, np.inf)).clip(0, 1)

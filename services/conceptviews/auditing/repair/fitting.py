@@ -16,6 +16,8 @@ _MOST_AXES = 256
 _MOST_STEPS = 100
 _BALANCING_ROUNDS = 3
 _STANDARD_ERRORS = 4
+# Nobody chooses to miss nearly all of a class, so a lower recall is a failure and no preference.
+_LOWEST_CHOSEN_RECALL = 0.1
 # About p · (1 - p) for a usual row. It only sets the size of the optimiser's first steps.
 _CURVATURE = 0.02
 
@@ -55,19 +57,23 @@ def class_weights(view: View, activations: Floats, labels: Indices) -> Floats:
     A model that was trained with class weights, or that has a threshold, prefers some mistakes to
     others. A fit without these weights would undo that choice, and give up the rare classes.
     """
-    present, codes = np.unique(labels, return_inverse=True)
-    logits = activations @ view.head.weights.T + view.head.bias
+    logits, weights = activations @ view.head.weights.T + view.head.bias, np.ones(len(view.classes))
     logits[:, -1] -= view.cutoff
-    step = 1 / np.sqrt(_CURVATURE * len(labels) + 1)
-    constant, penalty = np.full((len(labels), 1), step, np.float32), np.array([step**2], np.float32)
-    logits, logs = logits[:, present], np.zeros(len(present))
+    right, sizes = np.bincount(labels, logits.argmax(axis=1) == labels), np.bincount(labels)
+    counted = (right >= _LOWEST_CHOSEN_RECALL * sizes)[labels]
+    present, codes = np.unique(labels[counted], return_inverse=True)
+    if len(present) < 2:
+        return weights
+    step = 1 / np.sqrt(_CURVATURE * len(codes) + 1)
+    constant, penalty = np.full((len(codes), 1), step, np.float32), np.array([step**2], np.float32)
+    logits, logs = logits[counted][:, present], np.zeros(len(present))
     # Weighing a class by w adds log w to its best bias, but only roughly, hence the rounds.
     for _ in range(_BALANCING_ROUNDS):
-        weights = np.exp(logs)[codes]
-        logs -= step * _regress(logits, constant, penalty, codes, weights / weights.mean())[1][0]
-    weights = np.ones(len(view.classes))
-    weights[present] = np.exp(_without_noise(logs, codes, logits.argmax(axis=1)))
-    return weights / weights[labels].mean()
+        of_rows = np.exp(logs)[codes]
+        logs -= step * _regress(logits, constant, penalty, codes, of_rows / of_rows.mean())[1][0]
+    kept = np.exp(_without_noise(logs, codes, logits.argmax(axis=1)))
+    weights[present] = kept / kept[codes].mean()
+    return weights
 
 
 def _without_noise(log_weights: Floats, labels: Indices, predicted: Indices) -> Floats:

@@ -59,7 +59,13 @@ def repair_training_set(
             # Together they weigh as much as the other three quarters.
             weights[shortcut.exceptions] = weights[shortcut.exceptions].clip(3)
             shortcuts.append(shortcut)
-    weights *= plain.weights
+    # That a shortcut draws rows to its class is no preference of the model's that should be kept.
+    drawn = [flaw.members[rows] for flaw in flaws if flaw.pulls_towards is not None]
+    rest = ~np.any([np.zeros(len(rows), bool), *drawn], axis=0)
+    rest |= np.bincount(labels, rest)[labels] == 0
+    weights *= (
+        class_weights(view, activations[rest], labels[rest])[labels] if drawn else plain.weights
+    )
     if not shortcuts:
         return TrainingSet(activations, labels, weights, _REPAIR_PENALTY)
     # One copy of each row serves all shortcuts, so that memory does not grow with their number.
