@@ -166,7 +166,13 @@ def judged(sizes, wrong_before, wrong_after, tolerance=0.01):
     slices = [ListedSlice("s1", ["it is marked"], was_wrong, True, True)]
     answers, units = Answers(labels, before, before, after), Units.of_rows(len(labels))
     return partial(
-        judge, answers, units, "abcd"[: len(sizes)], slices, tolerance=tolerance
+        judge,
+        answers,
+        units,
+        "abcd"[: len(sizes)],
+        slices,
+        tolerance=tolerance,
+        final_predictions=lambda head: after,
     ), was_wrong
 
 
@@ -184,6 +190,12 @@ def test_a_gain_does_not_buy_a_loss_elsewhere(sizes, before, after, reason):
     summary = verdict(held_out_members=members)
     assert summary.verdict == ("kept" if reason else "repaired")
     assert (reason or "Recall falls for “a” (99.0% to 95.0%).") in summary.conclusion
+
+
+def test_the_head_that_is_given_must_pass_as_well_as_those_of_the_folds():
+    verdict, members = judged([500, 500], [30, 30], [0, 0])
+    summary = verdict(held_out_members=members, final_predictions=lambda head: np.zeros(1000, int))
+    assert (summary.verdict, "when fitted to all rows" in summary.conclusion) == ("kept", True)
 
 
 def test_a_slice_that_was_chosen_on_the_judged_rows_decides_nothing():

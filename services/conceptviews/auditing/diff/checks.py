@@ -1,7 +1,6 @@
 """The paired tests of overall accuracy, of each class and of each metadata value."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -141,14 +140,16 @@ class Checks:
             for column, value, rows in self._values
         ]
 
-    def left_out(self) -> Iterator[LeftOut]:
-        """For each column, the values that no check covers."""
+    def left_out(self) -> list[LeftOut]:
+        """For each column the values that no check covers, those with the largest loss first."""
+        found = []
         for name, column in self._columns.items():
             uncovered = self.pairing.labels != UNLABELLED
             for rows in (rows for other, _, rows in self._values if other == name):
                 uncovered[rows] = False
             if uncovered.any():
-                yield self._left_out(name, column[uncovered[self._labelled]], uncovered)
+                found.append(self._left_out(name, column[uncovered[self._labelled]], uncovered))
+        return sorted(found, key=lambda each: each.worst[0].change * each.worst[0].objects)
 
     def _left_out(self, name: str, values: np.ndarray, rows: Flags) -> LeftOut:
         pairing = self.pairing

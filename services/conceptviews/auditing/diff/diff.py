@@ -153,7 +153,7 @@ def summarise_changes(pairing: Pairing, options: DiffOptions) -> ChangeSummary:
         classes=classes,
         precision=precision,
         metadata=metadata,
-        left_out=list(checks.left_out()),
+        left_out=checks.left_out(),
         slices=slices,
         tested_slices=tested,
         notices=notices,

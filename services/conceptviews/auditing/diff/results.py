@@ -77,6 +77,10 @@ class UntestedValue(Record):
     old_accuracy: float
     new_accuracy: float
 
+    @property
+    def change(self) -> float:
+        return self.new_accuracy - self.old_accuracy
+
 
 class LeftOut(Record):
     """The values of a metadata column that have no test of their own."""

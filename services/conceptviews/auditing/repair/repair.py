@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -99,6 +100,14 @@ def fit_repair(
         ListedSlice(name, each.words, each.members, each.avoidable, each in picked)
         for name, each in slices.items()
     ]
+
+    @cache
+    def final_head(name: str) -> LinearHead:
+        if name == "kept":
+            return view.head
+        plain = plain_training_set(view, rows := _sample(labelled, seed))
+        return repaired_head(rows, plain, picked) if name == "repaired" else fit_head(view, plain)
+
     summary = judge(
         answers,
         units,
@@ -106,14 +115,10 @@ def fit_repair(
         listed,
         held_out_members,
         options.tolerance,
+        lambda name: with_head(view, final_head(name)).predictions,
         changed and (changed.trigger, on_changed),
     )
-    if summary.verdict == "kept":
-        return FittedRepair(view.head, summary, answers)
-    final = plain_training_set(view, rows := _sample(labelled, seed))
-    is_repaired = summary.verdict == "repaired"
-    head = repaired_head(rows, final, picked) if is_repaired else fit_head(view, final)
-    return FittedRepair(head, summary, answers)
+    return FittedRepair(final_head(summary.verdict), summary, answers)
 
 
 def _with_changed(

@@ -85,11 +85,12 @@ def _shortcut(
 
     What draws only a few of the classes is more likely a true likeness, which a head should keep.
     """
-    members, predicted = flaw.members[rows], view.predictions[rows]
-    errors = np.bincount(predicted[members & (predicted != labels)], minlength=1)
-    target, others = labels == errors.argmax(), max(1, len(np.unique(labels)) - 1)
+    if flaw.pulls_towards is None:
+        return None
+    members, target = flaw.members[rows], labels == flaw.pulls_towards
+    others = max(1, len(np.unique(labels)) - 1)
     from_many = np.bincount(labels[members]).max() < max(0.5, 1.5 / others) * members.sum()
-    if not (from_many and 2 * errors.max() > errors.sum() and target.any()):
+    if not (from_many and target.any()):
         return None
     usual = class_means(activations[~members], labels[~members], len(view.classes))
     shift = (activations[members] - usual[labels[members]]).mean(axis=0)

@@ -1,6 +1,6 @@
 """Comparing the held-out predictions of the three heads, and choosing one of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,11 +58,13 @@ def judge(
     slices: Sequence[ListedSlice],
     held_out_members: Flags,
     tolerance: float,
+    final_predictions: Callable[[str], Indices],
     changed: tuple[Trigger, Answers] | None = None,
 ) -> RepairSummary:
     """Choose the first of the repaired and the retrained head that gains, and is not refused.
 
     `held_out_members` are the rows in a slice that was found, and repaired, without their fold.
+    `final_predictions` gives those of a head that is fitted to all rows.
     `changed` has a trigger, and the answers to the rows that it was added to or hidden in.
     """
     labelled = answers.labels != UNLABELLED
@@ -75,8 +77,6 @@ def judge(
         tests.append((changed[1], changed[1].labels != UNLABELLED))
         of_trigger = _of_trigger(*changed, units, classes)
     recalls = _recalls(answers, labelled, classes)
-    balanced = Accuracies(**{h: np.mean([getattr(c, h) for c in recalls]) for h in HEADS})
-    worst = _worst_class(recalls)
 
     def p_value(head: str) -> float:
         lowest = min(_p_of_gain(given, units, "before", head, rows) for given, rows in tests)
@@ -84,12 +84,28 @@ def judge(
 
     p_values = {head: p_value(head) for head in heads}
     gaining = [head for head in heads if p_values[head] <= LEVEL]
-    refusals = {
-        head: reason
-        for head in gaining
-        if (reason := _refusal(head, figures[0], balanced, worst, tolerance))
-    }
-    verdict: RepairVerdict = next((head for head in gaining if head not in refusals), "kept")
+
+    def refusal(head: str) -> str | None:
+        if reason := _harm(answers, head, classes, tolerance):
+            return reason
+        # Plain retraining does not unlearn a trigger, so there it is no substitute.
+        if head == "repaired" and "retrained" in gaining and not (changed or refusal("retrained")):
+            behind = _paired_test(answers, units, "retrained", head, labelled)
+            if behind.p_of_drop(tolerance) <= LEVEL:
+                return "it is clearly less accurate than plain retraining"
+        # All rows may show other slices than any fold did, and so give quite another head.
+        reason = _harm(
+            answers._replace(**{head: final_predictions(head)}), head, classes, tolerance
+        )
+        return reason and f"{reason} (when fitted to all rows)"
+
+    refusals: dict[RepairVerdict, str] = {}
+    verdict: RepairVerdict = "kept"
+    for head in gaining:
+        if not (reason := refusal(head)):
+            verdict = head
+            break
+        refusals[head] = reason
     return RepairSummary(
         verdict=verdict,
         p_value=p_values.get(verdict, min(p_values.values())),
@@ -98,8 +114,8 @@ def judge(
         tolerance=tolerance,
         unit=units.sentence,
         overall=figures[0],
-        balanced=balanced,
-        worst_class=worst,
+        balanced=_mean(recalls),
+        worst_class=_worst_class(recalls),
         classes=recalls,
         held_out_slices=figures[1] if figures[1:] else None,
         slices=[
@@ -133,25 +149,34 @@ def _of_trigger(
     )
 
 
-def _refusal(
-    head: str, overall: Accuracies, balanced: Accuracies, worst: WorstClass, tolerance: float
-) -> str | None:
+def _harm(answers: Answers, head: str, classes: Sequence[str], tolerance: float) -> str | None:
     """Why this head may not replace the old one, whatever it gains."""
+    recalls = _recalls(answers, answers.labels != UNLABELLED, classes)
+    worst, overall = _worst_class(recalls), _mean(recalls, [each.objects for each in recalls])
     if (lowest := getattr(worst, head)) < worst.before:
         return (
             f"it makes the worst class worse: the lowest recall falls from {worst.before:.1%} to "
             f"{lowest:.1%}, in “{worst.classes[head]}”"
         )
-    for name, figures in (("accuracy overall", overall), ("balanced accuracy", balanced)):
+    for name, figures in (("accuracy overall", overall), ("balanced accuracy", _mean(recalls))):
         if (lost := figures.before - getattr(figures, head)) > tolerance:
             allowed = f"the tolerance allows {100 * tolerance:g}"
             return f"it loses {in_points(lost)} of {name}, and {allowed}"
     return None
 
 
-def _p_of_gain(answers: Answers, units: Units, old: str, new: str, rows: Flags) -> float:
+def _mean(recalls: list[ClassRecalls], weights: list[int] | None = None) -> Accuracies:
+    means = np.average([[getattr(each, head) for head in HEADS] for each in recalls], 0, weights)
+    return Accuracies(**dict(zip(HEADS, means, strict=True)))
+
+
+def _paired_test(answers: Answers, units: Units, old: str, new: str, rows: Flags) -> PairedTest:
     losses = answers.right(old, rows).astype(int) - answers.right(new, rows)
-    return PairedTest.of(losses, units.ids[rows]).backwards().p_of_drop()
+    return PairedTest.of(losses, units.ids[rows])
+
+
+def _p_of_gain(answers: Answers, units: Units, old: str, new: str, rows: Flags) -> float:
+    return _paired_test(answers, units, old, new, rows).backwards().p_of_drop()
 
 
 def _figures(answers: Answers, units: Units, rows: Flags) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from conceptviews.auditing.diff.page import here
 from conceptviews.auditing.diff.page import wording as words
 from conceptviews.auditing.diff.results import (
+    LARGE_DROP,
     ChangeCounts,
     ChangedSlice,
     ChangesFromFirst,
@@ -120,8 +121,16 @@ def _of_check(check: Check, subject: Subject) -> Finding:
 
 
 def _untested(summary: ChangeSummary, subject: Subject) -> Iterator[Finding]:
+    nouns = f"{subject.noun}s"
+    for column in summary.left_out[:1]:
+        if not column.is_unit and -column.worst[0].change > max(summary.tolerance, LARGE_DROP):
+            yield Finding(
+                f"There is no test of {words.left_out(column, subject.noun, mention)}.",
+                sureness="Such drops may be chance, and have no part in the verdict.",
+                advice=f"If one of them would matter to you, label more such {nouns}.",
+            )
     if drops := summary.untested_drops:
-        nouns, more = f"{subject.noun}s", len(drops[TOLD_DROPS:])
+        more = len(drops[TOLD_DROPS:])
         lines = [words.check_line(each, subject.noun, mention) for each in drops[:TOLD_DROPS]]
         lines += [f"There {'are' if more > 1 else 'is'} {more:,} more"] if more else []
         yield Finding(

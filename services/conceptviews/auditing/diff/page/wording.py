@@ -132,8 +132,7 @@ def left_out(column: LeftOut, noun: str, quote: Callable[[str], str]) -> str:
     why = "each is one independent unit" if column.is_unit else "too rare"
     names = [
         quote(each.name)
-        + f" ({counted(each.objects, noun)}, {accuracies(each)})"
-        * (each.new_accuracy < each.old_accuracy)
+        + f" ({counted(each.objects, noun)}, {accuracies(each)})" * (each.change < 0)
         for each in column.worst
     ]
     names += [f"{count(more)} more"] if (more := column.values - len(names)) else []
