@@ -25,6 +25,7 @@ _SAMPLE_CHARACTERS = 2**15
 _CHUNK_CELLS = 2**18
 _NO_SEPARATOR = "\x1f"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_QUOTED = re.compile(r'(?<![^\r\n,;\t| ])"(?:[^"]++|"")*+"(?![^\r\n,;\t| ])')
 _WRAPPING = re.compile(r'```\w*|"?sep=.?"?')  # A Markdown fence, or Excel's hint.
 
 csv.field_size_limit(MAX_TABLE_BYTES)  # A cell may be a whole document.
@@ -104,8 +105,7 @@ def _text_rows(text: str, name: str, titles: Container[str], spaces: bool) -> It
     del text
     for end in (0, -1) if lines else ():
         lines[end] = "\n" if _WRAPPING.fullmatch(lines[end].strip()) else lines[end]
-    sample = "".join(lines[:_SAMPLE_ROWS])[:_SAMPLE_CHARACTERS]
-    dialect = Detector().detect(sample, delimiters=list(",;\t|" + " " * spaces))
+    dialect = Detector().detect(_sample(lines), delimiters=list(",;\t|" + " " * spaces))
     separator = (dialect and dialect.delimiter) or _NO_SEPARATOR
     # A header of one cell makes a table of one column, whatever the texts below it hold.
     header = _titled(islice(_csv_rows(lines, separator), 10), titles)
@@ -122,6 +122,14 @@ def _text_rows(text: str, name: str, titles: Container[str], spaces: bool) -> It
             _check_quotes(lines[above : row.line], separator, f"{name}, line {above + 1}")
         above = row.line
         yield row
+
+
+def _sample(lines: Sequence[str]) -> str:
+    """The first rows with their long quoted cells emptied, so that none is cut in the middle."""
+    shortened = _QUOTED.sub(
+        lambda cell: cell[0] if len(cell[0]) < 40 else '"…"', "".join(lines[: 250 * _SAMPLE_ROWS])
+    )
+    return "".join(_LINE.findall(shortened[:_SAMPLE_CHARACTERS])[:_SAMPLE_ROWS])
 
 
 def _csv_rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[Row]:

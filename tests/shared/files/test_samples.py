@@ -79,3 +79,13 @@ def test_a_row_that_spills_into_unnamed_columns_is_not_taken_for_the_header(tmp_
     rows = ["ham,see you,,,", "spam,free prize,call now,box 12,terms", "spam,win,a b,c d,e f"]
     content = "\n".join(["label,text,,,", *rows[: 1 + spills]])
     assert read(tmp_path / "t.csv", content) == [["see you", "free prize", "win"][: 1 + spills]]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_texts_of_many_lines_hide_no_separator(tmp_path, separator):
+    texts = [f'Part {at}, "so"; it goes | on, and on\n' * 300 + "end" for at in range(3)]
+    with (path := tmp_path / "t.csv").open("w", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows(
+            [["text", "label"], *([t, 1] for t in texts)]
+        )
+    assert read(path) == [texts]
