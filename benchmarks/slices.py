@@ -44,6 +44,7 @@ def false_slices(table: Table) -> None:
         "patients of 1 to 60 rows, named as groups": partial(simulated.patients, named=True),
         "the same, given only as a column": partial(simulated.patients, named=False),
         "50 such patients": partial(simulated.patients, named=False, count=50),
+        "groups of 1 to 600 rows, a few of them nearly always wrong": simulated.lopsided_groups,
         "duplicates": simulated.duplicates,
         "1% positives": simulated.rare_positives,
         "HateCheck's templates": partial(templates, table=hatecheck, real_columns=False),

@@ -12,7 +12,14 @@ from conceptviews.auditing.slices.readable.conditions import readable_conditions
 from conceptviews.auditing.slices.readable.search import find_readable_slices
 from conceptviews_shared.stats.rates import excess_score
 from conceptviews_shared.stats.units import Units
-from tests.support.error_tables import duplicates, patients, rare_positives, view_of, weak_group
+from tests.support.error_tables import (
+    duplicates,
+    lopsided_groups,
+    patients,
+    rare_positives,
+    view_of,
+    weak_group,
+)
 
 ROWS = 1500
 
@@ -33,10 +40,11 @@ def conditions(view):
     [
         lambda seed: patients(seed, named=True, count=80, largest=20),
         lambda seed: patients(seed, named=False, count=80, largest=20),
+        lopsided_groups,
         lambda seed: duplicates(seed, 150),
         lambda seed: rare_positives(seed, 2000),
     ],
-    ids=["groups", "column", "duplicates", "rare positives"],
+    ids=["groups", "column", "lopsided", "duplicates", "rare positives"],
 )
 def test_noise_rarely_gives_a_slice(simulate):
     assert sum(bool(audit(simulate(seed)).slices) for seed in range(10)) <= 1

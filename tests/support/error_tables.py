@@ -50,6 +50,17 @@ def patients(seed, *, named, count=200, largest=60, weak_site=False):
     return view_of(labels, wrong, columns | {"case": patient})
 
 
+def lopsided_groups(seed, count=80):
+    """A few groups hold most of the rows, and one in ten is nearly always wrong."""
+    random = np.random.default_rng([seed, 4])
+    group = np.repeat(np.arange(count), (1 + 4 * random.pareto(1, count)).clip(1, 600).astype(int))
+    rates = np.where(random.random(count) < 0.1, 0.9, 0.05)
+    columns = {"site": random.choice(list("abcdef"), count), "size": random.normal(size=count)}
+    columns = {name: values[group] for name, values in columns.items()}
+    labels, wrong = random.integers(2, size=count)[group], random.random(len(group)) < rates[group]
+    return view_of(labels, wrong, columns, groups=group)
+
+
 def duplicates(seed, originals=400):
     """Each row comes one to eight times, with four features and its site."""
     random = np.random.default_rng([seed, 2])

@@ -86,12 +86,18 @@ def excess_score(members: Flags, outcome: Flags, classes: Indices, units: Units)
 
 
 def within_unit_correlation(residuals: Floats, units: Units) -> float:
-    """The correlation between two rows of one unit, from 0 to 1."""
-    pairs, squares = units.sizes @ (units.sizes - 1), residuals @ residuals
-    if not pairs or not squares:
+    """The correlation between two rows of one unit, from 0 to 1.
+
+    A few huge units have most of the pairs, and may be unlike the rest. So it is also estimated
+    with every row weighing the same, and the higher estimate counts.
+    """
+    if units.are_rows or not residuals.any():
         return 0.0
-    products = np.sum(np.bincount(units.ids, residuals) ** 2) - squares
-    return float(np.clip(products / pairs / (squares / len(residuals)), 0, 1))
+    products = np.bincount(units.ids, residuals) ** 2 - np.bincount(units.ids, residuals**2)
+    sizes, products = units.sizes[units.sizes > 1], products[units.sizes > 1]
+    by_pair = products.sum() / (sizes @ (sizes - 1))
+    by_row = np.sum(products / (sizes - 1)) / sizes.sum()
+    return float(np.clip(max(by_pair, by_row) / np.mean(residuals**2), 0, 1))
 
 
 def excess_p_value(members: Flags, outcome: Flags, classes: Indices, units: Units) -> float:

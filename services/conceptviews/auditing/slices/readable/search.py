@@ -21,6 +21,7 @@ from conceptviews_shared.stats.rates import LEVEL, class_rates, excess_score, ra
 from conceptviews_shared.stats.units import Units
 
 FEWEST_ERRORS = 5
+_FEWEST_UNITS = 2.5
 _MOST_TARGETS, _MOST_CLASSES = 10, 20
 # The part of the level for the search for all errors. The searches by class share the rest.
 _ALL_ERRORS = 0.7
@@ -208,6 +209,15 @@ class _Found:
         rows, is_error, units = self.search.rows, self.search.is_error, self.search.units
         return excess_score(members[rows], is_error, strata[rows], units)
 
+    def rests_on_few_units(self, members: Flags) -> bool:
+        """Whether one or two units hold its excess of errors, as one very hard patient may."""
+        rows, is_error, units = self.search.rows, self.search.is_error, self.search.units
+        if units.are_rows:
+            return False
+        residuals = is_error - class_rates(self.search.labels, is_error)
+        excess = np.bincount(units.ids, members[rows] * residuals).clip(0)
+        return bool(excess.sum() ** 2 < _FEWEST_UNITS * (excess @ excess))
+
     def adds_to(self, members: Flags, strata: Indices) -> bool:
         needed = max(self.threshold, _LEAST_ADDED * self.candidate.score)
         return self.score_within(members, strata) >= needed
@@ -229,6 +239,8 @@ def _fold(
     for each in found:
         members = all_hold(each.conditions) & (labels >= 0)
         if not each.search.restriction and _holds_whole_classes(members, classes, class_sizes):
+            continue
+        if each.rests_on_few_units(members):
             continue
         bits = pack(members[None])
         both = sizes(table & bits)
