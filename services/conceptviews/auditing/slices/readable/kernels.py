@@ -2,13 +2,14 @@
 
 Each class starts a new 64-bit word, so that a word has one rate of errors. A slice's members, its
 errors and its expected errors are then three sums of popcounts. `tests/auditing/test_readable.py`
-has a plain twin, and `benchmarks/slices.py` times the search.
+checks them by brute force, and `benchmarks/slices.py` times the search.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from conceptviews.auditing.slices.readable.conditions import FEWEST_MEMBERS
 from conceptviews_shared.fca.bitsets import Bitsets
 from conceptviews_shared.fca.kernels.words import inlined, kernel, lowest_bit, popcount
 from conceptviews_shared.stats.arrays import Floats, Indices
@@ -26,8 +27,6 @@ class Layout(NamedTuple):
     """The rate of each word's class, times RATE_SCALE."""
     rows: int
     errors: int
-    fewest: int
-    """Smaller slices get no score."""
     unit_of: Indices
     """The unit of each bit."""
     unit_sizes: Indices
@@ -51,15 +50,12 @@ _ratio = inlined(log_likelihood_ratio)
 
 
 @inlined
-def _score_above(floor: float, errors: int, expected: float, size: int, layout: Layout) -> float:
-    """The ratio, or 0 where Pearson's chi-square, which is no smaller, does not reach the floor."""
-    usual = layout.errors - expected
-    if errors <= expected or size < layout.fewest or usual <= 0:
+def _pearson_weight(expected: float, size: int, all_errors: int, rows: int) -> float:
+    """Pearson's chi-square is this times the squared excess. The ratio is never higher than it."""
+    usual = all_errors - expected
+    if size < FEWEST_MEMBERS or size == rows:
         return 0.0
-    spread = 1 / expected + 1 / (size - expected) + 1 / usual + 1 / (layout.rows - size - usual)
-    if (errors - expected) ** 2 * spread < floor:
-        return 0.0
-    return _ratio(errors, expected, size, layout.errors, layout.rows)
+    return 1 / expected + 1 / (size - expected) + 1 / usual + 1 / (rows - size - usual)
 
 
 @kernel
@@ -69,7 +65,7 @@ def _design_effect(layout: Layout, chosen: Indices, size: int, counts: Indices) 
     It is 1 + correlation × (spread - 1), where the spread is 1 for single rows and the size of a
     unit for a slice of whole units. `counts` is scratch, with the sum of squared sizes at its end.
     """
-    if layout.correlation == 0 or size == layout.rows:
+    if size in (0, layout.rows):
         return 1.0
     table, squares, products = layout.table, 0, 0
     for step in (1, -1):
@@ -112,7 +108,9 @@ def measure(layout: Layout, slices: Indices, wrong: Bitsets, floor: float) -> Fl
             errors += popcount(members & wrong[word])
             scaled += popcount(members) * rates[word]
         expected, effect = scaled / RATE_SCALE, 1.0
-        score = _score_above(floor, errors, expected, size, layout)
+        weight, score = _pearson_weight(expected, size, layout.errors, layout.rows), 0.0
+        if errors > expected and (errors - expected) ** 2 * weight >= floor:
+            score = _ratio(errors, expected, size, layout.errors, layout.rows)
         if score >= floor and layout.correlation > 0:
             effect = _design_effect(layout, slices[at], size, counts)
         figures[0, at], figures[1, at], figures[2, at] = size, errors, expected
@@ -135,8 +133,12 @@ def best_scores(layout: Layout, slices: Indices, shuffles: Bitsets) -> Floats:
                 scaled += popcount(members) * layout.rates[word]
                 for at in range(len(errors)):
                     errors[at] += popcount(members & shuffles[word, at])
-        effect = _design_effect(layout, chosen, size, counts)
+        expected = scaled / RATE_SCALE
+        effect = _design_effect(layout, chosen, size, counts) if layout.correlation > 0 else 1.0
+        weight = _pearson_weight(expected, size, layout.errors, layout.rows) / effect
         for at in range(len(errors)):
-            score = _score_above(best[at] * effect, errors[at], scaled / RATE_SCALE, size, layout)
-            best[at] = max(best[at], score / effect)
+            excess = errors[at] - expected
+            if excess * abs(excess) * weight > best[at]:
+                score = _ratio(errors[at], expected, size, layout.errors, layout.rows)
+                best[at] = max(best[at], score / effect)
     return best

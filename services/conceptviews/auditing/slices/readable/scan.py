@@ -107,7 +107,6 @@ class Scan:
             rates=np.round(rates[self._source[::64]] * RATE_SCALE).astype(np.int64),
             rows=len(rows),
             errors=int(is_error.sum()),
-            fewest=FEWEST_MEMBERS,
             unit_of=units.ids[self._source],
             unit_sizes=units.sizes,
             correlation=within_unit_correlation(is_error - rates, units),
