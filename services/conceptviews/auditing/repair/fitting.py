@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
+from conceptviews.auditing.slices.whitening import leading_axes
 from conceptviews_shared.stats.arrays import Floats, Indices
 from conceptviews_shared.views.view import LinearHead, View
 
@@ -141,13 +142,7 @@ def _principal_axes(training: TrainingSet, has_bias: bool) -> tuple[Floats, Floa
     spreads = deviations + np.median(deviations) + np.finfo(np.float32).eps
     spreads *= np.linalg.norm(deviations / spreads) / 16 or 1
     standard /= spreads
-    if rows.shape[1] <= 2 * _MOST_AXES:
-        variances, turns = np.linalg.eigh(standard.T @ standard)
-        lengths, turns = np.sqrt(variances[-count:].clip(0)), turns[:, -count:].T
-    else:
-        from sklearn.utils.extmath import randomized_svd
-
-        _, lengths, turns = randomized_svd(standard, count, n_iter=1, random_state=0)
+    lengths, turns = leading_axes(standard, count)
     axes = np.vstack([(turns / spreads).T, -(turns / spreads) @ mean])
     penalties = np.full(count, training.penalty)
     if has_bias:

@@ -162,7 +162,9 @@ class Half:
         scaled = detected / sizes**2
 
         def residuals(rows: Flags | slice) -> Floats:
-            return scaled - terms @ np.linalg.lstsq(terms[rows], scaled[rows], rcond=1e-6)[0]
+            some = terms[rows].astype(np.float64)
+            slopes = np.linalg.lstsq(some.T @ some, some.T @ scaled[rows], rcond=1e-12)[0]
+            return scaled - terms @ slopes
 
         left = residuals(slice(None))
         if _precision(left, members) < 0.5 or left.std() < 1e-3 * scaled.std():

@@ -12,6 +12,8 @@ from conceptviews_shared.views.mapped import take_rows
 from conceptviews_shared.views.view import View, row_blocks
 
 MAX_AXES = 128
+# Up to this width, an exact decomposition takes less time than importing scikit-learn.
+_EXACT_FEATURES = 256
 _ROWS_PER_AXIS = 15
 _FITTED_ROWS = 8000
 # Near-duplicates lie within this share of the usual distance. With few axes, strangers do too.
@@ -31,6 +33,17 @@ def unit_rows(values: Floats) -> Floats:
     return values / (np.linalg.norm(values, axis=1, keepdims=True) + np.finfo(np.float32).tiny)
 
 
+def leading_axes(values: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest singular values of a table, and their right singular vectors as rows."""
+    if values.shape[1] > _EXACT_FEATURES:
+        from sklearn.utils.extmath import randomized_svd
+
+        return randomized_svd(values, count, n_iter=2, random_state=0)[1:]
+    squares, vectors = np.linalg.eigh((wide := values.astype(np.float64)).T @ wide)
+    sizes, vectors = np.sqrt(squares[::-1][:count].clip(0)), vectors.T[::-1][:count]
+    return sizes.astype(values.dtype), vectors.astype(values.dtype)
+
+
 @dataclass(frozen=True, eq=False)
 class WhitenedActivations:
     """Some rows on the leading principal axes of the variation within classes."""
@@ -45,8 +58,6 @@ class WhitenedActivations:
     @classmethod
     def of(cls, view: View, rows: Indices, labels: Indices) -> Self:
         """Whiten those rows of the view. There is a label for each of them."""
-        from sklearn.utils.extmath import randomized_svd
-
         classes = len(view.classes)
         some = np.sort(np.random.default_rng(0).permutation(len(rows))[:_FITTED_ROWS])
         values = take_rows(view.activations, rows[some])
@@ -57,7 +68,7 @@ class WhitenedActivations:
         spreads[spreads <= rounding] = np.inf
         values /= spreads
         count = int(np.clip(len(values) // _ROWS_PER_AXIS, 1, min(MAX_AXES, view.neurons)))
-        _, sizes, turns = randomized_svd(values, count, n_iter=2, random_state=0)
+        sizes, turns = leading_axes(values, count)
         real = sizes > 1e-3 * sizes[0]
         axes = (turns[real] / spreads).T * (len(values) ** 0.5 / sizes[real])
         blocks = row_blocks(len(rows), view.neurons)
