@@ -21,6 +21,8 @@ from conceptviews_shared.pages.presentation import Finding, Presentation, Sectio
 
 SHOWN_FEATURES, SHOWN_CHECKS, TOLD_CHECKS, TOLD_DROPS = 4, 100, 10, 3
 PICTURED_PAIRS = 3
+# Among many rare values, some always lose a row or two.
+_FEWEST_LOST = 3
 
 
 def headings(summary: ChangeSummary, subject: Subject) -> tuple[str, str]:
@@ -123,7 +125,9 @@ def _of_check(check: Check, subject: Subject) -> Finding:
 def _untested(summary: ChangeSummary, subject: Subject) -> Iterator[Finding]:
     nouns = f"{subject.noun}s"
     for column in summary.left_out[:1]:
-        if not column.is_unit and -column.worst[0].change > max(summary.tolerance, LARGE_DROP):
+        drop, rows = -column.worst[0].change, column.worst[0].objects
+        is_large = drop > max(summary.tolerance, LARGE_DROP) and round(drop * rows) >= _FEWEST_LOST
+        if is_large and not column.is_unit:
             yield Finding(
                 f"There is no test of {words.left_out(column, subject.noun, mention)}.",
                 sureness="Such drops may be chance, and have no part in the verdict.",
