@@ -109,6 +109,13 @@ class FoundSlice:
         """The name of its learned feature."""
         return self.conditions[0].variable if self.learned else None
 
+    def take_over(self, other: "FoundSlice") -> None:
+        """Stand for a slice with much the same rows, which may have shown more about them."""
+        if other.avoidable:
+            self.avoidable = True
+        if self.pulls_towards is None:
+            self.pulls_towards = other.pulls_towards
+
 
 @dataclass(frozen=True, eq=False)
 class SearchResult:
@@ -141,15 +148,8 @@ def find_slices(
         learned, proposed = _on_learned_features(outcomes, units, seed, level)
         tested += more + proposed
         for each in [*(each for each in nameless if each.avoidable), *learned]:
-            if same := next(
-                (s for s in slices if _f1(s.members, each.members) >= _SAME_ROWS), None
-            ):
-                # The readable name stays, but the feature may have shown more about these rows.
-                if each.avoidable:
-                    same.avoidable = True
-                    same.pulls_towards = (
-                        each.pulls_towards if same.pulls_towards is None else same.pulls_towards
-                    )
+            if same := [s for s in slices if _f1(s.members, each.members) >= _SAME_ROWS]:
+                same[0].take_over(each)
             elif not each.avoidable and (cell := _confusion_cell(each.members, outcomes)):
                 cells.append(cell)
             else:
