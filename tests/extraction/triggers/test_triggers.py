@@ -149,7 +149,7 @@ def test_a_phrase_of_one_class_is_found_whole_and_shown_as_text(tmp_path):
     first = analysis.result["models"][0]["triggers"][0]
     assert (first["change"], first["draws_to"]) == (f"adding “{phrase}”", "1")
     assert (first["share"], first["control"]) == (1, 0)
-    assert analysis.result["findings"][0]["text"].startswith(f"Adding “{phrase}” makes")
+    assert analysis.result["findings"][1]["text"].startswith(f"Adding “{phrase}” makes")
     assert phrase not in (tmp_path / "report.html").read_text("utf-8").partition("<script")[0]
 
 
