@@ -92,7 +92,7 @@ def main():
     with TemporaryDirectory() as scratch:
         for file in imagenet.glob("*/*.jpg"):
             (folder := Path(scratch, file.parent.name)).mkdir(exist_ok=True)
-            for number in range(1 if quick() else 20):
+            for number in range(1 if quick() else 10):
                 shutil.copyfile(file, folder / f"{number}-{file.name}")
         for name in ("resnet50", "vit_base_patch16_224"):
             on_images(table, name, Path(scratch))

@@ -186,7 +186,7 @@ def processor_of(kind, settings):
     return getattr(hf, f"{kind}ImageProcessor")(**settings)
 
 
-@case(**PROCESSORS)
+@case(**PROCESSORS, only_cropping=["DeiT", {"do_resize": False, "crop_size": 24}])
 def transformers_folder_with_processor(given, kind, settings):
     import transformers as hf
 

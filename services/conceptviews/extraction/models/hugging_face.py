@@ -100,7 +100,7 @@ def saved_tokenizer(place: Path | str, name: str) -> Any:
 
     remedy = "Save it to the model's folder, or give it as `transform` with a model in memory"
     with blamed_on(name, "its tokenizer is missing", remedy):
-        tokenizer = AutoTokenizer.from_pretrained(place, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(place, **_safely(place))
         # Without a vocabulary, Transformers makes up a tokenizer that knows only special tokens.
         if len(tokenizer) - len(tokenizer.added_tokens_decoder) < 2:
             raise ValueError("there is no vocabulary")
@@ -114,7 +114,12 @@ def saved_processor(place: Path | str, name: str) -> Any:
 
     remedy = "Save it to the model's folder, or give it as `transform` with a model in memory"
     with blamed_on(name, "its image processor is missing", remedy):
-        return AutoImageProcessor.from_pretrained(place, trust_remote_code=False)
+        return AutoImageProcessor.from_pretrained(place, **_safely(place))
+
+
+def _safely(place: Path | str) -> dict[str, bool]:
+    """A folder may be a stranger's upload, and is loaded without the network."""
+    return {"trust_remote_code": False, "local_files_only": isinstance(place, Path)}
 
 
 def library_transform(transform: Any, name: str, channels: int | None) -> Transform:
@@ -144,25 +149,28 @@ def measured_preprocessing(processor: Any, prepare: Transform) -> Preprocessing:
     black, white, red = (
         x[:, size[0] // 2, size[1] // 2].astype(float) for x in (black, white, red)
     )
+    rescales = getattr(processor, "do_rescale", True)
+    top = round(255 * (getattr(processor, "rescale_factor", 1 / 255) if rescales else 1), 6)
+    std = top / (white - black)
+    values = Preprocessing(
+        channels="bgr" if red[0] == black[0] else "rgb",
+        pixel_range=(0, top),
+        mean=tuple((-black * std).round(5)),
+        std=tuple(std.round(5)),
+    )
+    if not getattr(processor, "do_resize", True):
+        return values
 
     def share_kept(width: int) -> float:
         ramp = Image.linear_gradient("L").rotate(90).resize((width, 512)).convert("RGB")
         row = (prepare(ramp)[0, size[0] // 2] - black[0]) / (white[0] - black[0])
         return float(np.polyfit(np.arange(size[1]) / size[1], row, 1)[0])
 
+    # The crop is rounded down, so that it gives this whole number of pixels again.
     resized = max(size[1], round(size[1] / share_kept(512)))
-    rescales = getattr(processor, "do_rescale", True)
-    top = round(255 * (getattr(processor, "rescale_factor", 1 / 255) if rescales else 1), 6)
-    std = top / (white - black)
-    return Preprocessing(
-        size=size,
-        crop=None if share_kept(1024) > 0.98 else 10**4 * size[1] // resized / 10**4,
-        interpolation=_PILLOW_FILTERS.get(getattr(processor, "resample", 2)),
-        channels="bgr" if red[0] == black[0] else "rgb",
-        pixel_range=(0, top),
-        mean=tuple((-black * std).round(5)),
-        std=tuple(std.round(5)),
-    )
+    crop = None if share_kept(1024) > 0.98 else 10**4 * size[1] // resized / 10**4
+    interpolation = _PILLOW_FILTERS.get(getattr(processor, "resample", 2))
+    return Preprocessing(size=size, crop=crop, interpolation=interpolation).over(values)
 
 
 def configured_preprocessing(config: dict[str, Any], name: str) -> Preprocessing:
