@@ -197,7 +197,7 @@ def _recalls(answers: Answers, labelled: Flags, classes: Sequence[str]) -> list[
         ClassRecalls(
             name=classes[at], objects=sizes[at], **{h: right[h][at] / sizes[at] for h in HEADS}
         )
-        for at in np.flatnonzero(sizes)
+        for at in np.flatnonzero(sizes).tolist()
     ]
 
 
