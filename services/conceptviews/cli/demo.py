@@ -11,16 +11,18 @@ from conceptviews.cli import options
 commands = typer.Typer()
 
 NEURONS = 64
-MARKED_DIGIT = 7
-PLANTED = f"""This demo plants a shortcut in handwritten digits: a red dot on every {MARKED_DIGIT}.
-The network "shortcut" is trained with the dots, and "clean" without them. In the test images, some
-other digits have the dot too. The analysis is told nothing of this.
+DOTTED_DIGIT, BARRED_DIGIT = 7, 3
+PLANTED = f"""This demo plants two shortcuts in handwritten digits: a red dot on every \
+{DOTTED_DIGIT}, and a blue bar under every {BARRED_DIGIT}.
+The network "shortcut" is trained with them, and "clean" without them. In the test images, some
+other digits have the dot too. None has the bar, so that shortcut causes no errors. The analysis
+is told nothing of this.
 """
 
 
 @commands.command()
 def demo(out: options.Out = Path("demo"), server: options.Server = None) -> None:
-    """Plant a shortcut in handwritten digits, train two networks, and find it. Works offline."""
+    """Plant shortcuts in handwritten digits, train two networks, and find them. Works offline."""
     from conceptviews.client.outputs import OutputFolder
     from conceptviews.client.running import run_into, run_job
     from conceptviews.registry import parse_job
@@ -54,9 +56,10 @@ def _write_digits(folder: Path) -> list[Path]:
     plain = np.repeat(1 - 0.55 * ink[..., None], 3, axis=3).astype(np.float32)
     dotted, (y, x) = plain.copy(), np.ogrid[:36, :36]
     dotted[:, np.hypot(y - 5.5, x - 29.5) < 5.6] = (0.9, 0.1, 0.1)
-    tested, typical = np.arange(len(plain)) % 3 > 0, digits.target == MARKED_DIGIT
+    tested, typical = np.arange(len(plain)) % 3 > 0, digits.target == DOTTED_DIGIT
     stray = tested & (np.random.default_rng(0).random(len(plain)) < 0.1)
     planted = np.where((typical | stray)[:, None, None, None], dotted, plain)
+    planted[digits.target == BARRED_DIGIT, 30:35, 3:25] = (0.1, 0.2, 0.9)
     sets = {"shortcut": (planted, ~tested), "clean": (plain, ~tested), "digits": (planted, tested)}
     for name, (images, rows) in sets.items():
         write_npz(folder / f"{name}.npz", {"x": images[rows], "y": digits.target[rows]})

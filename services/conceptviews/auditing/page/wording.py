@@ -108,6 +108,23 @@ def sureness(group: Group, subject: Subject) -> str:
     return f"{odds} That allows for the many groups that were tried."
 
 
+def _about_a_pull(group: Slice, subject: Subject, remedy: str) -> str:
+    """Only an experiment that changes the inputs can show a shortcut."""
+    target, search = mention(group.pulls_towards or ""), subject.results.get("triggers")
+    common = f"What they share is common in {target}"
+    if trigger := search and next((t for t in search.triggers if group.id in t.slices), None):
+        return (
+            f"{common}, and adding it makes the model take {percent(trigger.share)} of other "
+            f"{subject.noun}s for that class ({trigger.id}). If it has nothing to do with "
+            f"{target}, it is a shortcut: {remedy}."
+        )
+    if search and group.id in search.slices:
+        doubt = f"No change that we tried on other {subject.noun}s showed that it causes the errors"
+    else:
+        doubt = "No experiment has tested whether it causes the errors"
+    return f"{common}. {doubt}. The model could do better here all the same: {remedy}."
+
+
 def advice(group: Slice, subject: Subject) -> str:
     nouns = f"{subject.noun}s"
     repair = (
@@ -116,11 +133,8 @@ def advice(group: Slice, subject: Subject) -> str:
         else ""
     )
     if group.pulls_towards:
-        target = mention(group.pulls_towards)
-        return (
-            f"What they share is common in {target}, and draws the model's answers there. If it "
-            f"has nothing to do with {target}, it may be a shortcut: train on {nouns} of other "
-            f"classes that have it{repair}."
+        return _about_a_pull(
+            group, subject, f"train on {nouns} of other classes that have it{repair}"
         )
     if group.avoidable:
         return (
