@@ -149,6 +149,8 @@ class Checks:
                 uncovered[rows] = False
             if uncovered.any():
                 found.append(self._left_out(name, column[uncovered[self._labelled]], uncovered))
+        # A column with another value in every row only names the rows.
+        found = [each for each in found if each.values < len(self._labelled)]
         return sorted(found, key=lambda each: each.worst[0].change * each.worst[0].objects)
 
     def _left_out(self, name: str, values: np.ndarray, rows: Flags) -> LeftOut:

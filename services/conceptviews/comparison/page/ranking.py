@@ -28,9 +28,9 @@ class Standing:
 
 
 def standings(views: Sequence[View]) -> list[Standing]:
-    """The fewest errors first. Empty unless the models share their labelled rows."""
+    """The fewest errors first. Empty unless the models share their rows, with one label each."""
     first = views[0]
-    if first.labels is None or first.accuracy is None:
+    if first.labels is None or first.accuracy is None or first.multilabel:
         return []
     if any(view.objects != first.objects for view in views):
         return []
