@@ -279,8 +279,10 @@ def time_requests(table: Table, given: Inputs, http: httpx.Client, client: cv.Cl
     row("POST /v1/artifacts", ask("POST", "/v1/artifacts", 1, content=content), storing)
     row("HEAD /v1/artifacts/DIGEST", ask("HEAD", f"/v1/artifacts/{digest}"))
 
+    cv.analyze(view=given.folder / "new.npz", progress=False)  # This compiles the kernels.
     start = time.perf_counter()
-    client.wait(job := client.submit({"kind": "analyze", "views": [view]}, progress=False))
+    job = client.submit({"kind": "analyze", "views": [view]}, progress=False)
+    client.wait(job, progress=False)
     served = time.perf_counter() - start
     local = seconds(lambda: cv.analyze(view=view, progress=False))
     row("Client.submit and wait", served, ("`analyze`", local))
