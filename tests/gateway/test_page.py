@@ -35,7 +35,8 @@ def test_a_view_and_knowledge_become_a_report(real_gateway, visit, tmp_path):
     click(page, "Analyse")
     expect(page.locator("#job .state")).to_have_text(re.compile("succeeded|failed"))
     expect(page.locator("#job .problem")).to_have_text("")
-    expect(page.locator("#finding")).to_contain_text("Without labels")
+    result = real_gateway.http.get(f"/v1/jobs/{page.url.partition('#')[2]}/result").json()
+    expect(page.locator("#finding")).to_have_text(result["findings"][0]["text"])
     with page.expect_popup() as popup:
         page.get_by_role("link", name="Open the report").click()
     expect(popup.value.get_by_role("heading", name="Findings")).to_be_visible()

@@ -23,7 +23,8 @@ def report(tmp_path_factory):
         Image.new("RGB", (12, 12), (90, 30, 130 + at)).save(data / "a" / f"{at}.png")
     weak = colour_model(folder / "weak.onnx", weights=[[1, 0.81, 0], [0, 0.96, 0], [0, 0, 1]])
     models = [colour_model(folder / "good.onnx"), weak]
-    conceptviews.analyze(models, data, classes=["a", "b", "c"], out=folder / "out", progress=False)
+    options = {"classes": ["a", "b", "c"], "triggers": 0, "progress": False}
+    conceptviews.analyze(models, data, out=folder / "out", **options)
     return folder / "out" / "report.html"
 
 

@@ -51,12 +51,12 @@ def report_of(errors_among):
     return report_files(models, Presented(None, [], []), "analyze", 0)["report.html"].decode()
 
 
-@pytest.mark.parametrize("stake", [0, 3])
-def test_only_a_clean_models_report_says_that_little_was_found_and_is_folded(stake):
-    parts = [section("failures", Finding("errors", stake=stake)), section("papers")]
+@pytest.mark.parametrize("found", [{}, {"stake": 3}, {"verdict": True, "advice": "Remove it."}])
+def test_only_a_clean_models_report_says_that_little_was_found_and_is_folded(found):
+    parts = [section("failures", Finding("errors", **found)), section("papers")]
     models = [Presented(model("net", range(3)), [Presentation(parts)], [])]
     html = report_files(models, Presented(None, [], []), "analyze", 0)["report.html"].decode()
-    assert ("Little was found" in html) == ("<summary>Details" in html) == (stake == 0)
+    assert ("Little was found" in html) == ("<summary>Details" in html) == (not found)
 
 
 @pytest.mark.parametrize(

@@ -113,10 +113,11 @@ def _report(models: Sequence[Presented], chapters: Sequence[Chapter], kind: str)
 
 
 def _is_clean(subjects: Sequence[Subject], chapters: Sequence[Chapter]) -> bool:
-    """Whether there are labels, and yet no warning and no finding with errors at stake."""
+    """Whether there are labels, and yet no warning, error at stake or verdict to act on."""
     findings = (f for chapter in chapters for each in chapter.sections for f in each.findings)
     labelled = all(subject.view.labels is not None for subject in subjects)
-    return labelled and not opening_warnings(chapters) and not any(f.stake for f in findings)
+    found = any(each.stake or (each.verdict and each.advice) for each in findings)
+    return labelled and not found and not opening_warnings(chapters)
 
 
 def _result(
