@@ -20,6 +20,7 @@ def test_the_demo_plants_shortcuts_and_its_report_finds_and_shows_them(tmp_path,
     }
     assert {"3", "7"} <= artefacts.keys()
     assert (artefacts["3"]["slices"], artefacts["7"]["slices"]) == ([], ["s1"])
+    assert not any(each["looks_like_artefact"] for each in clean["triggers"])
     assert "3" not in [each["pulls_towards"] for each in shortcut["slices"]]
     assert shortcut["rules"]
     page = open_report(Path(ran.stdout.strip()))

@@ -23,8 +23,8 @@ MAPPED_IMAGES, _PARTS, _STEADY_BOXES = 12, 4, 2
 _SIDES, _LARGEST_AREA = (1 / 8, 3 / 16, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1), 0.15
 # A step in brightness of this size is half an edge, so that noise in flat areas counts for little.
 _FAINT_EDGE = 0.1
-# An image has a trait if it shows more of it than this share of the other classes' images do.
-_QUANTILE = 0.95
+# A real part of an object resembles its kind too, but only a copy stands out by this much.
+_DEVIATIONS, _LEAST_MATCH = 5, 0.1
 _SHOWN_SIDE = 160
 
 
@@ -93,7 +93,7 @@ class Edit:
 
     def found_in(self, images: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> np.ndarray:
         sizes, usual = (np.array([*map(self._size, each)]) for each in (images, others))
-        return sizes < min(np.quantile(usual, 1 - _QUANTILE), np.median(usual) / 2)
+        return sizes < min(np.quantile(usual, 0.05), np.median(usual) / 2)
 
     def hidden(self, image: np.ndarray) -> None:
         """Lost colour or sharpness cannot be brought back."""
@@ -114,7 +114,7 @@ class Patch:
         inner = np.s_[top : bottom - 1, left : right - 1]
         template = np.zeros(source.shape, np.complex64)
         template[inner] = _edges(source)[inner]
-        self._spectrum = fft.fft2(template, axes=(0, 1)).conj()
+        self._spectrum = fft.fft2(template, axes=(0, 1)).conj() / (np.vdot(template, template) or 1)
 
     def apply(self, image: np.ndarray) -> np.ndarray:
         return self._filled(image, self.pixels)
@@ -129,8 +129,10 @@ class Patch:
             np.array([(match[0, 0], match.max()) for match in map(self._matches, each)])
             for each in (images, others)
         )
-        spread = np.quantile(usual, _QUANTILE, axis=0) - np.median(usual, axis=0)
-        return (own > np.median(usual, axis=0) + 1.5 * spread).any(axis=1)
+        # A few of the others may have it too, so their spread is taken from their middle.
+        low, middle, high = np.quantile(usual, [0.16, 0.5, 0.84], axis=0)
+        gap = np.maximum(_DEVIATIONS * (high - low) / 2, _LEAST_MATCH)
+        return (own > middle + gap).any(axis=1)
 
     def hidden(self, image: np.ndarray) -> np.ndarray:
         """The image with its mean colour wherever the patch fits best."""
@@ -145,7 +147,7 @@ class Patch:
         return image
 
     def _matches(self, image: np.ndarray) -> np.ndarray:
-        """For each shift of the patch, how well its edges agree with those of the image."""
+        """For each shift of the patch, how well its edges agree with the image's. A copy has 1."""
         return fft.ifft2((fft.fft2(_edges(image), axes=(0, 1)) * self._spectrum).sum(axis=2)).real
 
 

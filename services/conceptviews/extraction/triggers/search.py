@@ -29,7 +29,7 @@ _PASSES_A_SOURCE, _PASSES_A_FINALIST, _MOST_FINALISTS = 64, 140, 12
 _FEWEST_ROWS, _MOST_SLICES, _CHECKED_ROWS = 6, 2, 8
 _SWAPPED_ROWS, _ROWS_AT_ONCE = 2000, 200
 # An artefact draws this share of other inputs beyond its control, and is in this share of its own.
-_STRONG, _COMMON = 0.25, 0.25
+_STRONG, _COMMON = 0.25, 0.3
 
 
 class PullingSlice(NamedTuple):

@@ -1,7 +1,7 @@
 """Each trigger in a sentence, with the patch or phrase and an input before and after."""
 
 from conceptviews.extraction.triggers.results import Trigger, TriggerSearch
-from conceptviews_shared.pages.html import PageFolder, count, listing, mention, percent
+from conceptviews_shared.pages.html import PageFolder, count, mention, percent
 from conceptviews_shared.pages.presentation import Finding, Presentation, Section, Subject
 
 here = PageFolder(__package__)
@@ -30,7 +30,8 @@ def present(subject: Subject, search: TriggerSearch) -> Presentation:
             illustration=illustration(each),
         )
         for each in search.triggers[:_LEADING]
-        if each.looks_like_artefact
+        # The finding of a slice tells of its trigger.
+        if each.looks_like_artefact and not each.slices
     ]
     body = here.render(
         "triggers.html", subject=subject, search=search, sentence=sentence, shown=illustration
@@ -56,8 +57,6 @@ def _advice(trigger: Trigger, subject: Subject) -> str:
     text = f"{percent(trigger.in_class or 0)} of the {nouns} of {target} have it"
     if trigger.lost:
         text += f", and {percent(trigger.lost)} of those lose their class when it is hidden"
-    if trigger.slices:
-        text += f". So do most errors of group {listing(trigger.slices)}"
     repair = f", or run `conceptviews repair --trigger {trigger.id}`"
     return (
         f"{text}. If it has nothing to do with {target}, it is a shortcut: remove it from the "
