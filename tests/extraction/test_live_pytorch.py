@@ -309,6 +309,22 @@ def test_a_folder_with_a_transform_equals_its_image_folder(colours):
         extract(model, folder, transform=transform, preprocessing={"size": 8})
 
 
+def test_a_transform_takes_one_core_and_the_caller_keeps_all_of_its_own(torch, colours):
+    from torchvision.transforms.functional import to_tensor
+
+    def transform(image):
+        threads.append(torch.get_num_threads())
+        return to_tensor(image)
+
+    threads, before = [], torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        extract(*colours, transform=transform)
+        assert (threads.count(1), torch.get_num_threads()) == (24, 3)
+    finally:
+        torch.set_num_threads(before)
+
+
 def test_images_in_memory_are_prepared_as_their_files_are(colours):
     import timm
     from torchvision import datasets, transforms

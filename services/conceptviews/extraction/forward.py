@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from conceptviews.extraction.data.images import thread_pools
 from conceptviews.extraction.models.network import (
     HALF,
     Network,
@@ -182,9 +183,7 @@ def _check_head(
     activations, output = activations[usable], output[usable].astype(np.float64)
     if not len(activations):
         return 0.0
-    # BLAS's threads would go on spinning through the next forward pass, unless that is on a GPU.
-    logits = np.einsum("on,cn->oc", activations, head.weights, optimize=network.on_gpu)
-    logits = logits.astype(np.float64) + head.bias
+    logits = _product(activations, head.weights, on_gpu=network.on_gpu) + head.bias
     # The errors of a logit's terms are independent, and so add up as their squares do.
     terms = np.linalg.norm(activations * head.largest_weights, axis=1, keepdims=True)
     size = terms + np.abs(logits).max(axis=1, keepdims=True) + np.abs(head.bias).max()
@@ -205,6 +204,14 @@ def _check_head(
             "Leave out --layer if you gave it, or take a view without weights with --at"
         )
     return float(errors.max())
+
+
+def _product(activations: np.ndarray, weights: np.ndarray, *, on_gpu: bool) -> np.ndarray:
+    """On one thread, since BLAS's others would go on spinning through the next batch."""
+    if not on_gpu:  # Passes may then run on several threads, and BLAS's limit is shared by all.
+        return np.einsum("on,cn->oc", activations, weights).astype(np.float64)
+    with thread_pools().select(user_api="blas").limit(limits=1):
+        return (activations @ weights.T).astype(np.float64)
 
 
 def _prediction_errors(logits: np.ndarray, output: np.ndarray) -> np.ndarray:

@@ -1,12 +1,14 @@
 """Decoding image files, on threads ahead of the model, and keeping them for the next model."""
 
 import io
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, TypeVar
@@ -137,13 +139,36 @@ def image_batches(
                 skipped[place] = str(cause)
         return Batch(finish(np.stack(rows)) if rows else None, skipped)
 
-    return map_ahead(prepare, range(0, count, size), threads)
+    return map_ahead(prepare, range(0, count, size), threads, _use_one_core)
 
 
-def map_ahead(work: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
+def _use_one_core() -> None:
+    """Keep a transform's PyTorch operations on this thread, as in a DataLoader's workers.
+
+    Each decoder would otherwise start a thread for every core. OpenMP's limit is a thread's own.
+    """
+    if torch := sys.modules.get("torch"):
+        torch.get_num_threads()  # PyTorch sets the limit itself on a thread's first call.
+        thread_pools().select(user_api="openmp").limit(limits=1)
+
+
+@cache
+def thread_pools() -> Any:
+    """Those of the loaded libraries, which are slow to find. Call this after importing PyTorch."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def map_ahead(
+    work: Callable[[A], B],
+    items: Iterable[A],
+    threads: int,
+    start: Callable[[], None] | None = None,
+) -> Iterator[B]:
     """In order. A pool's own `map` would take in all the items, and hold all the results."""
     ahead: deque[Future[B]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, initializer=start) as pool:
         for item in items:
             ahead.append(pool.submit(work, item))
             if len(ahead) > threads:
