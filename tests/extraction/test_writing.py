@@ -256,6 +256,7 @@ def tied_model():
 
 
 def test_a_head_that_shares_its_weights_is_refused():
+    pytest.importorskip("torch")
     with pytest.raises(BadInput, match="cannot be changed alone"):
         reported(f"{__name__}:tied_model", trust=True)
     repaired = conceptviews.repair(View(VIEW.activations, *VIEW.head, labels=VIEW.labels))

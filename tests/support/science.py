@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 FRAMEWORKS = {"tensorflow", "keras", "tf_keras", "torch", "transformers", "onnxruntime"}
+FRAMEWORKS |= {"huggingface_hub", "peft", "safetensors", "timm", "tokenizers", "torchvision"}
 SERVERS = {"celery", "redis", "minio", "fastapi", "playwright", "rattler", "deploy"}
 JOBS = {"conceptviews.coordinator.local", "conceptviews.cli"}
 SLOW = FRAMEWORKS | SERVERS | JOBS

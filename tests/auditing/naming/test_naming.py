@@ -119,6 +119,7 @@ def test_an_image_that_cannot_be_read_is_passed_over(siglip, tmp_path):
 
 
 def test_a_model_of_another_kind_is_refused(tmp_path):
+    pytest.importorskip("torch")
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "vit"}))
     (tmp_path / "model.safetensors").touch()
     with pytest.raises(BadInput, match="need a SigLIP or CLIP model, and its kind is vit"):
