@@ -99,11 +99,16 @@ def _tests(
     counted = members | _fixed_nearby(scores, members, testing, fixed)
     ways = [(p_cluster, counted)]
     if is_new:
+        p_tail = testing.p_of_tail(scores, members)
+        # A faint mark forms no clean cluster, but it tells of the label what the scores do not.
+        if p_tail * times <= LEVEL and testing.view.has_scores:
+            p_information = testing.information(detected, members, proposal).p_value
+            ways = [(2 * min(p_cluster, max(p_tail, p_information)), counted)]
         # The new model's mistakes may form a cluster just by being mistakes. So may the old one's,
         # in its own features, and those of the same kind count against this slice.
         mirrored = fixed & np.isin(testing.labels, testing.labels[members])
         mirrored &= np.isin(testing.predicted, testing.predicted[members & broken])
-        ways.append((testing.p_of_tail(scores, members), counted | mirrored))
+        ways.append((p_tail, counted | mirrored))
     losses, times = broken.astype(int) - fixed, times * len(ways)
     return [
         Evidence(max(p_excess, p) * times, PairedTest.of(losses[on], testing.units.ids[on]), times)
