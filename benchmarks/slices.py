@@ -4,6 +4,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -59,10 +60,11 @@ def false_slices(table: Table) -> None:
 
 def power(table: Table) -> None:
     """A group counts as found if a slice matches it with an F1 above 0.5."""
-    for (conditions, rows), floor in POWER.items():
-        runs = [simulated.weak_group(seed, rows, conditions) for seed in range(2 * RUNS)]
+    for numbers, ((conditions, rows), floor) in product((0, 4), POWER.items()):
+        runs = [simulated.weak_group(seed, rows, conditions, numbers) for seed in range(2 * RUNS)]
         found = sum(any(f1(s.members, group) > 0.5 for s in audit(v).slices) for v, group in runs)
         name = f"Found: {conditions} condition{'s' * (conditions > 1)} in {rows:,} rows"
+        name += f", with {numbers} columns of numbers"
         share = 100 * found / len(runs)
         table.row(name, f"{found} of {len(runs)}", share, "%", at_least=round(100 * floor))
     views = (simulated.patients(seed, named=False, weak_site=True) for seed in range(RUNS))

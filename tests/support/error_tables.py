@@ -5,28 +5,31 @@ import numpy as np
 from conceptviews import View
 
 
-def ten_columns(random, rows):
-    """Six of categories and four of numbers, all independent."""
+def ten_columns(random, rows, numbers=4):
+    """Some of numbers and the rest of two to seven categories, all independent."""
     columns = {
         f"kind{at}": random.choice(list("abcdefg")[:values], rows)
-        for at, values in enumerate((7, 3, 3, 2, 4, 5))
+        for at, values in enumerate((7, 3, 3, 2, 4, 5, 2, 3, 4, 6)[: 10 - numbers])
     }
-    return columns | {f"size{at}": random.normal(size=rows) for at in range(4)}
+    return columns | {f"size{at}": random.normal(size=rows) for at in range(numbers)}
 
 
 def view_of(labels, wrong, metadata, **more):
     return View(predictions=labels ^ wrong, labels=labels, metadata=metadata, **more)
 
 
-def weak_group(seed, rows, conditions):
-    """A view with 30% errors in a group and 10% elsewhere, and that group."""
+def weak_group(seed, rows, conditions, numbers=4):
+    """A view with 30% errors in a group and 10% elsewhere, and that group.
+
+    A group of one condition has 14% of the rows, and one of two has 10%.
+    """
     random = np.random.default_rng([seed, rows, conditions])
-    columns = ten_columns(random, rows)
-    group = [
-        np.zeros(rows, bool),
-        columns["kind0"] == "c",
-        (columns["kind1"] == "b") & (columns["size0"] > 0.524),
-    ][conditions]
+    columns = ten_columns(random, rows, numbers)
+    if numbers:
+        pair = (columns["kind1"] == "b") & (columns["size0"] > 0.524)
+    else:
+        pair = (columns["kind3"] == "b") & (columns["kind5"] == "d")
+    group = [np.zeros(rows, bool), columns["kind0"] == "c", pair][conditions]
     wrong = random.random(rows) < np.where(group, 0.3, 0.1)
     return view_of(random.integers(2, size=rows), wrong, columns), group
 

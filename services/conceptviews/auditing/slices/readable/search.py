@@ -238,7 +238,8 @@ def _fold(
     table = pack(np.zeros((0, len(labels)), bool))
     for each in found:
         members = all_hold(each.conditions) & (labels >= 0)
-        if not each.search.restriction and _holds_whole_classes(members, classes, class_sizes):
+        by_class = predicted is not None and not each.search.restriction
+        if by_class and _holds_whole_classes(members, classes, class_sizes):
             continue
         if each.rests_on_few_units(members):
             continue
