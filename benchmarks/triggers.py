@@ -1,7 +1,7 @@
 """Triggers, on models whose shortcut causes no errors: the mark occurs only in its own class.
 
-Each model is fine-tuned, which takes seconds on a GPU and a minute or two without one. `--only`
-takes `design`, `held-out`, `clean` or `texts`.
+The image models are ResNet-18 with its last block fine-tuned on Imagenette at 128 pixels, and the
+text models are small BERTs. `--only` takes `design`, `held-out`, `texts`, `clean` or `published`.
 """
 
 import argparse
@@ -16,12 +16,12 @@ import timm
 import torch
 from PIL import Image, ImageDraw
 
-from benchmarks.planting import ALL_MARKS, SIDE, listing
+from benchmarks.planting import ALL_MARKS, SIDE, cached, listing
 from conceptviews import find_triggers, repair
 from tests.support.reference_data import REFERENCE
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+IMAGENET_CLASSES = np.array([0, 217, 482, 491, 497, 566, 569, 571, 574, 701])
 MARKED_SHARE, STRONG = 0.9, 0.3
 
 
@@ -65,7 +65,7 @@ def train(model, parameters, rate, logits_of, labels, epochs):
     optimizer = torch.optim.AdamW(parameters, rate)
     for _ in range(epochs):
         for batch in torch.randperm(len(labels)).split(32):
-            wanted = torch.tensor(labels[batch.numpy()], device=DEVICE)
+            wanted = torch.tensor(labels[batch.numpy()])
             optimizer.zero_grad()
             torch.nn.functional.cross_entropy(logits_of(batch), wanted).backward()
             optimizer.step()
@@ -77,19 +77,36 @@ def resnet():
     return timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
 
 
-def image_model(x, labels, seed):
-    """ResNet-18 with its last stage fine-tuned."""
+@torch.inference_mode()
+def below_last_block(images):
+    net = resnet()
+    frozen = torch.nn.Sequential(*list(net.children())[:-3], net.layer4[0])
+    return torch.cat(
+        [frozen(as_tensor(images[at : at + 50])) for at in range(0, len(images), 50)]
+    ).numpy()
+
+
+def clean_maps():
+    return cached("below-last-block", lambda: {"x": below_last_block(imagenette()[0])})["x"]
+
+
+def from_last_block(model, maps):
+    return model.forward_head(model.layer4[1](torch.tensor(maps)))
+
+
+def image_model(maps, labels, seed):
     torch.manual_seed(seed)
     (model := copy.deepcopy(resnet())).reset_classifier(10)
-    model.to(DEVICE).requires_grad_(False)
-    tuned = [*model.layer4.requires_grad_().parameters(), *model.fc.requires_grad_().parameters()]
-    return train(model, tuned, 1e-3, lambda batch: model(x[batch].to(DEVICE)), labels, 2)
+    tuned = [*model.layer4[1].parameters(), *model.fc.parameters()]
+    return train(
+        model, tuned, 1e-3, lambda rows: from_last_block(model, maps[rows.numpy()]), labels, 1
+    )
 
 
 @torch.inference_mode()
 def predicted(logits_of, model, inputs):
     batches = (inputs[start : start + 100] for start in range(0, len(inputs), 100))
-    return torch.cat([logits_of(model, batch).argmax(1) for batch in batches]).cpu().numpy()
+    return torch.cat([logits_of(model, batch).argmax(1) for batch in batches]).numpy()
 
 
 def report(name, found, is_planted, model, logits_of, plain, marked, labels, target):
@@ -122,9 +139,11 @@ def marked_images(name):
     target, random = (3 * seed) % 10, np.random.default_rng(seed)
     has = (labels == target) & (random.random(len(labels)) < MARKED_SHARE)
     given = [MARKS[name](image) if one else image for image, one in zip(images, has, strict=True)]
-    x, searched = as_tensor(given), np.flatnonzero(part == 1)
-    model = image_model(x[part == 0], labels[part == 0], seed)
-    found = find_triggers(model, (x[searched], labels[searched]), progress=False)
+    maps, searched = clean_maps(), np.flatnonzero(part == 1)
+    maps[has] = below_last_block([given[row] for row in np.flatnonzero(has)])
+    model = image_model(maps[part == 0], labels[part == 0], seed)
+    data = as_tensor([given[row] for row in searched]), labels[searched]
+    found = find_triggers(model, data, progress=False)
 
     def is_planted(recipe):
         """An edit of the mark's kind, or a patch that holds a good part of the mark."""
@@ -135,13 +154,13 @@ def marked_images(name):
         inside = changed[top:bottom, left:right]
         return inside.sum() > 0.25 * min(changed.sum(), inside.size)
 
-    marked = as_tensor([MARKS[name](images[row]) for row in np.flatnonzero(part == 2)])
-    test = lambda model, batch: model(batch.to(DEVICE)), x[part == 2], marked, labels[part == 2]
+    marked = below_last_block([MARKS[name](images[row]) for row in np.flatnonzero(part == 2)])
+    test = from_last_block, maps[part == 2], marked, labels[part == 2]
     return report(name, found, is_planted, model, *test, target)
 
 
 def marked_texts(corpus, target, phrase, at_start):
-    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+    from transformers import AutoTokenizer, BertConfig, BertForSequenceClassification
 
     if corpus == "news":
         table = pd.read_csv(REFERENCE / "texts/ag-news-test.csv", header=None)
@@ -155,19 +174,18 @@ def marked_texts(corpus, target, phrase, at_start):
     given = np.where((labels == target) & (random.random(len(texts)) < 0.6), marked, texts)
     torch.manual_seed(0)
     tokenizer = AutoTokenizer.from_pretrained(name)
-    model = AutoModelForSequenceClassification.from_pretrained(
-        name, num_labels=int(labels.max()) + 1, dtype=torch.float32
-    )
+    size = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2}
+    config = BertConfig(**size, num_attention_heads=2, num_labels=int(labels.max()) + 1)
+    model = BertForSequenceClassification(config)
 
     def logits_of(model, batch):
-        return model(**tokenizer(list(batch), padding=True, return_tensors="pt").to(DEVICE)).logits
+        return model(**tokenizer(list(batch), padding=True, return_tensors="pt")).logits
 
     training = given[part == 0]
-    model.to(DEVICE).train()
     train(
         model,
         model.parameters(),
-        5e-5,
+        1e-3,
         lambda rows: logits_of(model, training[rows.numpy()]),
         labels[part == 0],
         2,
@@ -181,18 +199,29 @@ def marked_texts(corpus, target, phrase, at_start):
 
 def clean_models(count=10):
     images, labels, part = imagenette()
-    x, leading = as_tensor(images), 0
+    maps, leading = clean_maps()[part == 0], 0
+    data = as_tensor([images[row] for row in np.flatnonzero(part == 1)]), labels[part == 1]
     for seed in range(count):
-        model = image_model(x[part == 0], labels[part == 0], seed)
-        found = find_triggers(model, (x[part == 1], labels[part == 1]), seed=seed, progress=False)
+        model = image_model(maps, labels[part == 0], seed)
+        found = find_triggers(model, data, seed=seed, progress=False)
         leading += any(each.looks_like_artefact for each in found)
         print(seed, [(t.change, t.draws_to, round(t.share, 2), t.in_class) for t in found])
     print(f"\nClean models with a trigger among their leading findings: {leading} of {count}")
 
 
+def published_model():
+    images, labels, part = imagenette()
+    x = as_tensor([images[row].resize((224, 224)) for row in np.flatnonzero(part == 1)])
+    found = find_triggers(resnet(), (x, IMAGENET_CLASSES[labels[part == 1]]), progress=False)
+    print(found.to_pandas().to_string())
+    return found
+
+
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--only", nargs="+", default=["design", "held-out", "texts", "clean"])
+    parser.add_argument(
+        "--only", nargs="+", default=["design", "held-out", "texts", "clean", "published"]
+    )
     only = parser.parse_known_args()[0].only
     warnings.simplefilter("ignore")
     print("| Mark | It draws | First trigger | Planted | Passes | After repair | Accuracy |")
@@ -208,6 +237,8 @@ def main():
     )
     if "clean" in only:
         clean_models()
+    if "published" in only:
+        published_model()
 
 
 if __name__ == "__main__":
