@@ -18,7 +18,7 @@ _SHOWN_LENGTH = 300
 
 def _phrases(text: str) -> set[str]:
     """Every run of a few words near the start or the end of a text, as it is spelled there."""
-    found = set()
+    found: set[str] = set()
     for part in text.split(PAIR_SEPARATOR):
         words = [match.span() for match in _WORD.finditer(part)]
         for at, (start, _) in enumerate(words):
