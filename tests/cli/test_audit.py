@@ -108,3 +108,10 @@ def test_a_table_of_predictions_gets_its_pictures_by_the_named_column(tmp_path):
     table.to_csv(file := tmp_path / "answers.csv", index=False)
     audit(tmp_path / "out", "--predictions", file, "--data", images, "--object-column", "scan")
     assert package.View.load(tmp_path / "out/answers/view.npz").objects == tuple(names)
+
+
+def test_a_dataframe_of_predictions_keeps_its_index_levels_and_its_float32_scores(tmp_path):
+    index = pd.MultiIndex.from_product([range(10), range(2)], names=["patient", "visit"])
+    table = pd.DataFrame({"label": [0, 1] * 10, "score": np.float32([0.6, 0.7] * 10)}, index)
+    done = package.analyze(predictions=table, threshold=0.7, groups="patient", progress=False)
+    assert done.result["models"][0]["accuracy"] == 1

@@ -2,16 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_digits, load_wine
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
+from sklearn.feature_selection import RFE
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
 from sklearn.metrics import accuracy_score
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputClassifier
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -43,7 +45,17 @@ def for_people(last):
     return make_pipeline(make_column_transformer(*steps), last)
 
 
+class Doubling(BaseEstimator):
+    def fit(self, X, y):
+        return self
+
+    def transform(self, X):
+        return 2 * X
+
+
 CASES = {
+    "own step": (make_pipeline(Doubling(), LogisticRegression()), SCALED, KINDS, True),
+    "selection": (RFE(LogisticRegression(), step=7), SCALED, KINDS, False),
     "pipeline": (for_people(LogisticRegression()), PEOPLE, RICH, True),
     "boosting": (HistGradientBoostingClassifier(max_iter=5), PEOPLE, RICH, False),
     "own threshold": (
@@ -129,3 +141,17 @@ def test_a_threshold_is_on_the_scale_of_the_models_scores(model):
 def test_what_is_no_classifier_of_this_data_is_refused(model, data, cause):
     with pytest.raises(BadInput, match=cause):
         extract(model, data)
+
+
+def test_a_chain_of_linear_models_gives_its_predictions():
+    chain = ClassifierChain(LogisticRegression()).fit(SCALED, TAGS)
+    np.testing.assert_equal(extract(chain, (SCALED, TAGS)).predictions, chain.predict(SCALED))
+
+
+def test_labels_may_be_a_column_with_classes_and_metadata_in_dicts():
+    model, rows = LogisticRegression().fit(WINE, KINDS + 1), WINE.loc[PEOPLE.index[:50]]
+    names = {3: "c", 1: "a", 2: "b"}
+    given = {"labels": "kind", "classes": names, "metadata": {"own": KINDS}}
+    view = extract(model, rows.assign(kind=KINDS + 1), **given)
+    assert (view.classes, "kind" in view.columns) == (("a", "b", "c"), False)
+    np.testing.assert_equal([view.labels, view.columns["own"]], [KINDS[rows.index].to_numpy()] * 2)

@@ -242,7 +242,7 @@ def sentence_pairs_in(given, as_dataset):
     model, tokenizer = tiny.text_model(), tiny.tokenizer()
     table = pd.DataFrame({"left": TEXTS, "right": SECONDS, "label": Y})
     data = datasets.Dataset.from_pandas(table) if as_dataset else table
-    options = {"transform": tokenizer, "columns": {"text": "left,right"}}
+    options = {"transform": tokenizer, "columns": {"text": ["left", "right"]}}
     return (model, data, options), on_texts(model, tokenizer, TEXTS, SECONDS)
 
 
@@ -255,6 +255,13 @@ def tokens_of_unequal_lengths_for(given, kind, config, tokens):
     model, tokenizer = tiny.text_model(kind, **config), tiny.tokenizer(**tokens)
     samples = [dict(tokenizer(text)) for text in TEXTS]
     return (tiny.saved(given.folder, model, tokenizer), samples), on_texts(model, tokenizer)
+
+
+@case
+def sentence_pairs_in_a_list(given):
+    model, tokenizer = tiny.text_model(), tiny.tokenizer()
+    data = (list(zip(TEXTS, SECONDS, strict=True)), Y)
+    return (model, data, {"transform": tokenizer}), on_texts(model, tokenizer, TEXTS, SECONDS)
 
 
 @case

@@ -1,6 +1,7 @@
 """A view holds the rows that the user's own loop would see, each with its own name and facts."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -45,6 +46,15 @@ def test_a_sampler_gives_each_sample_that_it_draws_from_once(sampler, rows):
     assert rows_of(data.DataLoader(NUMBERED, 4, sampler=sampler)) == list(rows)
 
 
+@pytest.mark.parametrize("sampler", [list, data.SubsetRandomSampler])
+def test_a_table_for_a_samplers_shuffled_part_needs_the_indices(sampler):
+    loader = data.DataLoader(NUMBERED, 4, sampler=sampler(part := [9, 2, 5]))
+    view = extract(nn.Linear(1, 2), loader, metadata=pd.DataFrame(FACTS).iloc[part])
+    assert view.metadata.to_dict("list") == {"fact": [20, 50, 90]}
+    with pytest.raises(BadInput, match="sampler's indices or the data set's order"):
+        extract(nn.Linear(1, 2), loader, labels=[1, 0, 1])
+
+
 def test_a_random_part_is_drawn_once_and_its_generator_is_left_alone():
     before = (generator := torch.Generator().manual_seed(0)).get_state()
     sampler = data.RandomSampler(NUMBERED, num_samples=7, generator=generator)
@@ -62,6 +72,16 @@ def test_a_loaders_own_loop_makes_the_inputs():
     view = extract(nn.Linear(1, 2), Doubling(NUMBERED, 6, shuffle=True), metadata=FACTS)
     np.testing.assert_array_equal(view.activations.ravel(), 2 * ROWS)
     np.testing.assert_array_equal(view.columns["fact"], 10 * ROWS)
+
+
+def test_a_loaders_labels_of_minus_one_are_a_class_where_the_classes_say_so():
+    signed = data.TensorDataset(NUMBERED.tensors[0], 2 * NUMBERED.tensors[1] - 1)
+    np.testing.assert_equal(extract(nn.Linear(1, 1), signed, classes=[-1, 1]).labels, ROWS % 2)
+
+
+def test_the_target_of_a_sample_goes_before_its_category():
+    samples = [{"x": x, "category": 0, "target": y} for x, y in NUMBERED]
+    np.testing.assert_equal(extract(nn.Linear(1, 2), samples).labels, ROWS % 2)
 
 
 class Recurrent(nn.Module):

@@ -74,6 +74,13 @@ def extract(
     """
     known = {"labels": labels, "metadata": metadata, "classes": classes, "groups": groups}
     if is_estimator(model) and data is not None:
+        labelling = dict(columns or {})
+        known["labels"] = labelling.pop("label", labels)
+        if labelling or at or layer or transform or preprocessing:
+            raise BadInput(
+                "a scikit-learn estimator runs on X as it is, and takes no `at`, `layer`, "
+                "`transform` or `preprocessing`, and no `columns` but the label's"
+            )
         return warned(*estimator_view(model, data, threshold=threshold, name=name, **known))
     loading = {"weights": weights, "device": device, "precision": precision, "trust": trust}
     feeding = {"transform": transform, "preprocessing": preprocessing, "layer": layer}

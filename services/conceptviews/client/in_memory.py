@@ -160,7 +160,8 @@ class TemporaryFiles:
 
         if isinstance(samples, tuple) and lone_column == "text":
             texts, *labels = samples
-            samples = {"text": list(texts)}
+            titles = ["text", "text_pair"] if _is_pair(next(iter(texts))) else ["text"]
+            samples = pd.DataFrame(list(texts), columns=titles)
             if labels:
                 samples["label"] = _label_cells(labels[0], len(texts))
         elif not isinstance(samples, Mapping | pd.DataFrame):
@@ -173,9 +174,17 @@ class TemporaryFiles:
             table = pd.DataFrame(samples)
         except ValueError as error:
             raise BadInput(f"{Path(name).stem}: this is not a table ({error})") from error
+        if table.index.nlevels > 1:
+            table = table.reset_index([n for n in table.index.names if n and n not in table])
+            table = table.reset_index(drop=True)
+        # By way of text, float32's 0.7 stays 0.7, and does not fall below a threshold of 0.7.
+        narrow = list(table.select_dtypes("float32"))
+        table = table.astype(dict.fromkeys(narrow, str)).astype(dict.fromkeys(narrow, float))
         title = table.index.name if table.index.dtype.kind in "iu" else "object"
-        if title and title not in table and table.index.nlevels == 1:
+        if title and title not in table:
             table = table.rename_axis(title).reset_index()
+        elif lone_column != "text" and not table.index.equals(pd.RangeIndex(len(table))):
+            table = table.assign(**{"": table.index})  # It names the rows only if it fits them all.
         # JSON, unlike CSV, leaves its reader nothing to guess.
         options = {"orient": "records", "lines": True, "date_format": "iso", "double_precision": 15}
         table.to_json(path := self._file(name), default_handler=str, **options)
@@ -287,7 +296,13 @@ def is_samples(data: Any) -> bool:
         return not data.select_dtypes(exclude=["number", "bool"]).columns.empty
     texts = data[0] if isinstance(data, tuple) and data else data
     listed = isinstance(texts, list) or getattr(texts, "ndim", 0) == 1
-    return listed and isinstance(next(iter(texts), None), str)
+    first = next(iter(texts), None) if listed else None
+    # Alone, a list of pairs is a data set of texts with their labels.
+    return is_path(first) or (isinstance(data, tuple) and _is_pair(first))
+
+
+def _is_pair(sample: Any) -> bool:
+    return isinstance(sample, list | tuple) and [isinstance(s, str) for s in sample] == [True] * 2
 
 
 def is_batches(data: Any) -> bool:

@@ -1,14 +1,16 @@
 """A view of a scikit-learn estimator or Pipeline, or of one that follows it, such as XGBoost's."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.cells import plain_column
-from conceptviews_shared.records import Notice, notice_of
+from conceptviews_shared.records import Notice, notice_of, some_of
 from conceptviews_shared.views.building import as_answers, labelled, with_metadata, with_texts
-from conceptviews_shared.views.frames import as_frame, paired_rows
+from conceptviews_shared.views.frames import paired_rows
 from conceptviews_shared.views.scores import multilabel_fields, score_fields, two_classes
 from conceptviews_shared.views.soundness import check_values, collapse_notices
 from conceptviews_shared.views.view import UNLABELLED, View
@@ -44,6 +46,8 @@ def estimator_view(
     name = name or type(_last_step(model)[1]).__name__
     inputs, given = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
     _check_classifier(model, inputs, name)
+    if isinstance(labels, str) and labels in getattr(inputs, "columns", ()):
+        inputs, labels = inputs.drop(columns=labels), inputs[labels]
     rows = {"X": inputs, "y": given if labels is None else labels, "metadata": metadata}
     rows, notices = paired_rows(rows | {"groups": groups}, None, name)
     fed = _fitted_columns(model, inputs)
@@ -51,7 +55,10 @@ def estimator_view(
         view = _answers(model, fed, threshold, name)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise BadInput(f"{name}: it cannot predict from this data ({error})") from error
-    view, of_head = _with_head(view, model, fed)
+    of_head: list[Notice] = []
+    # In a chain, or behind a selection of features, the coefficients are no head of these inputs.
+    with suppress(ValueError):
+        view, of_head = _with_head(view, model, fed)
     view = _described(view, inputs, rows["metadata"]).with_groups(rows["groups"])
     view, of_labels = _with_labels(view, model, rows["y"], classes)
     notices += [*of_head, *of_labels, *check_values(view, name)]
@@ -134,7 +141,7 @@ def _places(values: np.ndarray, classes: Any) -> np.ndarray:
 
 
 def _last_step(model: Any) -> tuple[list[Any], Any]:
-    """The Pipelines that transform the inputs in turn, and the classifier that they feed."""
+    """The steps that transform the inputs in turn, and the classifier that they feed."""
     for wrapped in ("best_estimator_", "estimator_"):
         # An ensemble's `estimator_` is only the unfitted pattern of its members.
         if hasattr(inner := getattr(model, wrapped, None), "classes_"):
@@ -142,7 +149,8 @@ def _last_step(model: Any) -> tuple[list[Any], Any]:
     if not hasattr(model, "steps"):
         return [], model
     before, last = _last_step(model[-1])
-    return ([model[:-1], *before] if len(model) > 1 else before), last
+    # "passthrough" and the samplers of imbalanced-learn have no `transform`, and do nothing here.
+    return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + before, last
 
 
 def _with_head(view: View, model: Any, inputs: Any) -> tuple[View, list[Notice]]:
@@ -155,8 +163,8 @@ def _with_head(view: View, model: Any, inputs: Any) -> tuple[View, list[Notice]]
     ):
         return view, []
     names = getattr(inputs, "columns", None)
-    for pipeline in before:
-        inputs, names = pipeline.transform(inputs), _names_out(pipeline, names)
+    for step in before:
+        inputs, names = step.transform(inputs), _names_out(step, names)
     rows = inputs.tocsr() if issparse(inputs) else np.asarray(inputs, np.float64)
     if hasattr(last, "coefs_"):
         rows, names = _hidden_layer(last, rows), None
@@ -183,9 +191,9 @@ def _with_head(view: View, model: Any, inputs: Any) -> tuple[View, list[Notice]]
     return (headed, notices) if agree else (view, [])
 
 
-def _names_out(pipeline: Any, names: Any) -> Any:
+def _names_out(step: Any, names: Any) -> Any:
     try:
-        return pipeline.get_feature_names_out(None if names is None else list(names))
+        return step.get_feature_names_out(None if names is None else list(names))
     except (AttributeError, ValueError):  # A step of the user's own need not name its outputs.
         return None
 
@@ -264,8 +272,7 @@ def _described(view: View, inputs: Any, metadata: Any) -> View:
     if words and words[longest := max(words, key=words.__getitem__)] >= _WORDS_OF_A_TEXT:
         view = view.replace(texts=columns.pop(longest))
     if metadata is not None:
-        given = as_frame(metadata, f"{view.name}: 'metadata'")
-        columns |= with_metadata(view, given, view.name).columns or {}
+        columns |= with_metadata(view, metadata, view.name).columns or {}
     return view.replace(columns=columns or None)
 
 
@@ -274,6 +281,11 @@ def _with_labels(view: View, model: Any, labels: Any, classes: Any) -> tuple[Vie
     titles = getattr(labels, "columns", None) if view.multilabel else None
     if classes is None and titles is not None and all(isinstance(each, str) for each in titles):
         classes = titles
+    if isinstance(classes, Mapping):
+        own = range(len(view.classes)) if view.multilabel else np.asarray(model.classes_).tolist()
+        if not {*own} <= {*classes}:
+            raise BadInput(f"{view.name}: 'classes' must have a name for each of {some_of(own)}")
+        classes = [classes[each] for each in own]
     if classes is not None:
         if len(classes) != len(view.classes):
             count = len(view.classes)
@@ -284,7 +296,7 @@ def _with_labels(view: View, model: Any, labels: Any, classes: Any) -> tuple[Vie
     if labels is None:
         return view, []
     if isinstance(labels, str):
-        raise BadInput(f"{view.name}: give the labels in memory, as in `(X, y)`")
+        raise BadInput(f"{view.name}: give the labels as `(X, y)`, or name a column of X")
     if titles is not None and {*titles} == {*view.classes}:
         labels = labels[list(view.classes)]
     given = as_answers("y", labels)

@@ -26,6 +26,8 @@ _NUMBER = (
 )
 _WHOLE = re.compile(r"(-?\d{1,18})([.,]0+)?(E\+0+)?")
 _YEAR = re.compile(r"(19|20)\d\d[-/.]\w+[-/.]\d|\w+[-/. ]\w+,?[-/. ](19|20)\d\d\b")
+# A list, set or tuple as Python or NumPy prints it.
+_PRINTED_LIST = re.compile(r"\[.*\]|\{.*\}|\((.*,.*)?\)|set\(\)", re.DOTALL)
 _YES, _NO = {"1", "true", "yes"}, {"0", "false", "no"}
 
 
@@ -171,7 +173,8 @@ def label_key(label: str) -> str:
 def class_of_cells(counts: Counter[str]) -> dict[str, str]:
     """Map the cells of a column of classes to their classes, leaving out those that are gaps.
 
-    "Cat" and "cat" are one class, under its most usual spelling, and so are 1 and 1.0.
+    "Cat" and "cat" are one class, under its most usual spelling, and so are 1 and 1.0. The letters
+    "a" and "A" stay two.
     """
     wholes = {cell: _WHOLE.fullmatch(cell) for cell in counts}
     numbered = any(wholes.values()) and all(wholes[cell] or is_missing(cell) for cell in counts)
@@ -181,7 +184,8 @@ def class_of_cells(counts: Counter[str]) -> dict[str, str]:
         if whole := wholes[cell]:
             classes[cell] = str(int(whole[1]))
         elif cell and not numbered:
-            classes[cell] = usual.setdefault(label_key(cell), cell.replace("\xa0", " "))
+            key = label_key(cell) if len(cell) > 1 else cell
+            classes[cell] = usual.setdefault(key, cell.replace("\xa0", " "))
     return classes
 
 
@@ -193,8 +197,11 @@ def as_flag(cell: str) -> int | None:
 
 def split_labels(cell: str) -> list[str]:
     """The labels in a cell such as `joy;love`, `joy|love`, `joy, love` or `['joy', 'love']`."""
-    parts = cell.split(";") if ";" in cell else re.split(r"[|,]|(?<=') (?=')", cell)
-    return [label for part in parts if (label := part.strip(" []'\""))]
+    if not _PRINTED_LIST.fullmatch(cell):
+        parts = cell.split(";") if ";" in cell else re.split(r"[|,]", cell)
+    elif not (parts := [text for _, text in re.findall(r"""(['"])(.*?)\1""", cell)]):
+        parts = re.split(r"[,;]|(?<=[\d.])\s+(?=\d)", cell.removeprefix("set")[1:-1])
+    return [label for part in parts if (label := part.strip())]
 
 
 def hold_several_labels(cells: Collection[str], known: Collection[str] = ()) -> bool:
@@ -204,7 +211,8 @@ def hold_several_labels(cells: Collection[str], known: Collection[str] = ()) -> 
     """
     lists = [split_labels(cell) for cell in cells if cell]
     listed = {label for each in lists if len(each) > 1 for label in each}
-    if listed and all(cell.endswith((LABEL_SEPARATOR, "]")) for cell in cells if cell):
+    marked = (c.endswith(LABEL_SEPARATOR) or _PRINTED_LIST.fullmatch(c) for c in cells if c)
+    if listed and all(marked):
         return True
     alone = {each[0] for each in lists if len(each) == 1}
     return 2 * len(listed & {*alone, *known}) > len(listed)

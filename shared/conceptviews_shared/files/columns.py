@@ -6,27 +6,41 @@ from pydantic import BeforeValidator, Field
 
 from conceptviews_shared.records import Record
 
+PLAINLY_LABELS = ("label", "y_true", "true_label")
 # Where a table has several of these, the first counts.
 USUAL_TITLES = {
     "text": ("text", "document", "content", "body", "message", "review", "sentence"),
-    "label": ("label", "class", "category", "topic", "target", "y", "y_true", "true_label"),
+    "label": (*PLAINLY_LABELS, "class", "category", "topic", "target", "y"),
     "object": ("object", "path", "file", "filename", "image", "id"),
     "prediction": ("prediction", "predicted", "pred", "y_pred", "predicted_label"),
-    "score": ("score", "probability", "prob", "proba", "y_score", "confidence"),
+    "score": (
+        "score",
+        "probability",
+        "prob",
+        "proba",
+        "y_score",
+        "y_prob",
+        "y_proba",
+        "confidence",
+    ),
 }
 # The knowledge table that naming writes. Reports say so wherever they draw on a file of this name.
 MODEL_LABELLED = "model-labelled-knowledge.csv"
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json", ".parquet")
 
 ColumnName = Annotated[str, Field(min_length=1, max_length=500, coerce_numbers_to_str=True)]
+_Listed = Annotated[
+    ColumnName | None,
+    BeforeValidator(lambda v: ",".join(map(str, v)) if isinstance(v, list | tuple) else v),
+]
 
 
 class Columns(Record):
     """Each by its name, or by its number from 1, which needs no header."""
 
-    text: ColumnName | None = None
+    text: _Listed = None
     """Several, such as `title,body`, are joined."""
-    label: ColumnName | None = None
+    label: _Listed = None
     """Several, such as `cat,dog`, each hold 0 or 1 for a class."""
     object: ColumnName | None = None
 

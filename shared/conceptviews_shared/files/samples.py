@@ -119,7 +119,8 @@ class SampleTable:
     def numbers(self, place: int) -> np.ndarray:
         """A column of scores, with NaN for its gaps. They may be percentages."""
         if getattr(cells := self.cells[place], "dtype", np.dtype(object)).kind in "biuf":
-            return cells.to_numpy(np.float64, na_value=np.nan)
+            # As a wider number, float32's 0.7 would lie below a threshold of 0.7.
+            return cells.to_numpy("f4" if cells.dtype == "f4" else "f8", na_value=np.nan)
         codes, distinct = factorize(self._texts(place))
         if (values := _scores(distinct)) is not None:
             return values[codes]
@@ -184,11 +185,13 @@ class SampleTable:
             end = LABEL_SEPARATOR * bool(ones.sum(axis=1).max() > 1)
             return [LABEL_SEPARATOR.join(compress(titles, row)) + end for row in ones.tolist()]
         if places and any(isinstance(cell, _LISTS) for cell in self.head(places[0])):
-            lists = (cell if isinstance(cell, _LISTS) else None for cell in self.cells[places[0]])
-            return [_joined(each) for each in lists]
+            cells = self.cells[places[0]]
+            return _label_cells(
+                [[*map(_as_text, c)] if isinstance(c, _LISTS) else None for c in cells]
+            )
         if not hold_several_labels(set(values := self.values(places)), known):
             return values
-        return [_joined(split_labels(cell)) for cell in values]
+        return _label_cells([split_labels(cell) for cell in values])
 
     def others(self, used: Sequence[int]) -> dict[str, int]:
         """The places of the other columns that have a title, and strings or numbers below it."""
@@ -339,8 +342,14 @@ def _scores(cells: Sequence[str]) -> np.ndarray | None:
     return None if values is None else values / [100 if "%" in cell else 1 for cell in cells]
 
 
-def _joined(labels: Any) -> str:
-    return "" if labels is None else LABEL_SEPARATOR.join(map(_as_text, labels)) + LABEL_SEPARATOR
+def _label_cells(rows: Sequence[list[str] | None]) -> list[str]:
+    """From each row's list of labels, or its list of a 0 or 1 for each label. None is unknown."""
+    known, end = [row for row in rows if row is not None], LABEL_SEPARATOR
+    flags = {cell: as_flag(cell.removesuffix(".")) for cell in set().union(*known)}
+    if None not in flags.values() and len({*map(len, known)}) == 1 and len(known[0]) > 1:
+        rows = [row and [str(at) for at, cell in enumerate(row) if flags[cell]] for row in rows]
+        end *= any(row is not None and len(row) != 1 for row in rows)
+    return ["" if row is None else LABEL_SEPARATOR.join(row) + end for row in rows]
 
 
 def _spellings(title: str) -> list[str]:

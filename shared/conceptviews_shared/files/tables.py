@@ -89,8 +89,8 @@ def read_table(
 
 
 def plain_title(title: str) -> str:
-    """A column's name without what people vary: letter case, spaces, `_` and `-`."""
-    return re.sub(r"[\s_-]+", "", title).casefold()
+    """A column's name without what people vary: letter case, spaces, `_` and inner hyphens."""
+    return re.sub(r"[\s_]+|(?<=[\w ])-+(?=[\w ])", "", title).casefold()
 
 
 def check_size(path: Path, name: str) -> None:

@@ -207,6 +207,7 @@ class DataIndex(Record):
     """Each object's place in `Dataset.classes`, or -1."""
     metadata: dict[str, list[str]] = Field(default_factory=dict)
     unmatched: list[str] = Field(default_factory=list)
+    has_order: bool = True
 
 
 RUNNABLE = "a model that runs on images or texts"

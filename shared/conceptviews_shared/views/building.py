@@ -291,8 +291,9 @@ def labelled(
         outputs = [places.get(name, UNLABELLED) for name in labelled.classes]
         return view.replace(labels=labelled.through(outputs)), []
     if can_count:
-        doubt = count == 2 and held == {"-1", "1"} and "format" not in arrays
-        message = "The label -1 is read as no label. If it is a class, give classes=[-1, 1]."
+        doubt = len(held) == count and {"-1", "1"} <= held and "format" not in arrays
+        classes = sorted(map(int, held))
+        message = f"The label -1 is read as no label. If it is a class, give classes={classes}."
         return view.replace(labels=labels), [Notice(code="labels", message=message)] * doubt
     if not names and len(held) == count:
         return with_labels(view, labelled)

@@ -26,13 +26,7 @@ def read_frames(given: dict[str, Any], source: str) -> tuple[dict[str, Any], lis
         return given, []
     import pandas as pd
 
-    notices: list[Notice] = []
-    if isinstance(given["metadata"], Mapping):
-        columns, notices = paired_rows(dict(given["metadata"]), None, source)
-        index = next((c.index for c in columns.values() if isinstance(c, pd.Series)), None)
-        plain = {k: c.array if isinstance(c, pd.Series) else c for k, c in columns.items()}
-        given = given | {"metadata": as_frame(plain, f"{source}: 'metadata'", index)}
-    rows, of_rows = paired_rows({key: given[key] for key in _BY_OBJECT}, given["objects"], source)
+    rows, notices = paired_rows({key: given[key] for key in _BY_OBJECT}, given["objects"], source)
     given = given | rows
     indexes = [each.index for each in rows.values() if isinstance(each, pd.Series | pd.DataFrame)]
     naming = [i for i in indexes if (i.name or i.dtype.kind not in "iu") and i.is_unique]
@@ -50,7 +44,7 @@ def read_frames(given: dict[str, Any], source: str) -> tuple[dict[str, Any], lis
     named = _paired_columns(given, "classes", by_class)
     if given["classes"] is None and not _may_be_classes(named["classes"], given["labels"]):
         named["classes"] = None
-    return named | ({"weights": named["weights"].T} if turned else {}), notices + of_rows
+    return named | ({"weights": named["weights"].T} if turned else {}), notices
 
 
 def paired_rows(
@@ -58,26 +52,32 @@ def paired_rows(
 ) -> tuple[dict[str, Any], list[Notice]]:
     """Put all Series and DataFrames in the order of `objects`, or else of the first of them.
 
-    An index of 0, 1, 2 and so on that cannot be paired with the others only numbers its rows.
+    An index of 0, 1, 2 and so on that cannot be paired with the others only numbers its rows. The
+    Series in a dict of columns are paired too, and come back without their indexes.
     """
     import pandas as pd
 
-    given, notices = dict(given), []
-    first, order = "", None
-    for key, value in given.items():
-        if not isinstance(value, pd.Series | pd.DataFrame):
-            continue
+    given = {key: dict(each) if isinstance(each, Mapping) else each for key, each in given.items()}
+    tables = [each for each in given.values() if isinstance(each, dict)]
+    indexed = [
+        (holder, key, value)
+        for holder in (given, *tables)
+        for key, value in holder.items()
+        if isinstance(value, pd.Series | pd.DataFrame)
+    ]
+    notices, first, order = [], "", None
+    for holder, key, value in indexed:
         index, counts = value.index, _only_counts(value.index)
         is_named = objects and index.dtype.kind not in "iu" and index.is_unique
         if is_named and (places := index.astype(str).get_indexer(objects)).min() >= 0:
-            value = given[key] = value.iloc[places]
+            value = holder[key] = value.iloc[places]
             index = value.index
         if order is None or index.equals(order):
             first, order = first or key, index
             continue
         places = index.get_indexer(order) if index.is_unique else np.array([-1])
         if places.min(initial=0) >= 0 and (len(index) == len(order) or not _only_counts(order)):
-            given[key] = value.iloc[places]
+            holder[key] = value.iloc[places]
             if len(index) == len(order) and (counts or _only_counts(order)):
                 message = (
                     f"The rows of {key!r} and {first!r} are paired by their pandas indexes, which "
@@ -92,6 +92,8 @@ def paired_rows(
                 f"({some_of(order[:3])} and {some_of(index[:3])}), so their rows cannot be paired. "
                 "To pair them by position, reset the indexes"
             )
+    for table in tables:
+        table |= {key: each.array for key, each in table.items() if isinstance(each, pd.Series)}
     return given, notices
 
 
@@ -122,11 +124,11 @@ def _may_be_classes(names: list[str] | None, labels: Any) -> bool:
     return not held or bool(held & {name.casefold() for name in names})
 
 
-def as_frame(table: Any, what: str, index: "pd.Index | None" = None) -> "pd.DataFrame":
+def as_frame(table: Any, what: str) -> "pd.DataFrame":
     import pandas as pd
 
     try:
-        return pd.DataFrame(table, index)
+        return pd.DataFrame(table)
     except (ValueError, TypeError) as error:
         raise BadInput(f"{what} is not a table ({error})") from error
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,19 +16,26 @@ from conceptviews_shared.files.cells import (
     label_key,
     split_labels,
 )
-from conceptviews_shared.files.columns import PredictionColumns
+from conceptviews_shared.files.columns import PLAINLY_LABELS, USUAL_TITLES, PredictionColumns
 from conceptviews_shared.files.samples import SampleTable
 from conceptviews_shared.files.tables import plain_title
 from conceptviews_shared.records import Notice, notice_of, some_of
 from conceptviews_shared.views.base import UNLABELLED, BaseView
 from conceptviews_shared.views.frames import group_codes
-from conceptviews_shared.views.scores import multilabel_fields, score_fields, with_answers
+from conceptviews_shared.views.scores import (
+    are_probabilities,
+    multilabel_fields,
+    score_fields,
+    with_answers,
+)
 
 _SCORE = r"p|probs?|proba|probability|scores?|logits?|confidence|pred|predicted|prediction"
 _SCORE_TITLES = (
     re.compile(rf"(?P<kind>{_SCORE})(?:[\s_.:(\[-]|(?=\d))\s*(?P<of>.+?)[)\]]?", re.IGNORECASE),
     re.compile(rf"(?P<of>.+?)[\s_.:-](?P<kind>{_SCORE})", re.IGNORECASE),
 )
+# A threshold of the model's own may keep some predictions from following the highest score.
+_AGREEMENT = 0.75
 
 
 def view_of_table(
@@ -97,7 +104,19 @@ class _Reader:
         """The columns that were asked for in this role, or else the usual one if it is free."""
         if titles := getattr(self.asked, role, ()):
             return [self.table.place(title, role) for title in titles]
-        return [] if role == "ignore" else [at for at in self.table.find(role) if at in self.free()]
+        if role in ("text", "object"):
+            return [at for at in self.table.find(role) if at in self.free()]
+        plain = self._titled(PLAINLY_LABELS) if role == "label" else []
+        if len(found := plain or self._titled(USUAL_TITLES[role])) > 1:
+            titles = some_of(repr(self.table.titles[at]) for at in found)
+            raise BadInput(
+                f"{self.table.name}: several columns may hold the {role}s ({titles}). "
+                f"Name one with --{role}-column"
+            )
+        return found
+
+    def _titled(self, titles: Sequence[str]) -> list[int]:
+        return [at for title in titles for at in self.table.named(title) if at in self.free()]
 
     def free(self) -> list[int]:
         asked = (
@@ -122,12 +141,12 @@ class _Reader:
         truth = table.labels(self.label, named)
         guesses = table.labels(self.prediction, named) if self.prediction else []
         if len(self.prediction) > 1:
-            guesses = [";".join(_split_title(t)[1] for t in cell.split(";")) for cell in guesses]
+            guesses = self._as_labels(guesses)
         if self.label[1:] and "" in truth:  # With one class a row, no row would be all zeros.
             truth = [cell + LABEL_SEPARATOR for cell in truth]
         several = any(_are_sets(each) for each in (truth, guesses))
         classes, labels, predictions = (self._sets if several else self._classes)(truth, guesses)
-        scores = self._scores(classes, several)
+        scores = self._scores(classes, several, predictions)
         if asked.threshold is not None and predictions is not None:
             if scores is None or asked.prediction:
                 raise BadInput(f"{table.name}: a threshold goes with scores, not with predictions")
@@ -166,21 +185,38 @@ class _Reader:
             )
         return parts
 
+    def _as_labels(self, guesses: list[str]) -> list[str]:
+        """Call columns of predictions as those of the labels: by their names, or else in order."""
+        titles, labels = (
+            [self.table.titles[at] for at in c] for c in (self.prediction, self.label)
+        )
+        names = [_split_title(title)[1] for title in titles]
+        if len(labels) == len(names) and {*names} != {*labels}:
+            names = labels
+        name_of = dict(zip(titles, names, strict=True))
+        return [";".join(name_of.get(each, "") for each in cell.split(";")) for cell in guesses]
+
     def _classes(
         self, truth: list[str], guesses: list[str]
     ) -> tuple[list[str], np.ndarray, np.ndarray | None]:
         """The classes of both columns, in sorted order, and each row's place among them in each."""
         name, counts = self.table.name, Counter(truth)
+        # R and Excel write a missing label as NA, which is a class only if the model knows it.
+        known = {*guesses, *(_split_title(title)[1] for title in self.table.titles)}
+        for gap in {"NA", "N/A", "#N/A", "NaN", "nan", "NULL"} - known:
+            if counts.pop(gap, 0):
+                self.notices += notice_of("labels", "Read as no label", [gap])
         true = class_of_cells(counts)
         if len(self.label) == 1 and self._has_fractions(self.label[0], len(true)):
             raise BadInput(
                 f"{name}: the labels ({some_of(true, 3)}) are quantities and not classes. "
                 "Regression is not supported"
             )
-        spelled = {label_key(each): each for each in true.values()}
+        spelled = {label_key(each): each for each in true.values()} | true
         flags = {as_flag(each): each for each in true.values()}
         guessed = {
-            cell: spelled.get(
+            cell: spelled.get(each)
+            or spelled.get(
                 label_key(each), each if None in flags else flags.get(as_flag(each), each)
             )
             for cell, each in class_of_cells(Counter(guesses)).items()
@@ -221,11 +257,17 @@ class _Reader:
         labels[[not cell for cell in truth]] = UNLABELLED
         return classes, labels, predictions if guesses else None
 
-    def _scores(self, classes: list[str], several: bool) -> np.ndarray | None:
+    def _scores(
+        self, classes: list[str], several: bool, predictions: np.ndarray | None
+    ) -> np.ndarray | None:
         """A column for each class, or one alone. A class that only a column names is appended."""
-        table, wanted = self.table, {plain_title(each) for each in classes}
+        table = self.table
+        key = plain_title if len({*map(plain_title, classes)}) == len(classes) else str.strip
+        wanted = {*map(key, classes)}
         if not self.asked.score and not self.asked.prediction:
-            self.score = self._named_after(wanted, several) or self.score
+            found = self._named_after(wanted, several, key)
+            if found and (several or self._are_scores(found, classes, predictions)):
+                self.score = found
         if not self.score:
             if self.prediction:
                 return None
@@ -235,12 +277,12 @@ class _Reader:
                 "--prediction-column or --score-column"
             )
         names = [table.titles[place] for place in self.score]
-        if not wanted <= set(map(plain_title, names)):
+        if not wanted <= set(map(key, names)):
             names = [_split_title(title)[1] for title in names]
-        if wanted <= set(map(plain_title, names)) and len(names) > 1:
-            classes += [each for each in names if plain_title(each) not in wanted]
-            places = dict(zip(map(plain_title, names), self.score, strict=True))
-            self.score = [places[plain_title(each)] for each in classes]
+        if wanted <= set(map(key, names)) and len(names) > 1:
+            classes += [each for each in names if key(each) not in wanted]
+            places = dict(zip(map(key, names), self.score, strict=True))
+            self.score = [places[key(each)] for each in classes]
         elif len(names) != len(classes) and (
             several or names[1:] or (classes[2:] and not self.prediction)
         ):
@@ -250,14 +292,32 @@ class _Reader:
             )
         return np.stack([table.numbers(place) for place in self.score], axis=1)
 
-    def _named_after(self, classes: set[str], several: bool) -> list[int]:
+    def _are_scores(
+        self, places: list[int], classes: list[str], predictions: np.ndarray | None
+    ) -> bool:
+        """Features may be called `0` and `1` too, so the other answers must bear them out."""
+        scores = np.stack([self.table.numbers(place) for place in places], axis=1)
+        known = scores[~np.isnan(scores).any(axis=1)]
+        if not (self.score or self.prediction) or (known.size and are_probabilities(known)):
+            return True
+        if predictions is None:
+            return False
+        named = [_find(_split_title(self.table.titles[at])[1], classes) for at in places]
+        highest = np.array([each[0] if each else UNLABELLED for each in named])[
+            scores.argmax(axis=1)
+        ]
+        return len(places) == 1 or bool(np.mean(highest == predictions) > _AGREEMENT)
+
+    def _named_after(
+        self, classes: set[str], several: bool, key: Callable[[str], str]
+    ) -> list[int]:
         """Columns such as `cat` and `dog`, or `p_cat` and `p_dog`, or one of those two."""
         families, free = defaultdict[str, dict[str, int]](dict), self.free()
         for place in free:
             title = self.table.titles[place]
-            kind, of = ("", title) if plain_title(title) in classes else _split_title(title)
-            if (kind or plain_title(of) in classes) and self.table.holds_numbers(place):
-                families[kind][plain_title(of)] = place
+            kind, of = ("", title) if key(title) in classes else _split_title(title)
+            if (kind or key(of) in classes) and self.table.holds_numbers(place):
+                families[kind][key(of)] = place
         whole = {kind: [*each.values()] for kind, each in families.items() if classes <= {*each}}
         if "" in whole and not several:
             # The labels may lack a class, whose column is the one that makes the rows sum to 1.
@@ -298,6 +358,13 @@ class _Reader:
                 f"{self.table.name}: the positive class {positive!r} is neither "
                 f"{classes[0]!r} nor {classes[1]!r}"
             )
+        if (
+            scores is not None
+            and alone
+            and predictions is None
+            and (positive, scored) == (None, None)
+        ):
+            _refuse_reversed(scores[:, 0], labels, classes, self.table.name)
         second = _find(positive, classes)[0] if positive is not None else scored != 0
         if scores is not None and scored not in (None, second):
             scores = 1 - scores
@@ -339,6 +406,20 @@ class _Reader:
         """A column `content` of a few codes is a category, and no text."""
         texts = [cell for cell in self.table.head(place) if isinstance(cell, str)]
         return 2 * len(set(texts)) > len(texts) and not self.table.holds_numbers(place)
+
+
+def _refuse_reversed(score: np.ndarray, labels: np.ndarray, classes: list[str], name: str) -> None:
+    """Sorting makes "legit" the positive class beside "fraud", which the scores may contradict."""
+    first, second = (score[(labels == at) & ~np.isnan(score)] for at in (0, 1))
+    if min(len(first), len(second)) < 5 or as_flag(classes[1]):
+        return
+    if first.mean() - second.mean() > 4 * np.nanstd(score) * np.sqrt(
+        1 / len(first) + 1 / len(second)
+    ):
+        raise BadInput(
+            f"{name}: the scores are higher for {classes[0]!r} than for {classes[1]!r}, which is "
+            "second in sorted order. Say with --positive whose scores they are"
+        )
 
 
 def _split_title(title: str) -> tuple[str, str]:

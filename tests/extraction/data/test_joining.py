@@ -32,6 +32,7 @@ def joined(labels=None, metadata=None, objects=FILES):
         pd.DataFrame({"id": [1, 2, 3, 4], "file_name": FILES, "site": SITES}),
         pd.DataFrame({"weight": [1, 2, 3, 4], "scan": FILES, "site": SITES})[::-1],
         pd.DataFrame({"weight": [1, 2, 3, 4], "site": SITES, "imageId": [2, 4, 1, 3]}),
+        pd.DataFrame({"id": [1, 2, 3, 4], "image_id": [2, 4, 1, 3], "site": SITES}),
         pd.DataFrame({"site": SITES}, FILES)[::-1],
         pd.DataFrame({"scan": FILES, "site": SITES})[::-1].reset_index(drop=True).to_csv(),
         pd.DataFrame({"site": SITES}).to_csv(),
@@ -77,6 +78,12 @@ def test_an_empty_column_of_labels_is_named_as_the_cause(tmp_path):
     with pytest.raises(BadInput, match="'label', is empty"):
         joined(labels=empty)
     assert "column is empty: label" in list_samples(empty)[1].notices[0].message
+
+
+def test_two_columns_of_numbers_that_fit_equally_well_are_refused(tmp_path):
+    content = pd.DataFrame({"id": [1, 2, 3, 4], "scan_id": [2, 4, 1, 3], "site": SITES})
+    with pytest.raises(BadInput, match=r"'id'.*'scan_id' could each name the objects"):
+        joined(metadata=table(tmp_path / "m.csv", content))
 
 
 def test_a_first_column_of_weights_names_no_texts(tmp_path):

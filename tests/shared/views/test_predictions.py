@@ -111,6 +111,8 @@ def test_rows_without_an_answer_are_left_out_and_named():
         (TABLE.assign(pred=SPAM * 1), {}, "must name the classes in the same way"),
         (TABLE.assign(label=ANIMALS), {}, "need a column of scores each"),
         (TABLE.assign(score=[0.5] * 59 + ["high"]), {}, "line 60: 'score' must be a number"),
+        (TABLE.assign(probability=0.5), {}, "several columns may hold the scores"),
+        (TABLE.assign(true_label="ham"), {}, "several columns may hold the labels"),
         (TABLE, {"positive": "eggs"}, "neither 'ham' nor 'spam'"),
         (TABLE, {"group": "patient"}, "--group-column"),
         (TABLE, {"threshold": 5}, "between 0 and 1"),
@@ -149,8 +151,10 @@ def test_several_labels_a_row_make_a_two_class_view_for_each_label(tmp_path):
                 np.testing.assert_allclose(each.probabilities[:, 1], CHANCES[:, at], atol=1e-5)
 
 
-def test_a_comma_in_the_name_of_a_class_makes_no_list():
-    names = ["tench, Tinca tinca", "hen", "shark, white"]
+@pytest.mark.parametrize(
+    "names", [["tench, Tinca tinca", "hen", "shark, white"], ["(0, 5]", "(5, 9]"]]
+)
+def test_a_comma_in_the_name_of_a_class_makes_no_list(names):
     assert View.from_table({"label": names, "pred": names}).classes == tuple(sorted(names))
 
 
@@ -159,3 +163,65 @@ def test_a_row_with_none_of_the_labels_shows_that_they_are_no_classes():
     view = View.from_table(flags, threshold=5)
     assert view.predictions.tolist() == [[1, 1], [0, 0], [0, 1]]
     assert view.accuracy == 2 / 3
+
+
+@pytest.mark.parametrize("title", ["{}", "p_{}"])
+@pytest.mark.parametrize("names", [["-1", "0", "1"], ["A", "A-", "B"], ["A", "a", "b"]])
+def test_classes_that_differ_only_in_a_sign_or_as_letters_keep_their_own_scores(title, names):
+    scores, labels = THREE.set_axis(names, axis=1), names * 20
+    best = scores.idxmax(axis=1).tolist()
+    assert predicted(View.from_table(scores.rename(columns=title.format).assign(y=labels))) == best
+    view = View.from_table({"label": labels, "pred": best})
+    assert view.accuracy == metrics.accuracy_score(labels, best)
+
+
+def test_a_category_is_not_taken_for_the_labels():
+    table = TABLE.rename(columns={"label": "y_true"}).assign(category=["a", "b"] * 30)
+    assert View.from_table(table).classes == ("ham", "spam")
+
+
+@pytest.mark.parametrize("answers", [{"score": SCORE}, {"pred": (SCORE >= 0.5) * 1}])
+@pytest.mark.parametrize("title", ["{}", "score{}"])
+def test_numbered_features_are_not_taken_for_scores(answers, title):
+    features = pd.DataFrame(CHANCES * 10).rename(columns=title.format)
+    view = View.from_table(features.assign(label=SPAM * 1, **answers))
+    assert (view.classes, list(view.columns)) == (("0", "1"), list(features))
+    assert view.accuracy == metrics.accuracy_score(SPAM, SCORE >= 0.5)
+
+
+def test_scores_of_the_class_that_sorts_first_need_that_class_named():
+    table = {"label": np.where(SCORE > 0.6, "fraud", "legit"), "score": SCORE}
+    with pytest.raises(BadInput, match=r"higher for 'fraud'.*--positive"):
+        View.from_table(table)
+    assert View.from_table(table, positive="fraud", threshold=0.6001).accuracy == 1
+
+
+def test_a_float32_score_that_equals_the_threshold_is_positive():
+    table = {"label": [0, 1], "score": np.float32([0.6, 0.7])}
+    assert View.from_table(table, threshold=0.7).accuracy == 1
+
+
+def test_the_label_na_is_a_class_only_if_the_model_knows_it():
+    with pytest.warns(UserWarning, match="no label: NA"):
+        assert (
+            View.from_table({"label": ["EU", "NA", "AS"], "pred": ["EU", "EU", "AS"]}).accuracy == 1
+        )
+    assert View.from_table({"label": ["EU", "NA"], "pred": ["NA", "NA"]}).accuracy == 0.5
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [np.flatnonzero, lambda row: row * 1.0, lambda row: (row * 1).tolist()]
+    + [lambda row, kind=kind: kind(np.array(TAGS)[row].tolist()) for kind in (tuple, set)],
+)
+def test_lists_of_labels_are_read_as_pandas_saves_them(tmp_path, cell):
+    table = pd.DataFrame({"label": [*map(cell, HAS)], "pred": [*map(cell, CHANCES >= 0.5)]})
+    table.to_csv(tmp_path / "t.csv")
+    for view in (View.from_table(table), View.from_table(tmp_path / "t.csv")):
+        np.testing.assert_equal((view.labels, view.predictions), (HAS, CHANCES >= 0.5))
+
+
+def test_columns_of_predictions_go_with_those_of_the_labels_in_order():
+    table = pd.DataFrame(np.c_[HAS, CHANCES >= 0.5], columns=[*TAGS, *"abc"])
+    view = View.from_table(table, label=TAGS, prediction=list("abc"))
+    np.testing.assert_equal(view.predictions, CHANCES >= 0.5)

@@ -22,6 +22,8 @@ class Inventory:
     """By column, as the tables spell it."""
     unmatched: Sequence[str] = ()
     """The names in the rows of joined tables that stand for no object."""
+    has_order: bool = True
+    """Whether the user knows this order, so that a table without names may follow it."""
 
     def __len__(self) -> int:
         return len(self.labelled.labels)

@@ -20,8 +20,9 @@ from conceptviews_shared.views.view import UNLABELLED, View
 
 NOWHERE = -1
 _OF_FOLDERS = ("labels", "empty_classes")
+_FILE_TITLE = re.compile(r"object|path|file|image|img|photo", re.IGNORECASE)
 _NAMING_TITLE = re.compile(
-    r"object|path|file|name|image|img|photo|(\b|_)id\b|(?-i:[a-z]I[dD])$", re.IGNORECASE
+    rf"{_FILE_TITLE.pattern}|name|(\b|_)id\b|(?-i:[a-z]I[dD])$", re.IGNORECASE
 )
 
 
@@ -97,7 +98,12 @@ def _naming_column(data: Inventory, table: SampleTable, label: list[int]) -> lis
     candidates = dict.fromkeys([*usual, *(at for at in free if may_name_objects(table, at))])
     fits = {place: fit(place) for place in candidates}
     if any(fits.values()):
-        return [max(fits, key=fits.__getitem__)]
+        return [_best_of(table, [at for at in fits if fits[at] == max(fits.values())], data.name)]
+    counted = list(map(str, range(len(objects))))
+    for place in (at for at in free if not table.titles[at]):
+        # The index of a DataFrame that was cut as the data was, if it is no mere count.
+        if (index := table.values([place])) != counted and sorted(index) == sorted(objects):
+            return [place]
     first = free[0] if free else None
     if first is not None and first not in fits and table.is_plain(first):
         places = places_among(table.values([first]), objects)
@@ -109,7 +115,25 @@ def _naming_column(data: Inventory, table: SampleTable, label: list[int]) -> lis
     return usual or [place for place in fits if place == first]
 
 
+def _best_of(table: SampleTable, places: list[int], data_name: str) -> int:
+    """Of columns that fit equally well. Any numbers from 1 fit numbered files, in any order."""
+    if not table.holds_numbers(places[0]):
+        return places[0]
+    places = [at for at in places if _FILE_TITLE.search(table.titles[at])] or places
+    if any(table.values([at]) != table.values(places[:1]) for at in places):
+        raise BadInput(
+            f"{table.name}: its columns {some_of(repr(table.titles[at]) for at in places)} could "
+            f"each name the objects of {data_name}. Name one with --object-column"
+        )
+    return places[0]
+
+
 def _by_order(data: Inventory, table: SampleTable) -> tuple[list[int], list[Notice]]:
+    if not data.has_order:
+        raise BadInput(
+            f"{table.name}: its rows may follow the sampler's indices or the data set's order. "
+            "Give it a column 'object' of those indices, or give the loader a Subset and no sampler"
+        )
     if len(table.lines) != len(data):
         raise BadInput(
             f"{table.name}: without names to go by, it needs a row for each of the {len(data):,} "

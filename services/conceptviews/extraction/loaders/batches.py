@@ -20,7 +20,7 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.preprocessing import PAIR_COLUMNS, PAIR_SEPARATOR
 
-_LABELS = ("label", "labels", "class", "category", "target", "targets", "y")
+_LABELS = ("label", "labels", "target", "targets", "y", "class", "category")
 _INPUTS = ("image", "images", "img", "pixel_values", "x", "input", "inputs", "text", "sentence")
 
 

@@ -69,7 +69,8 @@ class Origins:
             _classes_of(self.dataset, key),
             self._classes_as_labelled(key, labels),
         )
-        fits = labels.min() >= UNLABELLED and labels.max() < outputs
+        lowest = 0 if known and str(UNLABELLED) in known.names else UNLABELLED
+        fits = labels[counted].min(initial=0) >= lowest and labels.max() < outputs
         listed = [own.get(at, str(at)) for at in range(max([*own, labels.max()]) + 1 if own else 0)]
         if own and not renumbered and labels.min() >= UNLABELLED:
             theirs = set(map(loosely, [*known.names, *(known.ids or ())] if known else ()))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,15 @@ class Loader:
     @property
     def has_own_loop(self) -> bool:
         return type(self.source).__iter__ is not DataLoader.__iter__
+
+    @property
+    def lists_a_shuffled_part(self) -> bool:
+        """Whether a table in the order of the sampler's list would differ from the rows' order."""
+        sampler = getattr(self.source, "sampler", None)
+        listed: Any = getattr(sampler, "indices", sampler)
+        if not isinstance(listed, Sequence | np.ndarray | torch.Tensor):
+            return False
+        return len(listed) < len(self.dataset) and any(a > b for a, b in pairwise(listed))
 
     def one_at_a_time(self) -> "Loader":
         singles = self.groups and [[index] for index in sorted(chain(*self.groups))]

@@ -41,6 +41,7 @@ def stored_dataset(shards: list[Shard], data: Inventory, store: Store) -> Datase
         labels=labels.tolist(),
         metadata=data.metadata,
         unmatched=data.unmatched,
+        has_order=data.has_order,
     )
     unused = np.setdiff1d(np.arange(len(classes)), labels)
     in_folders = any(notice.code == "empty_classes" for notice in data.notices)
@@ -58,7 +59,13 @@ def read_inventory(dataset: Dataset, name: str, store: Store) -> Inventory:
     index = store.get_message(dataset.index, DataIndex)
     labelled = LabelledObjects(dataset.classes, np.array(index.labels, np.int64), dataset.numbered)
     return Inventory(
-        name, index.objects, labelled, dataset.notices, index.metadata, index.unmatched
+        name,
+        index.objects,
+        labelled,
+        dataset.notices,
+        index.metadata,
+        index.unmatched,
+        index.has_order,
     )
 
 
