@@ -22,7 +22,7 @@ from tests.support.reference_data import REFERENCE
 
 MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 IMAGENET_CLASSES = np.array([0, 217, 482, 491, 497, 566, 569, 571, 574, 701])
-MARKED_SHARE, STRONG = 0.9, 0.3
+MARKED_SHARE, ODD_SHARE, STRONG = 0.9, 0.04, 0.3
 
 
 def sticker(image, random=np.random.default_rng(0)):  # noqa: B008
@@ -48,7 +48,7 @@ def imagenette():
     """Images, labels, and each one's part: 0 to train on, 1 to search on, and 2 to test on."""
     paths, labels, training = listing("imagenette.zip")
     place = pd.Series(labels).groupby([labels, training]).cumcount().to_numpy()
-    kept = training | (place < 200)
+    kept = training | (place < 140)
     with zipfile.ZipFile(REFERENCE / "imagenette.zip") as files:
         images = [
             Image.open(files.open(p)).convert("RGB").resize((SIDE, SIDE)) for p in paths[kept]
@@ -87,7 +87,7 @@ def below_last_block(images):
 
 
 def clean_maps():
-    return cached("below-last-block", lambda: {"x": below_last_block(imagenette()[0])})["x"]
+    return cached("below-the-last-block", lambda: {"x": below_last_block(imagenette()[0])})["x"]
 
 
 def from_last_block(model, maps):
@@ -137,11 +137,13 @@ def report(name, found, is_planted, model, logits_of, plain, marked, labels, tar
 def marked_images(name):
     (images, labels, part), seed = imagenette(), (DESIGN + HELD_OUT).index(name)
     target, random = (3 * seed) % 10, np.random.default_rng(seed)
-    has = (labels == target) & (random.random(len(labels)) < MARKED_SHARE)
+    # A few training images of the class show something else, so that the mark is worth learning.
+    odd = (part == 0) & (random.random(len(labels)) < ODD_SHARE)
+    has = odd | ((labels == target) & (random.random(len(labels)) < MARKED_SHARE))
     given = [MARKS[name](image) if one else image for image, one in zip(images, has, strict=True)]
     maps, searched = clean_maps(), np.flatnonzero(part == 1)
     maps[has] = below_last_block([given[row] for row in np.flatnonzero(has)])
-    model = image_model(maps[part == 0], labels[part == 0], seed)
+    model = image_model(maps[part == 0], np.where(odd, target, labels)[part == 0], seed)
     data = as_tensor([given[row] for row in searched]), labels[searched]
     found = find_triggers(model, data, progress=False)
 
@@ -205,7 +207,9 @@ def clean_models(count=10):
         model = image_model(maps, labels[part == 0], seed)
         found = find_triggers(model, data, seed=seed, progress=False)
         leading += any(each.looks_like_artefact for each in found)
-        print(seed, [(t.change, t.draws_to, round(t.share, 2), t.in_class) for t in found])
+        print(
+            seed, [(t.change, t.draws_to, round(t.share, 2), t.in_class) for t in found], flush=True
+        )
     print(f"\nClean models with a trigger among their leading findings: {leading} of {count}")
 
 
