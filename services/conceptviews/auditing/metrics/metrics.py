@@ -67,10 +67,9 @@ def _calibration(view: View, known: Flags) -> dict[str, Any]:
     for block in view.blocks():
         logits = view.logits_of(block)
         chances = np.exp(logits - logits.max(axis=1, keepdims=True))
-        confidence[block] = chances[np.arange(len(chances)), view.predictions[block]] / chances.sum(
-            1
-        )
-    confidence, right = confidence[known], (view.labels == view.predictions)[known]
+        chosen = chances[np.arange(len(chances)), view.predictions[block]]
+        confidence[block] = chosen / chances.sum(axis=1)
+    confidence, right = confidence[known], (view.predictions == view.labels)[known]
     bins = np.searchsorted(np.linspace(0, 1, _BINS + 1)[1:-1], confidence)
     sizes = np.bincount(bins)
     said, seen = (np.bincount(bins, e)[sizes > 0] / sizes[sizes > 0] for e in (confidence, right))

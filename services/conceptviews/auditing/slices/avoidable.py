@@ -64,7 +64,8 @@ def added_information(
     ratio /= design_effect((is_target - expit(before)) * (after - before), units)
     # The model decides at a margin of 0. The chance there sets what each kind of error costs, so
     # that a threshold which was chosen to favour one class is not held against it.
-    cost, changed = max(expit(weights[0]), 1e-9), (before > weights[0]) != (after > weights[0])
+    cost = max(float(expit(weights[0])), 1e-9)
+    changed = (before > weights[0]) != (after > weights[0])
     saved = np.abs(expit(after[changed]) - cost).sum() / cost
     # Half the tail of a chi-square with two degrees of freedom, as only one direction counts.
     return Information(exp(-max(0, ratio)) / 2, float(saved / drawn.sum()))
@@ -145,7 +146,7 @@ def _fit_logistic(terms: Floats, outcome: Flags, weights: Floats) -> Floats:
     penalty = 0.05
 
     def loss(weights: Floats) -> float:
-        return _log_loss(terms @ weights, outcome) + penalty * weights @ weights / 2
+        return _log_loss(terms @ weights, outcome) + penalty * float(weights @ weights) / 2
 
     current = loss(weights)
     for _ in range(30):

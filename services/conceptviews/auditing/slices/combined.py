@@ -216,7 +216,8 @@ def _on_learned_features(
 
 
 def _f1(a: Flags, b: Flags) -> float:
-    return 2 * np.count_nonzero(a & b) / max(1, np.count_nonzero(a) + np.count_nonzero(b))
+    both, total = np.count_nonzero(a & b), np.count_nonzero(a) + np.count_nonzero(b)
+    return 2 * int(both) / max(1, int(total))
 
 
 def _confusion_cell(members: Flags, outcomes: Outcomes) -> tuple[int | None, int] | None:

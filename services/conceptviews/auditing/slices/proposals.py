@@ -56,7 +56,7 @@ class Proposal:
 
 def overlap(a: Flags, b: Flags) -> float:
     """The Jaccard index of two sets of rows."""
-    return np.count_nonzero(a & b) / max(1, np.count_nonzero(a | b))
+    return int(np.count_nonzero(a & b)) / max(1, int(np.count_nonzero(a | b)))
 
 
 def propose_slices(

@@ -16,7 +16,7 @@ from conceptviews.auditing.results import MOST_SLICES
 from conceptviews.auditing.slices.readable.conditions import Condition, class_condition
 from conceptviews.auditing.slices.readable.scan import Candidate, Scan
 from conceptviews_shared.fca.bitsets import pack, sizes
-from conceptviews_shared.stats.arrays import Flags, Floats, Indices
+from conceptviews_shared.stats.arrays import Flags, Indices
 from conceptviews_shared.stats.rates import LEVEL, class_rates, excess_score, rate_interval
 from conceptviews_shared.stats.units import Units
 
@@ -234,7 +234,7 @@ def _fold(
     """
     kept: list[tuple[_Found, ReadableSlice]] = []
     classes = strata = labels.clip(0)
-    class_sizes = np.bincount(classes, labels >= 0)
+    class_sizes = np.bincount(labels[labels >= 0])
     table = pack(np.zeros((0, len(labels)), bool))
     for each in found:
         members = all_hold(each.conditions) & (labels >= 0)
@@ -265,7 +265,7 @@ def _fold(
     return list(_undiluted(kept, classes))
 
 
-def _holds_whole_classes(members: Flags, classes: Indices, class_sizes: Floats) -> bool:
+def _holds_whole_classes(members: Flags, classes: Indices, class_sizes: Indices) -> bool:
     """Whether most of its members have no row of their class outside it, to be compared with.
 
     Its rate would then mislead. The search of each other class finds what there is to say.
