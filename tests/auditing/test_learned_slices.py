@@ -34,6 +34,13 @@ def test_patients_and_copies_do_not_confirm_their_own_errors(seed):
     assert not learned(gaussian_view(300, 8, seed=seed).take(np.repeat(np.arange(300), 6)))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_poor_head_on_gaussian_classes_has_no_slice(seed):
+    view = gaussian_view(3000, seed=seed)
+    noise = np.random.default_rng(seed + 10).normal(0, 0.3, view.weights.shape)
+    assert not learned(View(view.activations, view.weights + noise, labels=view.labels))
+
+
 def test_labels_flipped_at_random_form_no_slice():
     view = gaussian_view(2000, classes=2)
     view = view.replace(activations=view.activations + view.weights[view.labels])

@@ -9,10 +9,11 @@ the model's scores do, or the members stand apart on it in a way that the scores
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import factorial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc
+from scipy.special import bdtrc, chdtrc, eval_hermitenorm
 
 from conceptviews.auditing.slices.avoidable import (
     MIN_GAIN,
@@ -148,6 +149,19 @@ class Half:
         features = np.column_stack([detected, _picked(detected, members)])
         drawn = members & self.is_error & (self.predicted == target)
         return added_information(self.labels == target, terms, features, drawn, self.units)
+
+    def p_of_gaussian(self, proposal: Proposal) -> float:
+        """Whether the members' classes are one Gaussian cloud along its direction, like the others.
+
+        A head that is not the best one for its data could do better in many directions, none of
+        which holds a group. This is a smooth test of the variance, the skewness and the kurtosis.
+        """
+        scores = self.residuals @ proposal.direction.astype(float)
+        scores -= class_means(scores, self.labels, len(self.view.classes))[self.labels]
+        rows = proposal.holds(np.full(len(scores), np.inf), self.labels)
+        z, units = scores[rows] / (scores.std() or 1), self.units.take(rows)
+        terms = [eval_hermitenorm(order, z) / factorial(order) ** 0.5 for order in (2, 3, 4)]
+        return chdtrc(3, sum(len(z) * t.mean() ** 2 / design_effect(t, units) for t in terms))
 
     def p_of_cluster(self, detected: Floats, members: Flags, direction: Floats) -> float:
         """The chance of as many rows so far out on the detector, were they all one cloud.
@@ -344,7 +358,9 @@ def confirm(proposal: Proposal, finding: Half, testing: Half) -> TestResult:
     if testing.view.accuracy is None:
         return TestResult(max(p_of_errors, p_of_cluster))
     information = testing.information(detected, members, proposal)
-    p_of_information = information.p_value if information.gain >= MIN_GAIN else 1
+    p_of_information = 1.0
+    if information.gain >= MIN_GAIN:
+        p_of_information = max(information.p_value, testing.p_of_gaussian(proposal))
     p_of_group = min(p_of_cluster / _CLUSTER_SHARE, p_of_information / (1 - _CLUSTER_SHARE))
     avoidable = information.is_avoidable if testing.view.has_scores else None
     return TestResult(max(p_of_errors, p_of_group), avoidable)
