@@ -72,7 +72,7 @@ stack: install
 
 benchmarks: install
 	$(INSTALL) --group benchmarks
-	for name in $(or $(ONLY),interfaces lattice sparse_tables comparison large_jobs explanation audit slices predictions names documents data extraction pytorch heat triggers repair changes services smallest_job coordinator); do \
+	for name in $(or $(ONLY),interfaces lattice sparse_tables comparison large_jobs explanation audit slices traits predictions names documents data extraction pytorch heat triggers repair changes services smallest_job coordinator); do \
 	    $(BIN)/python -m benchmarks.$$name || exit; done
 
 # For the oldest Python that we support, whichever one runs this.

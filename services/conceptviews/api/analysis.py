@@ -62,6 +62,8 @@ def analyze(
     positive: Any = None,
     groups: Any = None,
     preprocessing: Mapping[str, Any] | None = None,
+    embed: bool = False,
+    embedding_model: str | PathLike[str] | None = None,
     knowledge: Any = None,
     name_features: bool = False,
     vocabulary: Any = None,
@@ -102,6 +104,9 @@ def analyze(
         classes: The names of the models' outputs: a list, a dict such as `id2label`, or a file.
         preprocessing: For images, any of `size`, `crop`, `interpolation`, `channels`,
             `pixel_range`, `mean` and `std`.
+        embed: Whether a small encoder gives features to texts or images that have none. This
+            downloads MiniLM (90 MB) or MobileNet (10 MB).
+        embedding_model: Another encoder, as `hf:OWNER/NAME`, `timm:NAME` or a path.
         knowledge: A table of what is known about the classes: a path or a pandas DataFrame.
         name_features: Whether to suggest names. For images, this downloads SigLIP (0.8 GB).
         vocabulary: Phrases to suggest names from, as a list or a file with one a line.
@@ -144,6 +149,8 @@ def analyze(
                 "predictions": [temporary.predictions(each) for each in as_list(predictions)],
                 "threshold": threshold,
                 "positive": positive,
+                "embed": embed,
+                "embedding_model": embedding_model,
                 "knowledge": [temporary.table(each) for each in as_list(knowledge)],
                 "naming": {
                     "name_features": name_features,

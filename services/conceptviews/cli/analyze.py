@@ -15,6 +15,7 @@ commands = typer.Typer()
 _MODELS = "Models and data"
 _INPUTS = {
     **options.PREDICTIONS,
+    **options.EMBEDDING,
     "model": repeatable(
         "MODEL",
         "A file or folder, hf:OWNER/NAME, timm:NAME, torchvision:NAME, keras:NAME or "

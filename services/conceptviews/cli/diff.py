@@ -15,7 +15,9 @@ EXIT_REGRESSED = 3
 
 
 @commands.command()
-@options.with_options(options.PREDICTIONS, options.TABLES, options.MODEL, options.INNER_LAYER)
+@options.with_options(
+    options.PREDICTIONS, options.EMBEDDING, options.TABLES, options.MODEL, options.INNER_LAYER
+)
 def diff(
     context: typer.Context,
     out: options.Out,

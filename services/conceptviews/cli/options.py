@@ -112,6 +112,15 @@ TRIGGERS = {
         "N", "The forward passes that the search for triggers may take (2,000).", "Models and data"
     )
 }
+EMBEDDING = {
+    "embed": flag(
+        "--embed",
+        "Also search the features of a small encoder. This downloads MiniLM (90 MB) for texts, or "
+        "MobileNet (10 MB) for images.",
+        _ANSWERS,
+    ),
+    "embedding_model": text("MODEL", "As --embed, with another encoder.", _ANSWERS),
+}
 INNER_LAYER = {"at": text("LAYER", "Take the output of this layer instead.", _MODEL)}
 
 
@@ -121,12 +130,12 @@ def given(**fields: object) -> dict[str, object]:
 
 
 def table_fields(options: Mapping[str, Any]) -> dict[str, object]:
-    """The fields of a job that the options in `TABLES` and `PREDICTIONS` set."""
+    """The fields of a job that the options in `TABLES`, `PREDICTIONS` and `EMBEDDING` set."""
     # A repeatable option that was left out is an empty tuple here.
     values = {name: value or None for name, value in options.items()}
     roles = ("text", "label", "object", "group", "ignore", "prediction", "score")
     columns = given(**{role: values.get(f"{role}_column") for role in roles})
-    names = ("labels", "metadata", "predictions", "threshold", "positive")
+    names = ("labels", "metadata", "predictions", "threshold", "positive", *EMBEDDING)
     return given(columns=columns, **{name: values.get(name) for name in names})
 
 

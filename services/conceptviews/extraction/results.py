@@ -32,6 +32,8 @@ class ExtractionSummary(Record):
     """Where a view without weights was taken, such as "the output of layer3"."""
     model: str | None = None
     """A published model's full name, with the revision that was used."""
+    encoder: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The other model that gave the features, where the view had none."""
     self_check_error: float | None = None
     """The largest difference between the model's output and the one that its view gives."""
     preprocessing: Preprocessing | None = None

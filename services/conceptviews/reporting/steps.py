@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from conceptviews.extraction.steps.encoders import Embedding, embedded
 from conceptviews.extraction.steps.examples import heat_maps, thumbnails
 from conceptviews.extraction.steps.views import named_inputs, view_of
 from conceptviews.extraction.triggers.results import DEFAULT_PASSES, Passes
@@ -37,7 +38,7 @@ MAX_MODELS = 100
 THUMBNAIL_BYTES = 9_000_000
 
 
-class ReportJob(Tables, Job):
+class ReportJob(Embedding, Tables, Job):
     """The inputs of a job that reports on models, view files or tables of predictions."""
 
     models: list[ModelInput] = Field(default_factory=list, max_length=MAX_MODELS)
@@ -106,7 +107,7 @@ async def report_on(job: ReportJob) -> Outputs:
     @once
     async def case_of(name: str) -> Case:
         view = view_of(inputs[name], name, job.data, job, bool(job.models or job.extracted))
-        return Case(job, name, await about(name, view))
+        return Case(job, name, await about(name, embedded(await about(name, view), job)))
 
     async def across_models() -> Analysed:
         cases = await each(map(case_of, inputs))

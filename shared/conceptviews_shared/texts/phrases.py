@@ -20,7 +20,7 @@ NEGATED_WORDS = 3
 """How many words a negation reaches, unless punctuation or "but" ends it."""
 
 _VERBS = "ai are ca could did do does had has have is must need should was were wo would"
-_NEGATIONS = frozenset(
+NEGATIONS = frozenset(
     {"not", "no", "never", "without", "cannot", "nor", "neither", "none", "nothing"}
     | {"hardly", "barely", "n't"}
     | {verb + ending for verb in _VERBS.split() for ending in ("n't", "nt")}
@@ -49,11 +49,11 @@ def _word(token: str) -> str:
 
 def _negated(words: list[str]) -> list[str]:
     """The words, with "good (negated)" in the place of a "good" that follows a negation."""
-    if _NEGATIONS.isdisjoint(words):
+    if NEGATIONS.isdisjoint(words):
         return words
     read, reach = list(words), 0
     for at, word in enumerate(words):
-        if word in _NEGATIONS:
+        if word in NEGATIONS:
             reach = NEGATED_WORDS
         elif word in ("", "but"):
             reach = 0

@@ -17,7 +17,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 UNLABELLED = -1
-_BY_OBJECT = ("activations", "stored_logits", "stored_predictions", "labels", "groups", "texts")
+_BY_OBJECT = (
+    "activations",
+    "stored_logits",
+    "stored_predictions",
+    "labels",
+    "groups",
+    "texts",
+    "appearance",
+)
+_LOOKS = "brightness", "contrast", "sharpness", "saturation", "warmth", "greenness"
+APPEARANCE = np.dtype([(name, np.float32) for name in (*_LOOKS, "shorter side", "width / height")])
 
 
 AnyView = TypeVar("AnyView", bound="BaseView")
@@ -61,6 +71,10 @@ class BaseView:
     """The metadata, by column. Text is an array of objects. A missing cell is NaN, NaT or ""."""
     texts: np.ndarray | None = None
     """Each object's text, in an array of objects, where the view was made from a table of texts."""
+    appearance: np.ndarray | None = None
+    """How each object's image looks, as a record of `APPEARANCE`, where the images were at hand."""
+    related_words: tuple[tuple[str, ...], ...] | None = None
+    """Sets of the texts' words that an encoder finds similar."""
     multilabel: bool = False
     """Whether each class is a yes or no of its own. Logits are then the log-odds of each, and
     labels and predictions are objects × classes of 0 and 1."""

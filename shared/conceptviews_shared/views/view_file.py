@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import TypeAdapter
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import is_archive, open_archive
 from conceptviews_shared.files.npz import MAX_HEADER_BYTES, Npz
 from conceptviews_shared.records import Notice
 from conceptviews_shared.settings import Settings
-from conceptviews_shared.views.base import BaseView, given_features
+from conceptviews_shared.views.base import APPEARANCE, BaseView, given_features
 from conceptviews_shared.views.building import (
     build_view,
     matrix_shape,
@@ -46,7 +47,7 @@ _PLAIN = (
 )
 _ADDED = {"features": with_features, "metadata": with_metadata}
 _KNOWN = ("name", "activations", "logits", "probabilities", "groups", *_PLAIN, *_ADDED)
-_OURS = ("texts", "raw_scores", "group_name", "metadata_texts")
+_OURS = ("texts", "raw_scores", "group_name", "metadata_texts", "appearance", "related_words")
 
 
 def write_view(view: BaseView, path: Path) -> None:
@@ -58,6 +59,7 @@ def write_view(view: BaseView, path: Path) -> None:
         "logits": view.stored_logits,
         "features": given_features(view),
         "metadata": table if view.columns else None,
+        "appearance": view.appearance,
     }
     newer: dict[str, ArrayLike | None] = {
         "predictions": view.stored_predictions,
@@ -67,6 +69,7 @@ def write_view(view: BaseView, path: Path) -> None:
         "group_name": None if view.groups is None else view.group_name,
         "metadata_texts": _as_json(texts) if texts else None,
         "texts": None if view.texts is None else _as_json(view.texts.tolist()),
+        "related_words": _as_json(view.related_words) if view.related_words else None,
         "multilabel": view.multilabel or None,
     }
     is_plain = view.neurons and all(array is None for array in newer.values())
@@ -81,6 +84,10 @@ def _as_json(value: object) -> np.ndarray:
 def _texts(array: np.ndarray) -> np.ndarray:
     """From the JSON that we write, or from a user's array of texts."""
     return np.array(json.loads(array.tobytes()) if array.dtype == np.uint8 else array, object)
+
+
+def _word_sets(array: np.ndarray) -> tuple[tuple[str, ...], ...]:
+    return TypeAdapter(tuple[tuple[str, ...], ...]).validate_json(array.tobytes())
 
 
 def _packed(columns: Mapping[str, np.ndarray], rows: int) -> tuple[np.ndarray, dict[str, Any]]:
@@ -121,6 +128,8 @@ def open_parts(path: Path) -> BaseView:
             stored_logits=mapped.get("logits"),
             stored_predictions=answers,
             texts=_texts(file["texts"]) if "texts" in file else None,
+            appearance=file.get("appearance"),
+            related_words=_word_sets(file["related_words"]) if "related_words" in file else None,
             columns=None if table is None else _unpacked(table, file.get("metadata_texts")),
             **{key: file[key].item() for key in single if key in file},
             **{key: file[key] for key in ("weights", "bias", "labels", "groups") if key in file},
@@ -194,6 +203,12 @@ def read_parts(file: Npz, name: str, scratch: Path | None) -> tuple[BaseView, li
                 view = with_metadata(view, columns, file.name)
             elif key == "texts":
                 view = with_texts(view, _texts(file.read(key)), file.name)
+            elif key == "related_words":
+                view = view.replace(related_words=_word_sets(file.read(key)))
+            elif key == "appearance":
+                if ((looks := file.read(key)).dtype, looks.shape) != (APPEARANCE, (len(view),)):
+                    raise BadInput("'appearance' is not as conceptviews writes it")
+                view = view.replace(appearance=looks)
             elif key in _ADDED:
                 view = _ADDED[key](view, file.read(key), file.name)
             elif key == "logits" and key not in wanted:

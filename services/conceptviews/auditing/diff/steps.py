@@ -13,6 +13,7 @@ from conceptviews.auditing.diff.results import (
     DiffOptions,
     FeatureMatches,
 )
+from conceptviews.extraction.steps.encoders import Embedding, embedded
 from conceptviews.extraction.steps.examples import thumbnails
 from conceptviews.extraction.steps.views import named_inputs, view_of
 from conceptviews_shared.errors import BadInput
@@ -41,7 +42,7 @@ _ONLY_FOR_THE_PAGE: Any = {name: {"__all__": {"examples"}} for name in _LISTS_OF
 }
 
 
-class DiffJob(DiffOptions, Tables, Job):
+class DiffJob(DiffOptions, Embedding, Tables, Job):
     """Tell what a new model fixes and breaks, and whether it is safe to ship.
 
     Give two models, views or tables of predictions, the old one first. Of a view and a model, the
@@ -169,6 +170,8 @@ async def diff_job(job: DiffJob) -> Outputs:
     )
     if job.view_is_new and job.views and job.models:
         old, new = new, old
+    # Both are of the same inputs, so the features of one are enough.
+    new = await embedded(new, job)
     options = DiffOptions(tolerance=job.tolerance, seed=job.seed)
     changed, matches = await together(
         find_changes(old.view, new.view, new.texts, options, job.disagreements),

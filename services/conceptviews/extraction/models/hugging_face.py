@@ -65,6 +65,12 @@ def image_text_kind(config: dict[str, Any], name: str) -> Literal["both"]:
     return "both"
 
 
+def text_encoder_kind(config: dict[str, Any], name: str) -> Literal["texts"]:
+    if "vocab_size" not in config:
+        raise BadInput(f"{name}: the data holds texts, and this is no encoder of texts")
+    return "texts"
+
+
 def timm_preprocessing(config: dict[str, Any]) -> Preprocessing:
     return Preprocessing(
         size=config["input_size"][1:],

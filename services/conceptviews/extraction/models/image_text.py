@@ -33,7 +33,7 @@ def fetch(name: str) -> tuple[str, Path]:
     return pinned, hub.snapshot(pinned, image_text_kind)
 
 
-def image_text_folder(path: Path, options: LoadOptions) -> Path:
+def transformers_folder(path: Path, options: LoadOptions) -> Path:
     """A user's folder, or an archive of one."""
     folder = unpacked(path, options) if path.is_file() and is_archive(path) else path
     if not (folder / CONFIG).is_file():

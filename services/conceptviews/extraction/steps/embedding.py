@@ -103,7 +103,7 @@ def embed_images(
 
 def _load(model: ImageTextInput, context: StepContext) -> "ImageTextModel":
     """It is loaded for each step, which takes a second."""
-    from conceptviews.extraction.models.image_text import ImageTextModel, fetch, image_text_folder
+    from conceptviews.extraction.models.image_text import ImageTextModel, fetch, transformers_folder
 
     source = model.source
     name = source.model if isinstance(source, Published) else uploaded(source).name
@@ -112,4 +112,4 @@ def _load(model: ImageTextInput, context: StepContext) -> "ImageTextModel":
     if isinstance(source, Published):
         return ImageTextModel(fetch(name)[1], options)
     path = context.store.path(uploaded(source).artifact)
-    return ImageTextModel(image_text_folder(path, options), options)
+    return ImageTextModel(transformers_folder(path, options), options)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from conceptviews.extraction.appearance import appearance_of, measuring
 from conceptviews.extraction.data.images import DecodedImages
 from conceptviews.extraction.data.listing import ImageFiles, from_disk
 from conceptviews.extraction.models.network import LoadOptions, Network, is_torch
@@ -51,6 +52,8 @@ class ExtractedShard(Record):
     activations: Shard
     logits: Shard | None
     """Only where the view has no head."""
+    appearance: Shard | None = None
+    """Of image files: how each looks, the skipped ones too."""
     skipped: dict[int, str]
     """Why each of these places in the shard has no row."""
     head: Artifact
@@ -117,7 +120,7 @@ def backbone_of(file: Upload, context: StepContext) -> NetworkInput | None:
     return NetworkInput(**dict(backbone) | {"source": source})
 
 
-@step("extracting", version=4, framework=True)
+@step("extracting", version=5, framework=True)
 def extract_shard(
     model: NetworkInput,
     shard: Shard,
@@ -126,11 +129,14 @@ def extract_shard(
     shared_data: NotInKey = "",
 ) -> ExtractedShard:
     """`shared_data` is the digest of the data set, if the job runs other models on it too."""
-    asked, threads = model.preprocessing, context.settings.threads
+    asked, threads, looks = model.preprocessing, context.settings.threads, None
     with running([model], shard, context) as [network], open_shard(shard, context) as objects:
         objects = _decoded_once(objects, shard, shared_data, context)
+        if isinstance(objects, tuple):
+            looks = appearance_of([], objects[1])
+            objects = measuring(objects[0], looks), objects[1]
         done = run_network(network, objects, asked, data_name, threads, context.progress)
-    return _stored(done, network, context)
+    return _stored(done, network, context, looks)
 
 
 @step("extracting", framework=True)
@@ -176,12 +182,15 @@ def extract_batches(
     return context.keep(_stored(done, network, context)), context.keep(dataset)
 
 
-def _stored(done: Pass, network: Network, context: StepContext) -> ExtractedShard:
+def _stored(
+    done: Pass, network: Network, context: StepContext, looks: np.ndarray | None = None
+) -> ExtractedShard:
     head = network.class_view._asdict() if network.class_view else {}
     names = network.classes.model_dump(exclude_none=True) if network.classes else {}
     return ExtractedShard(
         activations=array_shard(done.activations, context),
         logits=None if done.logits is None else array_shard(done.logits, context),
+        appearance=None if looks is None else array_shard(looks, context),
         skipped=done.skipped,
         head=context.store.put(partial(write_npz, arrays=head | names)),
         described=done.described,

@@ -132,16 +132,17 @@ class DataOfView:
 
     def __init__(self, view: View, dataset: Dataset, context: StepContext) -> None:
         self.shards, self._context = dataset.shards, context
-        self._places: Sequence[int] = range(len(view))
+        self.places: Sequence[int] = range(len(view))
+        """Each row's place in the data, or NOWHERE."""
         if view.objects and (names := context.store.get_message(dataset.index, DataIndex).objects):
             place_of = {name: place for place, name in enumerate(names)}
-            self._places = [place_of.get(name, NOWHERE) for name in view.objects]
+            self.places = [place_of.get(name, NOWHERE) for name in view.objects]
 
     def read(self, rows: Sequence[int]) -> Iterator[tuple[int, Any]]:
         """Each readable row with its object, in the data's order. Other shards are not fetched."""
         rows_at: dict[int, list[int]] = {}
         for row in rows:
-            rows_at.setdefault(self._places[row], []).append(row)
+            rows_at.setdefault(self.places[row], []).append(row)
         places = np.array(sorted(rows_at), np.int64)
         starts = accumulate((shard.count for shard in self.shards), initial=0)
         for shard, start in zip(self.shards, starts, strict=False):
@@ -153,5 +154,5 @@ class DataOfView:
 
     def texts(self) -> list[str]:
         """The text of every row, which is empty where the data lacks it."""
-        found = dict(self.read(rows := range(len(self._places))))
+        found = dict(self.read(rows := range(len(self.places))))
         return [found.get(row, "") for row in rows]

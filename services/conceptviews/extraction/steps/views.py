@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from conceptviews.extraction.appearance import appearance_of
 from conceptviews.extraction.assembly import assemble, output_names
 from conceptviews.extraction.class_names import read_class_names
 from conceptviews.extraction.data.joining import described, places_in_data, view_with_tables
@@ -196,6 +197,8 @@ def assemble_view(
     )
     data = read_inventory(dataset, data_name, context.store)
     view, summary = assemble(name, done, head, known, data, users_names=bool(classes))
+    if looks := [read_array(each.appearance, context) for each in firsts if each.appearance]:
+        view = view.replace(appearance=np.delete(np.concatenate(looks), list(skipped)))
     view = _with_options(view, tables, context)
     return _store_view(view, summary, dataset if dataset.shards else None, context)
 
@@ -346,6 +349,9 @@ def _store_view(
     has_pictures = kind in ("images", "bucket")
     if dataset and kind == "array":
         has_pictures = as_picture(read_array(dataset.shards[0], context)[0]) is not None
+    if dataset and has_pictures and view.appearance is None:
+        pictures = DataOfView(view, dataset, context).read(range(len(view)))
+        view = view.replace(appearance=appearance_of(pictures, len(view)))
     traits = {
         "a head": view.weights is not None,
         "activations": view.neurons > 0,

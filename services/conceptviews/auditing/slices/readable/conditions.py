@@ -1,10 +1,8 @@
-"""The conditions that a readable slice is made of: on metadata, a table's columns and words.
+"""The conditions that a readable slice is made of: on a table's columns, on texts and on images.
 
-To add a kind of condition, give `readable_conditions` more `traits`, which are columns like any
-other, or extend its list with `Condition.where(...)`. No condition may depend on the errors.
+No condition may depend on the errors, or shuffling them would not give the level of chance.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Decimal
@@ -20,7 +18,6 @@ from conceptviews_shared.views.view import View, given_features
 
 FEWEST_MEMBERS = 10
 MOST_VALUES = 100
-_MOST_WORDS = 1500
 _MOST_FEATURES = 64
 _QUANTILES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 # With many rows, a threshold in either tail can be placed more exactly.
@@ -33,7 +30,19 @@ _SLACK = 0.005
 # A value this common also gets "is not".
 _DOMINANT = 0.4
 _AGREEMENT = 0.99
-Kind = Literal["class", "column", "word", "feature"]
+# A trait, such as brightness, gets conditions for these shares of the rows at each of its ends.
+_ENDS, _MOST_AT_AN_END = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5), 0.55
+_LOOKS = {
+    "brightness": ("dark", "bright"),
+    "contrast": ("flat", "high in contrast"),
+    "sharpness": ("blurry", "sharp or grainy"),
+    "saturation": ("greyish", "colourful"),
+    "warmth": ("bluish", "reddish"),
+    "greenness": ("purplish", "greenish"),
+    "shorter side": ("small", "large"),
+    "width / height": ("tall", "wide"),
+}
+Kind = Literal["class", "column", "word", "trait", "feature"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +147,16 @@ class Column:
             yield condition(np.isinf(self.values), "is infinite")
         yield condition(known, "is not missing")
 
+    def ends(self, low: str, high: str, alone: bool = False) -> Iterator[Condition]:
+        """Conditions on a trait's low and high values. In their words, # is the threshold."""
+        known = self.codes >= 0
+        quantiles = [*_ENDS, *(1 - each for each in _ENDS)] if self.counts[1:].any() else []
+        for bound, reached in self.thresholds(quantiles):
+            for holds, words in ((known & ~reached, low), (reached, high)):
+                if holds.sum() <= _MOST_AT_AN_END * known.sum():
+                    text = words.replace("#", bound)
+                    yield Condition.where(holds, "trait", self.name, text, alone)
+
     def parts(self) -> Iterator[tuple[str, Flags]]:
         """Its common values or else its quarters, and the rows where it is missing."""
         rest = self.codes >= 0
@@ -182,9 +201,8 @@ def readable_conditions(
     view: View,
     texts: Sequence[str] | None,
     units: Units,
-    traits: Mapping[str, np.ndarray] | None = None,
 ) -> Conditions:
-    """The conditions on a view's metadata, its named features if they are few, and the words.
+    """The conditions on a view's metadata, its named features if few, and its images or texts.
 
     Of conditions that pick the same rows, only the first is a candidate in a search.
     """
@@ -193,13 +211,14 @@ def readable_conditions(
         columns |= {name: values for name, values in _features(view) if name not in columns}
     found = Conditions()
     found.left_out = {}
-    for name, values in {**columns, **(traits or {})}.items():
+    for name, values in columns.items():
         column = Column(name, _as_dates(values))
         if reason := _reason_to_leave_out(column, view, units):
             found.left_out[name] = reason
         else:
             found += [each for each in column.conditions() if _divides(each)]
-    found += filter(_divides, _on_words(texts)) if texts else []
+    found += filter(_divides, _on_images(view.appearance)) if view.appearance is not None else []
+    found += filter(_divides, _on_texts(texts, view.related_words or ())) if texts else []
     return found
 
 
@@ -276,21 +295,20 @@ def _restates(column: Column, answers: Indices, wrong: Flags, counted: Flags) ->
     return bool(agreement.mean() >= _AGREEMENT)
 
 
-def _on_words(texts: Sequence[str]) -> Iterator[Condition]:
-    # Its patterns take long to compile, and a table of numbers does not need them.
-    from conceptviews_shared.texts.phrases import NEGATED, all_keywords_in
+def _on_images(appearance: np.ndarray) -> Iterator[Condition]:
+    for name, (low, high) in _LOOKS.items():
+        column = Column(name, appearance[name])
+        yield from column.ends(f"image is {low} ({name} < #)", f"image is {high} ({name} ≥ #)")
 
-    rows_with = defaultdict(list)
-    for row, text in enumerate(texts):
-        for word in all_keywords_in(text):
-            rows_with[word].append(row)
-    # Single words come before the phrases that pick the same texts.
-    counts = Counter({word: len(rows_with[word]) for word in sorted(rows_with)})
-    for word in sorted(dict(counts.most_common(_MOST_WORDS)), key=lambda w: (w.count(" "), w)):
-        holds, plain = np.zeros(len(texts), bool), word.removesuffix(NEGATED)
-        holds[rows_with[word]] = True
-        text = f"text has “{plain}”{' after a negation' * (plain != word)}"
-        yield Condition.where(holds, "word", word, text)
+
+def _on_texts(texts: Sequence[str], related: Sequence[Sequence[str]]) -> Iterator[Condition]:
+    # Its patterns take long to compile, and a table of numbers does not need them.
+    from conceptviews.auditing.slices.readable.text_traits import text_traits
+
+    yield from (Condition.where(*each) for each in text_traits(texts, related))
+    length = Column("length", np.array([len(text) for text in texts]))
+    # Beside a word, a length would mostly single out one recurring sentence.
+    yield from length.ends("text is short (< # characters)", "text is long (≥ # characters)", True)
 
 
 def class_condition(labels: Indices, classes: Sequence[str], which: int, is_it: bool) -> Condition:
