@@ -29,7 +29,7 @@ _ANALYSE = """
 import json, sys
 from conceptviews import wiring
 from conceptviews.client.staging import stage
-from conceptviews.reporting.job import AnalyzeJob
+from conceptviews.reporting.analyses import AnalyzeJob
 from conceptviews_shared.settings import Settings
 
 steps = {}

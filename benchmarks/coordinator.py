@@ -17,7 +17,7 @@ import psutil
 from benchmarks.measure import Table, quick
 from conceptviews import registry, wiring
 from conceptviews.coordinator.loop import CoordinatorLoop
-from conceptviews.reporting.job import AnalyzeJob
+from conceptviews.reporting.analyses import AnalyzeJob
 from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.runtime.attempts import Attempts
 from conceptviews_shared.runtime.celery_app import StepQueues, celery_app, queue_of

@@ -14,7 +14,7 @@ from conceptviews import wiring
 from conceptviews.client.staging import stage
 from conceptviews.extraction.forward import batch_size
 from conceptviews.extraction.steps.views import extract_view
-from conceptviews.reporting.job import AnalyzeJob
+from conceptviews.reporting.analyses import AnalyzeJob
 from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.settings import Settings
 from tests.support.reference_data import unpacked

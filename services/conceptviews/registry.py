@@ -14,7 +14,7 @@ from conceptviews_shared.validation import explain_invalid
 
 JOBS = {
     "audit": "conceptviews.reporting.audit:audit_job",
-    "analyze": "conceptviews.reporting.job:analyze_job",
+    "analyze": "conceptviews.reporting.analyses:analyze_job",
     "repair": "conceptviews.auditing.repair.steps:repair_job",
     "diff": "conceptviews.auditing.diff.steps:diff_job",
     "lattice": "conceptviews.lattice.job:lattice_job",

@@ -13,7 +13,6 @@ from conceptviews.registry import SERVICES, plan_of
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Job, Outputs
 from conceptviews_shared.runtime.coordinator import Coordinator
-from conceptviews_shared.runtime.processes import answer_calls
 from conceptviews_shared.runtime.steps import StepRunner
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
     from fastapi import FastAPI
 
 STEP_MODULE = "conceptviews.cli.step_process"
-"""What a server's or a worker's step process runs."""
+"""The module that a step process runs."""
 
 
 def local_store(settings: Settings) -> Store:
@@ -31,7 +30,9 @@ def local_store(settings: Settings) -> Store:
 
 
 def embedded_runner(settings: Settings, here: Here = "small") -> EmbeddedRunner:
-    return EmbeddedRunner(local_store(settings), settings, "conceptviews.wiring", here)
+    """The runner of the caller's own jobs. They use the local store, even where S3 is set up."""
+    local = settings.model_copy(update={"s3_endpoint": None})
+    return EmbeddedRunner(local_store(local), local, STEP_MODULE, here)
 
 
 def run_embedded(job: Job, settings: Settings, watch: Watcher) -> Outputs:
@@ -93,7 +94,3 @@ def work(names: Sequence[str], settings: Settings, step_module: str = STEP_MODUL
             run_worker(services, settings, step_module)
         else:
             threading.Event().wait()
-
-
-if __name__ == "__main__":  # A step process of the embedded runner.
-    answer_calls(StepRunner(local_store(Settings()), Settings()))

@@ -14,8 +14,7 @@ from conceptviews.documents.explanations import explain
 from conceptviews.documents.keywords import chi2, chi2_keywords
 from conceptviews.documents.model import predict
 from conceptviews.documents.model_file import model_bytes
-from conceptviews.documents.options import Recipe
-from conceptviews.documents.results import ClassifierSummary, Contribution, FoldResult
+from conceptviews.documents.results import ClassifierSummary, Contribution, FoldResult, Recipe
 from conceptviews.documents.top_concepts import top_concepts
 from conceptviews.documents.training import train
 from conceptviews.documents.weighting import learn_weights, presence

@@ -26,7 +26,7 @@ from conceptviews.documents.edge_network import EdgeNetwork, Layer
 from conceptviews.documents.evaluation import try_model
 from conceptviews.documents.explanations import explain
 from conceptviews.documents.model import score
-from conceptviews.documents.options import Recipe
+from conceptviews.documents.results import Recipe
 from conceptviews.documents.top_concepts import top_concepts
 from conceptviews.documents.training import train, training_notices
 from tests.support.documents import corpus_of

@@ -1,6 +1,6 @@
 import pytest
 
-from conceptviews.gateway import sessions
+from conceptviews.gateway import backend
 
 TOKEN = "s3cret-tökén"
 BEARER = {"Authorization": f"Bearer {TOKEN}".encode()}
@@ -47,7 +47,7 @@ def test_a_cookie_holds_on_any_gateway_with_that_token_until_it_expires(start_ga
     (session,) = first.http.post("/v1/session", headers=BEARER).cookies.values()
     assert (status(twin, session), status(other, session)) == (200, 401)
     assert {status(twin, forged) for forged in ("9" + session, ".", "é", "9" * 5000)} == {401}
-    monkeypatch.setattr(sessions, "SESSION_SECONDS", -1)
+    monkeypatch.setattr(backend, "SESSION_SECONDS", -1)
     expired = first.http.post("/v1/session", headers=BEARER).headers["Set-Cookie"]
     assert status(twin, expired.split(";")[0].partition("=")[2]) == 401
 

@@ -18,7 +18,7 @@ from conceptviews_shared.storage.references import reachable, references
 from conceptviews.client.staging import stage
 from conceptviews.coordinator.job_progress import JobProgress
 from conceptviews.registry import job_types, parse_job, plan_of
-from conceptviews_shared.messages.calls import Call
+from conceptviews_shared.messages.base import Call
 from conceptviews_shared.runtime.steps import STEPS, StepRunner
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore

@@ -7,9 +7,9 @@ from functools import partial
 
 import pytest
 
-from conceptviews.coordinator.reconciler import Reconciler
+from conceptviews.coordinator.loop import Reconciler
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.calls import Call
+from conceptviews_shared.messages.base import Call
 from conceptviews_shared.runtime.attempts import Attempts
 from conceptviews_shared.runtime.celery_app import StepQueues, celery_app
 from conceptviews_shared.runtime.processes import step_environment, step_process

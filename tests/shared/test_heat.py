@@ -1,6 +1,6 @@
 from conceptviews_shared.heat import HeatMap, HeatMaps, ShownFeature
 from conceptviews_shared.messages.views import ObjectList, features_in
-from conceptviews_shared.pages.heat import HEAT_MAP_BYTES, heat_map_lines
+from conceptviews_shared.pages.page import HEAT_MAP_BYTES, heat_map_lines
 from conceptviews_shared.pages.presentation import Subject
 
 

@@ -9,7 +9,7 @@ from conceptviews.explanation.attributes import Attribute
 from conceptviews.explanation.results import Explanation
 from conceptviews.explanation.steps import explanation
 from conceptviews.extraction.steps.examples import wanted_rows
-from conceptviews.reporting.job import AnalyzeJob
+from conceptviews.reporting.analyses import AnalyzeJob
 from conceptviews.scaling.steps import symbols
 from conceptviews_shared.messages.base import Part
 from conceptviews_shared.messages.sources import Upload

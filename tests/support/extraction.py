@@ -12,7 +12,7 @@ from conceptviews.client.staging import stage
 from conceptviews.coordinator.job_progress import JobProgress
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews.extraction.steps.views import extract_view, view_of
-from conceptviews.reporting.job import AnalyzeJob
+from conceptviews.reporting.analyses import AnalyzeJob
 from conceptviews_shared.messages.views import Extracted, ModelInput
 from conceptviews_shared.runtime.steps import StepRunner
 from conceptviews_shared.settings import Settings

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from conceptviews import wiring
-from conceptviews.reporting.job import AnalyzeJob
+from conceptviews.reporting.analyses import AnalyzeJob
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Outputs
 from conceptviews_shared.messages.sources import Upload

@@ -19,11 +19,10 @@ from conceptviews_shared.fca import concepts, implications, reduction
 from conceptviews_shared.fca.bitsets import Flags, Indices
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.crosses import Crosses, DenseCrosses, SparseCrosses, best_layout
-from conceptviews_shared.fca.effort import DEFAULT_BUDGET, DEFAULT_EFFORT
+from conceptviews_shared.fca.effort import DEFAULT_BUDGET, DEFAULT_EFFORT, MAX_SUPPORT, format_of
 from conceptviews_shared.fca.formats import registry
 from conceptviews_shared.fca.formats.cross_table import cross
 from conceptviews_shared.fca.implications import Implication
-from conceptviews_shared.fca.limits import MAX_SUPPORT, format_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -20,8 +20,7 @@ from conceptviews.documents.corpus import Corpus, check_classes
 from conceptviews.documents.explanations import explain
 from conceptviews.documents.model import UNDECIDED, Model, Scored, score
 from conceptviews.documents.model_file import model_bytes, read_model
-from conceptviews.documents.options import Recipe
-from conceptviews.documents.results import NO_EVIDENCE, Prediction
+from conceptviews.documents.results import NO_EVIDENCE, Prediction, Recipe
 from conceptviews.documents.training import train, training_notices
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import validated

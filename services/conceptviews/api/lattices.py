@@ -20,9 +20,8 @@ from conceptviews_shared.fca.context import FormalContext, named
 from conceptviews_shared.fca.covers import covering_pairs
 from conceptviews_shared.fca.crosses import Crosses
 from conceptviews_shared.fca.diagram import DEFAULT_MAX_NODES, diagram_of_counted
-from conceptviews_shared.fca.effort import Effort, TooLarge
+from conceptviews_shared.fca.effort import MAX_BUDGET, MAX_NODES, Effort, TooLarge, format_of
 from conceptviews_shared.fca.formats.listings import LATTICE_WRITERS, Listing, check_listable
-from conceptviews_shared.fca.limits import MAX_BUDGET, MAX_NODES, format_of
 from conceptviews_shared.fca.stability import stability
 from conceptviews_shared.fca.svg import to_svg
 from conceptviews_shared.settings import Settings

@@ -64,7 +64,7 @@ def lattice(
     """Count, list and draw the concepts of any formal context."""
     from conceptviews.client.running import run_to_files
     from conceptviews.lattice import job as messages
-    from conceptviews_shared.fca.limits import format_of
+    from conceptviews_shared.fca.effort import format_of
 
     fields: dict[str, Any] = {} if budget is None else {"budget": budget}
     targets = {"lattice.svg": svg}

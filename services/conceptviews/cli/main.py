@@ -8,17 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from conceptviews.cli import (
-    analyze,
-    demo,
-    diff,
-    documents,
-    lattice,
-    repair,
-    serve,
-    training,
-    worker,
-)
+from conceptviews.cli import analyze, demo, diff, documents, lattice, repair, serve, training
 from conceptviews_shared.errors import BadInput, JobFailed
 
 EXIT_FAILED = 1
@@ -85,7 +75,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (demo, analyze, repair, diff, lattice, training, documents, serve, worker):
+for module in (demo, analyze, repair, diff, lattice, training, documents, serve):
     app.add_typer(module.commands)
 
 

@@ -1,4 +1,4 @@
-"""`serve` and `gc`."""
+"""`serve`, `worker` and `gc`: the commands that run and maintain a server."""
 
 import secrets
 import signal
@@ -70,3 +70,21 @@ def gc(
     if freed.held_since:
         since = f"{freed.held_since.astimezone():%Y-%m-%d %H:%M}"
         typer.echo(f"Kept all that was used since {since}, when an unfinished job began.")
+
+
+@commands.command()
+def worker(
+    services: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SERVICE]...",
+            help="coordinator, extraction, scaling, comparison, lattice, explanation, training, "
+            "documents or reporting. With none, all of them.",
+        ),
+    ] = None,
+) -> None:
+    """Run the steps that a server queues on CONCEPTVIEWS_REDIS_URL."""
+    from conceptviews import wiring
+    from conceptviews_shared.settings import Settings
+
+    wiring.work(services or [], Settings())

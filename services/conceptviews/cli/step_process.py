@@ -1,4 +1,4 @@
-"""A step process of `serve` or `worker`, on the configured store."""
+"""A step process. Its parent chooses the store through the environment."""
 
 from conceptviews import wiring
 from conceptviews_shared.runtime.processes import answer_calls

@@ -15,8 +15,7 @@ import httpx
 
 from conceptviews.coordinator.embedded import Watcher
 from conceptviews_shared.errors import BadInput, JobFailed
-from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.calls import Progress
+from conceptviews_shared.messages.base import Artifact, Progress
 from conceptviews_shared.messages.status import StepStatus
 from conceptviews_shared.server_tokens import find_local_server, loopback_addresses
 from conceptviews_shared.storage.disk import writing_into

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
 from conceptviews.coordinator.job_progress import JobProgress
-from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.calls import Call, Failure, Progress
+from conceptviews_shared.messages.base import Artifact, Call, Failure, Progress
 from conceptviews_shared.messages.resources import RESOURCE_FIELD
 from conceptviews_shared.messages.status import StepStatus
 from conceptviews_shared.runtime.plan import Plan

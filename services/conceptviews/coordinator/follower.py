@@ -8,10 +8,9 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from conceptviews.coordinator.job_board import JobBoard
 from conceptviews.coordinator.job_progress import JobProgress
-from conceptviews_shared.messages.base import Artifact, Outputs
-from conceptviews_shared.messages.calls import Call
+from conceptviews.coordinator.on_redis import JobBoard
+from conceptviews_shared.messages.base import Artifact, Call, Outputs
 from conceptviews_shared.runtime.celery_app import StepQueues
 from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.runtime.plan import Plan

@@ -6,8 +6,7 @@ from functools import cache
 from typing import Generic, TypeVar
 
 from conceptviews_shared.errors import BadInput, JobFailed
-from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.calls import Call, Failure
+from conceptviews_shared.messages.base import Artifact, Call, Failure
 from conceptviews_shared.runtime.plan import Plan, Replay, Waiting
 from conceptviews_shared.storage.garbage import reachable
 from conceptviews_shared.storage.store import Damaged, Store, step_key

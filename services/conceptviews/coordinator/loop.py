@@ -1,5 +1,7 @@
-"""The coordinator as a service: it gives jobs their turns, and runs the reconciler."""
+"""The coordinator as a service: it gives jobs their turns, and sends lost steps out again."""
 
+import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,12 +13,12 @@ from redis import RedisError
 from conceptviews.coordinator.follower import Follower, Forgotten
 from conceptviews.coordinator.job_progress import failure_fields
 from conceptviews.coordinator.on_redis import job_board
-from conceptviews.coordinator.reconciler import Reconciler
-from conceptviews.registry import parse_job, plan_of
+from conceptviews.registry import SERVICES, parse_job, plan_of
 from conceptviews_shared.errors import Unavailable, UnknownJob
 from conceptviews_shared.runtime.celery_app import StepQueues, celery_app
 from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.runtime.redis_state import reaching_redis
+from conceptviews_shared.runtime.step_board import StepBoard, log_outcome, log_step
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import Store
 
@@ -107,3 +109,49 @@ class CoordinatorLoop:
             return True
         self._followers[job_id] = follower
         return again
+
+
+# A Redis that hangs raises no error. It shows as this share of a lease between two rounds.
+_OUTAGE_SHARE = 2 / 3
+
+
+class Reconciler:
+    """Resends steps whose worker or message is gone. Make a new one after an outage of Redis."""
+
+    def __init__(self, steps: StepBoard, queues: StepQueues) -> None:
+        self._steps = steps
+        self._queues = queues
+        self._last_round = -math.inf
+        self._leases_count_from = math.inf
+        self._without_message: dict[str, set[str]] = {service: set() for service in SERVICES}
+
+    def reconcile(self) -> None:
+        expired, now = self._steps.running_without_lease(SERVICES), time.monotonic()
+        if now - self._last_round > _OUTAGE_SHARE * self._steps.lease_seconds:
+            # Leases ran out while Redis was away, through no fault of the workers.
+            self._leases_count_from = now + self._steps.lease_seconds
+        self._last_round = now
+        if now >= self._leases_count_from:
+            for key in expired:
+                self._check_lease(key)
+        for service in SERVICES:
+            self._check_messages(service)
+
+    def _check_lease(self, key: str) -> None:
+        if step := self._steps.take_back(key):
+            log_step(step, f"attempt {step.attempts} lost its worker", logging.WARNING)
+            log_outcome(step)
+            if step.state == "queued":
+                self._queues.publish(step)
+
+    def _check_messages(self, service: str) -> None:
+        """A message may be on its way into or out of the queue, so it must be missed twice."""
+        missing: set[str] = set()
+        # Reading a long queue is dear.
+        if self._queues.length(service) < self._steps.load(service).queued:
+            missing = self._steps.queued(service) - self._queues.waiting(service)
+        lost = missing & self._without_message[service]
+        self._without_message[service] = missing - lost
+        for step in filter(None, self._steps.entries(list(lost))):
+            log_step(step, "its message was lost, and is sent again", logging.WARNING)
+            self._queues.publish(step)

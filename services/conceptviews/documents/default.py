@@ -13,8 +13,7 @@ from conceptviews.documents.concepts import KeywordConcepts, indicator
 from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.generators import pairs_of_words, single_keywords
 from conceptviews.documents.model import Model
-from conceptviews.documents.options import Recipe
-from conceptviews.documents.results import ClassifierSummary, LatticeSize, Tuning
+from conceptviews.documents.results import ClassifierSummary, LatticeSize, Recipe, Tuning
 from conceptviews.documents.weighting import learn_weights, presence, rarity_of
 from conceptviews_shared.texts.phrases import is_phrase
 

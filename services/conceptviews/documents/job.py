@@ -7,8 +7,7 @@ from pydantic import Field
 
 from conceptviews.auditing.steps import audit_view
 from conceptviews.documents import steps
-from conceptviews.documents.options import ClassifierOptions, Recipe
-from conceptviews.documents.results import Contender
+from conceptviews.documents.results import ClassifierOptions, Contender, Recipe
 from conceptviews.documents.steps import Fold, ReadCorpus
 from conceptviews_shared.errors import BadInput, require_extra
 from conceptviews_shared.files.columns import Columns

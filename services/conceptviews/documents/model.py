@@ -12,8 +12,7 @@ from scipy.special import softmax
 
 from conceptviews.documents.concepts import KeywordConcepts, batches, indicator
 from conceptviews.documents.edge_network import EdgeNetwork
-from conceptviews.documents.options import Recipe
-from conceptviews.documents.results import Classifier, ClassifierSummary
+from conceptviews.documents.results import Classifier, ClassifierSummary, Recipe
 from conceptviews.documents.weighting import presence, rarity_of
 from conceptviews_shared.records import validated
 from conceptviews_shared.texts.phrases import PHRASES

@@ -11,8 +11,7 @@ from conceptviews.documents.concepts import KeywordConcepts, as_lists, as_matrix
 from conceptviews.documents.corpus import MAX_CLASSES
 from conceptviews.documents.edge_network import EdgeNetwork, Layer
 from conceptviews.documents.model import Model, TokeniserName
-from conceptviews.documents.options import Recipe
-from conceptviews.documents.results import ClassifierSummary
+from conceptviews.documents.results import ClassifierSummary, Recipe
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Record
 from conceptviews_shared.validation import explain_invalid

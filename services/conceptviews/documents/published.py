@@ -14,8 +14,7 @@ from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.edge_network import EdgeNetwork, PairSampler
 from conceptviews.documents.keywords import combined
 from conceptviews.documents.model import Model
-from conceptviews.documents.options import Recipe
-from conceptviews.documents.results import ClassifierSummary, LatticeSize
+from conceptviews.documents.results import ClassifierSummary, LatticeSize, Recipe
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.concepts import find_concepts, stream_concepts
 from conceptviews_shared.fca.context import FormalContext

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.documents.options import Recipe
 from conceptviews.documents.results import (
     AuditedMistakes,
     Contender,
@@ -20,6 +19,7 @@ from conceptviews.documents.results import (
     FoldResult,
     Imitation,
     Predictions,
+    Recipe,
     TrainedClassifier,
 )
 from conceptviews_shared.errors import BadInput

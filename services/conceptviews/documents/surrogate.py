@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.default import train_default
 from conceptviews.documents.evaluation import predict_by_svm, try_model
-from conceptviews.documents.options import Recipe
-from conceptviews.documents.results import ImitatedClass, TextConcepts
+from conceptviews.documents.results import ImitatedClass, Recipe, TextConcepts
 from conceptviews.documents.top_concepts import top_concepts
 
 FOLDS = 5

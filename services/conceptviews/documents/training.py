@@ -6,9 +6,8 @@ from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.default import train_default
 from conceptviews.documents.keywords import chi2_keywords, yake_keywords
 from conceptviews.documents.model import Model
-from conceptviews.documents.options import Recipe
 from conceptviews.documents.published import train_on_lattices
-from conceptviews.documents.results import ClassifierSummary
+from conceptviews.documents.results import ClassifierSummary, Recipe
 from conceptviews_shared.records import Notice, notice_of
 
 

@@ -14,9 +14,8 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import SecretStr
 
 from conceptviews.gateway import guard, jobs, monitoring, outputs, pages, uploads
-from conceptviews.gateway.backend import Backend
+from conceptviews.gateway.backend import Backend, Sessions
 from conceptviews.gateway.problems import answer_errors, documented
-from conceptviews.gateway.sessions import Sessions
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.runtime.coordinator import Coordinator
 from conceptviews_shared.settings import Settings

@@ -10,9 +10,8 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from conceptviews.gateway.backend import TheBackend
+from conceptviews.gateway.backend import Sessions, TheBackend
 from conceptviews.gateway.problems import problem
-from conceptviews.gateway.sessions import Sessions
 from conceptviews_shared.errors import Unavailable
 
 _JOB_FILE = re.compile(r"v1/jobs/\w+/(report|result|files/)")

@@ -11,8 +11,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.fca.effort import Effort, TooLarge
-from conceptviews_shared.fca.limits import Budget, NodeLimit, Support
+from conceptviews_shared.fca.effort import Budget, Effort, NodeLimit, Support, TooLarge
 from conceptviews_shared.messages.base import Artifact, Job, Outputs
 from conceptviews_shared.messages.sources import File, Upload, uploaded
 from conceptviews_shared.records import Notice, Record

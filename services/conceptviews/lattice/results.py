@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from conceptviews_shared.fca.drawing import Diagram
-from conceptviews_shared.fca.limits import Budget
+from conceptviews_shared.fca.effort import Budget
 from conceptviews_shared.records import Notice, Record
 
 MAX_ZOOM = 12

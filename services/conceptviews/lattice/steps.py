@@ -5,8 +5,7 @@ from typing import Any
 from conceptviews.lattice.results import MAX_ZOOM, LatticeOptions, Survey, ViewLattice
 from conceptviews.scaling.steps import feature_symbols, symbols
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.fca.effort import Effort
-from conceptviews_shared.fca.limits import Budget
+from conceptviews_shared.fca.effort import Budget, Effort
 from conceptviews_shared.messages.base import Artifact, Part
 from conceptviews_shared.records import Notice, Seed
 from conceptviews_shared.runtime.analyses import Analysis, Case, analysis

@@ -1,10 +1,13 @@
-"""How much a computation may cost, and the threads that share it."""
+"""What a caller may ask of a lattice, what that may cost, and the threads that share the work."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from pathlib import PurePath
+from typing import Annotated, TypeVar
+
+from pydantic import Field
 
 from conceptviews_shared.errors import BadInput
 
@@ -60,3 +63,18 @@ def in_order(work: Callable[[A], B], pieces: Iterable[A], threads: int) -> Itera
                 yield running.popleft().result()
         for future in running:
             yield future.result()
+
+
+MAX_NODES = 300
+MAX_BUDGET = 10**15
+MAX_SUPPORT = 10**12
+Budget = Annotated[int, Field(ge=1, le=MAX_BUDGET)]
+Support = Annotated[int, Field(ge=0, le=MAX_SUPPORT)]
+NodeLimit = Annotated[int, Field(ge=2, le=MAX_NODES)]
+
+
+def format_of(path: PurePath, formats: Collection[str]) -> str:
+    """Which of `formats` the name of an output asks for."""
+    if (suffix := path.suffix[1:].lower()) not in formats:
+        raise BadInput(f"{path}: this file's name must end in one of .{', .'.join(formats)}")
+    return suffix

@@ -5,8 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.calls import Call, Progress
+from conceptviews_shared.messages.base import Artifact, Call, Progress
 from conceptviews_shared.records import Record
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]

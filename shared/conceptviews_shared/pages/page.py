@@ -1,12 +1,15 @@
 """A report: the findings that matter most, then their evidence by question, all in one file."""
 
+import base64
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from markupsafe import Markup
 
-from conceptviews_shared.pages.heat import heat_map_lines
+from conceptviews_shared.heat import HeatMap
 from conceptviews_shared.pages.html import common, render
 from conceptviews_shared.pages.presentation import Finding, Section, Subject, Topic
 
@@ -166,3 +169,27 @@ def _with_pictures_once(html: bytes) -> bytes:
         room -= len(picture)
         lines.append(picture if room > 0 else b"")
     return html.replace(_LIST, b"\n".join(lines))
+
+
+HEAT_MAP_BYTES = 3_000_000
+
+
+def heat_map_lines(subjects: Iterable[Subject | None]) -> Markup:
+    """A line of `heat.js` for each heat map, the most wanted first. The models share the room."""
+    by_model = {each.position: each.heat_maps for each in subjects if each and each.heat_maps}
+    kept = []
+    for position, heat in by_model.items():
+        lines = [
+            _heat_map_line([position, name, row, heat.method], drawn)
+            for name, maps in heat.maps.items()
+            for row, drawn in maps.items()
+        ]
+        room = HEAT_MAP_BYTES // len(by_model)
+        kept += lines[: sum(size <= room for size in accumulate(map(len, lines)))]
+    return Markup("".join(kept))
+
+
+def _heat_map_line(about: list[object], drawn: HeatMap) -> str:
+    levels = bytes(round(255 * value) for row in drawn.values for value in row)
+    fields = [*about, len(drawn.values[0]), base64.b64encode(levels).decode(), drawn.pieces]
+    return json.dumps(fields, separators=(",", ":")).replace("<", "\\u003c") + "\n"

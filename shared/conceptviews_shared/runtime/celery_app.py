@@ -14,7 +14,7 @@ from kombu.exceptions import OperationalError
 
 from conceptviews_shared.errors import Unavailable
 from conceptviews_shared.runtime.redis_state import SOCKET_TIMEOUT_SECONDS, Redis, redis_url
-from conceptviews_shared.runtime.step_entry import StepEntry
+from conceptviews_shared.runtime.step_board import StepEntry
 from conceptviews_shared.settings import Settings
 
 TASK = "conceptviews.step"

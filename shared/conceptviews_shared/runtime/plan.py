@@ -11,8 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-from conceptviews_shared.messages.base import Artifact, Outputs
-from conceptviews_shared.messages.calls import Call
+from conceptviews_shared.messages.base import Artifact, Call, Outputs
 from conceptviews_shared.runtime.artifacts import load
 from conceptviews_shared.storage.store import Damaged, Store
 

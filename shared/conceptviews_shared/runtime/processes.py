@@ -20,8 +20,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from conceptviews_shared.errors import BadInput, DiskFull, JobFailed, causes
-from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.calls import Call, Failure, Progress
+from conceptviews_shared.messages.base import Artifact, Call, Failure, Progress
 from conceptviews_shared.runtime.steps import StepRunner
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import Damaged
@@ -32,13 +31,14 @@ _LOG_TAIL_BYTES = 2000
 
 
 def step_environment(settings: Settings) -> dict[str, str]:
-    """Holds a new process to its share of the threads. Libraries read that when they load."""
+    """The environment of a step process: its parent's store, and its share of the threads."""
     names = [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
     names += ["TF_NUM_INTRAOP_THREADS", "CONCEPTVIEWS_THREADS"]
     return {
         **os.environ,
         **dict.fromkeys(names, str(max(1, settings.threads // settings.processes))),
         "CONCEPTVIEWS_HOME": str(settings.home.absolute()),
+        "CONCEPTVIEWS_S3_ENDPOINT": settings.s3_endpoint or "",
         "KERAS_BACKEND": "tensorflow",  # Whichever one the user works with.
     }
 

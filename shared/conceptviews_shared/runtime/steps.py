@@ -14,8 +14,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import create_model
 
 from conceptviews_shared.errors import Unavailable
-from conceptviews_shared.messages.base import FOR_KEY, Artifact, Outputs, Part
-from conceptviews_shared.messages.calls import Call, Progress
+from conceptviews_shared.messages.base import FOR_KEY, Artifact, Call, Outputs, Part, Progress
 from conceptviews_shared.messages.views import ObjectList
 from conceptviews_shared.records import Record
 from conceptviews_shared.runtime.artifacts import argument, field_type, keep

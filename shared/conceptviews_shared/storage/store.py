@@ -16,8 +16,7 @@ from typing import BinaryIO, TypeVar
 from pydantic import ValidationError
 
 from conceptviews_shared.errors import JobFailed
-from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.calls import StepRecord
+from conceptviews_shared.messages.base import Artifact, StepRecord
 from conceptviews_shared.records import Record
 from conceptviews_shared.storage.disk import private_folder, writing_into
 

@@ -8,7 +8,7 @@ from conceptviews.client.staging import stage
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.joining import labelled_by
 from conceptviews.extraction.steps.datasets import list_data
-from conceptviews.reporting.job import AnalyzeJob
+from conceptviews.reporting.analyses import AnalyzeJob
 from conceptviews_shared.errors import BadInput
 from tests.support.extraction import (
     BLUE,

@@ -8,7 +8,7 @@ from conceptviews.extraction.data import packing
 from conceptviews.extraction.steps import datasets, shards
 from conceptviews.extraction.steps.datasets import decode_images
 from conceptviews.extraction.steps.views import view_of
-from conceptviews.reporting.job import AnalyzeJob
+from conceptviews.reporting.analyses import AnalyzeJob
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.folders import pack_folder
 from conceptviews_shared.messages.sources import Upload
