@@ -41,7 +41,7 @@ def test_a_cookie_holds_on_any_gateway_with_that_token_until_it_expires(start_ga
     first, twin, other = (start_gateway(api_token=token) for token in (TOKEN, TOKEN, "another"))
 
     def status(gateway, session):
-        cookie = {"Cookie": f"{sessions.COOKIE}={session}".encode()}
+        cookie = {"Cookie": f"{backend.COOKIE}={session}".encode()}
         return gateway.http.get("/v1/jobs", headers=cookie).status_code
 
     (session,) = first.http.post("/v1/session", headers=BEARER).cookies.values()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from conceptviews.lattice.page.lattice import present
+from conceptviews.lattice.page import present
 from conceptviews_shared.pages.page import Chapter, page
 from conceptviews_shared.pages.presentation import Subject
 from tests.support.view_lattices import class_view, study

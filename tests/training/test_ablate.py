@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from conceptviews.client.job_file import read_job
-from conceptviews.training.page.ablation import pooled
+from conceptviews.training.page import pooled
 from conceptviews_shared.views.assessment import Histogram
 from tests.support.commands import conceptviews
 from tests.support.reference_data import PROJECT

@@ -1,6 +1,6 @@
 import pytest
 
-from conceptviews.training.page.ablation import most_faithful
+from conceptviews.training.page import most_faithful
 from conceptviews.training.results import Cell, Spread
 
 

@@ -1,6 +1,8 @@
 """The steps and analyses that explain a view with rules, neurons and confusions."""
 
 import time
+from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Any
 
 from conceptviews.auditing.features.steps import features
@@ -17,6 +19,7 @@ from conceptviews.explanation.results import (
 from conceptviews.scaling.steps import feature_symbols, symbols
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.tables import read_table, spreadsheet_csv
+from conceptviews_shared.heat import ShownFeature
 from conceptviews_shared.messages.base import Artifact, Part
 from conceptviews_shared.messages.sources import Upload
 from conceptviews_shared.messages.views import ObjectList
@@ -27,12 +30,13 @@ from conceptviews_shared.runtime.plan import together
 from conceptviews_shared.runtime.steps import StepContext, step
 from conceptviews_shared.views.class_names import ClassNames
 from conceptviews_shared.views.symbolic import SymbolicView
-from conceptviews_shared.views.view import View
+from conceptviews_shared.views.view import View, neuron_names
 
 if TYPE_CHECKING:
     from conceptviews_shared.files.tables import Table
 
 CHECKPOINT_SECONDS = 5
+_FIRST_OF_A_MISTAKE = 6
 
 
 def _table(upload: Upload, context: StepContext) -> "Table":
@@ -116,16 +120,14 @@ def gather(
     confusion: Stored[ConfusionStudy],
     context: StepContext,
 ) -> Part:
-    from conceptviews.explanation.pictures import mistaken_objects, shown_neurons, strongest_objects
-
     notices = (rules.notices if rules else []) + confusion.notices
     whole = Explanation(
         knowledge=rules, neurons=neurons.neurons, confusion=confusion, notices=notices
     )
     shown = ObjectList(
-        indices=mistaken_objects(whole),
-        spare=strongest_objects(whole),
-        features=shown_neurons(whole),
+        indices=_mistaken_objects(whole),
+        spare=_strongest_objects(whole),
+        features=_shown_neurons(whole),
     )
     return context.part(whole, pictured=shown)
 
@@ -193,3 +195,29 @@ async def feature_rules(case: Case) -> Part:
 async def feature_confusions(case: Case) -> Part:
     part = await _confusions(case, *await _feature_views(case))
     return part.prefixed("feature_", "confusions.csv")
+
+
+def _mistaken_objects(explanation: Explanation) -> list[int]:
+    """The errors to picture. The worst mistakes get a full row before any gets more."""
+    confusions = explanation.confusion.confusions
+    mistakes = sorted(
+        (mistake for each in confusions for mistake in each.mistakes), key=lambda each: -each.count
+    )
+    first = chain(*(each.objects[:_FIRST_OF_A_MISTAKE] for each in mistakes))
+    return list(dict.fromkeys([*first, *_in_turns(each.objects for each in mistakes)]))
+
+
+def _strongest_objects(explanation: Explanation) -> list[int]:
+    """The neurons' top inputs, taken in turns so that a small budget leaves each neuron some."""
+    return _in_turns(profile.strongest for _, profile in explanation.ranked_neurons)
+
+
+def _shown_neurons(explanation: Explanation) -> list[ShownFeature]:
+    """The neurons that get heat maps, with those that change most predictions first."""
+    neurons = explanation.ranked_neurons
+    names = neuron_names(len(neurons))
+    return [ShownFeature(name=names[at], direction=at, rows=each.strongest) for at, each in neurons]
+
+
+def _in_turns(lists: Iterable[Sequence[int]]) -> list[int]:
+    return [each for each in dict.fromkeys(chain(*zip_longest(*lists))) if each is not None]

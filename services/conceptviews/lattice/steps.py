@@ -84,7 +84,7 @@ async def _survey(case: Case, scaling: Analysis) -> Part:
 @analysis(
     "the concept lattice",
     ViewLattice,
-    page="lattice",
+    page=":present",
     needs=[symbols],
     options={"lattice": LatticeOptions},
     absent={"lattice": None},
@@ -98,6 +98,6 @@ async def lattice(case: Case) -> Part:
     return Part(summary=zoomed, files=survey.files)
 
 
-@analysis(None, Survey, page="lattice:present_features", needs=[feature_symbols])
+@analysis(None, Survey, page=":present_features", needs=[feature_symbols])
 async def feature_lattice(case: Case) -> Part:
     return (await _survey(case, feature_symbols)).prefixed("feature_", "classes.cxt")

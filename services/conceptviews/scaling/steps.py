@@ -59,7 +59,7 @@ async def symbols(case: Case) -> Part:
 @analysis(
     "symbols and their fidelity",
     Assessment,
-    page="fidelity",
+    page=":present",
     needs=[symbols],
     absent=dict.fromkeys(["fidelity", "surrogates", "symbolic", "dichotomic", "statistics"])
     | {"scales": []},
@@ -75,7 +75,7 @@ async def _signs_are_unfaithful(case: Case) -> bool:
 @analysis(
     None,
     SymbolicAssessment,
-    page="fidelity:present_features",
+    page=":present_features",
     needs=[fidelity, features],
     only_if=_signs_are_unfaithful,
 )

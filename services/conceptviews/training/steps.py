@@ -242,7 +242,7 @@ def report_ablation(
     assessments: list[Stored[Assessment]],
     context: StepContext,
 ) -> Outputs:
-    from conceptviews.training.page.ablation import ablation_sections
+    from conceptviews.training.page import ablation_sections
     from conceptviews_shared.pages.page import Chapter, page
 
     runs = list(map(TrainingRun, trainings, assessments))

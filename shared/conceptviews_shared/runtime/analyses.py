@@ -59,7 +59,8 @@ class Analysis:
     page: str | None = None
     """The module of the `page/` beside it whose `present(subject, result)` gives its sections.
 
-    Write "module:function" for a function of another name."""
+    Write "module:function" for a function of another name, and ":function" for one in the
+    `__init__.py` of `page/`."""
     needs: Sequence["str | Analysis"] = ()
     """Other analyses, and any of "a head", "labels", "texts", "pictures" and "a second model"."""
     multilabel: bool = False
@@ -90,7 +91,7 @@ class Analysis:
         """Its page is imported only now, since drawing takes libraries that planning does not."""
         folder = self.plan.__module__.rpartition(".")[0].removesuffix(".job").removesuffix(".steps")
         module, _, function = str(self.page).partition(":")
-        page = import_module(f"{folder}.page.{module}")
+        page = import_module(f".{module}", f"{folder}.page")
         return getattr(page, function or "present")(subject, result)
 
 

@@ -43,6 +43,6 @@ def learn(view: View, seed: Seed, context: StepContext) -> Part:
     return context.part(summary, pictured=pictured, intermediates={"view": learned})
 
 
-@analysis("learned features", FeatureSummary, page="features", needs=["activations"])
+@analysis("learned features", FeatureSummary, page=":present", needs=["activations"])
 async def features(case: Case) -> Part:
     return await learn(case.view, case.seed)

@@ -174,7 +174,7 @@ async def _named(case: Case) -> Part | None:
 @analysis(
     "suggested names",
     FeatureNames,
-    page="names",
+    page=":present",
     needs=[features],
     absent={"names": None},
     options={"naming": NamingOptions},
