@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
-from conceptviews import BadInput, View, extract
+from conceptviews import BadInput, View, analyze, extract
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -155,3 +155,9 @@ def test_labels_may_be_a_column_with_classes_and_metadata_in_dicts():
     view = extract(model, rows.assign(kind=KINDS + 1), **given)
     assert (view.classes, "kind" in view.columns) == (("a", "b", "c"), False)
     np.testing.assert_equal([view.labels, view.columns["own"]], [KINDS[rows.index].to_numpy()] * 2)
+
+
+def test_analyze_takes_an_estimators_labels_from_the_named_column():
+    model, table = RandomForestClassifier(2).fit(WINE, KINDS), WINE.assign(kind=KINDS)
+    done = analyze(model, table, columns={"label": "kind"}, progress=False)
+    assert done.result["models"][0]["accuracy"] == model.score(WINE, KINDS)

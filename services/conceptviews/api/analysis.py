@@ -132,6 +132,9 @@ def analyze(
     views = as_list(view)
     if any(is_estimator(each.get("source")) for each in models):
         known = {"labels": labels, "metadata": metadata, "threshold": threshold, "groups": groups}
+        columns = dict(columns or {})
+        if "label" in columns and not as_list(predictions):
+            known["columns"] = {"label": columns.pop("label")}
         views = [extract(each.pop("source"), data, **known, **each) for each in models] + views
         # Those views hold all this by now.
         models, data, labels, metadata, groups = [], None, None, None, None
