@@ -79,7 +79,7 @@ def test_the_model_labelled_table_feeds_the_rules_and_can_be_given_back(named, f
 def test_the_report_shows_names_as_text_beside_what_they_name(named, folder, open_report):
     page = open_report(folder / "out/report.html")
     assert HOSTILE in page.locator("#m0-s1 .suggested").text_content()
-    assert HOSTILE in page.locator(".finding").first.text_content()
+    assert HOSTILE in "".join(page.locator(".finding").all_text_contents())
     assert "deep blue" in page.locator("[data-neurons] tr", has_text="n2").first.text_content()
     assert "model-labelled" in page.locator("#m0-rules").text_content()
 

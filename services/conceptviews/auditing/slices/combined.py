@@ -148,7 +148,7 @@ def find_slices(
         learned, proposed = _on_learned_features(outcomes, units, seed, level)
         tested += more + proposed
         for each in [*(each for each in nameless if each.avoidable), *learned]:
-            if same := [s for s in slices if _f1(s.members, each.members) >= _SAME_ROWS]:
+            if same := [s for s in slices if _repeats(each, s, outcomes.is_error)]:
                 same[0].take_over(each)
             elif not each.avoidable and (cell := _confusion_cell(each.members, outcomes)):
                 cells.append(cell)
@@ -213,6 +213,12 @@ def _on_learned_features(
         view, labels, is_error, outcomes.predicted, units, seed=seed, level=level
     )
     return [wrapped(each) for each in found], tested
+
+
+def _repeats(found: FoundSlice, other: FoundSlice, is_error: Flags) -> bool:
+    """Whether two slices have much the same rows, or nearly the same errors."""
+    same_errors = _f1(found.members & is_error, other.members & is_error) >= _SAME_AS_A_CELL
+    return same_errors or _f1(found.members, other.members) >= _SAME_ROWS
 
 
 def _f1(a: Flags, b: Flags) -> float:
