@@ -23,7 +23,9 @@ def measure(image: Image.Image) -> tuple[float, ...]:
     steps = [np.diff(each) for each in (grey, grey.T)]
     edges, bends = (sum(np.abs(np.diff(each, order)).sum() for each in steps) for order in (0, 1))
     r, g, b = planes.mean(axis=(1, 2))
-    looks = grey.mean(), grey.std(), 50 * bends / (edges + 1e-3), np.ptp(planes, axis=0).mean()
+    # Contrast is relative, or a dark image would be called flat.
+    contrast = 100 * grey.std() / (grey.mean() + 1)
+    looks = grey.mean(), contrast, 50 * bends / (edges + 1e-3), np.ptp(planes, axis=0).mean()
     return *looks, r - b, g - (r + b) / 2, min(width, height), width / height
 
 
