@@ -96,5 +96,5 @@ def _wording(error: ErrorDetails) -> str:
 
 
 def explain_invalid(error: ValidationError, kinds: Collection[str] = ()) -> str:
-    """Pydantic's field_errors as `field: cause`, without its links and type names."""
+    """Pydantic's errors as `field: cause`, without its links and type names."""
     return "; ".join(map(str, field_errors(error.errors(), kinds)))

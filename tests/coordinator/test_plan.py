@@ -6,8 +6,7 @@ import pytest
 from conceptviews import BadInput, JobFailed, View, wiring
 from conceptviews.coordinator.job_progress import JobProgress
 from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.resources import Resource, lend
-from conceptviews_shared.messages.sources import Upload
+from conceptviews_shared.messages.sources import Resource, Upload, lend
 from conceptviews_shared.runtime import steps
 from conceptviews_shared.runtime.artifacts import Stored
 from conceptviews_shared.runtime.plan import about, each

@@ -18,8 +18,7 @@ class Client:
     `token` defaults to `CONCEPTVIEWS_API_TOKEN`, and then to the token that your own `serve` made
     on this machine.
 
-    Methods raise `BadInput` for what the caller can
-    mend, and `JobFailed` otherwise.
+    Methods raise `BadInput` for what the caller can mend, and `JobFailed` otherwise.
 
         client = Client("http://localhost:8000")
         job = client.submit({"kind": "analyze", "views": ["tanh.npz", "relu.npz"]})

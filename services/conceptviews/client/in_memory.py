@@ -20,8 +20,7 @@ from conceptviews.extraction.data.listing import open_objects
 from conceptviews.extraction.models.network import is_torch
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import Columns
-from conceptviews_shared.messages.resources import Resource, lend
-from conceptviews_shared.messages.sources import Batches, OpenedData
+from conceptviews_shared.messages.sources import Batches, OpenedData, Resource, lend
 from conceptviews_shared.published import Published, names_a_function
 from conceptviews_shared.records import warned
 from conceptviews_shared.settings import Settings

@@ -21,8 +21,7 @@ from conceptviews.coordinator.embedded import Watcher
 from conceptviews.extraction.steps.names import model_name
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Job
-from conceptviews_shared.messages.resources import Resource
-from conceptviews_shared.messages.sources import BucketPrefix, LocalPath
+from conceptviews_shared.messages.sources import BucketPrefix, LocalPath, Resource
 from conceptviews_shared.published import Published
 from conceptviews_shared.records import nested
 from conceptviews_shared.runtime.plan import Plan
@@ -140,13 +139,11 @@ def _model_names(job: Job, base: Path) -> Iterator[str]:
                 yield stored_name(file) or path.stem
 
 
-def run_into(
-    folder: Path, job: Job, *, server: str | None = None, progress: bool = True, base: Path = Path()
-) -> Path:
+def run_into(folder: Path, job: Job, *, server: str | None = None, base: Path = Path()) -> Path:
     """Run a job and save its files. Returns the one to open first."""
     check_folder(folder, job, base)
-    files = run_job(job, server=server, progress=progress, base=base)
+    files = run_job(job, server=server, base=base)
     files.save(folder)
-    if progress and "result.json" in files.names:
+    if "result.json" in files.names:
         print_closing(files.result())
     return folder / ("report.html" if "report.html" in files.names else "result.json")

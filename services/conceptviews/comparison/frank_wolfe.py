@@ -21,6 +21,7 @@ from threadpoolctl import ThreadpoolController
 from conceptviews.comparison.distances import Space
 from conceptviews_shared.fca.kernels.compiling import compiler
 from conceptviews_shared.fca.kernels.words import inlined
+from conceptviews_shared.stats.arrays import Indices
 
 RANK = 32
 _SPARE_AXES = 16
@@ -39,7 +40,6 @@ _PART = 1024
 # On all points the optimum is near, so a step goes on in the direction of the last.
 _MOMENTUM = 0.7
 
-Indices = NDArray[np.int64]
 
 _LANES = 64
 _ROUNDING = 1e-6

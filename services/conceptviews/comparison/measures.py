@@ -71,11 +71,8 @@ def gromov_wasserstein(
     >>> gromov_wasserstein([[0, 0], [3, 0], [0, 4]], [[0, 8, 1], [6, 0, 1], [0, 0, 1]])
     0.0
     """
-    options, spaces, notices = (
-        validated(ComparisonOptions, solver=solver, sample=sample),
-        [],
-        list[Notice](),
-    )
+    options = validated(ComparisonOptions, solver=solver, sample=sample)
+    spaces, notices = [], list[Notice]()
     for name, points in {"x": as_array("x", x), "y": as_array("y", y)}.items():
         if points.ndim != 2 or points.dtype.kind not in NUMERIC or not points.size:
             raise BadInput(f"{name}: give numbers as points × coordinates, not {points.shape}")

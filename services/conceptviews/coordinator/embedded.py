@@ -13,7 +13,7 @@ from typing import Generic, Literal, TypeVar
 
 from conceptviews.coordinator.job_progress import JobProgress
 from conceptviews_shared.messages.base import Artifact, Call, Failure, Progress
-from conceptviews_shared.messages.resources import RESOURCE_FIELD
+from conceptviews_shared.messages.sources import RESOURCE_FIELD
 from conceptviews_shared.messages.status import StepStatus
 from conceptviews_shared.runtime.plan import Plan
 from conceptviews_shared.runtime.processes import (

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from conceptviews_shared.stats.arrays import Flags
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -40,9 +42,6 @@ class EdgeNetwork:
             values = np.maximum(values, 0, out=values) @ layer.kernel
             values += layer.bias
         return values[:, 0]
-
-
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import line_diagram
 from conceptviews_shared.files.tables import spreadsheet_csv
 from conceptviews_shared.records import Notice
+from conceptviews_shared.stats.arrays import Indices
 from conceptviews_shared.views.class_names import ClassNames, nearest
 from conceptviews_shared.views.mapped import take_rows
 from conceptviews_shared.views.symbolic import SymbolicView
@@ -31,7 +32,6 @@ LISTED_MOVED = 3
 # A close call: the runner-up gets at least half the probability of the prediction.
 CLOSE_CALL = math.log(2)
 
-Indices = NDArray[np.int64]
 # At most 16 concepts, which can still be read.
 LOCAL_ROWS = 4
 _NAMESAKES = 2

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from conceptviews.explanation.results import NeuronProfile, Switch
 from conceptviews_shared.files.tables import spreadsheet_csv
+from conceptviews_shared.stats.arrays import Indices
 from conceptviews_shared.views.assessment import share_on
 from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
@@ -15,8 +16,6 @@ BINS = 20
 LEANING_CLASSES = 5
 STRONGEST_OBJECTS = 6
 LISTED_SWITCHES = 3
-
-Indices = NDArray[np.intp]
 
 
 def profile_neurons(

@@ -17,8 +17,7 @@ from conceptviews.gateway.problems import documented
 from conceptviews.registry import any_job
 from conceptviews_shared.errors import BadInput, Unavailable, UnknownJob
 from conceptviews_shared.messages.base import Artifact, Job
-from conceptviews_shared.messages.resources import Resource
-from conceptviews_shared.messages.sources import BucketPrefix, LocalPath, Upload
+from conceptviews_shared.messages.sources import BucketPrefix, LocalPath, Resource, Upload
 from conceptviews_shared.messages.status import JobPage, JobStatus
 from conceptviews_shared.messages.views import NetworkInput
 from conceptviews_shared.records import Record, nested

@@ -1,8 +1,11 @@
-"""Where a job's inputs come from."""
+"""Where a job's inputs come from: files, buckets, published models and the caller's memory."""
 
 import os
 import re
+import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Annotated, Any
@@ -10,10 +13,38 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, SerializationInfo, field_serializer
 from pydantic.json_schema import SkipJsonSchema
 
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import FOR_KEY, Artifact
-from conceptviews_shared.messages.resources import Resource
 from conceptviews_shared.published import PUBLISHED_NAME, PUBLISHERS, Published, names_a_model
 from conceptviews_shared.records import Record
+
+RESOURCE_FIELD = '"in_memory":'
+"""What the JSON of a message has if it holds a resource, at any depth."""
+_LENT: dict[str, Any] = {}
+
+
+class Resource(Record):
+    """Stands for such an object in a job or a step. A step that holds one runs in that process."""
+
+    in_memory: str
+    """A random name. The object may change unseen, so no later job reuses such a step."""
+
+    @property
+    def value(self) -> Any:
+        if self.in_memory not in _LENT:
+            raise BadInput("an object in memory can only be used by the process that has it")
+        return _LENT[self.in_memory]
+
+
+@contextmanager
+def lend(value: object) -> Iterator[Resource]:
+    """Let steps in this process use `value`, while the context lasts."""
+    resource = Resource(in_memory=secrets.token_hex(16))
+    _LENT[resource.in_memory] = value
+    try:
+        yield resource
+    finally:
+        del _LENT[resource.in_memory]
 
 
 class PackedImages(Record):

@@ -24,8 +24,7 @@ from conceptviews_shared.files.columns import (
 )
 from conceptviews_shared.heat import ShownFeature
 from conceptviews_shared.messages.base import FOR_KEY, Artifact
-from conceptviews_shared.messages.resources import Resource
-from conceptviews_shared.messages.sources import AnyModel, Batches, File, Upload
+from conceptviews_shared.messages.sources import AnyModel, Batches, File, Resource, Upload
 from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.records import Notice, Record
 

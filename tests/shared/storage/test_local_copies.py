@@ -2,7 +2,7 @@ import hashlib
 import os
 import shutil
 
-from conceptviews_shared.storage.local_copies import LocalCopies
+from conceptviews_shared.storage.s3 import LocalCopies
 from conceptviews_shared.storage.store import ROOT
 
 

@@ -7,8 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from conceptviews.extraction.models.network import is_torch
-from conceptviews_shared.messages.resources import Resource
-from conceptviews_shared.messages.sources import Upload
+from conceptviews_shared.messages.sources import Resource, Upload
 from conceptviews_shared.messages.views import ModelInput, Predictions, ViewSource
 from conceptviews_shared.published import Published
 

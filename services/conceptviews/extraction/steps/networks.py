@@ -23,8 +23,7 @@ from conceptviews.extraction.steps.names import model_name
 from conceptviews.extraction.steps.shards import array_shard, open_shard, read_array, stored_dataset
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import FOR_KEY, Artifact
-from conceptviews_shared.messages.resources import Resource
-from conceptviews_shared.messages.sources import Batches, Upload, uploaded
+from conceptviews_shared.messages.sources import Batches, Resource, Upload, uploaded
 from conceptviews_shared.messages.views import (
     ForErrors,
     ModelInput,

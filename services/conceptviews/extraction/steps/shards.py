@@ -15,7 +15,7 @@ from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.joining import NOWHERE
 from conceptviews.extraction.passes import Objects, objects_at
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.resources import Resource
+from conceptviews_shared.messages.sources import Resource
 from conceptviews_shared.messages.views import DataIndex, Dataset, Shard
 from conceptviews_shared.records import Record
 from conceptviews_shared.runtime.steps import StepContext

@@ -65,7 +65,7 @@ from conceptviews_shared.views.view import LinearHead, View, read_predictions, r
 from conceptviews_shared.views.view_file import open_view_file, stored_name
 
 
-@analysis("the view", ExtractionSummary, page="view", multilabel=True)
+@analysis("the view", ExtractionSummary, page=":present", multilabel=True)
 async def view(case: Case) -> Part:
     return Part(summary=case.extracted.summary, files={"view.npz": case.view})
 

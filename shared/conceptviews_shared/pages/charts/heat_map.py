@@ -1,6 +1,6 @@
 """A square matrix as colours, with similar rows together (the paper's Figures 2 and 6)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -33,9 +33,7 @@ def heat_map(
     *,
     title: str,
     values: Literal["similarity", "distance"] = "similarity",
-    clustered: bool = True,
     span: tuple[float, float] | None = None,
-    write: Callable[[float | None], str] = number,
 ) -> Markup:
     """Strong colour means alike. `span` fixes the colour scale, and None is an empty cell."""
     cells = np.array(matrix, dtype=float).reshape(len(names), len(names))
@@ -45,7 +43,7 @@ def heat_map(
     if values == "distance":
         heat = 1 - heat
     side = int(np.clip(460 // len(names), 16, 60))
-    order, links = _cluster(heat, side) if clustered else (list(range(len(names))), "")
+    order, links = _cluster(heat, side)
     labels = [_shortened(names[index]) for index in order]
     return render(
         "charts/heat_map.html",
@@ -57,10 +55,10 @@ def heat_map(
         with_text=side >= SMALLEST_CELL_WITH_TEXT,
         links=links,
         links_width=DENDROGRAM_WIDTH if links else 0,
-        legend=[write(low), write(high)] if high > low else None,
+        legend=[number(low), number(high)] if high > low else None,
         reversed=values == "distance",
         cells=[
-            Tile(row, column, None if np.isnan(heat[i, j]) else heat[i, j], write(matrix[i][j]))
+            Tile(row, column, None if np.isnan(heat[i, j]) else heat[i, j], number(matrix[i][j]))
             for row, i in enumerate(order)
             for column, j in enumerate(order)
         ],
