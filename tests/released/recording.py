@@ -13,8 +13,6 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from conceptviews_shared.storage.references import reachable, references
-
 from conceptviews.client.staging import stage
 from conceptviews.coordinator.job_progress import JobProgress
 from conceptviews.registry import job_types, parse_job, plan_of
@@ -22,6 +20,7 @@ from conceptviews_shared.messages.base import Call
 from conceptviews_shared.runtime.steps import STEPS, StepRunner
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore
+from conceptviews_shared.storage.garbage import reachable, references
 from tests.released.outputs import differences
 from tests.support.analyses import saved, small_view
 from tests.support.extraction import BLUE, GREEN, RED, colour_model, write_images
