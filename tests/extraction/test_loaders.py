@@ -51,8 +51,17 @@ def test_a_table_for_a_samplers_shuffled_part_needs_the_indices(sampler):
     loader = data.DataLoader(NUMBERED, 4, sampler=sampler(part := [9, 2, 5]))
     view = extract(nn.Linear(1, 2), loader, metadata=pd.DataFrame(FACTS).iloc[part])
     assert view.metadata.to_dict("list") == {"fact": [20, 50, 90]}
-    with pytest.raises(BadInput, match="sampler's indices or the data set's order"):
+    with pytest.raises(BadInput, match="indices of the Subset or sampler"):
         extract(nn.Linear(1, 2), loader, labels=[1, 0, 1])
+
+
+def test_a_table_for_a_subset_that_permutes_all_the_data_needs_the_indices():
+    permuted = data.Subset(NUMBERED, order := np.roll(ROWS, 3).tolist())
+    for table in (pd.DataFrame(FACTS).iloc[order], FACTS | {"object": ROWS}):
+        view = extract(nn.Linear(1, 2), permuted, metadata=table)
+        np.testing.assert_equal(view.columns["fact"], view.activations.ravel() * 10)
+    with pytest.raises(BadInput, match="indices of the Subset or sampler"):
+        extract(nn.Linear(1, 2), permuted, metadata=FACTS)
 
 
 def test_a_random_part_is_drawn_once_and_its_generator_is_left_alone():

@@ -131,8 +131,9 @@ def _best_of(table: SampleTable, places: list[int], data_name: str) -> int:
 def _by_order(data: Inventory, table: SampleTable) -> tuple[list[int], list[Notice]]:
     if not data.has_order:
         raise BadInput(
-            f"{table.name}: its rows may follow the sampler's indices or the data set's order. "
-            "Give it a column 'object' of those indices, or give the loader a Subset and no sampler"
+            f"{table.name}: its rows may follow the data set's order, or the indices of the Subset "
+            "or sampler. Sort those indices, or give the table a column 'object' that names each "
+            f"row ({some_of(data.objects or range(len(data)), 3)})"
         )
     if len(table.lines) != len(data):
         raise BadInput(

@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from os.path import commonpath, relpath
 from pathlib import Path
 from typing import Any, Self
@@ -41,6 +42,13 @@ class Origins:
         if not all(isinstance(s, tuple) and isinstance(s[0], str | Path) for s in samples):
             return []
         return [str(each[0]) for each in samples]
+
+    @property
+    def is_permuted(self) -> bool:
+        """Whether the rows are all of the data in another order, so that a table fits both."""
+        parts = {id(dataset): dataset for dataset, _ in self.rows}.values()
+        is_all = len(self.rows) == sum(len(each) for each in parts if isinstance(each, Sized))
+        return is_all and any(one is two and a > b for (one, a), (two, b) in pairwise(self.rows))
 
     def names(self, indices: Sequence[Any]) -> list[str] | None:
         """Paths, or else indices. None for a whole data set, whose rows need no names."""

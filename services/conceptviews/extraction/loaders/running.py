@@ -260,7 +260,8 @@ class _Run:
             columns = {title: cells for title, cells in gathered.items() if len(cells) == count}
         objects = None if self.unknown else origins.names(self.indices)
         notices = [feeding.RANDOM_INPUT] if self.random else []
-        cells, has_order = origins.as_cells(columns), not self.loader.lists_a_shuffled_part
+        cells = origins.as_cells(columns)
+        has_order = not (self.loader.lists_a_shuffled_part or origins.is_permuted)
         return Inventory("the data", objects, labelled, notices, cells, has_order=has_order), names
 
     def _framing(self, files: list[str], max_pixels: int) -> Preprocessing | None:
