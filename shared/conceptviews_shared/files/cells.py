@@ -170,19 +170,21 @@ def label_key(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
 
 
-def class_of_cells(counts: Counter[str]) -> dict[str, str]:
+def class_of_cells(counts: Counter[str], *columns: Iterable[str]) -> dict[str, str]:
     """Map the cells of a column of classes to their classes, leaving out those that are gaps.
 
     "Cat" and "cat" are one class, under its most usual spelling, and so are 1 and 1.0. The letters
-    "a" and "A" stay two.
+    "a" and "A" stay two. So do 01 and 1 if one of the `columns`, or else this one, holds both.
     """
+    digits = [{*filter(str.isdecimal, column)} for column in columns or [counts]]
+    are_codes = any(len({cell.lstrip("0") for cell in each}) < len(each) for each in digits)
     wholes = {cell: _WHOLE.fullmatch(cell) for cell in counts}
     numbered = any(wholes.values()) and all(wholes[cell] or is_missing(cell) for cell in counts)
     usual: dict[str, str] = {}
     classes = {}
     for cell, _ in counts.most_common():
         if whole := wholes[cell]:
-            classes[cell] = str(int(whole[1]))
+            classes[cell] = whole[1] if are_codes else str(int(whole[1]))
         elif cell and not numbered:
             key = label_key(cell) if len(cell) > 1 else cell
             classes[cell] = usual.setdefault(key, cell.replace("\xa0", " "))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
@@ -52,6 +52,8 @@ class SampleTable:
     asked: Columns
     has_index: bool = False
     """Whether the first column was the index of a DataFrame, and so names the rows."""
+    blank: Sequence[int] = ()
+    """The lines of a spreadsheet that hold only separators, and are left out."""
 
     @cached_property
     def point(self) -> str:
@@ -109,7 +111,10 @@ class SampleTable:
     def column(self, place: int) -> np.ndarray:
         """The column as a view's metadata holds it."""
         if isinstance(cells := self.cells[place], list):
-            return typed_column(self._texts(place))
+            typed = typed_column(texts := self._texts(place))
+            # JSON says itself which cells are numbers.
+            is_text = typed.dtype.kind in "if" and all(isinstance(c, str | None) for c in cells)
+            return np.array(texts, object) if is_text else typed
         return (
             typed_column(cells, self.point)
             if isinstance(cells, np.ndarray)
@@ -201,6 +206,17 @@ class SampleTable:
                 found[f"{title} ({place + 1})" if title in found else title] = place
         return found
 
+    def with_blank_rows(self) -> "SampleTable":
+        """The table with a row of empty cells for each of its `blank` lines."""
+        before = np.searchsorted(self.lines, self.blank)
+        if (last := int(np.sum(before == len(self.lines)))) > len(before) - last + 3:
+            raise BadInput(
+                f"{self.name}: its last {last:,} rows are empty, and may or may not be inputs "
+                "with no label. Delete them, or add a column that names the rows"
+            )
+        cells = [np.insert(column, before, "") for column in self.cells]
+        return replace(self, lines=sorted([*self.lines, *self.blank]), cells=cells, blank=())
+
     def is_empty(self, place: int) -> bool:
         return not any(map(_as_text, self.cells[place]))
 
@@ -236,7 +252,8 @@ def read_samples(path: Path, name: str, asked: Columns, titles: Sequence[str] = 
     repeats = np.flatnonzero(cells[:, -1] == table.header.cells[-1])
     if len(repeats := repeats[(cells[repeats] == table.header.cells).all(axis=1)]):
         lines, cells = np.delete(lines, repeats).tolist(), np.delete(cells, repeats, axis=0)
-    return _filled(SampleTable(name, table.header.cells, lines, list(cells.T), asked))
+    header = table.header.cells
+    return _filled(SampleTable(name, header, lines, list(cells.T), asked, blank=table.blank))
 
 
 def frame_samples(frame: "pd.DataFrame", name: str, asked: Columns) -> SampleTable:

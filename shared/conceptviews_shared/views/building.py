@@ -269,7 +269,7 @@ def _names(arrays: Arrays, key: str, count: int, source: str) -> tuple[str, ...]
 def labelled(
     view: AnyView, arrays: Arrays, key: str, names: tuple[str, ...] | None, file: str
 ) -> tuple[AnyView, list[Notice]]:
-    """The view, with the array `key` as its labels. Numbers count the outputs wherever they can."""
+    """The view, with the array `key` as its labels. Numbers count outputs that no frame names."""
     given, count = arrays[key], len(view.classes)
     if view.multilabel and given.ndim == 2 and given.dtype.kind in NUMERIC:
         known = np.nan_to_num(given.astype(float), nan=UNLABELLED)
@@ -285,8 +285,10 @@ def labelled(
     held, places = set(labelled.classes), {name: at for at, name in enumerate(view.classes)}
     can_count = labels.min() >= UNLABELLED and labels.max() < count
     are_names = held - {str(UNLABELLED)} <= set(places)
-    # The files that we write always count, whatever the classes are called.
-    must_count = "format" in arrays or (view.has_scores and str(UNLABELLED) not in places)
+    are_outputs = view.has_scores and "classes_are_titles" not in arrays
+    # One-hot rows and the files that we write always count, whatever the classes are called.
+    always_count = "format" in arrays or given.size > len(view)
+    must_count = always_count or (are_outputs and str(UNLABELLED) not in places)
     if are_names and not (can_count and must_count):
         outputs = [places.get(name, UNLABELLED) for name in labelled.classes]
         return view.replace(labels=labelled.through(outputs)), []

@@ -44,6 +44,8 @@ def read_frames(given: dict[str, Any], source: str) -> tuple[dict[str, Any], lis
     named = _paired_columns(given, "classes", by_class)
     if given["classes"] is None and not _may_be_classes(named["classes"], given["labels"]):
         named["classes"] = None
+    titles = ([*map(str, getattr(named[key], "columns", ()))] for key in by_class)
+    named["classes_are_titles"] = named["classes"] in titles or None
     return named | ({"weights": named["weights"].T} if turned else {}), notices
 
 

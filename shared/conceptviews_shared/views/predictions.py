@@ -44,6 +44,10 @@ def view_of_table(
     """Read the view that `View.from_table` describes."""
     reader = _Reader(table, asked)
     classes, labels, predictions, scores = reader.answers()
+    # Beside an empty list of labels and an empty prediction, nothing is left to fill the row.
+    is_bare = labels.ndim == 2 and predictions is not None and len(table.titles) == 2
+    if is_bare and table.blank and "" in table.values([0]) + table.values([1]):
+        return view_of_table(table.with_blank_rows(), asked, name)
     rows, notices = len(labels), reader.notices
     view = BaseView.unchecked(
         np.empty((rows, 0), np.float32),
@@ -145,6 +149,9 @@ class _Reader:
         if self.label[1:] and "" in truth:  # With one class a row, no row would be all zeros.
             truth = [cell + LABEL_SEPARATOR for cell in truth]
         several = any(_are_sets(each) for each in (truth, guesses))
+        if not several and _are_spaced_lists({*truth, *guesses}, {*named}, table.name):
+            several, end = True, LABEL_SEPARATOR
+            truth, guesses = ([end.join(c.split()) + end for c in e] for e in (truth, guesses))
         classes, labels, predictions = (self._sets if several else self._classes)(truth, guesses)
         scores = self._scores(classes, several, predictions)
         if asked.threshold is not None and predictions is not None:
@@ -202,11 +209,15 @@ class _Reader:
         """The classes of both columns, in sorted order, and each row's place among them in each."""
         name, counts = self.table.name, Counter(truth)
         # R and Excel write a missing label as NA, which is a class only if the model knows it.
-        known = {*guesses, *(_split_title(title)[1] for title in self.table.titles)}
+        answers = Counter(guesses)
+        known = {*answers, *(_split_title(title)[1] for title in self.table.titles)}
         for gap in {"NA", "N/A", "#N/A", "NaN", "nan", "NULL"} - known:
             if counts.pop(gap, 0):
                 self.notices += notice_of("labels", "Read as no label", [gap])
-        true = class_of_cells(counts)
+        true = class_of_cells(counts, counts, answers)
+        if self._minus_one_is_no_label({*true.values()}, known):
+            true = {cell: each for cell, each in true.items() if each != "-1"}
+            self.notices += notice_of("labels", "Read as no label", ["-1"])
         if len(self.label) == 1 and self._has_fractions(self.label[0], len(true)):
             raise BadInput(
                 f"{name}: the labels ({some_of(true, 3)}) are quantities and not classes. "
@@ -219,7 +230,7 @@ class _Reader:
             or spelled.get(
                 label_key(each), each if None in flags else flags.get(as_flag(each), each)
             )
-            for cell, each in class_of_cells(Counter(guesses)).items()
+            for cell, each in class_of_cells(answers, counts, answers).items()
         }
         if guessed and len({*true.values()}) > 1 and not {*true.values()} & {*guessed.values()}:
             raise BadInput(
@@ -238,12 +249,21 @@ class _Reader:
 
         return classes, numbered(truth, true), numbered(guesses, guessed) if guesses else None
 
+    def _minus_one_is_no_label(self, classes: set[str], known: set[str]) -> bool:
+        """It is a class beside only one other, beside -2, or if the model has an output for it."""
+        negative = {each for each in classes if re.fullmatch(r"-\d+", each)}
+        if negative != {"-1"} or len(classes) in (2, len(self.asked.score)):
+            return False
+        return "-1" not in class_of_cells(Counter(known)).values()
+
     def _sets(
         self, truth: list[str], guesses: list[str]
     ) -> tuple[list[str], np.ndarray, np.ndarray | None]:
         """As `_classes` for several labels a row, with a column of 0 and 1 for each label."""
         sets = {cell: split_labels(cell) for cell in dict.fromkeys([*truth, *guesses])}
-        class_of = class_of_cells(Counter(label for each in sets.values() for label in each))
+        columns = ({label for cell in {*c} for label in sets[cell]} for c in (truth, guesses))
+        counts = Counter(label for each in sets.values() for label in each)
+        class_of = class_of_cells(counts, *columns)
         classes = _sorted({*class_of.values()})
         if len(self.label) > 1:
             titles = [self.table.titles[place] for place in self.label]
@@ -438,10 +458,31 @@ def _find(name: str, classes: Sequence[str]) -> list[int]:
 
 def _sorted(classes: set[str]) -> list[str]:
     if all(re.fullmatch(r"-?\d+", each) for each in classes):
-        return sorted(classes, key=int)
+        return sorted(classes, key=lambda each: (int(each), each))
     return sorted(classes, key=str.casefold if None not in map(as_flag, classes) else str)
 
 
 def _are_sets(cells: list[str]) -> bool:
     held = set(cells) - {""}
     return bool(held) and all(cell.endswith(LABEL_SEPARATOR) for cell in held)
+
+
+def _are_spaced_lists(cells: set[str], titles: set[str], name: str) -> bool:
+    """Whether cells such as "joy love" are several labels, and no classes such as "very good"."""
+    lists = {cell: cell.split() for cell in sorted(cells) if cell}
+    spaced = {cell: words for cell, words in lists.items() if words[1:]}
+    if not spaced or titles & {*spaced}:
+        return False
+    words, lengths = set().union(*spaced.values()), {*map(len, lists.values())}
+    combine_freely = len(lengths) > 2 and len(spaced) > 2 * len(words)
+    if words <= titles or all(map(str.isdecimal, words)) or combine_freely:
+        return True
+    if not words <= cells:
+        return False
+    if max(lengths) > 2 or len({*map(frozenset, spaced.values())}) < len(spaced):
+        return True
+    cell, parts = next(iter(spaced.items()))
+    raise BadInput(
+        f"{name}: {cell!r} may be one class or several labels, since its words also stand alone. "
+        f"Write such cells as {'_'.join(parts)!r} or as {LABEL_SEPARATOR.join(parts)!r}"
+    )

@@ -132,6 +132,7 @@ def multilabel_views():
     yield View(np.log(CHANCES / (1 - CHANCES)), np.eye(3), labels=pd.Series(LISTS), classes=TAGS)
     for labels in (LISTS, [*map(";".join, LISTS)], [*map(", ".join, LISTS)], [*map(str, LISTS)]):
         yield View.from_table(scores.assign(labels=labels))
+    yield View.from_table(scores.assign(labels=[*map(" ".join, LISTS)]))
     yield View.from_table(flags.join(scores.add_prefix("score_")))
     yield View.from_table(flags.join((scores >= 0.5).add_suffix("_pred")))
     guesses = [";".join(scores.columns[row]) for row in CHANCES >= 0.5]
@@ -225,3 +226,50 @@ def test_columns_of_predictions_go_with_those_of_the_labels_in_order():
     table = pd.DataFrame(np.c_[HAS, CHANCES >= 0.5], columns=[*TAGS, *"abc"])
     view = View.from_table(table, label=TAGS, prediction=list("abc"))
     np.testing.assert_equal(view.predictions, CHANCES >= 0.5)
+
+
+@pytest.mark.parametrize(
+    ("labels", "guesses", "accuracy"),
+    [("01 1 2", "1 1 2", 2 / 3), ("01 1 2", "01 01 2", 2 / 3), ("01 02 02", "1 2 1", 2 / 3)],
+)
+def test_codes_stay_apart_where_a_column_holds_both_01_and_1(labels, guesses, accuracy):
+    assert View.from_table({"label": labels.split(), "pred": guesses.split()}).accuracy == accuracy
+
+
+@pytest.mark.parametrize("between", [";", " "])
+def test_a_row_with_no_label_and_none_predicted_counts(tmp_path, between):
+    table = pd.DataFrame({"label": [*HAS], "pred": [*(CHANCES >= 0.5)]})
+    table.map(lambda row: between.join(np.array(TAGS)[row])).to_csv(
+        path := tmp_path / "t.csv", index=False
+    )
+    assert "\n,\n" in path.read_text()
+    view = View.from_table(path)
+    np.testing.assert_equal((view.labels, view.predictions), (HAS, CHANCES >= 0.5))
+    path.write_text(path.read_text() + ",\n" * 50)
+    with pytest.raises(BadInput, match="rows are empty"):
+        View.from_table(path)
+
+
+def test_a_space_in_the_name_of_a_class_makes_no_list():
+    names = ["bad", "good", "very bad", "very good"]
+    assert View.from_table({"label": names, "pred": names}).classes == tuple(names)
+    names = ["east", "north", "north east"]
+    assert not View.from_table(THREE.set_axis(names, axis=1).assign(label=names * 20)).multilabel
+    with pytest.raises(BadInput, match="'north_east' or as 'north;east'"):
+        View.from_table({"label": names, "pred": names})
+
+
+@pytest.mark.parametrize("answers", [{"pred": [0, 1, 1]}, {"score": [0.1, 0.9, 0.8]}])
+def test_the_label_minus_one_is_no_label_beside_the_models_classes(answers):
+    with pytest.warns(UserWarning, match="no label: -1"):
+        view = View.from_table({"label": [0, 1, -1], **answers})
+    assert (view.classes, view.accuracy) == (("0", "1"), 1)
+    assert View.from_table({"label": [-1, 1, -1], "score": [0.1, 0.9, 0.8]}).accuracy == 2 / 3
+
+
+@pytest.mark.parametrize("names", [[2, 0, 1], [1, 2, 3]])
+def test_numbers_that_name_the_columns_of_scores_are_the_labels_too(names):
+    scores = THREE.set_axis(names, axis=1)
+    scores = scores[scores.idxmax(axis=1) < 3]
+    for labels in (scores.idxmax(axis=1), np.eye(3)[scores.to_numpy().argmax(axis=1)]):
+        assert View(probabilities=scores, labels=labels).accuracy == 1
