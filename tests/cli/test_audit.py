@@ -115,3 +115,13 @@ def test_a_dataframe_of_predictions_keeps_its_index_levels_and_its_float32_score
     table = pd.DataFrame({"label": [0, 1] * 10, "score": np.float32([0.6, 0.7] * 10)}, index)
     done = package.analyze(predictions=table, threshold=0.7, groups="patient", progress=False)
     assert done.result["models"][0]["accuracy"] == 1
+
+
+def test_categories_that_are_numbers_stay_categories(tmp_path):
+    wards = pd.Categorical([3, 12, None, 3] * 5)
+    table = pd.DataFrame({"label": [0, 1] * 10, "pred": 1, "ward": wards, "age": range(20)})
+    package.analyze(predictions=table, out=tmp_path, progress=False)
+    [saved] = tmp_path.glob("*/view.npz")
+    expected = package.View.from_table(table).metadata
+    pd.testing.assert_frame_equal(package.View.load(saved).metadata, expected)
+    assert expected.ward[1] == "12"

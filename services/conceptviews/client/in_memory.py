@@ -19,6 +19,7 @@ from PIL import Image
 from conceptviews.extraction.data.listing import open_objects
 from conceptviews.extraction.models.network import is_torch
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.cells import plain_column
 from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.messages.sources import Batches, OpenedData, Resource, lend
 from conceptviews_shared.published import Published, names_a_function
@@ -179,6 +180,8 @@ class TemporaryFiles:
         # By way of text, float32's 0.7 stays 0.7, and does not fall below a threshold of 0.7.
         narrow = list(table.select_dtypes("float32"))
         table = table.astype(dict.fromkeys(narrow, str)).astype(dict.fromkeys(narrow, float))
+        for coded in table.select_dtypes("category"):
+            table[coded] = plain_column(table[coded])
         title = table.index.name if table.index.dtype.kind in "iu" else "object"
         if title and title not in table:
             table = table.rename_axis(title).reset_index()
