@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from itertools import compress
 from pathlib import PurePath
 
 import numpy as np
 
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.formats.source import Source, quoted
+from conceptviews_shared.files.cells import factorize
 from conceptviews_shared.files.tables import Table, read_table, spreadsheet_csv
 from conceptviews_shared.records import some_of
 
 YES = {"1", "x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "wahr", "oui", "vrai"}
 NO = {"0", "-", "–", ".", "✗", "✘", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
-_NEITHER = 2
 
 
 def cross(cell: str) -> bool | None:
@@ -27,37 +26,32 @@ def cross(cell: str) -> bool | None:
     return True if word in YES else False if word in NO else None
 
 
-class _Meanings(dict[str, int]):
-    """What each cell that has been looked up says: 0, 1 or _NEITHER."""
-
-    def __missing__(self, cell: str) -> int:
-        meaning = cross(cell)
-        return self.setdefault(cell, _NEITHER if meaning is None else int(meaning))
-
-
 def read(source: Source) -> FormalContext:
     table = read_table(source.path, source.name)
     header = table.header.cells
     if _are_crosses(header[1:]) and len(header) > 2:
         raise source.error("expected the attributes' names, but found crosses", table.header.line)
-    if not table.rows or len(header) < 2:
+    if not table.lines or len(header) < 2:
         cause = "expected a header of attributes, and under it a row for each object"
         raise source.error(cause, table.header.line)
     objects, columns = _objects(source, table)
     incidence = source.empty_table(len(objects), len(columns))
-    meanings = _Meanings()
-    is_attribute = np.isin(range(len(header)), columns).tolist()
-    for at, row in enumerate(table.rows):
-        said = bytes(map(meanings.__getitem__, compress(row.cells, is_attribute)))
-        if _NEITHER in said:
-            column = columns[said.index(_NEITHER)]
-            raise source.error(
-                f"{quoted(row.cells[column])} under {quoted(header[column])} is neither a cross "
-                "(x, 1, yes, true) nor a blank (empty, 0, no, false)",
-                row.line,
-            )
-        incidence[at] = np.frombuffer(said, np.bool_)
-    if "" in meanings and any(cell and not meaning for cell, meaning in meanings.items()):
+    # Most cells are 0, 1 or empty, which NumPy finds without making a Python string of each.
+    incidence[:], zeros, empty = ((table.cells == cell)[:, columns] for cell in ("1", "0", ""))
+    spelled = ~(incidence | zeros | empty)
+    is_spelled = np.zeros(table.cells.shape, np.bool_)
+    is_spelled[:, columns] = spelled
+    codes, words = factorize(table.cells[is_spelled].tolist())
+    meanings = list(map(cross, words))
+    if None in meanings:
+        row, column = np.argwhere(is_spelled)[np.argmax(codes == meanings.index(None))]
+        raise source.error(
+            f"{quoted(table.cells[row, column])} under {quoted(header[column])} is neither a cross "
+            "(x, 1, yes, true) nor a blank (empty, 0, no, false)",
+            table.lines[row],
+        )
+    incidence[spelled] = np.array(meanings, np.bool_)[codes]
+    if empty.any() and not (incidence | empty).all():
         _refuse_short_rows(source, table)
     return FormalContext(
         map(_unguarded, objects), (_unguarded(header[c]) for c in columns), incidence
@@ -67,7 +61,7 @@ def read(source: Source) -> FormalContext:
 def _objects(source: Source, table: Table) -> tuple[list[str], list[int]]:
     """The objects' names, and the columns that are left for attributes."""
     header, file = table.header.cells, PurePath(source.name).name
-    first = [row.cells[0] for row in table.rows]
+    first = table.cells[:, 0].tolist()
     nameless = bool(header[0]) and _are_crosses(first)
     numbered = not header[0] and all(map(str.isdecimal, first))  # The index of pandas or R.
     columns = list(range(0 if nameless else 1, len(header)))
@@ -77,7 +71,7 @@ def _objects(source: Source, table: Table) -> tuple[list[str], list[int]]:
             f"{file}: its column {quoted(header[naming[0]])} is taken to name the objects"
         )
         columns.remove(naming[0])
-        first = [row.cells[naming[0]] for row in table.rows]
+        first = table.cells[:, naming[0]].tolist()
     elif nameless:
         if table.blank:
             source.notify(
@@ -85,7 +79,7 @@ def _objects(source: Source, table: Table) -> tuple[list[str], list[int]]:
                 "For an object with no attribute, write 0 in a cell"
             )
         return [str(place) for place in range(1, len(first) + 1)], columns
-    if lines := [row.line for row, name in zip(table.rows, first, strict=True) if not name]:
+    if lines := [line for line, name in zip(table.lines, first, strict=True) if not name]:
         source.notify(
             f"{file}: rows without a name count as objects (line {some_of(lines)}). "
             "Delete them if they are something else, such as units"
@@ -96,23 +90,22 @@ def _objects(source: Source, table: Table) -> tuple[list[str], list[int]]:
 def _are_names(table: Table, column: int) -> bool:
     """Whether a column holds distinct words. Numbers could be an attribute's values instead."""
     seen = set()
-    for name in filter(None, (row.cells[column] for row in table.rows)):
+    for name in filter(None, table.cells[:, column]):
         if name in seen:
             return False
         seen.add(name)
     words = [name for name in seen if cross(name) is None and re.search(r"[^\W\d]", name)]
-    return 2 * len(words) > len(table.rows)
+    return 2 * len(words) > len(table.lines)
 
 
 def _refuse_short_rows(source: Source, table: Table) -> None:
     """If a table spells out its blanks and only some rows' ends are empty, those were cut off."""
-    used = [at for at in range(len(table.header.cells)) if any(r.cells[at] for r in table.rows)]
-    filled = [[bool(row.cells[at]) for at in used] for row in table.rows]
-    if all(flags == sorted(flags, reverse=True) for flags in filled):
-        for row, flags in zip(table.rows, filled, strict=True):
-            if not all(flags):
-                heading = table.header.cells[used[flags.index(False)]]
-                raise source.error(f"the row ends before {quoted(heading)}", row.line)
+    used = np.flatnonzero((filled := table.cells != "").any(axis=0))
+    filled = filled[:, used]
+    if (filled[:, :-1] >= filled[:, 1:]).all() and not filled.all():
+        row, column = np.argwhere(~filled)[0]
+        heading = table.header.cells[used[column]]
+        raise source.error(f"the row ends before {quoted(heading)}", table.lines[row])
 
 
 def _are_crosses(cells: Sequence[str]) -> bool:
