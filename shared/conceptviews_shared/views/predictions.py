@@ -218,6 +218,8 @@ class _Reader:
         if self._minus_one_is_no_label({*true.values()}, known):
             true = {cell: each for cell, each in true.items() if each != "-1"}
             self.notices += notice_of("labels", "Read as no label", ["-1"])
+        if not true:
+            raise BadInput(f"{name}: no row has a label, only {some_of(sorted({*truth} - {''}))}")
         if len(self.label) == 1 and self._has_fractions(self.label[0], len(true)):
             raise BadInput(
                 f"{name}: the labels ({some_of(true, 3)}) are quantities and not classes. "
@@ -250,9 +252,10 @@ class _Reader:
         return classes, numbered(truth, true), numbered(guesses, guessed) if guesses else None
 
     def _minus_one_is_no_label(self, classes: set[str], known: set[str]) -> bool:
-        """It is a class beside only one other, beside -2, or if the model has an output for it."""
+        """It is a class as one of two, beside -2, or if the model has an output for it."""
         negative = {each for each in classes if re.fullmatch(r"-\d+", each)}
-        if negative != {"-1"} or len(classes) in (2, len(self.asked.score)):
+        is_one_of_two = len(classes) == 2 and not ("0" in classes and "1" in known)
+        if negative != {"-1"} or is_one_of_two or len(classes) == len(self.asked.score):
             return False
         return "-1" not in class_of_cells(Counter(known)).values()
 

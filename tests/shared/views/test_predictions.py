@@ -106,6 +106,7 @@ def test_rows_without_an_answer_are_left_out_and_named():
     [
         (TABLE.assign(label=SCORE), {}, "Regression is not supported"),
         (TABLE.assign(label=None), {}, "'label', is empty"),
+        (TABLE.assign(label=-1), {}, "no row has a label, only -1"),
         (TABLE.drop(columns="label"), {}, "--label-column"),
         (TABLE.drop(columns="score"), {}, "--prediction-column or --score-column"),
         (TABLE.assign(pred=SPAM * 1), {}, "must name the classes in the same way"),
@@ -265,6 +266,8 @@ def test_the_label_minus_one_is_no_label_beside_the_models_classes(answers):
         view = View.from_table({"label": [0, 1, -1], **answers})
     assert (view.classes, view.accuracy) == (("0", "1"), 1)
     assert View.from_table({"label": [-1, 1, -1], "score": [0.1, 0.9, 0.8]}).accuracy == 2 / 3
+    with pytest.warns(UserWarning, match="no label: -1|never a label: 1"):
+        assert View.from_table({"label": [-1, 0, 0], "pred": [0, 0, 1]}).accuracy == 0.5
 
 
 @pytest.mark.parametrize("names", [[2, 0, 1], [1, 2, 3]])
