@@ -52,21 +52,21 @@ def false_slices(table: Table, name: str, view: View) -> None:
 def hatecheck(table: Table) -> None:
     """The audit gets only texts and answers. A group is a functionality or a target."""
     rows = pd.read_csv(REAL / "hatecheck.csv", nrows=300 if quick() else None)
-    groups = pd.get_dummies(rows[["functionality", "target"]])
+    groups = pd.get_dummies(rows[["functionality", "target"]], dtype=float)
     plain = View(predictions=rows.label, labels=rows.label, texts=rows.text)
     for name, texts in {"plain": plain, "with --embed": embedded(plain)}.items():
         by_excess, by_rate = [], []
         for model in ("pred_perspective", "pred_bert_davidson"):
             answers = View(predictions=rows[model], labels=rows.label).predictions
             slices = audit(texts.replace(stored_predictions=answers)).slices[:10]
-            wrong = rows[model] != rows.label
+            wrong = (rows[model] != rows.label).astype(float)
             excess = wrong - wrong.groupby(rows.label).transform("mean")
             for scores, harm in (
                 (by_excess, excess @ groups),
                 (by_rate, wrong @ (groups / groups.sum())),
             ):
                 for group in harm.nlargest(3).index:
-                    truth = groups[group].to_numpy()
+                    truth = groups[group].to_numpy(bool)
                     scores.append(max((f1(each.members, truth) for each in slices), default=0))
         about = f"HateCheck, {name}: F1 on the groups with the"
         each = ", ".join(f"{score:.2f}" for score in by_excess)
