@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import logit, softmax
+from scipy.special import expit, logit, softmax
 
 from conceptviews import View, audit
 from tests.support.audits import gaussian_view, with_shortcut
@@ -65,3 +65,17 @@ def test_recorded_outcomes_are_not_flagged_and_known_wrong_labels_are(reference)
     news = np.load(reference / "real/20news-labels.npz")
     found = flagged(np.log(news["probabilities"].clip(1e-30)), news["labels"])
     assert np.sum(found & news["wrong"]) >= 35
+
+
+def test_a_unanimous_vote_of_a_few_trees_is_not_taken_for_certainty():
+    random = np.random.default_rng(0)
+    risk = expit(1.5 * random.normal(size=2000))
+    view = View(probabilities=random.binomial(8, risk) / 8, labels=random.binomial(1, risk))
+    assert not audit(view).suspect_labels.flagged.any()
+
+
+def test_a_model_that_overstates_its_surest_scores_gets_no_flags():
+    random = np.random.default_rng(0)
+    risk = 2 * random.normal(size=4000)
+    labels = random.binomial(1, expit(risk))
+    assert not flagged(4 * np.sign(risk) * np.expm1(np.abs(risk) / 2), labels).any()

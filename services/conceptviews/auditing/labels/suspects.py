@@ -3,13 +3,14 @@
 An outcome that is hard to predict gets fewer errors as the model's scores grow more extreme. Wrong
 labels do not: they leave a floor of errors under even the most extreme scores. So we suppose that a
 share ε of labels was replaced by another class at random, and that the model's probabilities p are
-right after a change of temperature and of each class's bias. A label y is then seen with the chance
+right after a calibration. A label y is then seen with the chance
 (1 - ε) p(y) + ε (1 - p(y)) / (classes - 1). Nothing is flagged unless a likelihood-ratio test shows
 that ε is above 0.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -17,13 +18,19 @@ from scipy.special import chdtrc, expit, log_softmax, softmax
 
 from conceptviews.auditing.results import SuspectLabel, SuspectLabels
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
-from conceptviews_shared.stats.rates import LEVEL, design_effect
+from conceptviews_shared.stats.rates import design_effect
 from conceptviews_shared.stats.units import Units
 from conceptviews_shared.views.view import UNLABELLED, View
 
 COLUMNS = ("object", "label", "suggested", "score", "flagged")
 # Rows with such scores must carry the suggested class this many times as often as the given one.
 MIN_ODDS = 7
+# No calibration fits exactly, and what it misses can pass for a floor, so the level is low.
+_NOISE_LEVEL = 0.001
+# Many models overstate their surest scores, so the calibration may flatten logits from about here.
+_BEND = 4
+# A log-probability below this is a probability of 0.
+_ZERO = -100
 _FITTED_LOGITS = 500_000
 _LISTED = 24
 
@@ -61,10 +68,24 @@ class Ranking:
         return SuspectLabels(flagged=len(places), cut_off=cut_off, most_suspect=listed)
 
 
+class Tail(NamedTuple):
+    """How much a model's lowest logits are believed."""
+
+    lowest: float
+    """The log-probability that stands for all below it."""
+    is_bent: bool
+
+    def apply(self, logits: Floats) -> Floats:
+        logs = np.maximum(log_softmax(logits, axis=1), self.lowest)
+        gaps = logs.max(axis=1, keepdims=True) - logs
+        return -_BEND * np.log1p(gaps / _BEND) if self.is_bent else -gaps
+
+
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
     """The share of labels that was replaced at random, and the calibration of the logits."""
 
+    tail: Tail
     noise: float
     scale: float
     biases: Floats
@@ -73,7 +94,7 @@ class NoiseModel:
 
     def probabilities(self, logits: Floats) -> Floats:
         """Each row's probability of truly having each class."""
-        return softmax(self.scale * logits + self.biases, axis=1)
+        return softmax(self.scale * self.tail.apply(logits) + self.biases, axis=1)
 
     def chances(self, probabilities: Floats) -> tuple[Floats, Floats]:
         """The chances that a row gets such a label rightly, and that it gets it by mistake."""
@@ -133,24 +154,31 @@ def _confirmed_noise(view: View, rows: Indices, units: Units, seed: int) -> Nois
     # Hard predictions, even in the form of logits, cannot tell a floor from a slope.
     if len(np.unique(logits)) <= 2:
         return None
-    noisy, clean = _fit(logits, labels, max_log_odds=-0.5), _fit(logits, labels, max_log_odds=-20)
+    # Where no tree or neighbour votes for a class, its chance is below one vote, and not 0.
+    logs = log_softmax(logits, axis=1)
+    lowest = logs[logs > _ZERO].min() - np.log(2)
+    tails = Tail(lowest, is_bent=False), Tail(lowest, is_bent=True)
+    noisy, clean = ([_fit(logits, labels, tail, most) for tail in tails] for most in (-0.5, -20))
     effect = design_effect(view.predictions[rows] != labels, units.take(rows))
-    ratio = max(0, clean.loss - noisy.loss) / effect
-    # ε = 0 lies on the edge of its range, which halves the p-value.
-    return noisy if chdtrc(1, 2 * ratio) / 2 <= LEVEL else None
+    ratio = max(0, min(each.loss for each in clean) - min(each.loss for each in noisy)) / effect
+    # ε = 0 lies on the edge of its range, which halves the p-value. A bent tail would take some
+    # wrong labels for the model's errors, so it has no say in which are flagged.
+    return noisy[0] if chdtrc(1, 2 * ratio) / 2 <= _NOISE_LEVEL else None
 
 
-def _fit(logits: Floats, labels: Indices, max_log_odds: float) -> NoiseModel:
+def _fit(logits: Floats, labels: Indices, tail: Tail, max_log_odds: float) -> NoiseModel:
     """Maximum likelihood, with a standard normal prior on the biases for the small classes."""
+    logits = tail.apply(logits)
     spread, classes = float(logits.std(axis=1).mean()), logits.shape[1]
     at_label = np.arange(len(labels)), labels
 
     def unpack(free: Floats, loss: float = 0) -> NoiseModel:
-        return NoiseModel(float(expit(free[0])), float(np.exp(free[1])) / spread, free[2:], loss)
+        scale = float(np.exp(free[1])) / spread
+        return NoiseModel(tail, float(expit(free[0])), scale, free[2:], loss)
 
     def loss_and_gradient(free: Floats) -> tuple[float, Floats]:
         model = unpack(free)
-        probabilities = model.probabilities(logits)
+        probabilities = softmax(model.scale * logits + model.biases, axis=1)
         right, mistaken = model.chances(own := probabilities[at_label])
         seen = right + mistaken
         probabilities[at_label] -= 1
