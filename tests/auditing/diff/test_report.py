@@ -53,3 +53,22 @@ def test_a_pass_names_the_large_drops_and_the_values_that_it_could_not_test():
     assert re.search(r"Recall of `2` \(4 \w+\): from 100% to 0%", summary)
     assert re.search(r"1 value of `site` .*`pier` \(4 \w+, from 100% to 0%\)", summary)
     assert "from 100% to 0%" in findings_of(old, new)[1].text
+
+
+def test_a_column_that_restates_the_label_is_named_and_not_tested_again():
+    metadata = {"kind": np.array(["a", "b", "c"])[LABELS], "site": np.arange(600) % 2}
+    found = diff(wrong_on(range(9), metadata=metadata), wrong_on(range(400, 460)))
+    assert {each.column for each in found.summary.metadata} == {"site"}
+    assert found.like_labels == ["kind"]
+
+
+def test_the_verdict_names_every_kind_of_check_that_failed():
+    metadata = {"site": np.arange(600) % 4}
+    broken = [*range(400, 600, 4), *range(401, 600, 40)]
+    verdict = findings_of(wrong_on(range(3), metadata=metadata), wrong_on(broken))[0].text
+    assert "in the recall of “2”, in the precision of “0” and where site is 0" in verdict
+
+
+def test_two_lost_rows_of_a_small_value_do_not_open_the_report():
+    metadata = {"shop": (np.arange(600) % 50).astype(str)}
+    assert len(findings_of(wrong_on([1, 2], metadata=metadata), wrong_on([0, 50]))) == 1

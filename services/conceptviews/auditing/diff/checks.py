@@ -17,7 +17,12 @@ from conceptviews.auditing.diff.results import (
     PairedCounts,
     UntestedValue,
 )
-from conceptviews.auditing.slices.readable.conditions import metadata_groups, value_in_words
+from conceptviews.auditing.slices.readable.conditions import (
+    Conditions,
+    metadata_groups,
+    readable_conditions,
+    value_in_words,
+)
 from conceptviews_shared.stats.arrays import Flags, Indices, codes_of, members_of
 from conceptviews_shared.stats.paired import PairedTest
 from conceptviews_shared.stats.rates import LEVEL
@@ -90,9 +95,21 @@ class Checks:
         return np.flatnonzero(self.pairing.labels != UNLABELLED)
 
     @cached_property
+    def conditions(self) -> Conditions:
+        """What readable slices are made of."""
+        return readable_conditions(self.pairing.new, self.pairing.texts, self.pairing.units)
+
+    @cached_property
+    def like_labels(self) -> list[str]:
+        """The columns that restate the label, whose tests would repeat those of recall."""
+        left_out = self.conditions.left_out if self.pairing.new.columns else {}
+        return [name for name, reason in left_out.items() if reason == "it restates the label"]
+
+    @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
         columns = self.pairing.new.columns if self.pairing.labelled else None
-        return {name: column[self._labelled] for name, column in (columns or {}).items()}
+        kept = {name: c for name, c in (columns or {}).items() if name not in self.like_labels}
+        return {name: column[self._labelled] for name, column in kept.items()}
 
     @cached_property
     def _values(self) -> list[tuple[str, str, Indices]]:

@@ -154,6 +154,7 @@ def summarise_changes(pairing: Pairing, options: DiffOptions) -> ChangeSummary:
         precision=precision,
         metadata=metadata,
         left_out=checks.left_out(),
+        like_labels=checks.like_labels,
         slices=slices,
         tested_slices=tested,
         notices=notices,

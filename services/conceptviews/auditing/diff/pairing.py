@@ -185,7 +185,7 @@ def _places(
         raise BadInput(
             f"{both} are not of the same {what}: one has {sizes[0]:,}, and the other {sizes[1]:,}"
         )
-    message = f"The {what} are matched by position, since not both views name them."
+    message = f"The {what} have no names in common, so they are matched by their order."
     notices.append(Notice(code=f"{what}_by_position", message=message))
     return None
 

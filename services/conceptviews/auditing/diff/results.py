@@ -191,6 +191,8 @@ class ChangeSummary(ChangeCounts):
     precision: list[Check]
     metadata: list[Check]
     left_out: list[LeftOut]
+    like_labels: list[str]
+    """The columns that restate the label, and so get no tests of their own."""
     slices: list[ChangedSlice]
     """Those that broke, the worst first, and then those that were fixed."""
     tested_slices: int

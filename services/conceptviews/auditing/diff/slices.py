@@ -18,7 +18,6 @@ from conceptviews.auditing.slices.proposals import overlap
 from conceptviews.auditing.slices.readable.conditions import (
     Conditions,
     class_condition,
-    readable_conditions,
 )
 from conceptviews.auditing.slices.readable.search import ReadableSlice, find_readable_slices
 from conceptviews_shared.stats.arrays import Flags
@@ -49,7 +48,7 @@ def changed_slices(checks: Checks, seed: int) -> tuple[list[ChangedSlice], int]:
     changed = first.broken if first.fixed is None else first.broken | first.fixed
     if changed.sum() < MIN_ERRORS:
         return [], 0
-    conditions = readable_conditions(pairing.new, pairing.texts, pairing.units)
+    conditions = checks.conditions
     splits = {
         view: Split.of(view, first.labels, changed, first.mistakes, pairing.units, seed)
         for view in (pairing.new, pairing.old)

@@ -133,7 +133,8 @@ def _untested(summary: ChangeSummary, subject: Subject) -> Iterator[Finding]:
                 sureness="Such drops may be chance, and have no part in the verdict.",
                 advice=f"If one of them would matter to you, label more such {nouns}.",
             )
-    if drops := summary.untested_drops:
+    # Among hundreds of metadata values some always lose two rows, which is no news.
+    if drops := [e for e in summary.untested_drops if e.by != "metadata" or e.interval[1] < 0]:
         more = len(drops[TOLD_DROPS:])
         lines = [words.check_line(each, subject.noun, mention) for each in drops[:TOLD_DROPS]]
         lines += [f"There {'are' if more > 1 else 'is'} {more:,} more"] if more else []

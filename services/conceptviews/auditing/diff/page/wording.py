@@ -84,7 +84,7 @@ def verdict(summary: ChangeSummary) -> str:
     if values := [each.condition for each in summary.metadata if each.regressed]:
         places.append(f"on {len(values):,} metadata values" if values[1:] else f"where {values[0]}")
     opening = "It is more accurate overall, but" if better else "It is"
-    return f"{opening} worse {listing(places)}, {allowance(summary)}."
+    return f"{opening} worse {listing(places, len(places))}, {allowance(summary)}."
 
 
 def sensitivity(summary: ChangeSummary) -> str:
