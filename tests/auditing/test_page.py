@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from conceptviews import audit
+from conceptviews import View, audit
+from conceptviews.auditing.page.audit import present
+from conceptviews_shared.pages.page import Chapter, opening_findings
+from conceptviews_shared.pages.presentation import Subject
 from tests.support.analyses import analyze, saved
 from tests.support.audits import gaussian_view, with_shortcut
 from tests.support.commands import conceptviews
@@ -134,3 +137,20 @@ def test_a_table_s_report_speaks_of_false_negatives_and_shows_the_rows(tmp_path,
     text = page.locator("main").inner_text()
     for said in ("Recall of “sick”", "“alarm”, since it restates", "each row as independent"):
         assert said in text
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "told"),
+    [
+        ("adult", {"label": "income", "threshold": 0.3}, "marital is not Married-civ-spouse"),
+        (
+            "compas",
+            {"label": "two_year_recid", "score": "decile_score", "threshold": 5},
+            "race is African-American, the model makes more false positives",
+        ),
+    ],
+)
+def test_the_known_gaps_of_real_models_are_on_the_first_screen(reference, table, options, told):
+    view = View.from_table(reference / f"real/{table}.csv", **options)
+    sections = present(Subject(view, 0, 1), audit(view).summary).sections
+    assert any(told in each.finding.text for each in opening_findings([Chapter(None, sections)]))

@@ -132,3 +132,17 @@ def test_a_confusion_gives_way_to_the_slice_that_accounts_for_most_of_it(stake, 
     confusion = Finding("confusion", stake=stake, rows=range(6))
     group = Finding("slice", stake=12, rows=range(6), covers=range(15))
     assert opening(section("failures", confusion, group)) == expected
+
+
+def test_findings_about_the_same_errors_leave_room_for_one_about_others():
+    same = [Finding(f"same {at}", stake=90 - at, covers=range(at, 100 + at)) for at in range(6)]
+    other = Finding("other", stake=20, covers=range(200, 230))
+    shown = opening(section("failures", *same, other))
+    assert (len(shown), shown[0], shown[-1]) == (5, "same 0", "other")
+
+
+def test_the_terminal_gives_the_same_advice_once(capsys):
+    finding = {"model": "a", "text": "It fails.", "sureness": "", "advice": "Mend it."}
+    print_closing({"findings": [finding, finding]})
+    printed = capsys.readouterr().err
+    assert printed.count("Mend it.") == printed.count("The same advice as for finding 1.") == 1

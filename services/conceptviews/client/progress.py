@@ -77,12 +77,15 @@ def print_closing(result: Mapping[str, Any]) -> None:
     def about(name: str | None) -> str:
         return f"{name}: " if name and models[1:] else ""
 
+    first_said: dict[str, int] = {}
     for place, finding in enumerate(result.get("findings", []), start=1):
         say("")
         is_named = finding["text"].startswith(f"{finding['model']} ")
         say(f"{place}. {'' if is_named else about(finding['model'])}{finding['text']}", "bold")
-        for line in filter(None, (finding["sureness"], finding["advice"])):
-            say(f"   {line}")
+        for key, same in ("sureness", "As sure as"), ("advice", "The same advice as for"):
+            if line := finding[key]:
+                first = first_said.setdefault(line, place)
+                say(f"   {line}" if first == place else f"   {same} finding {first}.")
     if result.get("findings"):
         say("")
     for part in (*models, result.get("comparison") or {}, result):

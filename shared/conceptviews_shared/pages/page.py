@@ -22,6 +22,8 @@ TOPICS: dict[Topic, str] = {
     "papers": "Symbols, rules and lattices",
 }
 OPENING_FINDINGS = 5
+# A finding mostly repeats those above it if less than this share of its errors is new.
+_LEAST_NEW = 0.25
 _STYLES = ("report.css", "frame.css", "tables.css", "charts.css", "examples.css", "heat.css")
 _SCRIPTS = ("report.js", "navigation.js", "tables.js", "heat.js", "examples.js")
 LARGEST_REPORT_BYTES = 15_000_000
@@ -119,7 +121,26 @@ def opening_findings(chapters: Sequence[Chapter]) -> list[Placed]:
         repeats = any(map(each.repeats, [*opening[:OPENING_FINDINGS], *rivals]))
         if each.finding.verdict or not repeats:
             opening.append(each)
-    return (opening or found)[:OPENING_FINDINGS]
+    return _most_telling(opening) or found[:OPENING_FINDINGS]
+
+
+def _most_telling(ranked: Sequence[Placed]) -> list[Placed]:
+    """Keep the order, but count a finding that mostly repeats others only for its new errors.
+
+    Otherwise five descriptions of the same false positives would hide all false negatives.
+    """
+    left = {at: set(each.finding.covers) for at, each in enumerate(ranked)}
+
+    def worth(at: int) -> tuple[bool, float]:
+        finding = ranked[at].finding
+        share = len(left[at]) / len(finding.covers) if finding.covers else 1
+        return finding.verdict, finding.stake * (share if share < _LEAST_NEW else 1)
+
+    for _ in ranked[:OPENING_FINDINGS]:
+        told = left.pop(best := max(left, key=worth))
+        for at, errors in left.items():
+            errors -= told if ranked[at].chapter is ranked[best].chapter else set()
+    return [each for at, each in enumerate(ranked) if at not in left]
 
 
 def page(title: str, subtitle: str, chapters: Sequence[Chapter], *, brief: bool = False) -> bytes:

@@ -107,9 +107,9 @@ def _on_classes(subject: Subject, summary: AuditSummary) -> Iterator[Finding]:
             stake=stake,
             rows=_for_a_card(subject, weak.errors),
             covers=weak.errors,
-            sureness=f"Allowing for the number of classes, its recall lies between "
-            f"{percent(weak.interval[0])} and {percent(weak.interval[1])}, and is lower than the "
-            f"others' ({p_value(weak.p_value)}).",
+            sureness=f"Its recall is lower than the others' ({p_value(weak.p_value)}), and lies "
+            f"between {percent(weak.interval[0])} and {percent(weak.interval[1])}. That is wider "
+            "than a plain 95% interval, since it allows for the number of classes.",
             advice=f"If these misses matter, {lever}.",
         )
     if sink := summary.sink:
@@ -202,18 +202,19 @@ def _doubts_section(subject: Subject, summary: AuditSummary) -> Section:
 
 def _labels_section(subject: Subject, summary: AuditSummary, suspects: SuspectLabels) -> Section:
     finding = Finding(
-        "There is no evidence that any label is wrong."
+        "Nothing shows clearly that any label is wrong."
         if subject.view.has_scores
         else "The model gives no scores, so its errors cannot be told from wrong labels."
     )
     if suspects.flagged:
         finding = Finding(
-            f"{counted(suspects.flagged, 'label is', 'labels are')} probably wrong, out of the "
+            f"{counted(suspects.flagged, 'label')} may be wrong, out of the "
             f"{count(summary.errors)} that the model disagrees with.",
             stake=suspects.flagged,
             rows=_for_a_card(subject, [each.row for each in suspects.most_suspect]),
             sureness=f"Errors do not die out where the model is surest, and {subject.noun}s with "
-            "such scores nearly always carry another class. Each flag is an estimate.",
+            f"such scores nearly always carry another class. But a rare kind of {subject.noun} "
+            "that fools the model looks the same, so check each before you change it.",
             advice=f"Check the labels from the top of `{subject.view.name}/suspect_labels.csv`.",
         )
     body = here.render("labels.html", subject=subject, suspects=suspects)

@@ -83,16 +83,21 @@ def on_label(group: Slice | UnsureGroup) -> str:
 def what(group: Slice, subject: Subject) -> str:
     members, where = _members_and_place(group, subject)
     opening = f"Where {where}, the model" if where else "The model"
+    # With several classes, the rate outside is weighted by their shares of the group.
+    others = f"other {subject.noun}s with the same mix of labels"
+    if len(group.classes) == 1:
+        others = f"the other {subject.noun}s labelled the same"
     rates = (
-        f"{percent(group.error_rate)} of the {members}, against {percent(group.other_error_rate)}"
+        f"{percent(group.error_rate)} of the {members}, against {percent(group.other_error_rate)} "
+        f"of {others}"
     )
     if group.mistaken_for is not None:
         kind, target = kind_of_error(group, subject), mention(group.mistaken_for)
         deed = "wrongly predicts" if kind == "error" else f"makes more {kind}s: it predicts"
         if group.label and group.mistaken_for != group.label:
             deed, target = "makes more false negatives: it misses", mention(group.label)
-        return f"{opening} {deed} {target} for {rates} of the others."
-    text = f"{opening} is wrong{on_label(group)} on {rates} of the others in the same classes."
+        return f"{opening} {deed} {target} for {rates}."
+    text = f"{opening} is wrong{on_label(group)} on {rates}."
     target, errors = next(iter(group.taken_for.items()))
     if 2 * errors > group.errors and len(subject.view.classes) > 2:
         taken = "all" if errors == group.objects else count(errors)
@@ -188,8 +193,9 @@ def worst_labels(summary: AuditSummary, subject: Subject) -> str:
 
 
 def low_recall(weak: WeakClass, subject: Subject) -> str:
+    found = f"only {percent(weak.recall)}" if weak.recall else "none"
     text = (
-        f"The model finds only {percent(weak.recall)} of the {counted(weak.objects, subject.noun)} "
+        f"The model finds {found} of the {counted(weak.objects, subject.noun)} "
         f"labelled {mention(weak.name)}, against {percent(weak.other_recall)} of the others."
     )
     target, errors = next(iter(weak.taken_for.items()))
