@@ -125,9 +125,10 @@ def report(name, found, is_planted, model, logits_of, plain, marked, labels, tar
         )
     if right:
         repaired = repair(found.view, trigger=first)
+        refusal = "".join(f": {each}" for each in repaired.summary.refusals.values())
         new_draws, new_accuracy = figures(repaired.applied_to(model))
         cells[5:] = (
-            f"{new_draws:.2f} ({repaired.verdict})",
+            f"{new_draws:.2f} ({repaired.verdict}{refusal})",
             f"{100 * (new_accuracy - accuracy):+.1f}",
         )
     print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -127,7 +127,9 @@ def test_services_give_the_files_of_an_embedded_run_and_flower_shows_their_steps
     assert httpx.get(f"{started.flower_url}/api/tasks").status_code == 401
     eventually(lambda: {name.split("-")[0] for name in flower("workers?status=1")} == set(SERVICES))
     (job,) = Client(started.url).jobs()
-    counted = [task for task in flower("tasks").values() if task["name"] == "lattice.SurveyLattice"]
+    counted = [
+        task for task in flower("tasks").values() if task["name"] == "lattice.survey_lattice"
+    ]
     assert {task["args"] for task in counted} == {
         f"{name}: counting concepts (job {job.id})" for name in ("one", "other")
     }

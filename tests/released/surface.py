@@ -29,10 +29,16 @@ def surface():
 def _python():
     for name in conceptviews.__all__:
         thing = getattr(conceptviews, name)
-        own = vars(thing) if inspect.isclass(thing) else {}
+        own = [
+            key for base in getattr(thing, "__mro__", ()) if _is_ours(base) for key in vars(base)
+        ]
         members = {f"{name}.{key}": getattr(thing, key) for key in own if key[0] != "_"}
         for title, member in {name: thing, **members}.items():
             yield title, _parameters(member)
+
+
+def _is_ours(kind):
+    return kind.__module__.startswith("conceptviews")
 
 
 def _parameters(thing):

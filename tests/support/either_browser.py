@@ -167,4 +167,5 @@ def tab(request):
     driver.script.remove_javascript_error_handler(handler)
     opened.close()
     # Firefox counts some failed requests among the errors of scripts.
-    assert not [each for each in errors if not re.search("favicon|establish a connection", each)]
+    faults = [each for each in errors if not re.search("favicon|establish a connection", each)]
+    assert not faults, faults

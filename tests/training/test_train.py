@@ -6,10 +6,12 @@ import json
 import shutil
 import time
 import zipfile
+from io import BytesIO
 
 import numpy as np
 import pytest
 
+from conceptviews.client.outputs import JobFiles
 from conceptviews_shared.model_card import read_card
 from conceptviews_shared.storage.store import ROOT
 from tests.support.commands import conceptviews, start
@@ -179,7 +181,9 @@ def test_arrays_without_labels_are_refused(tmp_path):
 )
 def test_a_run_that_cannot_work_says_why_and_keeps_the_old_model(digits, tmp_path, options, cause):
     out = tmp_path / "model.keras"
-    out.write_text("an earlier model")
+    JobFiles([out.name], lambda name: BytesIO(b"an earlier model"), "train", set()).save_as(
+        {out.name: out}
+    )
     assert cause in refusal(digits, out, *options)
     assert out.read_text() == "an earlier model"
 

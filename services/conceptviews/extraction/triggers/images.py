@@ -24,7 +24,7 @@ _SIDES, _LARGEST_AREA = (1 / 8, 3 / 16, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1), 0.15
 # A step in brightness of this size is half an edge, so that noise in flat areas counts for little.
 _FAINT_EDGE = 0.1
 # A real part of an object resembles its kind too, but only a copy stands out by this much.
-_DEVIATIONS, _LEAST_MATCH = 5, 0.1
+_DEVIATIONS, _LEAST_MATCH = 7, 0.1
 _SHOWN_SIDE = 160
 
 
