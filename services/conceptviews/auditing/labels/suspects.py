@@ -26,9 +26,12 @@ COLUMNS = ("object", "label", "suggested", "score", "flagged")
 # Rows with such scores must carry the suggested class this many times as often as the given one.
 MIN_ODDS = 7
 # No calibration fits exactly, and what it misses can pass for a floor, so the level is low.
-_NOISE_LEVEL = 0.001
-# Many models overstate their surest scores, so the calibration may flatten logits from about here.
-_BEND = 4
+_NOISE_LEVEL = 1e-5
+# The bounds on ε in the fits with wrong labels and without.
+_MOST_LOG_ODDS = (-0.5, -20)
+# Many models overstate their surest scores, so a second calibration flattens logits from about
+# here. It can also mimic a true floor, which therefore need only remain at a lenient level.
+_BEND, _BENT_LEVEL = 4, 0.1
 # A log-probability below this is a probability of 0.
 _ZERO = -100
 _FITTED_LOGITS = 500_000
@@ -157,13 +160,18 @@ def _confirmed_noise(view: View, rows: Indices, units: Units, seed: int) -> Nois
     # Where no tree or neighbour votes for a class, its chance is below one vote, and not 0.
     logs = log_softmax(logits, axis=1)
     lowest = logs[logs > _ZERO].min() - np.log(2)
-    tails = Tail(lowest, is_bent=False), Tail(lowest, is_bent=True)
-    noisy, clean = ([_fit(logits, labels, tail, most) for tail in tails] for most in (-0.5, -20))
     effect = design_effect(view.predictions[rows] != labels, units.take(rows))
-    ratio = max(0, min(each.loss for each in clean) - min(each.loss for each in noisy)) / effect
-    # ε = 0 lies on the edge of its range, which halves the p-value. A bent tail would take some
-    # wrong labels for the model's errors, so it has no say in which are flagged.
-    return noisy[0] if chdtrc(1, 2 * ratio) / 2 <= _NOISE_LEVEL else None
+
+    def p_value(noisy: float, clean: float) -> float:
+        # ε = 0 lies on the edge of its range, which halves the p-value.
+        return chdtrc(1, 2 * max(0, clean - noisy) / effect) / 2
+
+    noisy, clean = (_fit(logits, labels, Tail(lowest, False), most) for most in _MOST_LOG_ODDS)
+    if p_value(noisy.loss, clean.loss) > _NOISE_LEVEL:
+        return None
+    bent = [_fit(logits, labels, Tail(lowest, True), most).loss for most in _MOST_LOG_ODDS]
+    remains = p_value(min(noisy.loss, bent[0]), min(clean.loss, bent[1])) <= _BENT_LEVEL
+    return noisy if remains else None
 
 
 def _fit(logits: Floats, labels: Indices, tail: Tail, max_log_odds: float) -> NoiseModel:
