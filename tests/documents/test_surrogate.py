@@ -73,6 +73,7 @@ def test_phrases_and_negated_words_are_conditions_of_slices(failing, harmless, c
     random, labels = np.random.default_rng(0), np.arange(600) % 2
     wrong = random.random(600) < 0.15
     texts = [random.choice((failing if each else harmless).split("|")) for each in wrong]
+    texts = [f"{row}. {text}" for row, text in enumerate(texts)]  # Copies would count as one.
     view = View(np.ones((600, 1)), logits=(labels ^ wrong) - 0.5, labels=labels)
     (found,) = audit(view, texts=texts).slices
     assert (found.conditions, found.members) == ([condition], np.flatnonzero(wrong).tolist())
