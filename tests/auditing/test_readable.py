@@ -212,3 +212,10 @@ def test_compas_has_more_false_positives_for_black_defendants(reference):
     (ours,) = [each for each in found.slices[:4] if each.conditions == by_race]
     # ProPublica's published figure.
     assert (round(ours.error_rate, 3), ours.avoidable) == (0.448, False)
+
+
+def test_infinite_values_at_a_quantile_are_named_in_words():
+    rows = np.arange(1000)
+    dose, labels = np.where(rows < 100, np.inf, rows * 7919 % 1000 / 7), rows % 2
+    view = View(predictions=labels ^ (rows < 90), labels=labels, metadata={"dose": dose})
+    assert [each.conditions for each in audit(view).slices] == [["dose is infinite"]]

@@ -35,7 +35,9 @@ def diff(
     ] = None,
     disagreements: Annotated[
         bool,
-        typer.Option("--disagreements", help="Only show where they differ. Needs no labels."),
+        typer.Option(
+            "--disagreements", help="Only show where they differ. Only tables need labels."
+        ),
     ] = False,
     seed: options.Seed = 0,
     server: options.Server = None,

@@ -74,7 +74,7 @@ def test_without_labels_the_groups_are_those_of_disagreement():
 
 
 def test_words_may_describe_a_group():
-    texts = [f"{'a refund please' if row < 60 else 'a good day'} {row}" for row in range(2000)]
+    texts = [f"{'a refund please' if row < 60 else 'a good day'} {row:04}" for row in range(2000)]
     found = diff(answering(rows(100, 160)), answering(rows(0, 60)), texts=texts)
     assert [(s.change, s.objects) for s in found.slices] == [("broke", 60)]
     (condition,) = found.slices[0].conditions

@@ -133,6 +133,8 @@ class Column:
             return Condition.where(holds, "column", self.name, f"{self.name} {words}", alone)
 
         yield condition(~known, "is missing")
+        if self.values.dtype.kind == "f":
+            yield condition(np.isinf(self.values), "is infinite")
         for value, holds in self.common_values() if self.may_be_codes else ():
             is_quantity = self.is_ordered and len(self.counts) > _MOST_CODES
             yield condition(holds, f"is {value}", is_quantity and holds.mean() < _QUANTILES[0])
@@ -143,8 +145,6 @@ class Column:
             for bound, reached in self.thresholds(quantiles):
                 yield condition(reached, f"≥ {bound}", quantiles is finer)
                 yield condition(known & ~reached, f"< {bound}", quantiles is finer)
-        if self.values.dtype.kind == "f":
-            yield condition(np.isinf(self.values), "is infinite")
         yield condition(known, "is not missing")
 
     def ends(self, low: str, high: str, alone: bool = False) -> Iterator[Condition]:
