@@ -1,4 +1,4 @@
-# conceptviews as services; see docs/deploying.md.
+# conceptviews as services; see docs/guides/deploying.md.
 #   sh deploy/secrets.sh > .env
 #   docker compose up --build --scale extraction=4
 name: conceptviews

@@ -1,6 +1,6 @@
 # One image for the gateway, the coordinator, every worker and Flower. From the project's root:
 #   docker build --file deploy/Dockerfile --tag conceptviews:0.1.0 .
-# docs/deploying.md has the two builds for a GPU.
+# docs/guides/deploying.md has the two builds for a GPU.
 FROM python:3.11.14-slim-bookworm AS base
 
 FROM base AS build

@@ -1,5 +1,5 @@
 # The sweep of Hirth and Hanika on seven published models from the Hugging Face Hub.
-# docs/paper.md has its results.
+# docs/methods/paper.md has its results.
 #
 #   conceptviews run jobs/imagenet-hub.yaml --out sweep [--server URL]
 kind: analyze

@@ -13,7 +13,8 @@ PAGES = {page: page.read_text("utf-8") for page in sorted(DOCS.rglob("*.md"))}
 
 
 def test_the_reference_has_a_heading_for_each_public_name_and_no_other():
-    headings = re.findall(r"^### `(\w+)`$", PAGES[DOCS / "reference.md"], re.MULTILINE)
+    reference = PAGES[DOCS / "reference" / "python.md"]
+    headings = re.findall(r"^### `(\w+)`$", reference, re.MULTILINE)
     assert sorted(headings) == sorted(conceptviews.__all__)
 
 
@@ -40,3 +41,9 @@ def test_every_link_leads_to_a_page_and_a_heading():
             if not target.exists() or (anchor and anchor not in anchors_of(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == []
+
+
+def test_the_index_links_to_every_page():
+    index = DOCS / "README.md"
+    linked = {DOCS / path for path in re.findall(r"\]\(([\w./-]+)\)", PAGES[index])}
+    assert set(PAGES) - linked == {index}

@@ -1,4 +1,4 @@
-# Everything, on CPUs. See docs/deploying.md.
+# Everything, on CPUs. See docs/guides/deploying.md.
 #   sh deploy/secrets.sh > deploy/kubernetes/base/.env
 #   kubectl apply --kustomize deploy/kubernetes/base
 apiVersion: kustomize.config.k8s.io/v1beta1

@@ -46,7 +46,7 @@ class EdgeNetwork:
 
 @dataclass(frozen=True)
 class PairSampler:
-    """The paper leaves the negative pairs open. docs/document-scores.md explains these."""
+    """The paper leaves the negative pairs open. docs/methods/document-scores.md explains these."""
 
     intents: csr_array
     documents: csr_array

@@ -1,4 +1,4 @@
-"""The options and results of the documents service. docs/documents.md describes their fields."""
+"""The options and results of the documents service. See docs/reference/documents.md."""
 
 from typing import Literal, Self
 
