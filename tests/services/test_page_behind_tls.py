@@ -126,8 +126,10 @@ def test_a_model_that_needs_a_mean_is_analysed_compared_repaired_and_shared(
 
         page.goto(second)
         click(page, "Repair: net.onnx")
-        finished("Repair")
-        expect(page.locator("#repaired")).to_contain_text("repaired.onnx")
+        # With no bias, no head can tell a dark grey from a light one.
+        assert finished("Repair")["verdict"] == "kept"
+        expect(page.locator("#job")).to_contain_text("The old head is kept")
+        expect(page.locator("#repaired")).to_be_hidden()
 
         (cookie,) = context.cookies()
         assert cookie["secure"]
