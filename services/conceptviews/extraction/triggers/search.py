@@ -109,7 +109,8 @@ def find_triggers(
     if min(len(choosing), len(fresh)) < 2 * _FEWEST_ROWS:
         return TriggerSearch(left_out="there are too few inputs for an experiment")
     inputs = Inputs(again, choosing[: Images.sample_size], bgr)
-    checked = inputs.of(choosing[:_CHECKED_ROWS])
+    if len(checked := inputs.of(choosing[:_CHECKED_ROWS])) < _FEWEST_ROWS:
+        return TriggerSearch(left_out="the inputs differ in size, or cannot be read again")
     if np.mean(inputs.run(again.predict, checked.values()) == view.predictions[[*checked]]) < 0.75:
         return TriggerSearch(left_out="the model gives other answers when it is run again")
     slices = dict([*slices.items()][:_MOST_SLICES])
@@ -124,10 +125,8 @@ def with_trigger_swapped(
     view = again.view
     assert view.labels is not None
     sample = np.random.default_rng(seed).permutation(np.flatnonzero(view.labels != UNLABELLED))
-    inputs, target = (
-        Inputs(again, sample[: Images.sample_size], bgr),
-        view.classes.index(trigger.draws_to),
-    )
+    inputs = Inputs(again, sample[: Images.sample_size], bgr)
+    target = view.classes.index(trigger.draws_to)
     change, rows, activations = inputs.change(trigger.recipe), list[int](), list[np.ndarray]()
     others = [*inputs.of(sample[view.labels[sample] != target][: inputs.kind.sample_size]).values()]
     for start in range(0, min(len(sample), _SWAPPED_ROWS), _ROWS_AT_ONCE):
@@ -231,10 +230,8 @@ class _Search:
         )
         self.progress(self.inputs.passes, self.budget)
         cutoff = np.eye(1, logits.shape[1], logits.shape[1] - 1) * self.view.cutoff
-        before, after = (
-            _margins(self.view.logits_of(np.array([*others])) - cutoff),
-            _margins(logits - cutoff),
-        )
+        before = _margins(self.view.logits_of(np.array([*others])) - cutoff)
+        after = _margins(logits - cutoff)
         # Coming most of the way counts a little, which tells candidates apart on few inputs.
         way = (1 - after / np.minimum(before, -1e-9)).clip(0, 1) ** 4
         pulls = (way * (before < 0)).sum(axis=0) / np.maximum(1, (before < 0).sum(axis=0))
@@ -296,15 +293,13 @@ class _Search:
             hidden = [change.hidden(own[at]) for at in np.flatnonzero(has)[: count // 3]]
             if len(hidden) >= _FEWEST_ROWS and hidden[0] is not None:
                 lost = 1 - get_the_class(hidden).mean()
-        slices = [
-            id
-            for id, (pulled_to, errors) in self.slices.items()
-            if pulled_to == target
-            and change.found_in(
-                [*self.inputs.of(errors[: kind.sample_size]).values()], tried
-            ).mean()
-            >= 0.5
-        ]
+
+        def most_have_it(errors: list[int]) -> bool:
+            sample = [*self.inputs.of(errors[: kind.sample_size]).values()]
+            return bool(sample) and change.found_in(sample, tried).mean() >= 0.5
+
+        pulling = {id: each for id, each in self.slices.items() if each.target == target}
+        is_strong = switched.mean() - control.mean() >= _STRONG
         row = [*others][np.argmax(switched & ~control)]
         return Trigger(
             id="",
@@ -316,9 +311,8 @@ class _Search:
             objects=len(tried),
             in_class=in_class,
             lost=lost,
-            looks_like_artefact=switched.mean() - control.mean() >= _STRONG
-            and (in_class or 0) >= _COMMON,
-            slices=slices,
+            looks_like_artefact=is_strong and (in_class or 0) >= _COMMON,
+            slices=[id for id, each in pulling.items() if most_have_it(each.errors)],
             recipe=change.recipe,
             example=Example(
                 before=kind.shown(others[row]),

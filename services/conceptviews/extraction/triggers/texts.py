@@ -83,11 +83,7 @@ class Texts:
         def evidence(phrase: str) -> tuple[float, int, str]:
             expected = (outside[phrase] + 0.5) * len(texts) / len(others)
             count = inside[phrase]
-            return (
-                (count - expected) / np.sqrt(count + expected),
-                len(phrase),
-                phrase,
-            )
+            return (count - expected) / np.sqrt(count + expected), len(phrase), phrase
 
         common = [phrase for phrase, count in inside.items() if count >= _FEWEST_TEXTS]
         chosen: dict[str, np.ndarray] = {}
