@@ -24,7 +24,7 @@ def test_the_demo_plants_shortcuts_and_its_report_finds_and_shows_them(tmp_path,
     assert "3" not in [each["pulls_towards"] for each in shortcut["slices"]]
     assert shortcut["rules"]
     page = open_report(Path(ran.stdout.strip()))
-    dots = page.locator(".finding", has_text="share a look").first.locator("img")
+    dots = page.locator(".finding", has_text="errors at stake").first.locator("img")
     assert dots.evaluate_all(IS_RED_AT_THE_TOP_RIGHT) == [True] * 6
     assert page.locator("#m0-lattice svg").first.is_visible()
 

@@ -181,7 +181,7 @@ def test_the_classes_of_arrays_keep_their_order_and_the_result_says_so(tmp_path,
 
 def test_one_more_image_stores_and_extracts_only_its_own_shard(tmp_path, model, monkeypatch):
     monkeypatch.setattr(packing, "MIN_OBJECTS", 2)
-    data = write_images(tmp_path / "data", COLOURS, count=20, side=40)
+    data = write_images(tmp_path / "data", COLOURS, count=20, side=48)
 
     def stored():
         return sum(entry.size for entry in store().entries("conceptviews-v1/artifacts"))

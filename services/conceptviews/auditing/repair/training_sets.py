@@ -44,14 +44,10 @@ def repair_training_set(
     view: View, rows: Indices, plain: TrainingSet, flaws: Sequence[FoundSlice], seed: int
 ) -> TrainingSet:
     """The plain training set of these rows, with the flaws evened out."""
-    activations, labels, weights, shortcuts = (
-        plain.activations,
-        plain.labels,
-        np.ones(len(rows)),
-        [],
-    )
+    activations, labels = plain.activations, plain.labels
+    weights, shortcuts = np.ones(len(rows)), []
     for flaw in flaws:
-        if not (members := flaw.members[rows]).any():
+        if not (members := _at_risk(flaw, rows, labels)).any():
             continue
         peers = np.isin(labels, labels[members]).sum()
         weights[members] = weights[members].clip(min(_HEAVIEST, _SHARE * peers / members.sum()))
@@ -60,7 +56,7 @@ def repair_training_set(
             weights[shortcut.exceptions] = weights[shortcut.exceptions].clip(3)
             shortcuts.append(shortcut)
     # That a shortcut draws rows to its class is no preference of the model's that should be kept.
-    drawn = [flaw.members[rows] for flaw in flaws if flaw.pulls_towards is not None]
+    drawn = [_at_risk(flaw, rows, labels) for flaw in flaws if flaw.pulls_towards is not None]
     rest = ~np.any([np.zeros(len(rows), bool), *drawn], axis=0)
     rest |= np.bincount(labels, rest)[labels] == 0
     weights *= (
@@ -78,6 +74,11 @@ def repair_training_set(
     return TrainingSet(both, np.tile(labels, 2), np.tile(weights / 2, 2), _REPAIR_PENALTY)
 
 
+def _at_risk(flaw: FoundSlice, rows: Indices, labels: Indices) -> Flags:
+    """The slice's members, less those of the class that it pulls towards, where it does no harm."""
+    return flaw.members[rows] & (labels != flaw.pulls_towards)
+
+
 def _shortcut(
     flaw: FoundSlice, view: View, rows: Indices, activations: Floats, labels: Indices
 ) -> _Shortcut | None:
@@ -87,7 +88,7 @@ def _shortcut(
     """
     if flaw.pulls_towards is None:
         return None
-    members, target = flaw.members[rows], labels == flaw.pulls_towards
+    members, target = _at_risk(flaw, rows, labels), labels == flaw.pulls_towards
     others = max(1, len(np.unique(labels)) - 1)
     from_many = np.bincount(labels[members]).max() < max(0.5, 1.5 / others) * members.sum()
     if not (from_many and target.any()):

@@ -132,7 +132,8 @@ class Patch:
         # A few of the others may have it too, so their spread is taken from their middle.
         low, middle, high = np.quantile(usual, [0.16, 0.5, 0.84], axis=0)
         gap = np.maximum(_DEVIATIONS * (high - low) / 2, _LEAST_MATCH)
-        return (own > middle.clip(0) + gap).any(axis=1)
+        # A common shape, such as a stroke, fits somewhere in every image.
+        return (own > np.maximum(middle + gap, 2 * middle).clip(gap)).any(axis=1)
 
     def hidden(self, image: np.ndarray) -> np.ndarray:
         """The image with its mean colour wherever the patch fits best."""
