@@ -37,8 +37,7 @@ class Case:
         if isinstance(need, Analysis):
             needs = need.needs if need.multilabel else [ONE_LABEL, *need.needs]
             return next(filter(None, map(self.lacks, needs)), None)
-        traits = [*self.extracted.traits, *(["pictures"] if self.extracted.has_pictures else [])]
-        return None if need in traits else need
+        return None if need in self.extracted.traits else need
 
     async def wants(self, analysis: "Analysis") -> bool:
         """Whether the `only_if` holds, of this analysis and of those that it needs."""
@@ -89,7 +88,7 @@ class Analysis:
 
     def present(self, subject: object, result: Record) -> Any:
         """Its page is imported only now, since drawing takes libraries that planning does not."""
-        folder = self.plan.__module__.rpartition(".")[0].removesuffix(".job").removesuffix(".steps")
+        folder = self.plan.__module__.rpartition(".")[0].removesuffix(".steps")
         module, _, function = str(self.page).partition(":")
         page = import_module(f".{module}", f"{folder}.page")
         return getattr(page, function or "present")(subject, result)
