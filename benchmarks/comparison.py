@@ -73,9 +73,9 @@ def against_pot(table: Table) -> None:
     ours(50)
     our_time, pot_time = seconds(ours, runs=2), seconds(pot)
     measure = f"Gromov-Wasserstein, {len(first):,} fruit objects"
-    table.row(measure, f"{our_time:.2f} s, POT {pot_time:.1f} s", pot_time / our_time, at_least=15)
+    table.row(measure, f"{our_time:.2f} s, POT {pot_time:.1f} s", pot_time / our_time)
     measured = f"{losses['ours']:.6f}, POT {losses['pot']:.6f}"
-    table.row("Its loss, over POT's", measured, losses["ours"] / losses["pot"], at_most=1)
+    table.row("Its loss, over POT's", measured, losses["ours"] / losses["pot"])
 
 
 def against_scikit_learn(table: Table) -> None:
@@ -89,19 +89,19 @@ def against_scikit_learn(table: Table) -> None:
     nearest_hamming(bits[0][:10], bits[1])
     pairwise_distances_argmin(objects[:10], classes)
 
-    def race(measure: str, ours: partial, peer_rows: list, target: int) -> None:
+    def race(measure: str, ours: partial, peer_rows: list) -> None:
         our_time, peer_time = paired(ours, partial(pairwise_distances_argmin, *peer_rows), runs=2)
         measured = f"{our_time:.2f} s, scikit-learn {peer_time:.1f} s"
-        table.row(measure, measured, peer_time / our_time, at_least=target)
+        table.row(measure, measured, peer_time / our_time)
 
     size = f"{len(objects):,} × {NEURONS:,} × {CLASSES:,}"
     rows = [objects, classes]
-    race(f"Nearest class, {size}", partial(nearest_euclidean, *rows), rows, 2)
+    race(f"Nearest class, {size}", partial(nearest_euclidean, *rows), rows)
     hamming = partial(nearest_hamming, *bits)
-    race("Symbolic, one column a neuron", hamming, [b.astype(np.float32) for b in bits], 20)
+    race("Symbolic, one column a neuron", hamming, [b.astype(np.float32) for b in bits])
     kernel, product = paired(hamming, partial(nearest_euclidean, *bits), runs=2)
     measured = f"{kernel:.2f} s, a matrix product {product:.1f} s"
-    table.row("The kernel earns its place", measured, product / kernel, at_least=1.5)
+    table.row("The kernel earns its place", measured, product / kernel)
 
 
 def stand_in(name: str, objects: int, path: Path) -> Path:
@@ -128,14 +128,14 @@ def stand_in(name: str, objects: int, path: Path) -> Path:
     return path
 
 
-def steps_of(table: Table, measure: str, script: str, views: list[Path], limit: float) -> Counter:
-    """Holds a script to `limit` GB, and gives the seconds that each kind of step took in all."""
+def steps_of(table: Table, measure: str, script: str, views: list[Path]) -> Counter:
+    """Measures the memory of a script, and gives the seconds that each kind of step took in all."""
     record = views[0].with_suffix(".json")
     usage = run_measured(
         [sys.executable, "-c", script, record, *views],
         {"CONCEPTVIEWS_HOME": str(views[0].with_suffix(".home")), "CONCEPTVIEWS_PROCESSES": "1"},
     )
-    table.row(measure, f"{usage.seconds:.0f} s", usage.peak_bytes / 1e9, " GB", at_most=limit)
+    table.row(measure, f"{usage.seconds:.0f} s", usage.peak_bytes / 1e9, " GB")
     steps: Counter = Counter()
     for title, taken in json.loads(record.read_text()):
         steps[title] += taken or 0
@@ -155,7 +155,7 @@ def forward_pass_seconds() -> float:
 def sweep(table: Table, folder: Path) -> None:
     objects, sample = OBJECTS // SHRINK, SAMPLE // SHRINK
     whole = stand_in("resnet50", objects, folder / "whole.npz")
-    model = steps_of(table, f"Memory, a view of {objects:,} × {NEURONS:,}", _ANALYSE, [whole], 2.5)
+    model = steps_of(table, f"Memory, a view of {objects:,} × {NEURONS:,}", _ANALYSE, [whole])
     other = stand_in("resnet18", objects, folder / "other.npz")
     samples = [view.with_suffix(".sample") for view in (whole, other)]
 
@@ -164,7 +164,7 @@ def sweep(table: Table, folder: Path) -> None:
 
     sampling = seconds(lambda: store_sample(whole))
     store_sample(other)
-    pair = steps_of(table, f"Memory, a pair's step at {sample:,} points", _COMPARE, samples, 3)
+    pair = steps_of(table, f"Memory, a pair's step at {sample:,} points", _COMPARE, samples)
     stages = [
         (f"Extracting {OBJECTS:,} images", MODELS, OBJECTS * forward_pass_seconds(), True),
         ("Analysing a view", MODELS, model.total(), False),

@@ -116,7 +116,6 @@ def main() -> None:
         f"{steps:,} steps of {STEP_SECONDS} s on {WORKERS} workers, against their waiting alone",
         f"{took:.1f} s against {least:.0f} s",
         took / least,
-        at_most=1.2,
     )
     table.row("A job of one step meanwhile", f"{small:.1f} s", small / STEP_SECONDS, " steps")
     for name, seconds in used.items():

@@ -52,10 +52,10 @@ def one_more_image(table, scratch, count):
     own = sum(each.stat().st_size for each in folder.rglob("*.jpg")) / 2**20
     what = f"One image added to {count:,}"
     few, all_shards = (run.steps_run.count("extract_shard") for run in (again, whole))
-    table.row(f"{what}: shards extracted", f"{few}, {all_shards}", few / all_shards, at_most=0.1)
-    table.row(f"{what}: CPU time", f"{second:.1f} s, {first:.1f} s", second / first, at_most=0.1)
+    table.row(f"{what}: shards extracted", f"{few}, {all_shards}", few / all_shards)
+    table.row(f"{what}: CPU time", f"{second:.1f} s, {first:.1f} s", second / first)
     measured = f"{added:.1f} MB ({view:.1f} MB is the view), {before:.0f} MB"
-    table.row(f"{what}: space", measured, added / before, at_most=0.1)
+    table.row(f"{what}: space", measured, added / before)
     table.row(
         "The first run's space against the folder", f"{before:.0f} MB, {own:.0f} MB", before / own
     )

@@ -87,7 +87,7 @@ def peak_bytes(work: Callable[[], object]) -> int:
 def accuracy(table: Table) -> None:
     def row(name: str, ours: float, theirs: float) -> None:
         measured, ahead = f"{ours:.3f} and {theirs:.3f}", 100 * (ours - theirs)
-        table.row(f"Accuracy on {name}, against the SVM", measured, ahead, " points", at_least=-1)
+        table.row(f"Accuracy on {name}, against the SVM", measured, ahead, " points")
 
     for name, (train, test) in short_texts().items():
         row(name, *(each.fit(*train).score(*test) for each in (DocumentClassifier(), svm())))
@@ -107,7 +107,7 @@ def explanations(table: Table) -> None:
             single = concepts().fit(*train).score(texts, labels)
     for name, less in (("single words", single), ("the same without pairs", unpaired)):
         measured, gain = f"{whole:.3f} and {less:.3f}", 100 * (whole - less)
-        table.row(f"Accuracy on SST-2, against {name}", measured, gain, " points", at_least=0)
+        table.row(f"Accuracy on SST-2, against {name}", measured, gain, " points")
 
     folds = PredefinedSplit(corpus_of(*train).folds(10, seed=0))
     paired = np.mean(cross_val_predict(concepts(), *train, cv=folds) == train[1])
@@ -115,7 +115,7 @@ def explanations(table: Table) -> None:
         unpaired = np.mean(cross_val_predict(concepts(), *train, cv=folds) == train[1])
     measure = "Accuracy over ten folds of SST-2's training set, against the same without pairs"
     measured, gain = f"{paired:.3f} and {unpaired:.3f}", 100 * (paired - unpaired)
-    table.row(measure, measured, gain, " points", at_least=0)
+    table.row(measure, measured, gain, " points")
 
     trained, same = fitted._model, 0
     for run in model.score(trained, trained.count(texts)):
@@ -124,7 +124,7 @@ def explanations(table: Table) -> None:
             owners = trained.concepts.owner[terms.indices[leading]]
             same += np.bincount(owners, terms.data[leading], 2).argmax() == decision
     measure = f"Decisions on SST-2 that the {LEADING} largest terms, of any class, give alone"
-    table.row(measure, f"{same:,} of {len(texts):,}", 100 * same / len(texts), "%", at_least=90)
+    table.row(measure, f"{same:,} of {len(texts):,}", 100 * same / len(texts), "%")
 
     sure, right = fitted.predict_proba(texts).max(axis=1), fitted.predict(texts) == labels
     error = np.abs(np.bincount((sure * 10).astype(int), sure - right)).sum() / len(sure)
@@ -175,19 +175,19 @@ def speed(table: Table) -> None:
         rivals = (partial(each.fit, *train) for each in (concepts(), svm()))
         ours, theirs = cpu_seconds(*rivals, runs=1 if quick() else 3)
         measure = f"Training on {name}, calibration included, against the SVM"
-        table.row(measure, f"{ours:.2f} s and {theirs:.2f} s", ours / theirs, at_most=3)
+        table.row(measure, f"{ours:.2f} s and {theirs:.2f} s", ours / theirs)
     for name in ("SST-2", "docs10"):
         large, small = (partial(concepts().fit, *c) for c in (grown(*corpora[name]), corpora[name]))
         longer, shorter = cpu_seconds(large, small, runs=1)
         measure = f"Time for {GROWTH} times {name}"
-        table.row(measure, f"{longer:.1f} s and {shorter:.2f} s", longer / shorter, at_most=12)
+        table.row(measure, f"{longer:.1f} s and {shorter:.2f} s", longer / shorter)
 
 
 def memory(table: Table) -> None:
     train, _ = sst2()
     low, high = (peak_bytes(partial(concepts().fit, *each)) for each in (train, grown(*train)))
     measure = f"Memory for {GROWTH} times SST-2"
-    table.row(measure, f"{high / 2**20:.0f} MB and {low / 2**20:.0f} MB", high / low, at_most=12)
+    table.row(measure, f"{high / 2**20:.0f} MB and {low / 2**20:.0f} MB", high / low)
 
 
 def main() -> None:

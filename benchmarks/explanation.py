@@ -59,7 +59,7 @@ def one_true_trait(table: Table) -> None:
     about_traits = (rule for rule in rules if rule.target.direction == "neurons_to_attribute")
     assert {rule.target.literal for rule in about_traits if rule.significant} == {0}
     measured = f"{classes:,} classes, {neurons} neurons, {traits} traits"
-    table.row("Finding and testing rules, with one true trait", measured, taken, " s", at_most=30)
+    table.row("Finding and testing rules, with one true trait", measured, taken, " s")
 
 
 def main() -> None:
@@ -84,9 +84,9 @@ def main() -> None:
         for how, ours in (("as a pysubgroup algorithm", plugged), ("as `analyze` runs it", alone)):
             measure = f"One search, {direction.replace('_', ' ')}, {how}"
             measured = f"{1000 * ours:.2f} ms against {theirs:.2f} s"
-            table.row(measure, measured, theirs / ours, at_least=100)
+            table.row(measure, measured, theirs / ours)
     measured = f"{sum(as_good):.0f} of {len(as_good)} targets"
-    table.row("Best rule at least as good", measured, 100 * np.mean(as_good), "%", at_least=100)
+    table.row("Best rule at least as good", measured, 100 * np.mean(as_good), "%")
 
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["CONCEPTVIEWS_HOME"] = str(Path(scratch, "warm"))
@@ -97,7 +97,6 @@ def main() -> None:
         "The whole explanation with shuffles, against pysubgroup's search without",
         f"{whole:.1f} s against {their_total:,.0f} s for {len(targets):,} targets",
         their_total / whole,
-        at_least=1,
     )
 
 

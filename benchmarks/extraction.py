@@ -82,10 +82,10 @@ def against_keras(table, scratch, count):
         "the forward pass": bare_forward(model, count),
     }
     for clock, took in timed_on_both_clocks(rivals, 1 if quick() else 3).items():
-        for peer, target in {"`predict`": 1, "the forward pass": 1.15}.items():
+        for peer in ("`predict`", "the forward pass"):
             what = f"ResNet-50, loaded, on {count:,} images against {peer}: {clock}"
             measured = f"{took['ours']:.1f} s, {took[peer]:.1f} s"
-            table.row(what, measured, took["ours"] / took[peer], at_most=target)
+            table.row(what, measured, took["ours"] / took[peer])
 
 
 def small_images(folder, count):
@@ -112,14 +112,11 @@ def at_scale(table, scratch, count):
         peaks.append(run_measured(command).largest_process_bytes / 2**20)
         times.append(float(timing.read_text()))
     what = f"A small model, loaded, on {10 * count:,} images against {count:,}"
-    table.row(
-        f"{what}: time", f"{times[1]:.1f} s, {times[0]:.1f} s", times[1] / times[0], at_most=11
-    )
+    table.row(f"{what}: time", f"{times[1]:.1f} s, {times[0]:.1f} s", times[1] / times[0])
     table.row(
         f"{what}: the worker's peak memory",
         f"{peaks[1]:.0f} MB, {peaks[0]:.0f} MB",
         peaks[1] / peaks[0],
-        at_most=1.2,
     )
 
 

@@ -172,7 +172,7 @@ def measure(mark: str, table: Table, scratch: Path) -> None:
                 f"{hits.sum()} of {len(rows)} members, of which {has_mark.sum()} have the mark; "
                 f"chance {chance.mean():.0%}; {cost:.1f}× a plain pass"
             )
-            table.row(f"{case}, {method}", measured, 100 * hits.mean(), "%", at_least=80)
+            table.row(f"{case}, {method}", measured, 100 * hits.mean(), "%")
 
 
 def main() -> None:

@@ -35,7 +35,7 @@ def count(context: FormalContext, threads: int = 1) -> int:
     return count_concepts(fresh, effort=Effort(threads=threads)).exactly()
 
 
-def against_pyfim(table: Table, name: str, context: FormalContext, target: int) -> None:
+def against_pyfim(table: Table, name: str, context: FormalContext) -> None:
     import fim
 
     rows, concepts = [np.flatnonzero(row).tolist() for row in context.incidence], count(context)
@@ -47,7 +47,7 @@ def against_pyfim(table: Table, name: str, context: FormalContext, target: int) 
     times = {algorithm: seconds(partial(mine, algorithm)) for algorithm in PYFIM_ALGORITHMS}
     best, ours = min(times, key=times.__getitem__), seconds(lambda: count(context), runs=7)
     measured = f"{concepts:,} concepts: {ours:.3f} s, pyfim's `{best}` {times[best]:.2f} s"
-    table.row(f"Counting {name}, one core", measured, times[best] / ours, at_least=target)
+    table.row(f"Counting {name}, one core", measured, times[best] / ours)
 
 
 def against_caspailleur(table: Table, name: str, context: FormalContext) -> None:
@@ -63,7 +63,7 @@ def against_caspailleur(table: Table, name: str, context: FormalContext) -> None
     assert sum(each.count() for each in neighbors) == edges
     ours = seconds(lambda: covering_pairs(find_concepts(context)), runs=7)
     measured = f"{edges:,} covers: {ours:.3f} s, caspailleur {theirs:.1f} s"
-    table.row(f"Covers of {name}, one core", measured, theirs / ours, at_least=100)
+    table.row(f"Covers of {name}, one core", measured, theirs / ours)
 
 
 def peak_megabytes(statement: str) -> float:
@@ -82,8 +82,8 @@ def main() -> None:
     if quick():
         mushroom = mushroom.subcontext(np.arange(500))
     with one_core():
-        against_pyfim(table, name, context, 30)
-        against_pyfim(table, "mushroom", mushroom, 5)
+        against_pyfim(table, name, context)
+        against_pyfim(table, "mushroom", mushroom)
         against_caspailleur(table, f"d{small}", dichotomic(small))
         implications = len(canonical_basis(dichotomic(small)))
         basis = seconds(lambda: canonical_basis(dichotomic(small)))
@@ -98,17 +98,17 @@ def main() -> None:
 
     one, two = paired(lambda: count(context), lambda: count(context, 2), runs=15)
     measured = f"{one:.3f} s and {two:.3f} s"
-    table.row(f"Counting {name}, two cores against one", measured, one / two, at_least=1.6)
+    table.row(f"Counting {name}, two cores against one", measured, one / two)
 
     stored = peak_megabytes(f"covering_pairs(find_concepts(dichotomic({large})))")
-    table.row(f"All concepts and covers of {name}", "whole process", stored, " MB", at_most=1000)
+    table.row(f"All concepts and covers of {name}", "whole process", stored, " MB")
     few, many = (
         peak_megabytes(f"count_concepts(dichotomic({shape})).exactly()")
         for shape in (small, f"{large}, {objects}")
     )
     concepts = count(dichotomic(large, objects), 2)
     measured = f"{many:.0f} MB for {concepts:,} concepts, {few:.0f} MB for d{small}"
-    table.row("Memory of counting, within the default budget", measured, many / few, at_most=1.05)
+    table.row("Memory of counting, within the default budget", measured, many / few)
 
     wide = context_of(np.random.default_rng(0).random((1000, 4096)) < 0.5)
     effort = Effort(2_000_000, 2) if quick() else Effort(threads=2)

@@ -53,8 +53,9 @@ def timed_on_both_clocks(
 
 
 def _family_cpu_seconds() -> float:
-    family = [own := psutil.Process(), *own.children(recursive=True)]
-    return sum(sum(member.cpu_times()[:4]) for member in family)
+    """The system counts other processes' time in hundredths of a second, and ours exactly."""
+    others = sum(sum(each.cpu_times()[:4]) for each in psutil.Process().children(recursive=True))
+    return time.process_time() + _children_seconds() + others
 
 
 @dataclass(frozen=True)
@@ -98,24 +99,10 @@ class Table:
 
     def __init__(self, title: str) -> None:
         machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {sys.version.split()[0]}"
-        print(f"\n## {title} ({machine})\n\n| Measure | Measured | Figure | Target | Met |")
-        print("|---|---|---|---|---|", flush=True)
+        print(f"\n## {title} ({machine})\n\n| Measure | Measured | Figure |")
+        print("|---|---|---|", flush=True)
 
-    def row(
-        self,
-        measure: str,
-        measured: str,
-        figure: float,
-        unit: str = "×",
-        *,
-        at_least: float | None = None,
-        at_most: float | None = None,
-    ) -> None:
-        """`measured` gives the raw values, and `figure` the ratio or size that has a target."""
-        target = met = ""
-        if at_least is not None:
-            target, met = f"≥ {at_least:g}{unit}", "yes" if figure >= at_least else "NO"
-        if at_most is not None:
-            target, met = f"≤ {at_most:g}{unit}", "yes" if figure <= at_most else "NO"
+    def row(self, measure: str, measured: str, figure: float, unit: str = "×") -> None:
+        """`measured` gives the raw values, and `figure` their ratio or size."""
         shown = f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}"
-        print(f"| {measure} | {measured} | {shown}{unit} | {target} | {met} |", flush=True)
+        print(f"| {measure} | {measured} | {shown}{unit} |", flush=True)

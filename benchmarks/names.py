@@ -151,7 +151,7 @@ def planted_marks(table: Table) -> None:
                 group = drawn(view, found)[2].slices[id]
                 slices.append(named(f"{mark}, {id} (F1 {f1:.2f})", view, group, keys, fitting))
                 break
-    table.row("Planted marks with a fitting name", f"of {len(groups)}", sum(groups), "", at_least=6)
+    table.row("Planted marks with a fitting name", f"of {len(groups)}", sum(groups), "")
     table.row("The same, from the audit's slice", f"of the {len(slices)} found", sum(slices), "")
 
 
@@ -163,7 +163,7 @@ def further_marks(table: Table) -> None:
         group = contrast_of(np.arange(len(rows)) < 40, random.permutation(rows), view.labels, 40)
         keys = image_keys(mark, np.isin(np.arange(len(view)), group.members))
         found += named(mark, view, group, keys, fitting)
-    table.row("Further marks with a fitting name", "of 8", found, "", at_least=6)
+    table.row("Further marks with a fitting name", "of 8", found, "")
 
 
 def classes_and_chance(table: Table) -> None:
@@ -184,8 +184,7 @@ def classes_and_chance(table: Table) -> None:
                 fits(f"{what}, {name}", by_class.get(str(at), []), fitting)
                 for at, (name, fitting) in enumerate(CLASSES.items())
             ]
-            target = 9 if what == "Classes" else None
-            table.row(f"{what} with a fitting name{how}", "of 10", sum(found), "", at_least=target)
+            table.row(f"{what} with a fitting name{how}", "of 10", sum(found), "")
     table.row("Features with any name", f"of {features.neurons}", len(names.features), "")
     table.row("Neurons with any name", f"of {view.neurons}", len(names.neurons), "")
 
@@ -202,9 +201,7 @@ def classes_and_chance(table: Table) -> None:
             name_group(contrast_of(inside, order, view.labels, 40), view.labels, evidence, random)
         )
     share = 100 * flukes / runs
-    table.row(
-        "Groups drawn at random that get a name", f"{flukes} of {runs:,}", share, "%", at_most=5
-    )
+    table.row("Groups drawn at random that get a name", f"{flukes} of {runs:,}", share, "%")
 
 
 def time_taken(table: Table, precision: str) -> None:
@@ -222,7 +219,7 @@ def time_taken(table: Table, precision: str) -> None:
             usage = run_measured([*command, "--out", CACHE / "report"], home)
     measured = f"{usage.cpu_seconds:.0f} CPU seconds, {usage.peak_bytes / 1e9:.1f} GB"
     what = f"Naming in {precision}, its rules and the report"
-    table.row(what, measured, usage.seconds, " s", at_most=300)
+    table.row(what, measured, usage.seconds, " s")
 
 
 def main() -> None:

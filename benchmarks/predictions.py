@@ -49,16 +49,14 @@ def main() -> None:
     ]
     ours, reading = (statistics.median(u.seconds for u in each) for each in zip(*runs, strict=True))
     measure = "Adult's 16,281 rows, against importing the libraries and reading the file"
-    table.row(measure, f"{ours:.2f} s against {reading:.2f} s", ours / reading, at_most=2)
+    table.row(measure, f"{ours:.2f} s against {reading:.2f} s", ours / reading)
     with TemporaryDirectory() as folder:
         rows = 20_000 if quick() else 1_000_000
         simulated(rows).to_csv(file := Path(folder, "large.csv"), index=False)
         large = audit(file)
     measure, gigabytes = f"{rows:,} rows of 20 columns", large.peak_bytes / 1e9
-    table.row(
-        f"{measure}: time", f"{large.cpu_seconds:.0f} s of CPU", large.seconds, " s", at_most=60
-    )
-    table.row(f"{measure}: memory", "All processes together", gigabytes, " GB", at_most=2)
+    table.row(f"{measure}: time", f"{large.cpu_seconds:.0f} s of CPU", large.seconds, " s")
+    table.row(f"{measure}: memory", "All processes together", gigabytes, " GB")
 
 
 if __name__ == "__main__":

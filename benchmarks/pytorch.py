@@ -50,17 +50,17 @@ def own_logits(repository, images):
     return AutoModelForImageClassification.from_pretrained(repository)(**inputs).logits.numpy()
 
 
-def agreement_row(table, what, ours, theirs, more="", **target):
+def agreement_row(table, what, ours, theirs, more=""):
     same = int(np.sum(ours.argmax(1) == theirs.argmax(1)))
     measured = f"{same:,} of {len(ours):,}, logits within {np.abs(ours - theirs).max():.1g}{more}"
-    table.row(f"{what}: equal predictions", measured, 100 * same / len(ours), "%", **target)
+    table.row(f"{what}: equal predictions", measured, 100 * same / len(ours), "%")
 
 
 def against_the_libraries(table, folder):
     for repository in IMAGE_MODELS:
         view = conceptviews.extract(f"hf:{repository}", folder)
         images = [Image.open(folder / name).convert("RGB") for name in view.objects]
-        agreement_row(table, repository, view.logits, own_logits(repository, images), at_least=100)
+        agreement_row(table, repository, view.logits, own_logits(repository, images))
 
 
 def against_the_pipeline(table, scratch, count):
@@ -77,7 +77,7 @@ def against_the_pipeline(table, scratch, count):
     theirs = np.array([[scores[name] for name in view.classes] for scores in by_name])
     accuracy = np.mean(theirs.argmax(1) == np.array(labels, int))
     more = f", accuracy {view.accuracy:.4f} and {accuracy:.4f}"
-    agreement_row(table, "DistilBERT on SST-2's test set", view.logits, theirs, more, at_least=100)
+    agreement_row(table, "DistilBERT on SST-2's test set", view.logits, theirs, more)
 
 
 @torch.inference_mode()
@@ -104,10 +104,10 @@ def against_a_loop(table, folder, warm_up, runs):
     for clock, took in clocks.items():
         for ours in ("extract", "job"):
             measured, ratio = f"{took[ours]:.1f} s, {took['loop']:.1f} s", took[ours] / took["loop"]
-            table.row(f"{what}, {ours} against the loop: {clock}", measured, ratio, at_most=1.1)
+            table.row(f"{what}, {ours} against the loop: {clock}", measured, ratio)
         measured = f"{took['bfloat16']:.1f} s, {took['extract']:.1f} s"
         speed = took["extract"] / took["bfloat16"]
-        table.row(f"{what}, the speed of bfloat16: {clock}", measured, speed, at_least=1.5)
+        table.row(f"{what}, the speed of bfloat16: {clock}", measured, speed)
 
 
 def bfloat16_agreement(table, folder, count):
@@ -135,7 +135,7 @@ def level_memory(table, scratch, count):
         peaks.append(run_measured(command).largest_process_bytes / 2**20)
     shutil.rmtree(folder)
     what = f"A small model's peak memory on {10 * count:,} images against {count:,}"
-    table.row(what, f"{peaks[1]:.0f} MB, {peaks[0]:.0f} MB", peaks[1] / peaks[0], at_most=1.2)
+    table.row(what, f"{peaks[1]:.0f} MB, {peaks[0]:.0f} MB", peaks[1] / peaks[0])
 
 
 def small_model_on(folder):

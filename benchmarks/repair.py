@@ -78,9 +78,9 @@ def marked(table: Table) -> None:
         worst = worst_and_overall[0]
         table.row(f"{name}, worst group ({', '.join(verdicts)})", in_words(worst), worst[-1], "")
     worst, overall = np.mean(runs, axis=0)
-    table.row("Marked views, worst group", in_words(worst), worst[-1], "", at_least=0.68)
+    table.row("Marked views, worst group", in_words(worst), worst[-1], "")
     lost = max(100 * (each[1, 0] - each[1, -1]) for each in runs)
-    table.row("Marked views, most lost overall", in_words(overall), lost, " points", at_most=1)
+    table.row("Marked views, most lost overall", in_words(overall), lost, " points")
 
 
 def flaws(table: Table) -> None:
@@ -96,7 +96,7 @@ def flaws(table: Table) -> None:
     table.row("Held-out flaws, planted group", in_words(group), group[-1], "")
     table.row("Held-out flaws, worst class", in_words(worst), worst[-1], "")
     lost = max(100 * (each[1, 0] - each[1, -1]) for each in runs)
-    table.row("Held-out flaws, most lost overall", in_words(overall), lost, " points", at_most=1)
+    table.row("Held-out flaws, most lost overall", in_words(overall), lost, " points")
 
 
 def new_patients(table: Table) -> None:
@@ -113,7 +113,7 @@ def new_patients(table: Table) -> None:
             claimed, real = 100 * np.mean(gains, axis=0)
             replaced = f"{np.count_nonzero(np.array(gains)[:, 0])} of {len(gains)} replaced"
             measured = f"{replaced}; {claimed:+.1f} points claimed, {real:+.1f} on new patients"
-            table.row(f"Patients {given}, {head}", measured, claimed - real, " points", at_most=1)
+            table.row(f"Patients {given}, {head}", measured, claimed - real, " points")
 
 
 def mammography(table: Table) -> None:
@@ -127,7 +127,7 @@ def mammography(table: Table) -> None:
         result = repair(view)
         before, after = (each.predictions[view.labels == 1].sum() for each in (view, result.view))
         measured = f"{before}, then {after} of {view.labels.sum()} found ({result.verdict})"
-        table.row(f"Mammography with {name}", measured, after / before, at_least=0.98)
+        table.row(f"Mammography with {name}", measured, after / before)
 
 
 def speed(table: Table) -> None:

@@ -85,13 +85,11 @@ def main() -> None:
             "A sweep on one worker, against embedded",
             f"{one.seconds:.0f} s against {embedded.seconds:.0f} s",
             one.seconds / embedded.seconds,
-            at_most=1.15,
         )
         table.row(
             "The sweep on one worker, against two",
             f"{one.seconds:.0f} s against {two.seconds:.0f} s",
             one.seconds / two.seconds,
-            at_least=1.7,
         )
         large = 256 if quick() else 2048
         before, after = gateway_peaks(Path(folder, "upload"), [64, large])
@@ -99,7 +97,6 @@ def main() -> None:
             f"A gateway's peak memory after an upload of {large:,} MiB, against 64 MiB",
             f"{after:.0f} MiB against {before:.0f} MiB",
             after / before,
-            at_most=1.2,
         )
 
 

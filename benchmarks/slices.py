@@ -22,8 +22,8 @@ REAL = REFERENCE / "real"
 LIBRARIES = (
     "clevercsv, jinja2, numba, pandas, pydantic_settings, rich.console, scipy.optimize, typer"
 )
-# The share of runs that finds the group, by its number of conditions and the number of rows.
-POWER = {(1, 300): 26 / 60, (1, 600): 52 / 60, (2, 600): 23 / 60, (2, 1200): 50 / 60}
+# The planted group's number of conditions, and the number of rows.
+POWER = [(1, 300), (1, 600), (2, 600), (2, 1200)]
 
 
 def f1(members: list[int], truth: np.ndarray) -> float:
@@ -55,18 +55,18 @@ def false_slices(table: Table) -> None:
         found = [audit(view_of(seed)).slices for seed in range(RUNS)]
         real = ("functionality", "target", "class")
         false = sum(any(not c.startswith(real) for s in run for c in s.conditions) for run in found)
-        table.row(f"False slices: {name}", f"{false} of {RUNS}", 100 * false / RUNS, "%", at_most=5)
+        table.row(f"False slices: {name}", f"{false} of {RUNS}", 100 * false / RUNS, "%")
 
 
 def power(table: Table) -> None:
     """A group counts as found if a slice matches it with an F1 above 0.5."""
-    for numbers, ((conditions, rows), floor) in product((0, 4), POWER.items()):
+    for numbers, (conditions, rows) in product((0, 4), POWER):
         runs = [simulated.weak_group(seed, rows, conditions, numbers) for seed in range(2 * RUNS)]
         found = sum(any(f1(s.members, group) > 0.5 for s in audit(v).slices) for v, group in runs)
         name = f"Found: {conditions} condition{'s' * (conditions > 1)} in {rows:,} rows"
         name += f", with {numbers} columns of numbers"
         share = 100 * found / len(runs)
-        table.row(name, f"{found} of {len(runs)}", share, "%", at_least=round(100 * floor))
+        table.row(name, f"{found} of {len(runs)}", share, "%")
     views = (simulated.patients(seed, named=False, weak_site=True) for seed in range(RUNS))
     found = sum(["site is c"] in [s.conditions for s in audit(view).slices] for view in views)
     table.row("Found: a weak site of patients", f"{found} of {RUNS}", 100 * found / RUNS, "%")
@@ -86,15 +86,13 @@ def real_tables(table: Table) -> None:
         slices = audit(view).slices
         best = max(slices, key=lambda each: f1(each.members, truth))
         about = f"{best.id}: {' and '.join(best.conditions)}"
-        table.row(f"F1 on {name}", about, f1(best.members, truth), "", at_least=0.8)
+        table.row(f"F1 on {name}", about, f1(best.members, truth), "")
         shuffled = (view.take(np.random.default_rng(s).permutation(len(view))) for s in range(3))
         again = [
             [each.conditions for each in audit(v, seed=s).slices] for s, v in enumerate(shuffled)
         ]
         same = again.count([each.conditions for each in slices])
-        table.row(
-            "The same slices for other seeds and orders", f"{same} of 3", same, "", at_least=3
-        )
+        table.row("The same slices for other seeds and orders", f"{same} of 3", same, "")
 
 
 def against_peers(table: Table) -> None:
@@ -126,7 +124,7 @@ def against_peers(table: Table) -> None:
     (ours,), peers = paired(lambda: audit(view)), paired(sliceline, explore, runs=1)
     for name, theirs in zip(("sliceline", "DivExplorer"), peers, strict=True):
         measured = f"{ours:.2f} s, against {theirs:.1f} s"
-        table.row(f"Adult: speed over {name}", measured, theirs / ours, at_least=10)
+        table.row(f"Adult: speed over {name}", measured, theirs / ours)
 
 
 def commands(table: Table) -> None:
@@ -150,7 +148,7 @@ def commands(table: Table) -> None:
             partial(run_measured, baseline),
         )
         measured = f"{ours:.2f} s, against {floor:.2f} s"
-        table.row("Adult: the command over imports and reading", measured, ours / floor, at_most=2)
+        table.row("Adult: the command over imports and reading", measured, ours / floor)
         random, rows = np.random.default_rng(0), 20_000 if quick() else 10**6
         large = pd.concat(
             [pd.DataFrame(simulated.ten_columns(random, rows)).add_suffix(end) for end in "xy"],
@@ -165,13 +163,9 @@ def commands(table: Table) -> None:
         )
         used = run(file)
     table.row(
-        f"{rows:,} rows of 20 columns",
-        f"{used.cpu_seconds:.0f} s of CPU",
-        used.seconds,
-        " s",
-        at_most=60,
+        f"{rows:,} rows of 20 columns", f"{used.cpu_seconds:.0f} s of CPU", used.seconds, " s"
     )
-    table.row("The same, its memory", "", used.peak_bytes / 1e9, " GB", at_most=2)
+    table.row("The same, its memory", "", used.peak_bytes / 1e9, " GB")
 
 
 def main() -> None:

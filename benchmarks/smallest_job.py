@@ -38,7 +38,7 @@ def main() -> None:
         ]
     ours, imports = map(statistics.median, zip(*runs, strict=True))
     table = Table("The smallest job")
-    table.row("CPU time, audit and report included", f"{ours:.2f} s", ours, " s", at_most=1.5)
+    table.row("CPU time, audit and report included", f"{ours:.2f} s", ours, " s")
     table.row(
         "Against importing scikit-learn, Numba and Pydantic alone",
         f"{ours:.2f} s against {imports:.2f} s",

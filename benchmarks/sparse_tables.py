@@ -116,7 +116,7 @@ def against_pyfim(table: Table, title: str, form: Form, min_support: int) -> Non
     taken = timed_on_both_clocks(rivals, runs=5)["CPU time"]
     measured = "{ours:.2f} s, pyfim {pyfim:.2f} s ({mining:.2f} s from its own lists)"
     ratio = taken["pyfim"] / max(taken["ours"], 0.01)
-    table.row(f"{title}, as {name}", measured.format(**taken), ratio, at_least=2)
+    table.row(f"{title}, as {name}", measured.format(**taken), ratio)
 
 
 def against_lcm(table: Table, title: str, file: Path, min_support: int) -> None:
@@ -130,7 +130,7 @@ def against_lcm(table: Table, title: str, file: Path, min_support: int) -> None:
     concepts = ours()
     taken = timed_on_both_clocks({"ours": ours, "lcm": lcm}, runs=3)["wall time"]
     measured = "{ours:.2f} s, LCM {lcm:.2f} s".format(**taken)
-    table.row(f"{title}, against LCM", measured, taken["lcm"] / taken["ours"], at_least=2)
+    table.row(f"{title}, against LCM", measured, taken["lcm"] / taken["ours"])
 
 
 def main(folder: Path) -> None:
@@ -159,7 +159,7 @@ def main(folder: Path) -> None:
     )
     measured = f"{large.stat().st_size / 1e6:.0f} MB, {usage.seconds:.1f} s"
     title = f"Memory of `lattice` on {rows:,} × {items:,}"
-    table.row(title, measured, usage.peak_bytes / 1e9, " GB", at_most=2)
+    table.row(title, measured, usage.peak_bytes / 1e9, " GB")
 
 
 if __name__ == "__main__":

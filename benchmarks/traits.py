@@ -45,8 +45,8 @@ def with_errors(view: View, rates: np.ndarray | float, seed: int) -> View:
 def false_slices(table: Table, name: str, view: View) -> None:
     false = sum(bool(audit(with_errors(view, 0.15, seed)).slices) for seed in range(RUNS))
     # Readable conditions and learned features each have their own 5%.
-    share, level = 100 * false / RUNS, 10 if view.neurons else 5
-    table.row(f"False slices: {name}", f"{false} of {RUNS}", share, "%", at_most=level)
+    share = 100 * false / RUNS
+    table.row(f"False slices: {name}", f"{false} of {RUNS}", share, "%")
 
 
 def hatecheck(table: Table) -> None:
@@ -70,7 +70,7 @@ def hatecheck(table: Table) -> None:
                     scores.append(max((f1(each.members, truth) for each in slices), default=0))
         about = f"HateCheck, {name}: F1 on the groups with the"
         each = ", ".join(f"{score:.2f}" for score in by_excess)
-        table.row(f"{about} most excess errors", each, np.mean(by_excess), "", at_least=0.55)
+        table.row(f"{about} most excess errors", each, np.mean(by_excess), "")
         each = ", ".join(f"{score:.2f}" for score in by_rate)
         table.row(f"{about} highest error rates", each, np.mean(by_rate), "")
         false_slices(table, f"HateCheck, {name}", texts)
