@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -22,8 +22,7 @@ _WORDING = {
 }
 
 
-@dataclass(frozen=True)
-class FieldError:
+class FieldError(NamedTuple):
     field: tuple[str | int, ...]
     """Empty where the fault is the whole message's."""
     cause: str
@@ -78,7 +77,8 @@ def _cause(errors: Sequence[ErrorDetails]) -> str:
     cause = ", or ".join([first, *(other.removeprefix("Input should be ") for other in others)])
     given = errors[0].get("input")
     if cause.startswith("Input should") and isinstance(given, str | int | float):
-        return f"{cause}, not {repr(given)[:_LONGEST_QUOTE]}"
+        is_number = errors[0]["type"].startswith(("greater_than", "less_than"))
+        return f"{cause}, not {(str if is_number else repr)(given)[:_LONGEST_QUOTE]}"
     return cause
 
 

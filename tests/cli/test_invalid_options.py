@@ -32,6 +32,12 @@ MODEL = "analyze --out out --model m.keras --data images"
             "or 'mean', 'median', 'neuron-median' or 'kde', not 'x'",
         ),
         (
+            f"{MODEL} --naming-model hf:x",
+            "--naming-model: 'hf:x' should be keras:NAME or hf:OWNER/NAME[@REVISION], "
+            "or timm:NAME or torchvision:NAME",
+        ),
+        (f"{MODEL} --heat-maps all", "--heat-maps: Input should be a whole number, not 'all'"),
+        (
             "documents evaluate texts --folds 1",
             "--folds: Input should be greater than or equal to 2, not 1",
         ),

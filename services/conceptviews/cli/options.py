@@ -1,163 +1,219 @@
-"""The options that several commands share, and the fields of a job that they set."""
+"""Options that set the fields of a job, and those that several commands share.
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+The job's own type converts and checks each value, and has the default of each that is left out.
+"""
+
+from collections.abc import Callable, Collection, Mapping
 from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
+from conceptviews_shared.errors import BadInput
+
 Command = Callable[..., None]
+Fields = dict[str, Any]
 
 
-def option(metavar: str, help: str, panel: str | None = None) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel)
+class Option(NamedTuple):
+    usage: str
+    """Such as "--faithful", "--seed N", or "--view FILE..." for one that may be repeated."""
+    help: str
+    field: str | None = None
+    """The field that it sets, such as "lattice.zoom", unless that has the option's own name."""
+    panel: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.usage.split()[0].split("/")[0].removeprefix("--").replace("-", "_")
+
+    @property
+    def path(self) -> list[str]:
+        return (self.field or self.name).split(".")
+
+    def parameter(self) -> Parameter:
+        """Return the option as a parameter of a function, which is how Typer takes it."""
+        flag, _, value = self.usage.partition(" ")
+        repeatable = value.endswith("...")
+        declared = typer.Option(
+            None,
+            flag,
+            metavar=value.removesuffix("...") or None,
+            help=f"{self.help} Repeatable." if repeatable else self.help,
+            rich_help_panel=self.panel,
+        )
+        kind = list[str] if repeatable else str if value else bool
+        return Parameter(self.name, Parameter.KEYWORD_ONLY, default=declared, annotation=kind)
 
 
-def number(metavar: str, help: str, panel: str | None = None) -> Any:
-    return Annotated[int | None, option(metavar, help, panel)]
+def panel(title: str, *options: Option) -> list[Option]:
+    """Put options under one heading of `--help`."""
+    return [each._replace(panel=title) for each in options]
 
 
-def text(metavar: str, help: str, panel: str | None = None) -> Any:
-    """The annotation of an option that takes one value, and may be left out."""
-    return Annotated[str | None, option(metavar, help, panel)]
+def job_options(*listed: Option) -> Callable[[Command], Command]:
+    """Add options to a command, whose first argument gets the fields that they set.
 
-
-def repeatable(metavar: str, help: str, panel: str | None = None) -> Any:
-    return Annotated[list[str] | None, option(metavar, f"{help} Repeatable.", panel)]
-
-
-def flag(name: str, help: str, panel: str | None = None) -> Any:
-    return Annotated[bool | None, typer.Option(name, help=help, rich_help_panel=panel)]
-
-
-def with_options(*groups: Mapping[str, Any]) -> Callable[[Command], Command]:
-    """Add groups of options to a command, which finds their values in `context.params`.
-
-    Each is None unless it is given. One that the command declares itself is left as it is.
+    The fields come in the order of the command line. An option replaces an earlier one of its name.
     """
+    options = {each.name: each for each in listed}
 
     def add_to(command: Command) -> Command:
-        own = inspect.signature(command).parameters
-        added = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-            for group in groups
-            for name, kind in group.items()
-            if name not in own
-        ]
+        first, *own = signature(command).parameters.values()
 
         @wraps(command)
-        def run(**values: Any) -> None:
-            command(**{name: values[name] for name in own})
+        def run(typed: typer.Context, **values: Any) -> None:
+            from pydantic import ValidationError
 
-        run.__signature__ = inspect.Signature([*own.values(), *added])  # type: ignore[attr-defined]
+            fields: Fields = {}
+            for name in typed.params:
+                if name in options and (value := values.pop(name)) is not None:
+                    *parents, field = options[name].path
+                    part = fields
+                    for parent in parents:
+                        part = part.setdefault(parent, {})
+                    part[field] = value
+            try:
+                command(fields, **values)
+            except BadInput as error:
+                if isinstance(invalid := error.__cause__, ValidationError):
+                    raise BadInput(_explain(invalid.errors(), options, typed)) from None
+                raise
+
+        context = first.replace(name="typed", annotation=typer.Context)
+        added = map(Option.parameter, options.values())
+        last = (each.replace(kind=each.KEYWORD_ONLY) for each in own)
+        run.__signature__ = Signature([context, *added, *last])  # type: ignore[attr-defined]
         return run
 
     return add_to
 
 
+def _explain(errors: list[Any], options: Mapping[str, Option], typed: typer.Context) -> str:
+    """Say what is wrong with each field of a job, under the name of the option that set it."""
+    from conceptviews.registry import JOBS
+    from conceptviews_shared.validation import field_errors
+
+    declared = {each.name: each for each in typed.command.params}
+    declared |= {each.path[-1]: declared[name] for name, each in options.items()}
+    causes: dict[str, str] = {}
+    for path, cause in field_errors(errors, JOBS):
+        names = [part for part in path if isinstance(part, str) and part != "source"]
+        name = names[-1] if names else ""
+        if found := declared.get(name):
+            name, form = found.opts[0], found.metavar or ""
+            if any(mark in form for mark in ("..", ",", "x")):
+                cause += f" (write it as {form})"
+        causes.setdefault(name, cause)  # One cause is enough, though an option may set many fields.
+    return "; ".join(f"{name}: {cause}" if name else cause for name, cause in causes.items())
+
+
+def option(metavar: str, help: str) -> Any:
+    """Declare an option that the command itself reads."""
+    return typer.Option(metavar=metavar, help=help)
+
+
 Out = Annotated[Path, option("DIR", "The folder for the report and results.")]
-Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Seeds every random choice.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Server = Annotated[str | None, option("URL", "Run the job on this conceptviews server.")]
 
-_TABLES = "Tables (give a column by its name, or by its number from 1)"
-TextColumn = Annotated[str | None, option("COLUMN", "The texts. Several are joined: 2,3.", _TABLES)]
-TABLES = {
-    "labels": text("TABLE", "Each row's label. Other columns are metadata.", _TABLES),
-    "metadata": text("TABLE", "What else you know of each row.", _TABLES),
-    "text_column": TextColumn,
-    "label_column": text("COLUMN", "The labels.", _TABLES),
-    "object_column": text("COLUMN", "The names of the images, texts or rows.", _TABLES),
-    "group_column": text("COLUMN", "What related rows share, such as a patient's id.", _TABLES),
-    "ignore_column": repeatable("COLUMN", "A column that is to describe no slice.", _TABLES),
-    "threshold": text("X", "With two classes, the score from which a row is positive (0.5)."),
-}
-
-_ANSWERS = "A table of predictions"
-PREDICTIONS = {
-    "predictions": repeatable("TABLE", "Labels, and a model's answers or scores.", _ANSWERS),
-    "prediction_column": text("COLUMN", "The predicted classes.", _ANSWERS),
-    "score_column": repeatable("COLUMN", "The positive class's score, or each class's.", _ANSWERS),
-    "positive": text(
-        "CLASS", "The positive class. Unless given, the second when sorted.", _ANSWERS
+SEED = Option("--seed N", "Seeds every random choice (0).")
+TRIGGERS = Option("--triggers N", "The forward passes that a search for triggers may take (2,000).")
+TEXT_COLUMN = Option("--text-column COLUMN", "The texts. Several are joined: 2,3.", "columns.text")
+LABEL_COLUMN = Option("--label-column COLUMN", "The labels.", "columns.label")
+TABLES_PANEL = "Tables (give a column by its name, or by its number from 1)"
+TABLES = panel(
+    TABLES_PANEL,
+    Option("--labels TABLE", "Each row's label. Other columns are metadata."),
+    Option("--metadata TABLE", "What else you know of each row."),
+    TEXT_COLUMN,
+    LABEL_COLUMN,
+    Option("--object-column COLUMN", "The names of the images, texts or rows.", "columns.object"),
+    Option("--group-column COLUMN", "What related rows share, such as a patient.", "columns.group"),
+    Option("--ignore-column COLUMN...", "A column that is to describe no slice.", "columns.ignore"),
+    Option("--threshold X", "With two classes, the score from which a row is positive (0.5)."),
+)
+PREDICTIONS = panel(
+    "A table of predictions",
+    Option("--predictions TABLE...", "Labels, and a model's answers or scores."),
+    Option("--prediction-column COLUMN", "The predicted classes.", "columns.prediction"),
+    Option(
+        "--score-column COLUMN...", "The positive class's score, or each class's.", "columns.score"
     ),
-}
-
-_MODEL = "Loading and feeding a model (unless given, as its publisher specifies)"
-PIXELS = {
-    "crop": text("SHARE", "How much of the short side a centre crop keeps.", _MODEL),
-    "interpolation": text("NAME", "nearest, bilinear, bicubic or lanczos.", _MODEL),
-    "channels": text("ORDER", "rgb or bgr.", _MODEL),
-    "pixel_range": text("A..B", "Black and white, such as 0..255, 0..1 or -1..1.", _MODEL),
-    "mean": text("A,B,C", "Taken from each channel.", _MODEL),
-    "std": text("A,B,C", "Divides each channel.", _MODEL),
-}
-BACKBONE = {
-    "layer": text("NAME", "The last linear layer, of several heads.", _MODEL),
-    "trust": flag("--trust", "Let model files run their own code.", _MODEL),
-    **PIXELS,
-}
-MODEL = {
-    "classes": text("FILE", "The names of the model's outputs, in order.", _MODEL),
-    "weights": repeatable("FILE", "A checkpoint of timm:, torchvision: or a function.", _MODEL),
-    "device": text("NAME", "cpu, cuda, cuda:1 or mps. A GPU, if there is one.", _MODEL),
-    "precision": text("NAME", "float32, or bfloat16 for PyTorch.", _MODEL),
-    "image_size": text("HxW", "Such as 224 or 224x192.", _MODEL),
-    **BACKBONE,
-}
-TRIGGERS = {
-    "triggers": number(
-        "N", "The forward passes that the search for triggers may take (2,000).", "Models and data"
-    )
-}
-EMBEDDING = {
-    "embed": flag(
+    Option("--positive CLASS", "The positive class. Unless given, the second when sorted."),
+    Option(
         "--embed",
         "Also search the features of a small encoder. This downloads MiniLM (90 MB) for texts, or "
         "MobileNet (10 MB) for images.",
-        _ANSWERS,
     ),
-    "embedding_model": text("MODEL", "As --embed, with another encoder.", _ANSWERS),
-}
-INNER_LAYER = {"at": text("LAYER", "Take the output of this layer instead.", _MODEL)}
+    Option("--embedding-model MODEL", "As --embed, with another encoder."),
+)
+
+# A command takes the field `network` out, and gives its content to each of its models.
+MODEL_PANEL = "Loading and feeding a model (unless given, as its publisher specifies)"
+PIXELS = "network.preprocessing"
+BACKBONE = panel(
+    MODEL_PANEL,
+    Option("--layer NAME", "The last linear layer, of several heads.", "network.layer"),
+    Option("--trust", "Let model files run their own code.", "network.trust"),
+    Option("--image-size HxW", "Such as 224 or 224x192.", f"{PIXELS}.size"),
+    Option("--crop SHARE", "How much of the short side a centre crop keeps.", f"{PIXELS}.crop"),
+    Option(
+        "--interpolation NAME", "nearest, bilinear, bicubic or lanczos.", f"{PIXELS}.interpolation"
+    ),
+    Option("--channels ORDER", "rgb or bgr.", f"{PIXELS}.channels"),
+    Option("--pixel-range A..B", "Black and white: 0..255, 0..1, -1..1.", f"{PIXELS}.pixel_range"),
+    Option("--mean A,B,C", "Taken from each channel.", f"{PIXELS}.mean"),
+    Option("--std A,B,C", "Divides each channel.", f"{PIXELS}.std"),
+)
+MODEL = BACKBONE + panel(
+    MODEL_PANEL,
+    Option("--classes FILE", "The names of the model's outputs, in order.", "network.classes"),
+    Option("--weights FILE...", "A checkpoint of timm:, torchvision: or a function."),
+    Option("--device NAME", "cpu, cuda, cuda:1 or mps. A GPU, if there is one.", "network.device"),
+    Option("--precision NAME", "float32, or bfloat16 for PyTorch.", "network.precision"),
+)
+INNER_LAYER = Option("--at LAYER", "Take this layer's output instead.", "network.at", MODEL_PANEL)
 
 
-def given(**fields: object) -> dict[str, object]:
-    """The fields that are not None, so that defaults stand in the messages alone."""
-    return {name: value for name, value in fields.items() if value is not None}
+def pop_models(fields: Fields, also_for: Collection[str] = ()) -> list[Fields]:
+    """Take the models out of `fields`, each with the options that say how to load and feed it.
 
-
-def table_fields(options: Mapping[str, Any]) -> dict[str, object]:
-    """The fields of a job that the options in `TABLES`, `PREDICTIONS` and `EMBEDDING` set."""
-    # A repeatable option that was left out is an empty tuple here.
-    values = {name: value or None for name, value in options.items()}
-    roles = ("text", "label", "object", "group", "ignore", "prediction", "score")
-    columns = given(**{role: values.get(f"{role}_column") for role in roles})
-    names = ("labels", "metadata", "predictions", "threshold", "positive", *EMBEDDING)
-    return given(columns=columns, **{name: values.get(name) for name in names})
-
-
-def model_fields(options: Mapping[str, Any]) -> dict[str, object]:
-    """The fields of a `NetworkInput` that a command's options set."""
-    pixels = given(size=options["image_size"], **{name: options[name] for name in PIXELS})
-    loading = {name: options.get(name) for name in ("layer", "at", "device", "precision", "trust")}
-    return given(preprocessing=pixels or None, **loading)
-
-
-def model_inputs(options: Mapping[str, Any], also_for: Iterable[str] = ()) -> list[dict[str, Any]]:
-    """The fields of each `--model`. The options in `also_for` have a use without one."""
-    fields = model_fields(options) | given(classes=options["classes"])
-    if fields.keys() - {"trust", *also_for} and not options["model"]:
+    The options in `also_for` have a use without a model.
+    """
+    sources, network = fields.pop("models", []), fields.pop("network", {})
+    if network.keys() - {"trust", *also_for} and not sources:
         raise typer.BadParameter("--classes, --at, --layer and preprocessing apply to a --model")
-    return [source | fields for source in _sources(options["model"], options["weights"])]
-
-
-def _sources(models: Sequence[str] | None, weights: Sequence[str] | None) -> list[dict[str, str]]:
-    """Each checkpoint of the one architecture is a model of its own."""
-    if not weights:
-        return [{"source": model} for model in models or ()]
-    if not models or models[1:]:
+    if not (checkpoints := fields.pop("weights", None)):
+        return [{"source": source, **network} for source in sources]
+    if len(sources) != 1:
         raise typer.BadParameter("--weights go with exactly one --model")
-    return [{"source": models[0], "weights": file} for file in weights]
+    return [{"source": sources[0], "weights": file, **network} for file in checkpoints]
+
+
+def say(line: str, *, err: bool = False) -> None:
+    """Print a line that may hold users' text."""
+    from conceptviews_shared.records import printable
+
+    typer.echo(printable(line), err=err)
+
+
+def run_job(fields: Fields, targets: Mapping[str, Path | None], server: str | None) -> Any:
+    """Run a job, save those of its files that have a target, and return its `result.json`."""
+    from conceptviews.client.running import run_to_files
+    from conceptviews.registry import parse_job
+
+    result = run_to_files(targets, parse_job(fields), server=server).result()
+    for notice in result.get("warnings") or result.get("notices", []):
+        say(f"warning: {notice['message']}", err=True)
+    return result
+
+
+def run_into(out: Path, fields: Fields, server: str | None) -> None:
+    """Run a job, save all its files in `out`, and print the path of its report."""
+    from conceptviews.client import running
+    from conceptviews.registry import parse_job
+
+    typer.echo(running.run_into(out, parse_job(fields), server=server))
