@@ -98,9 +98,7 @@ def clean_models(table: Table) -> None:
     learned_alarms(table, "Duplicates", map(audit, views))
     if not quick():
         view = planting.distilbert()
-        learned_alarms(
-            table, "DistilBERT's seeds", (audit(view, seed=s) for s in range(20, 60)), 10
-        )
+        learned_alarms(table, "DistilBERT's seeds", (audit(view, seed=s) for s in range(20, 60)))
 
 
 def real_labels(table: Table) -> None:
