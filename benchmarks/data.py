@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measure import Table, quick
 from conceptviews import wiring
-from conceptviews.extraction.data.images import DecodedImages, decode
+from conceptviews.extraction.data.images import DecodedImages, Images, decode
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import ROOT
 from tests.support.extraction import extract
@@ -70,7 +70,8 @@ def five_models(table, scratch, count):
     def five_times(reader):
         return cpu_seconds(lambda: [reader(at).size for _ in range(5) for at in range(count)])[0]
 
-    each, once = five_times(read), five_times(DecodedImages(scratch, 2**32).through(read, "all"))
+    kept = DecodedImages(scratch, 2**32).through(Images(read, count), "all")
+    each, once = five_times(read), five_times(kept.read)
     what = f"Decoding {count:,} images for five models: once against each time"
     table.row(what, f"{once:.1f} s, {each:.1f} s", once / each)
 

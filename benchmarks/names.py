@@ -24,8 +24,10 @@ from conceptviews.auditing.naming.scoring import Evidence
 from conceptviews.auditing.naming.shortlist import contrast_of, shortlist
 from conceptviews.auditing.naming.steps import IMAGES
 from conceptviews.auditing.naming.vocabulary import built_in_vocabulary
-from conceptviews.extraction.models.image_text import ImageTextModel, fetch
+from conceptviews.extraction.models import hub
+from conceptviews.extraction.models.hugging_face import image_text_kind
 from conceptviews.extraction.models.network import LoadOptions
+from conceptviews.extraction.models.pytorch.encoders import Encoder
 from conceptviews.extraction.steps.embedding import SIGLIP
 from conceptviews_shared.settings import Settings
 from tests.support.reference_data import PROJECT, REFERENCE
@@ -71,10 +73,10 @@ OWN_NAMES |= {"a golf ball", "a parachute"}
 
 
 @cache
-def siglip() -> ImageTextModel:
-    name, folder = fetch(SIGLIP["model"])
+def siglip() -> Encoder:
+    folder = hub.snapshot(name := hub.pinned(SIGLIP.model, image_text_kind), image_text_kind)
     with TemporaryDirectory() as scratch:
-        return ImageTextModel(folder, LoadOptions(name, Path(scratch), Settings()))
+        return Encoder(folder, LoadOptions(name, Path(scratch), Settings()), image_text_kind)
 
 
 def vectors(kind: str, keys: list[str], embed) -> np.ndarray:
@@ -107,10 +109,10 @@ def pictures(keys: list[str]):
 
 def look(rows: list[int], keys: np.ndarray, phrases: Phrases) -> Evidence:
     def embed(new: list[str]) -> np.ndarray:
-        return siglip().of_images(enumerate(pictures(new)), range(len(new)), lambda _: None)
+        return siglip().of_images(enumerate(pictures(new)), range(len(new)), lambda *_: None)
 
     images = vectors("images", keys[rows].tolist(), embed)
-    texts = vectors("phrases", phrases.all, lambda new: siglip().of_phrases(new, lambda _: None))
+    texts = vectors("phrases", phrases.all, lambda new: siglip().of_phrases(new, lambda *_: None))
     return Evidence.of_images(rows, images, phrases, texts).about(phrases.names)
 
 

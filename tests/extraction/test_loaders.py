@@ -64,6 +64,22 @@ def test_a_table_for_a_subset_that_permutes_all_the_data_needs_the_indices():
         extract(nn.Linear(1, 2), permuted, metadata=FACTS)
 
 
+def test_groups_are_not_taken_by_position_where_two_orders_would_fit():
+    permuted = data.Subset(NUMBERED, np.roll(ROWS, 3).tolist())
+    with pytest.raises(BadInput, match=r"groups: .* indices of the Subset or sampler"):
+        extract(nn.Linear(1, 2), permuted, groups=ROWS // 4)
+    facts = {"object": ROWS, "patient": ROWS // 4}
+    view = extract(nn.Linear(1, 2), permuted, metadata=facts, groups="patient")
+    assert len({*zip(view.groups, view.activations.ravel() // 4, strict=True)}) == 10
+    np.testing.assert_equal(extract(nn.Linear(1, 2), NUMBERED, groups=ROWS // 4).groups, ROWS // 4)
+
+
+def test_numbers_that_pandas_holds_as_categories_stay_categories():
+    table = pd.DataFrame({"ward": pd.Categorical(ROWS % 3), "age": ROWS})
+    columns = extract(nn.Linear(1, 2), NUMBERED, metadata=table).columns
+    assert (columns["ward"][:3].tolist(), columns["age"][:3].tolist()) == ([*"012"], [0, 1, 2])
+
+
 def test_a_random_part_is_drawn_once_and_its_generator_is_left_alone():
     before = (generator := torch.Generator().manual_seed(0)).get_state()
     sampler = data.RandomSampler(NUMBERED, num_samples=7, generator=generator)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conceptviews.extraction.data.folders import find_classes
+from conceptviews.extraction.data.inventory import list_image_files
 from conceptviews.training.splitting import Data, divide
 from conceptviews_shared.errors import BadInput
 
@@ -70,15 +70,19 @@ def test_a_class_with_test_images_alone_is_named():
 )
 def test_splits_are_known_by_the_names_that_extraction_knows(training, test, others):
     paths = [f"{split}/{each}/1.png" for split in (training, test) for each in ("fig", "kiwi")]
-    found = find_classes(paths + others, (), "fruit.zip")
-    division = divide(labelled(found.classes, found.labels, found.objects), None, 0.2, 0)
+    _, found = list_image_files(paths + others, (), "fruit.zip")
+    division = divide(
+        labelled(found.labelled.classes, found.labelled.labels, found.objects), None, 0.2, 0
+    )
     assert (division.training.objects, division.test.objects) == (paths[:2], paths[2:])
 
 
 def test_a_stray_folder_beside_the_splits_is_named_and_not_trained_on():
     paths = ["Test/fig/1.png", "Training/fig/1.png", "Training/kiwi/1.png", "papers/1.png"]
-    found = find_classes(paths, (), "fruit.zip")
-    division = divide(labelled(found.classes, found.labels, found.objects), None, 0.2, 0)
+    _, found = list_image_files(paths, (), "fruit.zip")
+    division = divide(
+        labelled(found.labelled.classes, found.labelled.labels, found.objects), None, 0.2, 0
+    )
     assert (division.training.objects, division.test.objects) == (paths[1:3], paths[:1])
     assert found.notices[1].message.endswith("no class folder: papers/1.png.")
 

@@ -97,9 +97,9 @@ class TemporaryFiles:
         if data is None or is_path(data):
             return data
         if is_batches(data):
-            from conceptviews.extraction.steps.networks import LiveData
+            from conceptviews.extraction.loaders.running import UserBatches
 
-            return Batches(batches=self.lend(LiveData(data, is_shown)))
+            return Batches(batches=self.lend(UserBatches(data, is_shown)))
         if is_samples(data):
             return self._samples("data.jsonl", data)
         if is_keras_batches(data):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from PIL import Image
 
-from conceptviews.extraction.data.images import ImageReader
+from conceptviews.extraction.data.images import Images
 from conceptviews.extraction.thumbnails import as_picture
 from conceptviews_shared.views.base import APPEARANCE
 
@@ -40,11 +40,11 @@ def appearance_of(
     return table
 
 
-def measuring(read: ImageReader, table: np.ndarray) -> ImageReader:
-    """A reader that also fills in the table, so that no image is decoded a second time."""
+def measuring(images: Images, table: np.ndarray) -> Images:
+    """The same images, which fill in the table as they are read, so that none is decoded twice."""
 
     def read_and_measure(place: int) -> Image.Image:
-        table[place] = measure(image := read(place))
+        table[place] = measure(image := images[place])
         return image
 
-    return read_and_measure
+    return Images(read_and_measure, len(images))

@@ -11,7 +11,7 @@ from PIL import Image
 
 from conceptviews.extraction.data.images import (
     Batch,
-    ImageReader,
+    Images,
     Unreadable,
     image_batches,
     map_ahead,
@@ -24,11 +24,10 @@ from conceptviews.extraction.forward import (
     check_one_at_a_time,
     checked_activations,
 )
-from conceptviews.extraction.models.network import Network
+from conceptviews.extraction.models.network import Network, runs
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.preprocessing import Preprocessing
-from conceptviews_shared.views.view import LinearHead
 
 # A pass leaves cores idle at the end of every layer, and a second one fills them.
 # More would only take memory.
@@ -38,8 +37,8 @@ TEXTS_A_BATCH = 16
 _GPU_BATCHES = 8
 _EXAMPLES = 8
 
-Objects = np.ndarray | tuple[ImageReader, int] | list[str]
-"""An array, a reader of images and their number, or texts."""
+Objects = np.ndarray | Images | list[str]
+"""What a model is run on: an array, images or texts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +57,6 @@ class Pass:
     def take(self, rows: np.ndarray) -> "Pass":
         logits = None if self.logits is None else self.logits[rows]
         return replace(self, activations=self.activations[rows], logits=logits)
-
-    def outputs(self, head: LinearHead | None) -> int:
-        """How many classes the model has."""
-        if head:
-            return len(head.bias)
-        assert self.logits is not None
-        return self.logits.shape[1]
 
 
 def run_network(
@@ -85,27 +77,25 @@ def run_network(
         if flagged:
             raise BadInput(f"{data_name}: it holds texts; leave out the options for images")
         # Texts of like length need little padding.
-        count, order = len(objects), np.argsort(list(map(len, objects)), kind="stable")
-        batches = (
-            Batch([objects[at] for at in run], {}) for run in _runs(order, scale * TEXTS_A_BATCH)
-        )
+        order = np.argsort(list(map(len, objects)), kind="stable")
+        batches = (Batch([objects[at] for at in run]) for run in runs(order, scale * TEXTS_A_BATCH))
     elif isinstance(objects, np.ndarray):
-        count, runs = len(objects), _runs(objects, scale * batch_size(objects.shape[1:]))
-        batches = (Batch(array_batch(run, network, asked, data_name), {}) for run in runs)
+        parts = runs(objects, scale * batch_size(objects.shape[1:]))
+        batches = (Batch(array_batch(part, network, asked, data_name)) for part in parts)
     else:
-        (read, count), feed = objects, ImageFeed.of(network, asked, data_name)
+        feed = ImageFeed.of(network, asked, data_name)
         size, used = batch_size((*(feed.how.size or ()), feed.channels)), feed.how
         if network.on_gpu:  # Small parts keep all the decoders busy.
             size, scale = -(-size // 2), 2 * scale
         if network.transform and not flagged:
-            batches = image_batches(read, count, size, threads, network.transform)
+            batches = image_batches(objects, size, threads, network.transform)
             used = network.preprocessing if network.preprocessing != Preprocessing() else None
             if not (used and used.interpolation):
-                framing = framing_of([(x, network.transform(x)) for x in first_images(read, count)])
+                framing = framing_of([(x, network.transform(x)) for x in first_images(objects)])
         else:
-            batches = image_batches(read, count, size, threads, feed.pixels, feed.batch)
+            batches = image_batches(objects, size, threads, feed.pixels, feed.batch)
         batches = _joined(batches, scale) if network.on_gpu else batches
-    done = run_batches(network, batches, threads, lambda rows: progress(rows, count))
+    done = run_batches(network, batches, threads, lambda rows: progress(rows, len(objects)))
     done = done.described_as(preprocessing=used, framing=framing)
     return done if order is None else done.take(np.argsort(order))
 
@@ -128,33 +118,19 @@ def one_input(network: Network, found: Image.Image | np.ndarray | str, asked: Pr
 
 def first_objects(objects: Objects) -> np.ndarray | Image.Image | list[str] | None:
     """For `LoadOptions.example`."""
-    if not isinstance(objects, tuple):
-        return objects[:_EXAMPLES]
-    return next(first_images(*objects), None)
+    return next(first_images(objects), None) if isinstance(objects, Images) else objects[:_EXAMPLES]
 
 
-def first_images(read: ImageReader, count: int) -> Iterator[Image.Image]:
+def first_images(images: Images) -> Iterator[Image.Image]:
     """A few that are readable."""
-    return islice((image for _, image in readable(read, range(count))), _EXAMPLES)
+    return islice((image for _, image in readable(images, range(len(images)))), _EXAMPLES)
 
 
-def readable(read: ImageReader, places: Iterable[int]) -> Iterator[tuple[int, Image.Image]]:
+def readable(objects: Objects, places: Iterable[int]) -> Iterator[tuple[int, Any]]:
+    """Each of these places with its object, less the images that cannot be read."""
     for place in places:
         with suppress(Unreadable):
-            yield place, read(place)
-
-
-def objects_at(objects: Any, places: Iterable[int]) -> Iterator[tuple[int, Any]]:
-    """The readable ones, of what `open_objects` gives."""
-    if isinstance(objects, tuple):
-        return readable(objects[0], places)
-    return ((place, objects[place]) for place in places)
-
-
-def stacked(below: Pass, on_top: Pass) -> Pass:
-    """A head that was run on its backbone's activations, as one model."""
-    fed = {key: getattr(below.described, key) for key in ("preprocessing", "framing", "model")}
-    return replace(on_top, skipped=below.skipped, described=on_top.described.model_copy(update=fed))
+            yield place, objects[place]
 
 
 def run_batches(
@@ -197,10 +173,6 @@ def _joined(batches: Iterator[Batch], count: int) -> Iterator[Batch]:
         return Batch(np.concatenate(values) if values else None, skipped)
 
     return map_ahead(join, iter(lambda: list(islice(batches, count)), []), 2)
-
-
-def _runs(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
 def _matrix(values: bytearray, rows: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from conceptviews.extraction.steps.encoders import Embedding, embedded
+from conceptviews.extraction.steps.embedding import Embedding, embedded
 from conceptviews.extraction.steps.examples import heat_maps, thumbnails
 from conceptviews.extraction.steps.views import named_inputs, view_of
 from conceptviews.extraction.triggers.results import DEFAULT_PASSES, Passes

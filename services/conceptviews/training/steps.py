@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from conceptviews.extraction.steps.datasets import read_inventory
 from conceptviews.training.designs import (
     Architecture,
     Design,
@@ -21,7 +22,7 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import open_archive
 from conceptviews_shared.messages.base import Artifact, Outputs
 from conceptviews_shared.messages.sources import Upload, uploaded
-from conceptviews_shared.messages.views import DataIndex, Dataset, ForErrors, ModelInput
+from conceptviews_shared.messages.views import Dataset, ForErrors, ModelInput
 from conceptviews_shared.model_card import Backbone, Embedded, ModelCard
 from conceptviews_shared.published import Published
 from conceptviews_shared.records import Record, Seed
@@ -78,16 +79,16 @@ def split_examples(
 
     def opened(listed: Listed) -> Data:
         dataset = store.get_message(listed.dataset, Dataset)
-        index = store.get_message(dataset.index, DataIndex)
+        found = read_inventory(dataset, listed.name, store)
         return Data(
-            listed.name,
-            index.objects,
-            index.labels,
-            dataset.classes,
+            found.name,
+            found.objects,
+            found.labelled.labels.tolist(),
+            list(found.labelled.classes),
             arrays=dataset.shards[0].kind == "array",
-            numbered=dataset.numbered,
-            empty_classes=dataset.empty_classes,
-            notices=dataset.notices,
+            numbered=found.labelled.numbered,
+            empty_classes=found.empty_classes,
+            notices=found.notices,
         )
 
     division = divide(opened(data), opened(test) if test else None, holdout, seed)

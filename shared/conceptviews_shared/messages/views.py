@@ -26,7 +26,7 @@ from conceptviews_shared.heat import ShownFeature
 from conceptviews_shared.messages.base import FOR_KEY, Artifact
 from conceptviews_shared.messages.sources import AnyModel, Batches, File, Resource, Upload
 from conceptviews_shared.preprocessing import Preprocessing
-from conceptviews_shared.records import Notice, Record
+from conceptviews_shared.records import Record
 
 
 def _not_in_key(name: str, info: SerializationInfo) -> str:
@@ -187,26 +187,8 @@ class Shard(Record):
 
 class Dataset(Record):
     shards: list[Shard]
-    index: Artifact
-    """A stored `DataIndex`."""
-    classes: list[str]
-    """The class folders or the distinct labels, sorted as text, or an array file's own list."""
-    numbered: bool = False
-    """Whether the labels came as integers."""
-    empty_classes: list[str] = Field(default_factory=list)
-    notices: list[Notice] = Field(default_factory=list)
-
-
-class DataIndex(Record):
-    """The data's objects, in the order of its shards."""
-
-    objects: list[str] | None
-    """Each image's path inside the data."""
-    labels: list[int]
-    """Each object's place in `Dataset.classes`, or -1."""
-    metadata: dict[str, list[str]] = Field(default_factory=dict)
-    unmatched: list[str] = Field(default_factory=list)
-    has_order: bool = True
+    inventory: Artifact
+    """Extraction's stored `Inventory`: the names, labels and metadata, in the shards' order."""
 
 
 RUNNABLE = "a model that runs on images or texts"

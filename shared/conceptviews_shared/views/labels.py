@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator
+from pydantic import AfterValidator, PlainSerializer, PlainValidator
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.cells import LABEL_SEPARATOR, split_labels
@@ -19,6 +19,7 @@ from conceptviews_shared.views.class_names import loosely
 _NO_LABELS = "The data has no labels."
 # NumPy pads every name in an array to the longest.
 _ClassName = Annotated[str, AfterValidator(lambda name: name[:500])]
+_Numbers = Annotated[np.ndarray, PlainValidator(np.array), PlainSerializer(np.ndarray.tolist)]
 
 
 class LabelMatching(Record):
@@ -35,7 +36,7 @@ class OutputNames(Record):
 class LabelledObjects:
     classes: Sequence[str]
     """Sorted as text, which is Keras's order, unless an `.npz` file lists them."""
-    labels: np.ndarray
+    labels: _Numbers
     """Each object's place in `classes`, or UNLABELLED."""
     numbered: bool = False
     """Whether the classes came as integers, which count the model's outputs if they can."""
@@ -48,6 +49,10 @@ class LabelledObjects:
         known = {name: place for place, name in enumerate(classes)}
         labels = np.array([known.get(name, UNLABELLED) for name in names], np.int64)[places]
         return cls(classes, labels, values.dtype.kind == "i")
+
+    @classmethod
+    def unlabelled(cls, count: int) -> Self:
+        return cls([], np.full(count, UNLABELLED))
 
     @property
     def has_several(self) -> bool:

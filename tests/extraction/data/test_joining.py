@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from conceptviews.extraction.data.inventory import Inventory
-from conceptviews.extraction.data.joining import labelled_by, with_tables
+from conceptviews.extraction.data.inventory import Inventory, labelled_by
+from conceptviews.extraction.data.joining import with_tables
 from conceptviews.extraction.data.sample_tables import list_samples
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import Columns

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from conceptviews.client.staging import stage
-from conceptviews.extraction.data.inventory import Inventory
-from conceptviews.extraction.data.joining import labelled_by
+from conceptviews.extraction.data.inventory import Inventory, labelled_by
 from conceptviews.extraction.steps.datasets import list_data
 from conceptviews.reporting.analyses import AnalyzeJob
 from conceptviews_shared.errors import BadInput

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from conceptviews.client.staging import stage
-from conceptviews.extraction.data import packing
-from conceptviews.extraction.steps import datasets, shards
+from conceptviews.extraction.data import listing, packing
+from conceptviews.extraction.steps import datasets
 from conceptviews.extraction.steps.datasets import decode_images
 from conceptviews.extraction.steps.views import view_of
 from conceptviews.reporting.analyses import AnalyzeJob
@@ -226,8 +226,8 @@ def test_the_models_of_a_job_share_decoded_images_as_far_as_there_is_room(
     alone = [extract(file, data).extracted.view for file in files]
     monkeypatch.setenv("CONCEPTVIEWS_HOME", str(tmp_path / "another home"))
     monkeypatch.setenv("CONCEPTVIEWS_DECODED_BYTES", str(room * 12 * 12 * 3))
-    decoded, decode = [], shards.decode
-    monkeypatch.setattr(shards, "decode", lambda *given: decoded.append(1) or decode(*given))
+    decoded, decode = [], listing.decode
+    monkeypatch.setattr(listing, "decode", lambda *given: decoded.append(1) or decode(*given))
     job = stage(AnalyzeJob(models=files, data=data))
 
     together, _ = follow(lambda: each(view_of(one, "model", job.data, job) for one in job.models))

@@ -13,7 +13,7 @@ from conceptviews.auditing.diff.results import (
     DiffOptions,
     FeatureMatches,
 )
-from conceptviews.extraction.steps.encoders import Embedding, embedded
+from conceptviews.extraction.steps.embedding import Embedding, embedded
 from conceptviews.extraction.steps.examples import thumbnails
 from conceptviews.extraction.steps.views import named_inputs, view_of
 from conceptviews_shared.errors import BadInput

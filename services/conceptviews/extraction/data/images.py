@@ -4,14 +4,14 @@ import io
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -28,8 +28,6 @@ MAX_BYTES_A_PIXEL = 8
 
 # The key in `Image.info` of the image as its file holds it, where that is not as it is shown.
 _STORED = "as stored"
-ImageReader = Callable[[int], Image.Image]
-"""The image at a place in a shard. Raises Unreadable, and may be called from several threads."""
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -37,6 +35,21 @@ B = TypeVar("B")
 
 class Unreadable(Exception):
     """Its message says why, and is the same on every run."""
+
+
+@dataclass(frozen=True)
+class Images:
+    """A sequence of images, each of which is decoded when it is asked for."""
+
+    read: Callable[[int], Image.Image]
+    """Gives the image at a place or raises Unreadable. It may be called from several threads."""
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, place: int) -> Image.Image:
+        return self.read(place)
 
 
 def is_image_name(path: str) -> bool:
@@ -113,16 +126,14 @@ def _rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     values: Any
     """An array, or whatever else a network takes. None if no image was readable."""
-    skipped: dict[int, str]
+    skipped: Mapping[int, str] = {}
 
 
 def image_batches(
-    read: ImageReader,
-    count: int,
+    images: Images,
     size: int,
     threads: int,
     pixels: Callable[[Image.Image], np.ndarray],
@@ -132,14 +143,14 @@ def image_batches(
 
     def prepare(start: int) -> Batch:
         rows, skipped = [], {}
-        for place in range(start, min(start + size, count)):
+        for place in range(start, min(start + size, len(images))):
             try:
-                rows.append(pixels(read(place)))
+                rows.append(pixels(images[place]))
             except Unreadable as cause:
                 skipped[place] = str(cause)
         return Batch(finish(np.stack(rows)) if rows else None, skipped)
 
-    return map_ahead(prepare, range(0, count, size), threads, _use_one_core)
+    return map_ahead(prepare, range(0, len(images), size), threads, _use_one_core)
 
 
 def _use_one_core() -> None:
@@ -189,16 +200,16 @@ class DecodedImages:
         self._room, self._lock = room, threading.Lock()
         self._places: dict[Hashable, tuple[int, tuple[int, int]]] = {}
 
-    def through(self, read: ImageReader, shard: Hashable) -> ImageReader:
-        """A reader that calls `read` only for images that it has not kept."""
+    def through(self, images: Images, shard: Hashable) -> Images:
+        """The same images, of which only those are decoded that have not been kept."""
 
         def kept_or_read(place: int) -> Image.Image:
             if kept := self._places.get((shard, place)):
                 return self._load(*kept)
-            self._keep((shard, place), image := read(place))
+            self._keep((shard, place), image := images[place])
             return image
 
-        return kept_or_read
+        return Images(kept_or_read, len(images))
 
     def close(self) -> None:
         self._file.close()

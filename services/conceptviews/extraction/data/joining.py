@@ -1,24 +1,18 @@
-"""Labels and metadata from tables, and data for a view, joined to objects by their names."""
+"""Labels and metadata from tables, joined to a data set's objects by their names."""
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from conceptviews.extraction.data.images import is_image_name
-from conceptviews.extraction.data.inventory import Inventory
+from conceptviews.extraction.data.inventory import NOWHERE, Inventory
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.cells import class_of_cells
 from conceptviews_shared.files.samples import SampleTable
 from conceptviews_shared.records import Notice, notice_of, some_of
 from conceptviews_shared.views.class_names import loosely
-from conceptviews_shared.views.labels import LabelledObjects, with_labels
-from conceptviews_shared.views.view import UNLABELLED, View
 
-NOWHERE = -1
 _OF_FOLDERS = ("labels", "empty_classes")
 _FILE_TITLE = re.compile(r"object|path|file|image|img|photo", re.IGNORECASE)
 _NAMING_TITLE = re.compile(
@@ -35,37 +29,15 @@ def with_tables(
     return _joined(data, metadata, []) if metadata else data
 
 
-def labelled_by(values: Sequence[str], titles: Sequence[str] = ()) -> LabelledObjects:
-    """From each row's class. Classes that had a column each keep the order of their `titles`."""
-    class_of = class_of_cells(Counter(values))
-    first = list(titles) if len(titles) > 1 else []
-    classes = first + sorted(set(class_of.values()).difference(first))
-    places = {name: place for place, name in enumerate(classes)}
-    labels = [places[class_of[value]] if value in class_of else UNLABELLED for value in values]
-    numbered = bool(classes) and all(re.fullmatch(r"-?\d{1,18}", name) for name in classes)
-    return LabelledObjects(classes, np.array(labels, np.int64), numbered)
-
-
 def _joined(data: Inventory, table: SampleTable, label: list[int]) -> Inventory:
     if naming := _naming_column(data, table, label):
         rows, notices, unmatched = _by_name(data, table, naming)
     else:
         (rows, notices), unmatched = _by_order(data, table), []
-
-    def by_object(values: list[str]) -> list[str]:
-        return ["" if row == NOWHERE else values[row] for row in rows]
-
-    others = {
-        title: by_object(table.values([at])) for title, at in table.others(naming + label).items()
-    }
-    titles = [table.titles[place] for place in label]
-    return replace(
-        data,
-        labelled=labelled_by(by_object(table.labels(label)), titles) if label else data.labelled,
-        notices=[n for n in data.notices if not (label and n.code in _OF_FOLDERS)] + notices,
-        metadata={**data.metadata, **others},
-        unmatched=[*data.unmatched, *unmatched],
-    )
+    # What was said of the class folders no longer holds once a table gives the labels.
+    earlier = [each for each in data.notices if not (label and each.code in _OF_FOLDERS)]
+    data = replace(data, notices=earlier + notices, unmatched=data.unmatched + unmatched)
+    return data.with_rows(table, rows, label, naming)
 
 
 def may_name_objects(table: SampleTable, place: int) -> bool:
@@ -129,12 +101,7 @@ def _best_of(table: SampleTable, places: list[int], data_name: str) -> int:
 
 
 def _by_order(data: Inventory, table: SampleTable) -> tuple[list[int], list[Notice]]:
-    if not data.has_order:
-        raise BadInput(
-            f"{table.name}: its rows may follow the data set's order, or the indices of the Subset "
-            "or sampler. Sort those indices, or give the table a column 'object' that names each "
-            f"row ({some_of(data.objects or range(len(data)), 3)})"
-        )
+    data.require_order(table.name)
     if len(table.lines) != len(data):
         raise BadInput(
             f"{table.name}: without names to go by, it needs a row for each of the {len(data):,} "
@@ -231,60 +198,3 @@ def _tails(name: str) -> Iterator[str]:
         loosely(file) if file[:1].isdigit() else file,
     ]
     return ("/".join(parts[start:]) for start in range(len(parts)))
-
-
-def places_in_data(view: View, data: Inventory) -> tuple[np.ndarray, list[Notice]]:
-    """Where each row's object is in the data, or NOWHERE: by name, or else by order."""
-    if view.objects and data.objects:
-        places = np.array(places_among(view.objects, data.objects))
-        if (places != NOWHERE).any():
-            absent = (view.objects[row] for row in np.flatnonzero(places == NOWHERE))
-            return places, notice_of("unmatched_objects", "Objects that the data lacks", absent)
-    if len(view) != len(data):
-        cause = f"it has {len(data):,} objects for {len(view):,} rows"
-    elif not _labels_agree(view.labels, data.labelled.labels):
-        cause = "their labels show that the two are in different orders"
-    else:
-        message = "No name links the view's rows to the data, so they are taken to be in its order."
-        return np.arange(len(view)), [Notice(code="matched_by_order", message=message)]
-    raise BadInput(
-        f"{data.name}: no name links it to the view {view.name!r}, and {cause}. Name the view's "
-        f"'objects' as the data does ({some_of(data.objects or ['none'], 3)})"
-    )
-
-
-def described(view: View, data: Inventory, places: np.ndarray) -> tuple[View, list[Notice]]:
-    """The view, with those of the data's names, labels and metadata that it lacks."""
-    view = view.replace(columns={**data.columns(places), **(view.columns or {})} or None)
-    if view.objects is None and data.objects:
-        view = view.replace(objects=tuple(data.objects))
-    has_labels = view.labels is not None and (view.labels != UNLABELLED).any()
-    if has_labels or not data.labelled.classes:
-        return view, []
-    labels = np.append(data.labelled.labels, UNLABELLED)[places]
-    return with_labels(view, LabelledObjects(data.labelled.classes, labels, data.labelled.numbered))
-
-
-def view_with_tables(
-    view: View, labels: SampleTable | None, metadata: SampleTable | None
-) -> tuple[View, Inventory]:
-    """`with_tables`, for a view. What did not match is in the inventory."""
-    bare = Inventory(view.name, view.objects, LabelledObjects([], np.full(len(view), UNLABELLED)))
-    data = with_tables(bare, labels, metadata)
-    own = {title: c for title, c in (view.columns or {}).items() if title not in data.metadata}
-    view = view.replace(columns=own, labels=None if labels else view.labels)
-    view, notices = described(view, data, np.arange(len(view)))
-    return view, replace(data, notices=[*data.notices, *notices])
-
-
-def _labels_agree(own: np.ndarray | None, others: np.ndarray) -> bool:
-    """Whether most of each class of the data falls in one class of the view, beyond chance."""
-    if (
-        own is None
-        or own.ndim > 1
-        or not (both := (own != UNLABELLED) & (others != UNLABELLED)).any()
-    ):
-        return True
-    pairs, counts = np.unique(np.stack([others[both], own[both]]), axis=1, return_counts=True)
-    np.maximum.at(largest := np.zeros(others.max() + 1), pairs[0], counts)
-    return largest.sum() >= (both.sum() + np.bincount(own[both]).max()) / 2

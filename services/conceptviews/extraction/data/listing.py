@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
 from PIL import Image
 
-from conceptviews.extraction.data.folders import ClassFolders, find_classes, in_class_folders
 from conceptviews.extraction.data.images import (
-    ImageReader,
+    Images,
     Unreadable,
     check_file_size,
     decode,
     is_image_name,
 )
-from conceptviews.extraction.data.inventory import Inventory
+from conceptviews.extraction.data.inventory import Inventory, in_class_folders, list_image_files
 from conceptviews.extraction.data.sample_tables import image_column, image_files, list_samples
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import Archive, is_archive, open_archive
@@ -30,22 +28,22 @@ from conceptviews_shared.views.labels import LabelledObjects, as_labels
 from conceptviews_shared.views.view import UNLABELLED
 
 
-@dataclass(frozen=True)
-class ImageFiles:
-    paths: Sequence[str]
-    content: Callable[[str, int], bytes]
-    """Of a path, given the most pixels that an image may have. Raises Unreadable."""
-    on_disk: bool = False
-    """Whether the paths are a table's, which only the user's own machine may follow."""
+class ImageFiles(NamedTuple):
+    files: Sequence[Any]
+    """Paths, or whatever else stands for each file."""
+    content: Callable[[Any, int], bytes]
+    """Of a file, given the most pixels that an image may have. Raises Unreadable."""
+
+    def decoded(self, max_pixels: int) -> Images:
+        def read(place: int) -> Image.Image:
+            return decode(self.content(self.files[place], max_pixels), max_pixels)
+
+        return Images(read, len(self.files))
 
 
-@dataclass(frozen=True)
-class Arrays:
+class Arrays(NamedTuple):
     file: Npz
     key: str
-
-
-Content = ImageFiles | Arrays | list[str]
 
 
 @contextmanager
@@ -55,17 +53,23 @@ def open_data(
     columns: Columns,
     settings: Settings,
     scratch: Path | None,
+    base: Path | None = None,
     progress: Callable[[float, float], None] = lambda done, total: None,
-) -> Iterator[tuple[Content, Inventory]]:
-    """The data that the user knows as `name`. A table's images are only named, not found."""
-    if is_table(path, name):
+) -> Iterator[tuple[ImageFiles | Arrays | list[str] | None, Inventory]]:
+    """Open the data that the user knows as `name`.
+
+    The paths in a table may be followed only on the user's own machine, where `base` is their
+    working folder. Without a `base`, such a table gives None in place of its images.
+    """
+    if _is_table(path, name):
         values, listed = list_samples(table := read_samples(path, name, columns))
         if any(isinstance(value, bytes) for value in values):
-            yield ImageFiles([*map(str, range(len(values)))], _from_cells(values)), listed
-        elif image_column(table):
-            yield ImageFiles(values, from_disk, on_disk=True), listed
-        else:
+            yield ImageFiles(values, _from_cell), listed
+        elif not image_column(table):
             yield values, listed
+        else:
+            files = base and image_files(values, [path.parent, base], name)
+            yield ImageFiles(files, from_disk) if files else None, listed
         return
     if not path.is_dir() and not is_archive(path):
         raise BadInput(
@@ -73,63 +77,45 @@ def open_data(
             "a table of texts or paths, or an .npz file with 'x'"
         )
     with open_archive(path, name, settings, scratch) as archive:
-        if holds_arrays(archive):
-            key, listed = list_arrays(Npz(archive))
-            yield Arrays(Npz(archive), key), listed
+        if archive.files and all(file.endswith(".npy") for file in archive.files):
+            yield _list_arrays(Npz(archive))
         elif any(map(is_image_name, archive.files)):
             yield list_images(archive)
         else:
-            yield _texts(archive, progress)
-
-
-@contextmanager
-def open_local(
-    path: Path, columns: Columns, settings: Settings, scratch: Path | None, base: Path = Path()
-) -> Iterator[tuple[Content, Inventory]]:
-    """Data on the user's own machine, where alone the paths in a table may be followed."""
-    with open_data(path, str(path), columns, settings, scratch) as (content, listed):
-        if isinstance(content, ImageFiles) and content.on_disk:
-            files = image_files(content.paths, [path.parent, base], str(path))
-            content = replace(content, paths=[*map(str, files)])
-        yield content, listed
+            yield _list_texts(archive, progress)
 
 
 @contextmanager
 def open_objects(
     path: Path, columns: Columns, settings: Settings, scratch: Path
-) -> Iterator[tuple[np.ndarray | tuple[ImageReader, int] | list[str], Inventory]]:
-    """Local data as a model is run on it: an array, a reader of so many images, or texts."""
-    with open_local(path, columns, settings, scratch) as (content, listed):
+) -> Iterator[tuple[Any, Inventory]]:
+    """Local data as a model is run on it: an array, `Images` or texts."""
+    with open_data(path, str(path), columns, settings, scratch, Path()) as (content, listed):
         if isinstance(content, ImageFiles):
-            images, limit = content, settings.max_pixels
-
-            def read(place: int) -> Image.Image:
-                return decode(images.content(images.paths[place], limit), limit)
-
-            yield (read, len(listed)), listed
+            yield content.decoded(settings.max_pixels), listed
         else:
             yield content.file.read(content.key) if isinstance(content, Arrays) else content, listed
 
 
 def list_images(archive: Archive) -> tuple[ImageFiles, Inventory]:
-    found = find_classes(archive.files, archive.folders, archive.name)
-    paths = [found.root + each for each in found.objects]
-    listed = inventory_of(replace(found, notices=[*found.notices, *archive.notices]), archive.name)
-    return ImageFiles(paths, _from_archive(archive)), listed
+    def content(path: str, max_pixels: int) -> bytes:
+        check_file_size(archive.files[path], max_pixels)
+        try:
+            return archive.read(path)
+        except BadInput as error:
+            raise Unreadable("it is damaged or encrypted in the archive") from error
+
+    paths, listed = list_image_files(archive.files, archive.folders, archive.name)
+    return ImageFiles(paths, content), listed.with_notices(archive.notices)
 
 
-def is_table(path: Path, name: str) -> bool:
+def _is_table(path: Path, name: str) -> bool:
     if path.is_dir() or not name.lower().endswith((*TABLE_SUFFIXES, ".txt")):
         return False
     return name.lower().endswith(".xlsx") or not is_archive(path)
 
 
-def inventory_of(found: ClassFolders, name: str) -> Inventory:
-    labelled = LabelledObjects(found.classes, np.array(found.labels, np.int64))
-    return Inventory(name, found.objects, labelled, found.notices)
-
-
-def _texts(
+def _list_texts(
     archive: Archive, progress: Callable[[float, float], None]
 ) -> tuple[list[str], Inventory]:
     tables = [file for file in archive.files if file.lower().endswith(TABLE_SUFFIXES)]
@@ -139,72 +125,48 @@ def _texts(
     if not (texts := {file: text for file, text in read.items() if text and text.strip()}):
         held = f"it holds only {some_of(read)}" if read else "it is empty"
         raise BadInput(f"{archive.name}: no images (JPEG, PNG, WebP, ...) and no texts; {held}")
-    found = in_class_folders(sorted(texts), archive.folders)
-    left_out = {file: text for file, text in read.items() if file not in texts}
+    undecodable = [file for file, text in read.items() if text is None]
+    empty = [file for file, text in read.items() if text is not None and file not in texts]
     notices = [
-        *found.notices,
         *archive.notices,
-        *notice_of("undecodable", UNDECODABLE, [f for f, t in left_out.items() if t is None]),
-        *notice_of(
-            "empty", "Left out, as empty", [f for f, t in left_out.items() if t is not None]
-        ),
+        *notice_of("undecodable", UNDECODABLE, undecodable),
+        *notice_of("empty", "Left out, as empty", empty),
     ]
-    listed = inventory_of(replace(found, notices=notices), archive.name)
-    return [texts[found.root + each] for each in found.objects], listed
+    listed = in_class_folders(files := sorted(texts), archive.folders, archive.name)
+    return [texts[file] for file in files], listed.with_notices(notices)
 
 
-def _from_archive(archive: Archive) -> Callable[[str, int], bytes]:
-    def content(path: str, max_pixels: int) -> bytes:
-        check_file_size(archive.files[path], max_pixels)
-        try:
-            return archive.read(path)
-        except BadInput as error:
-            raise Unreadable("it is damaged or encrypted in the archive") from error
-
-    return content
+def _from_cell(cell: bytes | str, max_pixels: int) -> bytes:
+    if not isinstance(cell, bytes):
+        raise Unreadable("the table holds only its path")
+    return cell
 
 
-def _from_cells(cells: Sequence[bytes | str]) -> Callable[[str, int], bytes]:
-    def content(row: str, max_pixels: int) -> bytes:
-        if not isinstance(cell := cells[int(row)], bytes):
-            raise Unreadable("the table holds only its path")
-        return cell
-
-    return content
-
-
-def from_disk(path: str, max_pixels: int) -> bytes:
+def from_disk(path: Path, max_pixels: int) -> bytes:
     try:
-        if not is_image_name(path) or not Path(path).is_file():
+        if not is_image_name(path.name) or not path.is_file():
             raise Unreadable("there is no such image file")
-        check_file_size(Path(path).stat().st_size, max_pixels)
-        return Path(path).read_bytes()
+        check_file_size(path.stat().st_size, max_pixels)
+        return path.read_bytes()
     except OSError as error:
         raise Unreadable("its file cannot be opened") from error
 
 
-def holds_arrays(archive: Archive) -> bool:
-    return bool(archive.files) and all(file.endswith(".npy") for file in archive.files)
-
-
-def list_arrays(file: Npz) -> tuple[str, Inventory]:
-    """The name of the array that holds the objects, and what is known of them."""
+def _list_arrays(file: Npz) -> tuple[Arrays, Inventory]:
     # A view file is data too: for a head that was trained on one.
     x, y = ("activations", "labels") if "activations" in file and "x" not in file else ("x", "y")
     shape = file.require(x).shape
     if len(shape) < 2 or 0 in shape:
         raise BadInput(f"{file.name}: {x!r} needs a row for each object, not shape {shape}")
-    labelled, objects = (
-        _array_labels(file, y, shape[0]),
-        file.texts("objects") if "objects" in file else [],
-    )
+    objects = file.texts("objects") if "objects" in file else []
     named = len(set(objects)) == len(objects) == shape[0]
-    return x, Inventory(file.name, objects if named else None, labelled)
+    labelled = _array_labels(file, y, shape[0])
+    return Arrays(file, x), Inventory(file.name, objects if named else None, labelled)
 
 
 def _array_labels(file: Npz, key: str, count: int) -> LabelledObjects:
     if key not in file:
-        return LabelledObjects([], np.full(count, UNLABELLED))
+        return LabelledObjects.unlabelled(count)
     labels = as_labels(file.read(key), count, f"{file.name}: {key!r}")
     if "classes" not in file or labels.dtype.kind != "i":
         return LabelledObjects.of(labels)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from conceptviews.extraction.data.images import Unreadable, is_image_name
-from conceptviews.extraction.data.listing import Content, ImageFiles, list_images, open_local
+from conceptviews.extraction.data.listing import ImageFiles, list_images, open_data
 from conceptviews_shared.files.archives import Archive, open_archive
 from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.settings import Settings
@@ -33,14 +33,15 @@ def local_shards(
 ) -> Iterator[tuple[Writer, list[tuple[Writer, int]]] | None]:
     """For a folder or table of images: what writes their names, and each shard with its count."""
     with ExitStack() as stack:
-        content: Content = []
+        content: object = None
         names: Writer = partial(shutil.copyfile, path)
         if path.is_dir():
             archive = stack.enter_context(open_archive(path, str(path), settings))
             if any(map(is_image_name, archive.files)):
-                (content, listed), names = list_images(archive), partial(pack_names, archive)
+                (content, listed), names = list_images(archive), partial(_pack_names, archive)
         else:
-            content, listed = stack.enter_context(open_local(path, columns, settings, None, base))
+            opening = open_data(path, str(path), columns, settings, None, base)
+            content, listed = stack.enter_context(opening)
         if not isinstance(content, ImageFiles):
             yield None
             return
@@ -70,16 +71,16 @@ def cuts(names: Sequence[str]) -> Iterator[slice]:
 def pack_images(images: ImageFiles, max_pixels: int, part: slice, target: Path) -> None:
     """A zip of the files, named by their places. One that cannot be had says why in a comment."""
     with zipfile.ZipFile(target, "w") as shard:
-        for place, path in enumerate(images.paths[part]):
+        for place, file in enumerate(images.files[part]):
             member, content = zipfile.ZipInfo(str(place)), b""
             try:
-                content = images.content(path, max_pixels)
+                content = images.content(file, max_pixels)
             except Unreadable as cause:
                 member.comment = str(cause).encode()
             shard.writestr(member, content)
 
 
-def pack_names(archive: Archive, target: Path) -> None:
+def _pack_names(archive: Archive, target: Path) -> None:
     """The archive with every file emptied: enough to list its images and their classes."""
     with zipfile.ZipFile(target, "w") as names:
         for name in [*(f"{folder}/" for folder in sorted(archive.folders)), *archive.files]:

@@ -7,12 +7,13 @@ from typing import Any
 
 from conceptviews.extraction.data.images import is_image_name
 from conceptviews.extraction.data.inventory import Inventory
-from conceptviews.extraction.data.joining import labelled_by, may_name_objects
+from conceptviews.extraction.data.joining import may_name_objects
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.cells import MAX_CELL_LENGTH
 from conceptviews_shared.files.samples import SampleTable
 from conceptviews_shared.preprocessing import PAIR_COLUMNS, PAIR_SEPARATOR
 from conceptviews_shared.records import notice_of, some_of
+from conceptviews_shared.views.labels import LabelledObjects
 
 
 def image_column(table: SampleTable) -> list[int]:
@@ -27,9 +28,13 @@ def image_column(table: SampleTable) -> list[int]:
 
 def _image(cell: Any) -> bytes | str:
     """Hugging Face stores an image as its `bytes` and its `path`, of which either may be None."""
-    if isinstance(cell, dict):
-        cell = cell.get("bytes") or cell.get("path")
-    return cell if isinstance(cell, bytes) else cell.strip() if isinstance(cell, str) else ""
+    content = cell.get("bytes") if isinstance(cell, dict) else cell
+    return content if content and isinstance(content, bytes) else _path(cell)
+
+
+def _path(cell: Any) -> str:
+    path = cell.get("path") if isinstance(cell, dict) else cell
+    return path.strip() if isinstance(path, str) else ""
 
 
 def _text_columns(table: SampleTable) -> list[int]:
@@ -49,48 +54,33 @@ def list_samples(table: SampleTable) -> tuple[list[Any], Inventory]:
     """Each object's text, path or image file, and what else its row says."""
     images = image_column(table)
     content = images or _text_columns(table)
-    label, file = _label_columns(table, content), table.name.rpartition("/")[2]
+    label = _label_columns(table, content)
+    values: list[Any]
     if images:
-        values: list[Any] = [_image(cell) for cell in table.cells[images[0]]]
-        own = [
-            cell.get("path") if isinstance(cell, dict) else cell for cell in table.cells[images[0]]
-        ]
+        values = [_image(cell) for cell in table.cells[images[0]]]
     elif len(content) == 2:
-        own, pairs = [], zip(*(table.values([place]) for place in content), strict=True)
+        pairs = zip(*(table.values([place]) for place in content), strict=True)
         values = [PAIR_SEPARATOR.join(pair) if any(pair) else "" for pair in pairs]
     else:
-        own, values = [], table.values(content)
-    lines = [f"{file}:{line}" for line in table.lines]
+        values = table.values(content)
     if not (rows := [row for row, value in enumerate(values) if value]):
         raise BadInput(f"{table.name}: its column {table.titles[content[0]]!r} is empty")
-
-    def kept(column: Sequence[str]) -> list[str]:
-        return [column[row] for row in rows]
-
     naming = [place for place in table.find("object") if table.is_plain(place)]
-    may_name = not naming and 0 not in label and may_name_objects(table, 0)
-    if may_name and _are_names(kept(table.values([0]))):
+    if not naming and 0 not in label and _first_column_names(table, rows):
         naming = [0]
-    paths = [path.strip() if isinstance(path, str) else "" for path in own]
-    given = zip(
-        kept(table.values(naming) if naming or not paths else paths), kept(lines), strict=True
-    )
-    names = [name or line for name, line in given]
+    given = [*map(_path, table.cells[images[0]])] if images and not naming else table.values(naming)
+    lines = [f"{table.name.rpartition('/')[2]}:{line}" for line in table.lines]
+    names = [given[row] or lines[row] for row in rows]
     repeated = [name for name, count in Counter(names).items() if count > 1]
     empty = [line for line, value in zip(lines, values, strict=True) if not value]
+    unfilled = [table.titles[place] for place in label if table.is_empty(place)]
     notices = [
         *notice_of("empty", "Left out, as empty", empty),
         *notice_of("repeated_names", "Numbered, as several rows have the name", repeated),
-        *notice_of("labels", "There are no labels, as their column is empty", (
-            table.titles[place] for place in label if table.is_empty(place)
-        )),
-    ]  # fmt: skip
-    others = {
-        title: kept(table.values([at]))
-        for title, at in table.others(content + label + naming).items()
-    }
-    labelled = labelled_by(kept(table.labels(label)), [table.titles[at] for at in label])
-    return kept(values), Inventory(table.name, _numbered(names), labelled, notices, others)
+        *notice_of("labels", "There are no labels, as their column is empty", unfilled),
+    ]
+    listed = Inventory(table.name, _numbered(names), LabelledObjects.unlabelled(len(rows)), notices)
+    return [values[row] for row in rows], listed.with_rows(table, rows, label, content + naming)
 
 
 def image_files(paths: Sequence[str], folders: Sequence[Path], name: str) -> list[Path]:
@@ -113,8 +103,11 @@ def _exists(file: Path) -> bool:
         return False
 
 
-def _are_names(values: Sequence[str]) -> bool:
-    return len(set(values)) == len(values) and all(0 < len(v) <= MAX_CELL_LENGTH for v in values)
+def _first_column_names(table: SampleTable, rows: list[int]) -> bool:
+    if not may_name_objects(table, 0):
+        return False
+    cells = table.values([0])
+    return len({cells[row] for row in rows if 0 < len(cells[row]) <= MAX_CELL_LENGTH}) == len(rows)
 
 
 def _numbered(names: Sequence[str]) -> list[str]:

@@ -36,6 +36,11 @@ class Origins:
         return cls(rows[0][0] if rows else _origin(dataset, 0)[0], rows)
 
     @cached_property
+    def _parts(self) -> list[Any]:
+        """The distinct data sets."""
+        return list({id(dataset): dataset for dataset, _ in self.rows}.values())
+
+    @cached_property
     def files(self) -> list[str]:
         """The path of each row, for a data set such as `ImageFolder`."""
         samples = self._stored("samples")
@@ -46,13 +51,12 @@ class Origins:
     @property
     def is_permuted(self) -> bool:
         """Whether the rows are all of the data in another order, so that a table fits both."""
-        parts = {id(dataset): dataset for dataset, _ in self.rows}.values()
-        is_all = len(self.rows) == sum(len(each) for each in parts if isinstance(each, Sized))
+        is_all = len(self.rows) == sum(len(each) for each in self._parts if isinstance(each, Sized))
         return is_all and any(one is two and a > b for (one, a), (two, b) in pairwise(self.rows))
 
     def names(self, indices: Sequence[Any]) -> list[str] | None:
         """Paths, or else indices. None for a whole data set, whose rows need no names."""
-        whole = all(dataset is self.dataset for dataset, _ in self.rows)
+        whole = len(self._parts) < 2
         if self.files:
             root = (whole and getattr(self.dataset, "root", None)) or commonpath(self.files)
             names = [Path(relpath(file, root or ".")).as_posix() for file in self.files]
@@ -73,10 +77,8 @@ class Origins:
             return LabelledObjects.of(labels), None
         counted = labels != _IGNORED
         labels = np.where(counted, labels, UNLABELLED)
-        own, (names, renumbered) = (
-            _classes_of(self.dataset, key),
-            self._classes_as_labelled(key, labels),
-        )
+        own = _classes_of(self.dataset, key)
+        names, renumbered = self._classes_as_labelled(own, key, labels)
         lowest = 0 if known and str(UNLABELLED) in known.names else UNLABELLED
         fits = labels[counted].min(initial=0) >= lowest and labels.max() < outputs
         listed = [own.get(at, str(at)) for at in range(max([*own, labels.max()]) + 1 if own else 0)]
@@ -96,10 +98,9 @@ class Origins:
         return replace(found, labels=labels), None
 
     def _classes_as_labelled(
-        self, key: str | None, labels: np.ndarray
+        self, own: dict[int, str], key: str | None, labels: np.ndarray
     ) -> tuple[dict[int, str], bool]:
         """The name that each label stands for, and whether any class has got another number."""
-        own = _classes_of(self.dataset, key)
         meant: dict[int, set[str]] = defaultdict(set)
         if change := getattr(self.dataset, "target_transform", None):
             with suppress(TypeError, ValueError, LookupError, RuntimeError):
@@ -107,8 +108,7 @@ class Origins:
                     meant[int(change(number))].add(name)
         # A subclass or a `collate_fn` may renumber them too, which only the rows show.
         if own and (targets := self._stored("targets")):
-            parts = {id(dataset): dataset for dataset, _ in self.rows}
-            classes = {part: _classes_of(dataset, key) for part, dataset in parts.items()}
+            classes = {id(part): _classes_of(part, key) for part in self._parts}
             with suppress(TypeError, ValueError, LookupError):
                 for (part, _), target, label in zip(self.rows, targets, labels, strict=True):
                     meant[int(label)].add(classes[id(part)][int(target)])
@@ -119,9 +119,7 @@ class Origins:
 
     def columns(self, without: Collection[str | None]) -> dict[str, list[Any]]:
         """The plain columns of a `datasets.Dataset`, even those that its format leaves out."""
-        if not self.rows or not hasattr(self.dataset, "select_columns"):
-            return {}
-        if any(dataset is not self.dataset for dataset, _ in self.rows):
+        if len(self._parts) != 1 or not hasattr(self.dataset, "select_columns"):
             return {}
         kinds = {title: type(each).__name__ for title, each in self.dataset.features.items()}
         titles = [t for t in kinds if kinds[t] in ("Value", "ClassLabel") and t not in without]
@@ -140,7 +138,7 @@ class Origins:
 
     def _stored(self, attribute: str) -> list[Any]:
         """Each row's entry in a list of its data set, or none if there is no such list."""
-        for dataset in {id(dataset): dataset for dataset, _ in self.rows}.values():
+        for dataset in self._parts:
             values: Any = getattr(dataset, attribute, None)
             if not hasattr(values, "__len__") or len(values) != len(dataset):
                 return []

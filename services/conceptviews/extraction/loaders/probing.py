@@ -12,9 +12,9 @@ import numpy as np
 from conceptviews.extraction.forward import checked_activations
 from conceptviews.extraction.loaders.batches import Splitter
 from conceptviews.extraction.loaders.sampling import BATCH_SIZE, Groups, Loader
-from conceptviews.extraction.models.network import Network, blamed_on, differ
+from conceptviews.extraction.models.network import Network, blamed_on, differ, runs
 from conceptviews.extraction.models.pytorch.feeding import TRIES_FOR_CHANCE
-from conceptviews.extraction.models.pytorch.running import Arguments
+from conceptviews.extraction.models.pytorch.running import Arguments, as_numpy
 from conceptviews_shared.errors import BadInput
 
 
@@ -54,11 +54,10 @@ class Probe:
     @cached_property
     def _groups(self) -> Groups:
         """Three batches of samples from all over the data."""
-        indices = sorted(chain(*self.loader.groups or ()))
+        indices = self.loader.indices
         size = min(BATCH_SIZE, max(map(len, self.loader.groups or ())))
         places = np.random.default_rng(0).permutation(len(indices))[: 3 * size]
-        some = [indices[at] for at in places]
-        return [some[at : at + size] for at in range(0, len(some), size)]
+        return runs([indices[at] for at in places], size)
 
     def _keeps_order(self, groups: Groups) -> bool:
         """Whether the rows move along when the batches, and the samples in each, are rotated."""
@@ -102,6 +101,4 @@ def _inputs(inputs: Arguments | list[str]) -> list[Any]:
     """Each sample's arrays, where a batch has a row for each."""
     if isinstance(inputs, list):
         return [[np.frombuffer(f" {text}".encode(), np.uint8)] for text in inputs]
-    tensors = [each.detach().cpu() for each in inputs.tensors] if inputs.by_rows else []
-    arrays = ((x.float() if x.is_floating_point() else x.long()).numpy() for x in tensors)
-    return list(zip(*arrays, strict=True))
+    return list(zip(*map(as_numpy, inputs.tensors if inputs.by_rows else []), strict=True))

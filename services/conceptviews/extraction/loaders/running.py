@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -14,22 +14,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from conceptviews.extraction.data.images import Batch, decode
+from conceptviews.extraction.data.images import Batch, Images
 from conceptviews.extraction.data.inventory import Inventory
+from conceptviews.extraction.data.listing import ImageFiles, from_disk
 from conceptviews.extraction.data.preprocessing import framing_of
 from conceptviews.extraction.loaders.batches import Collator, Split, Splitter
 from conceptviews.extraction.loaders.describing import Origins
 from conceptviews.extraction.loaders.probing import Probe
 from conceptviews.extraction.loaders.sampling import Loader, loader_of
-from conceptviews.extraction.models.network import (
-    LoadOptions,
-    Network,
-    Transform,
-)
+from conceptviews.extraction.models.network import LoadOptions, Network, Transform
 from conceptviews.extraction.models.pytorch import feeding
 from conceptviews.extraction.models.pytorch.running import (
     EXAMPLES,
     Arguments,
+    as_numpy,
     torch_network,
     unwrapped,
 )
@@ -39,7 +37,6 @@ from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.views.building import as_array
 from conceptviews_shared.views.labels import LabelledObjects, OutputNames, as_labels
-from conceptviews_shared.views.view import UNLABELLED
 
 PICTURE_BYTES = 2**28
 _LARGEST_SIDE, _SMALLEST_SIDE = 256, 16
@@ -49,107 +46,69 @@ _REMEDY = "Give the samples as a list or an indexed Dataset, and keep their orde
 _REORDERED = "the loader's `collate_fn` or `__iter__` reorders, drops or adds samples"
 
 
+Shown = ImageFiles | list[str] | np.ndarray | None
+"""What a report can show of the rows: their files, their texts or small pictures."""
+
+
 @dataclass
-class ReportSamples:
-    """What a report can show of objects that exist only as batches. At most one is filled."""
-
-    files: list[str] = field(default_factory=list)
-    texts: list[str] = field(default_factory=list)
-    pictures: list[np.ndarray] = field(default_factory=list)
-    """Each is an array of one image."""
-
-    def keep(self, inputs: Arguments | list[str], count: int | None, tokenizer: Any) -> None:
-        if (texts := _texts_in(inputs, tokenizer)) or isinstance(inputs, list):
-            self.texts += texts
-        elif (
-            not self.files and count and (x := inputs.tensors[0]).ndim == 4 and x.shape[1] in (1, 3)
-        ):
-            side = min(_LARGEST_SIDE, int((PICTURE_BYTES / count / x.shape[1]) ** 0.5))
-            if side >= _SMALLEST_SIDE:
-                self.pictures.extend(_small(x.detach().float(), side)[:, None])
-
-    def reorder(self, order: np.ndarray) -> None:
-        self.texts = [self.texts[at] for at in order] if len(self.texts) == len(order) else []
-        whole = len(self.pictures) == len(order)
-        self.pictures = [self.pictures[at] for at in order] if whole else []
-
-
 class UserBatches:
     """A Dataset, a DataLoader or tensors, on which one model after another can be run."""
 
-    def __init__(self, data: Any, columns: Columns | None = None) -> None:
-        self._columns, self._collator = columns or Columns(), Collator()
-        # The sampler is drawn from once, so that all models get the same rows.
-        self._loader = loader_of(data, self._collator)
-        self._runs: dict[Any, _Run] = {}
+    data: Any
+    is_shown: bool
+    """Whether a report will show its images or texts, which must then be kept."""
+    runs: dict[Hashable, "Run"] = field(default_factory=dict)
+    """Each model's, by the key that `prepare` was given."""
 
-    def run(
-        self,
-        model: Network | torch.nn.Module,
-        transform: Any,
-        options: LoadOptions,
-        classes: OutputNames | None,
-        samples: ReportSamples | None,
-        progress: Callable[[float, float | None], None],
-    ) -> tuple[Network, Pass, Inventory]:
-        """`classes` names the outputs, if the user has. `samples` gets what a report can show."""
-        module = model.module if isinstance(model, Network) else unwrapped(model)
-        if module is None:
+    @cached_property
+    def _loader(self) -> Loader:
+        """The sampler is drawn from once, so that all models get the same rows."""
+        return loader_of(self.data)
+
+    def prepare(
+        self, key: Hashable, model: Any, transform: Any, options: LoadOptions, columns: Columns
+    ) -> "Run":
+        """Fit a network or a module to the data, and find a way to load its samples in order."""
+        network = model if isinstance(model, Network) else None
+        if (module := network.module if network else unwrapped(model)) is None:
             raise BadInput(f"{options.name}: only a PyTorch model takes a Dataset or a DataLoader")
 
         @cache
-        def prepare() -> Transform | None:
-            if isinstance(model, Network) and not transform:
-                return model.transform
+        def image_transform() -> Transform | None:
+            if network and not transform:
+                return network.transform
             return feeding.image_transform(module, options.name, transform)[0]
 
-        own = model.tokenizer if isinstance(model, Network) else None
-        loader, tokenizer = self._loader, transform if feeding.is_tokenizer(transform) else own
-        self._collator.tokenizer, self._collator.transform = tokenizer, prepare
-        we_pad = bool(tokenizer) and getattr(loader.source, "collate_fn", None) is self._collator
+        tokenizer = transform if feeding.is_tokenizer(transform) else network and network.tokenizer
+        loader = self._loader.collated_by(Collator(tokenizer, image_transform))
+        we_pad = bool(tokenizer) and loader.is_ours
         if we_pad and getattr(tokenizer, "pad_token", None) is None:
             loader = loader.one_at_a_time()
         batches = loader.batches(loader.groups and loader.groups[:1])
         if (first := next(batches, None)) is None:
             raise BadInput("the data is empty")
-        splitter = Splitter(inspect.signature(module.forward).parameters, self._columns)
-        if not isinstance(model, Network):
-            network = _network_for(module, transform, splitter, first, options)
-        else:
-            network = model
-        run = self._runs[network.forward] = _Run(network, splitter, loader, tokenizer, prepare)
+        splitter = Splitter(inspect.signature(module.forward).parameters, columns)
+        fitted = network or _network_for(module, transform, splitter, first, options)
+        run = self.runs[key] = Run(fitted, splitter, loader, tokenizer, chain([first], batches))
         if loader.groups:
-            probe = Probe(network, splitter, loader)
-            ordered, run.random = probe.ordered_loader(we_pad=we_pad), probe.is_random
+            probe = Probe(fitted, splitter, loader)
+            ordered, run.is_random = probe.ordered_loader(we_pad=we_pad), probe.is_random
             run.loader, run.unknown = ordered or loader, None if ordered else _REORDERED
-        batches = run.loader.batches() if loader.groups else chain([first], batches)
-        result = run.over(batches, classes, samples, options, progress)
-        if run.unknown and any(each.labels != run.labels for each in self._runs.values()):
-            raise BadInput(
-                f"each model gets the samples in another order, and {run.unknown}. {_REMEDY}"
-            )
-        return result
+            run.batches = run.loader.batches()
+        return run
 
-    def require_row_identity(self) -> None:
-        """Refuse to join a table to rows of which it is not known which samples they are."""
-        if cause := next((run.unknown for run in self._runs.values() if run.unknown), None):
+    def check_rows(self, *, has_tables: bool) -> None:
+        """Where it is not known which sample each row is, refuse to pair rows with anything."""
+        runs = list(self.runs.values())
+        if not (cause := next((run.unknown for run in runs if run.unknown), None)):
+            return
+        if any(run.labels != runs[0].labels for run in runs):
+            raise BadInput(f"each model gets the samples in another order, and {cause}. {_REMEDY}")
+        if has_tables:
             raise BadInput(
-                f"the labels or metadata cannot be matched to the rows, since {cause}. {_REMEDY}"
+                f"the labels, metadata or groups cannot be matched to the rows, since {cause}. "
+                f"{_REMEDY}"
             )
-
-    def inputs(self, network: Network, rows: Sequence[int]) -> Iterator[tuple[int, Any]]:
-        """These rows again, each as a text or an array, for a network that `run` gave."""
-        run = self._runs[network.forward]
-        self._collator.tokenizer, self._collator.transform = run.tokenizer, run.prepare
-        numbers: Sequence[int] = sorted(rows)
-        if run.unknown:  # A generator is used up by now, and then there are none.
-            batches, numbers = run.loader.batches(), range(max(rows) + 1)
-        else:
-            batches = run.loader.batches([[run.indices[row]] for row in numbers])
-        inputs = (run.splitter.split(batch).inputs for batch in batches)
-        objects = chain.from_iterable(_objects(each, run.tokenizer) for each in inputs)
-        wanted = set(rows)
-        return (pair for pair in zip(numbers, objects, strict=False) if pair[0] in wanted)
 
 
 def _network_for(
@@ -178,63 +137,66 @@ def _network_for(
 
 
 @dataclass
-class _Run:
+class Run:
     """One model on the data."""
 
     network: Network
     splitter: Splitter
     loader: Loader
     tokenizer: Any
-    prepare: Callable[[], Transform | None]
+    batches: Iterator[Any]
+    """All of them, for `extract`. A stream may give them only once."""
     unknown: str | None = _STREAM
     """Why it is not known which sample each row is."""
-    random: bool = False
+    is_random: bool = False
     """Whether samples change each time that they are loaded."""
     labels: list[Any] = field(default_factory=list)
     """Of the rows, as the data gave them."""
 
-    @cached_property
-    def indices(self) -> list[Any]:
-        return sorted(chain(*self.loader.groups or ()))
-
-    def over(
+    def extract(
         self,
-        batches: Iterator[Any],
         classes: OutputNames | None,
-        samples: ReportSamples | None,
-        options: LoadOptions,
+        is_shown: bool,
+        max_pixels: int,
         progress: Callable[[float, float | None], None],
-    ) -> tuple[Network, Pass, Inventory]:
+    ) -> tuple[Pass, Inventory, Shown]:
         """Run the model on all the batches, and put the rows in the data set's order."""
-        count, indices, framing = len(self.indices) or None, self.indices, None
-        origins = Origins.of(self.loader.dataset, None if self.unknown else indices)
-        if samples and origins.files:
-            # Where the files do not show what the model saw, the batches must.
-            framing = self._framing(origins.files, options.settings.max_pixels)
-            samples.files = origins.files if framing else []
+        count = len(self.loader.indices) or None
+        origins = Origins.of(self.loader.dataset, None if self.unknown else self.loader.indices)
+        files = ImageFiles([*map(Path, origins.files)] if is_shown else [], from_disk)
+        # Where the files do not show what the model saw, the batches must.
+        framing = self._framing(files.decoded(max_pixels)) if files.files else None
         splits: list[Split] = []
+        shown: list[Any] = []
 
         def inputs() -> Iterator[Batch]:
-            for batch in map(self.splitter.split, batches):
+            for batch in map(self.splitter.split, self.batches):
                 splits.append(_facts_of(batch))
-                if samples:
-                    samples.keep(batch.inputs, count, self.tokenizer)
-                yield Batch(batch.inputs, {})
+                if is_shown and not framing:
+                    shown.extend(self._texts_in(batch.inputs) or _pictures(batch.inputs, count))
+                yield Batch(batch.inputs)
 
         done = run_batches(self.network, inputs(), 1, lambda rows: progress(rows, count))
         order = np.arange(len(done.activations))
         if not self.unknown and len(order) != count:
             self.unknown, origins = _REORDERED, replace(origins, rows=[])
-            if samples:
-                samples.files = []
-        elif not self.unknown and (run := list(chain(*self.loader.groups or ()))) != indices:
-            done = done.take(order := np.argsort(run))
-            if samples:
-                samples.reorder(order)
-        known = classes or self.network.classes
-        listed, names = self._inventory(origins, splits, order, known, done)
-        network = replace(self.network, classes=names) if names else self.network
-        return network, done.described_as(framing=framing), listed
+        elif not self.unknown and (ran := [*chain(*self.loader.groups or ())]) != sorted(ran):
+            done = done.take(order := np.argsort(ran))
+        listed = self._inventory(origins, splits, order, classes or self.network.classes, done)
+        content = files if framing and not self.unknown else _in_order(shown, order)
+        return done.described_as(framing=framing), listed, content
+
+    def inputs(self, rows: Sequence[int]) -> Iterator[tuple[int, Any]]:
+        """These rows again, each as a text or an array."""
+        numbers: Sequence[int] = sorted(rows)
+        if self.unknown:  # A generator is used up by now, and then there are none.
+            batches, numbers = self.loader.batches(), range(max(rows) + 1)
+        else:
+            batches = self.loader.batches([[self.loader.indices[row]] for row in numbers])
+        inputs: Iterator[Any] = (self.splitter.split(batch).inputs for batch in batches)
+        objects = chain.from_iterable(self._texts_in(x) or as_numpy(x.tensors[0]) for x in inputs)
+        wanted = set(rows)
+        return (pair for pair in zip(numbers, objects, strict=False) if pair[0] in wanted)
 
     def _inventory(
         self,
@@ -243,34 +205,41 @@ class _Run:
         order: np.ndarray,
         known: OutputNames | None,
         done: Pass,
-    ) -> tuple[Inventory, OutputNames | None]:
-        first, count, names = splits[0], len(order), None
-        labelled = LabelledObjects([], np.full(count, UNLABELLED))
+    ) -> Inventory:
+        """It also gives the network the data set's names of classes, if it needs them."""
+        first, count = splits[0], len(order)
+        labelled = LabelledObjects.unlabelled(count)
         if first.labels is not None:
             labels = np.concatenate([each.labels for each in splits])
             labels = as_labels(labels, count, "the data's labels")[order]
-            self.labels = labels.tolist()
-            outputs = done.outputs(self.network.class_view)
+            self.labels, head = labels.tolist(), self.network.class_view
+            outputs = len(head.bias) if head else np.asarray(done.logits).shape[1]
             labelled, names = origins.labelled(labels, first.label_key, known, outputs)
+            self.network = replace(self.network, classes=names or self.network.classes)
         columns = origins.columns({"label", first.label_key, *first.input_keys})
         if self.unknown:  # Then only the batches can say what belongs to which row.
             gathered: dict[str, list[Any]] = defaultdict(list)
             for title, cells in (item for each in splits for item in each.others.items()):
                 gathered[title] += cells
             columns = {title: cells for title, cells in gathered.items() if len(cells) == count}
-        objects = None if self.unknown else origins.names(self.indices)
-        notices = [feeding.RANDOM_INPUT] if self.random else []
+        objects = None if self.unknown else origins.names(self.loader.indices)
+        notices = [feeding.RANDOM_INPUT] if self.is_random else []
         cells = origins.as_cells(columns)
         has_order = not (self.loader.lists_a_shuffled_part or origins.is_permuted)
-        return Inventory("the data", objects, labelled, notices, cells, has_order=has_order), names
+        return Inventory("the data", objects, labelled, notices, cells, has_order=has_order)
 
-    def _framing(self, files: list[str], max_pixels: int) -> Preprocessing | None:
-        def read(row: int) -> Any:
-            return decode(Path(files[row]).read_bytes(), max_pixels)
-
-        images = list(first_images(read, min(len(files), feeding.TRIES_FOR_CHANCE)))
-        seen = Probe(self.network, self.splitter, self.loader).alone(self.indices[: len(images)])
+    def _framing(self, files: Images) -> Preprocessing | None:
+        images = list(first_images(Images(files.read, min(len(files), feeding.TRIES_FOR_CHANCE))))
+        probe = Probe(self.network, self.splitter, self.loader)
+        seen = probe.alone(self.loader.indices[: len(images)])
         return framing_of([(image, row[0]) for image, row in zip(images, seen, strict=False)])
+
+    def _texts_in(self, inputs: Arguments | list[str]) -> list[str]:
+        if isinstance(inputs, list):
+            return inputs
+        if self.tokenizer and (ids := inputs.by_name.get("input_ids")) is not None:
+            return self.tokenizer.batch_decode(ids, skip_special_tokens=True)
+        return []
 
 
 def _facts_of(batch: Split) -> Split:
@@ -288,25 +257,27 @@ def _facts_of(batch: Split) -> Split:
     return batch._replace(inputs=[], labels=labels, others=others)
 
 
-def _objects(inputs: Arguments | list[str], tokenizer: Any) -> list[Any]:
-    if (texts := _texts_in(inputs, tokenizer)) or isinstance(inputs, list):
-        return texts
-    x = inputs.tensors[0].detach().cpu()
-    return list((x.float() if x.is_floating_point() else x).numpy())
+def _pictures(inputs: Any, count: int | None) -> list[np.ndarray]:
+    """A batch's images, if it has any, so small that `count` of them fit into memory.
 
-
-def _texts_in(inputs: Arguments | list[str], tokenizer: Any) -> list[str]:
-    if isinstance(inputs, list):
-        return inputs
-    if tokenizer and "input_ids" in inputs.by_name:
-        return tokenizer.batch_decode(inputs.by_name["input_ids"], skip_special_tokens=True)
-    return []
-
-
-def _small(images: torch.Tensor, side: int) -> np.ndarray:
-    """As bytes, each between its own extremes, since their normalisation is not known."""
+    They become bytes, each between its own extremes, since their normalisation is not known.
+    """
+    if not (count and (images := inputs.tensors[0]).ndim == 4 and images.shape[1] in (1, 3)):
+        return []
+    side = min(_LARGEST_SIDE, int((PICTURE_BYTES / count / images.shape[1]) ** 0.5))
+    if side < _SMALLEST_SIDE:
+        return []
+    images = images.detach().float()
     if max(images.shape[2:]) > side:
         images = torch.nn.functional.adaptive_avg_pool2d(images, side)
     images = images - images.amin((1, 2, 3), keepdim=True)
     images = images * 255 / images.amax((1, 2, 3), keepdim=True).clamp(min=1e-12)
-    return images.round().byte().cpu().numpy()
+    return list(images.round().byte().cpu().numpy())
+
+
+def _in_order(shown: list[Any], order: np.ndarray) -> Shown:
+    """Texts, or pictures of one size, if there is one for each row."""
+    if len(shown) != len(order) or len({getattr(each, "shape", ()) for each in shown}) > 1:
+        return None
+    rows = [shown[at] for at in order]
+    return rows if isinstance(rows[0], str) else np.stack(rows)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, islice, pairwise
 from typing import Any
 
@@ -17,6 +18,8 @@ from torch.utils.data import (
     default_collate,
 )
 
+from conceptviews.extraction.loaders.batches import Collator
+from conceptviews.extraction.models.network import runs
 from conceptviews_shared.errors import BadInput
 
 BATCH_SIZE = 32
@@ -33,7 +36,7 @@ Groups = list[list[Any]]
 class Loader:
     """The user's data as a source of batches."""
 
-    source: Iterable[Any]
+    source: Any
     groups: Groups | None = None
     """The batches to run, with each sample once. None for a stream, which takes no indices."""
     keeps_order: bool = False
@@ -42,6 +45,16 @@ class Loader:
     @property
     def dataset(self) -> Any:
         return getattr(self.source, "dataset", None)
+
+    @cached_property
+    def indices(self) -> list[Any]:
+        """Of all the samples, in the data set's order."""
+        return sorted(chain(*self.groups or ()))
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether we make the batches, since the data set came without a loader."""
+        return isinstance(getattr(self.source, "collate_fn", None), Collator)
 
     @property
     def has_own_loop(self) -> bool:
@@ -56,35 +69,40 @@ class Loader:
             return False
         return len(listed) < len(self.dataset) and any(a > b for a, b in pairwise(listed))
 
+    def collated_by(self, collator: Collator) -> "Loader":
+        return (
+            replace(self, source=_copy(self.source, collate_fn=collator)) if self.is_ours else self
+        )
+
     def one_at_a_time(self) -> "Loader":
-        singles = self.groups and [[index] for index in sorted(chain(*self.groups))]
-        return replace(self, groups=singles)
+        return replace(self, groups=self.groups and runs(self.indices, 1))
 
     def batches(self, groups: Groups | None = None) -> Iterator[Any]:
         """All the batches, or only those of `groups`, for which no workers are started."""
         if self.groups is None:
             return iter(self.source)
-        loader: Any = self.source
-        role = "sampler" if loader.batch_sampler is None else "batch_sampler"
+        role = "sampler" if self.source.batch_sampler is None else "batch_sampler"
         if groups is None:
-            return iter(_copy(loader, **{role: self.groups}))
-        return iter(_copy(loader, **{role: groups}, num_workers=0, timeout=0, pin_memory=False))
+            return iter(_copy(self.source, **{role: self.groups}))
+        return iter(
+            _copy(self.source, **{role: groups}, num_workers=0, timeout=0, pin_memory=False)
+        )
 
 
-def loader_of(data: Any, collate: Callable[[list[Any]], Any]) -> Loader:
-    """`collate` makes the batches of a data set that comes without a loader."""
+def loader_of(data: Any) -> Loader:
+    """Draw from the sampler of a DataLoader, or make a loader for a data set or for tensors."""
     if isinstance(data, Mapping) and any(hasattr(each, "features") for each in data.values()):
         raise BadInput(f"the data has the splits {', '.join(map(str, data))}; give one of them")
     data = getattr(data, "base_dataloader", data)  # Accelerate's wrapper only moves the batches.
     if isinstance(data, Mapping | tuple):
         whole = DataLoader(_WholeTensors(data), None, collate_fn=lambda batch: batch)
-        return Loader(whole, _runs(range(len(whole.dataset)), BATCH_SIZE), keeps_order=True)
+        return Loader(whole, runs([*range(len(whole.dataset))], BATCH_SIZE), keeps_order=True)
     if not isinstance(data, DataLoader):
         if not hasattr(data, "__getitem__"):
             if not isinstance(data, Iterable):
                 raise BadInput(f"the data is a {type(data).__name__}, and no Dataset or DataLoader")
             return Loader(data)
-        data = DataLoader(data, BATCH_SIZE, collate_fn=collate)
+        data = DataLoader(data, BATCH_SIZE, collate_fn=Collator())
     if isinstance(data.dataset, IterableDataset):
         # Several workers would interleave its samples, or each repeat them all.
         return Loader(_copy(data, num_workers=0, timeout=0, drop_last=False))
@@ -94,8 +112,8 @@ def loader_of(data: Any, collate: Callable[[list[Any]], Any]) -> Loader:
             # Each item of this data set is a whole batch.
             return Loader(_copy(data, sampler=sorted(set(batching))))
         groups = _groups(batching, len(data.dataset))
-    plain = type(data).__iter__ is DataLoader.__iter__
-    return Loader(data, groups, plain and data.collate_fn in (collate, default_collate))
+    is_stock = data.collate_fn is default_collate or isinstance(data.collate_fn, Collator)
+    return Loader(data, groups, is_stock and not Loader(data).has_own_loop)
 
 
 @contextmanager
@@ -127,7 +145,7 @@ def _groups(batching: Any, length: int) -> Groups:
     def epoch() -> Groups:
         drawn = islice(batching.sampler if stock else batching, _LONGEST_EPOCH * length)
         # What `drop_last` would leave out is part of the data too.
-        groups = _runs(list(drawn), batching.batch_size) if stock else drawn
+        groups = runs(list(drawn), batching.batch_size) if stock else drawn
         return [[each.item() if hasattr(each, "item") else each for each in g] for g in groups]
 
     first, second = epoch(), epoch()
@@ -142,7 +160,7 @@ def _groups(batching: Any, length: int) -> Groups:
         return first
     elif first != second and any(len(set(chain(*g))) < sum(map(len, g)) for g in (first, second)):
         drawn = _all_drawn(epoch, drawn, length)
-    return _runs(sorted(drawn), max(map(len, first)))
+    return runs(sorted(drawn), max(map(len, first)))
 
 
 def _all_drawn(epoch: Callable[[], Groups], drawn: set[Any], length: int) -> set[Any]:
@@ -156,10 +174,6 @@ def _all_drawn(epoch: Callable[[], Groups], drawn: set[Any], length: int) -> set
         "the loader's sampler draws with replacement, from samples that cannot be listed. "
         "Give a loader without that sampler"
     )
-
-
-def _runs(indices: Sequence[Any], size: int) -> Groups:
-    return [list(indices[at : at + size]) for at in range(0, len(indices), size)]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What every source of models gives, whatever framework runs it."""
 
+import math
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -143,11 +144,15 @@ def differ(values: np.ndarray, others: np.ndarray, share: float, size: float = 0
     return bool(np.any(np.abs(values - others) > share * np.abs(values).max(initial=size)))
 
 
+def runs(rows: Any, size: int) -> list[Any]:
+    """Cut an array or a list into runs of this size, of which the last may be shorter."""
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
 def padded_runs(batch: np.ndarray, size: int | None) -> list[np.ndarray]:
     """For a model that takes only batches of this size, if it is given."""
     size = size or len(batch)
-    runs = -(-len(batch) // size)
-    return list(np.resize(batch, (runs, size, *batch.shape[1:])))
+    return list(np.resize(batch, (math.ceil(len(batch) / size), size, *batch.shape[1:])))
 
 
 @contextmanager

@@ -1,48 +1,65 @@
-"""Listing data, and cutting it into shards, so that a worker fetches only what it extracts."""
+"""A data set in the store: listed, and cut into shards so that a worker fetches only its own."""
 
+import json
 import math
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
-from conceptviews.extraction.data.folders import find_classes
-from conceptviews.extraction.data.images import image_batches
-from conceptviews.extraction.data.inventory import Inventory
+from conceptviews.extraction.data.images import Images, Unreadable, check_file_size, image_batches
+from conceptviews.extraction.data.inventory import NOWHERE, Inventory, list_image_files
 from conceptviews.extraction.data.joining import with_tables
-from conceptviews.extraction.data.listing import Arrays, ImageFiles, inventory_of, open_data
+from conceptviews.extraction.data.listing import Arrays, ImageFiles, open_data
 from conceptviews.extraction.data.packing import cuts, pack_images
 from conceptviews.extraction.data.preprocessing import DEFAULTS, ImageFeed
-from conceptviews.extraction.steps.shards import (
-    BucketImage,
-    BucketImages,
-    array_shard,
-    open_shard,
-    read_inventory,
-    stored_dataset,
-)
+from conceptviews.extraction.passes import Objects, readable
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.files.folders import is_clutter
 from conceptviews_shared.files.samples import SampleTable, read_samples
 from conceptviews_shared.messages.base import Artifact
-from conceptviews_shared.messages.sources import BucketPrefix, OpenedData, Upload, uploaded
-from conceptviews_shared.messages.views import DataIndex, Dataset, ForErrors, Shard, Tables
+from conceptviews_shared.messages.sources import (
+    BucketPrefix,
+    OpenedData,
+    Resource,
+    Upload,
+    uploaded,
+)
+from conceptviews_shared.messages.views import Dataset, ForErrors, Shard, Tables
 from conceptviews_shared.preprocessing import Preprocessing, Side
 from conceptviews_shared.records import Record
-from conceptviews_shared.runtime.artifacts import Stored
+from conceptviews_shared.runtime.artifacts import Stored, load
 from conceptviews_shared.runtime.plan import read
 from conceptviews_shared.runtime.steps import StepContext, step
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import ROOT, Store
 from conceptviews_shared.views.mapped import write_npz
+from conceptviews_shared.views.view import View
 
 SHARD_BYTES = 16 * 2**20
 MAX_SHARDS = 2000
 NO_TABLES = Tables()
-_KINDS: dict[type, str] = {tuple: "images", list: "texts"}
+_KINDS: dict[type, str] = {Images: "images", list: "texts"}
 
 Listable = Upload | BucketPrefix | OpenedData
+
+
+class BucketImage(Record):
+    key: str
+    size: int
+    modified: float
+
+
+class BucketImages(Record):
+    images: list[BucketImage]
 
 
 async def listed_data(data: Listable, tables: Tables = NO_TABLES) -> Artifact:
@@ -52,13 +69,6 @@ async def listed_data(data: Listable, tables: Tables = NO_TABLES) -> Artifact:
 
 async def list_data(data: Listable, tables: Tables = NO_TABLES) -> Dataset:
     return read(await listed_data(data, tables), Dataset)
-
-
-async def joined(dataset: Artifact, data_name: str, tables: Tables) -> Artifact:
-    """A stored `Dataset` with what the tables say."""
-    if not (tables.labels or tables.metadata):
-        return dataset
-    return await join_tables.stored(dataset, tables.tables(), data_name)
 
 
 async def decode_images(data: Upload | BucketPrefix, size: int) -> Artifact:
@@ -85,14 +95,14 @@ def shard_data(data: Listable, columns: Columns, max_pixels: int, context: StepC
 def _shard_upload(
     data: Upload, columns: Columns, max_pixels: int, context: StepContext
 ) -> tuple[list[Shard], Inventory]:
-    path, settings = context.store.path(data.artifact), context.settings
+    path, settings, progress = context.store.path(data.artifact), context.settings, context.progress
     if sum(each.artifact.size for each in data.images) > settings.max_unpacked_bytes:
         raise BadInput(f"{data.name}: its images are too large (CONCEPTVIEWS_MAX_UNPACKED_BYTES)")
-    with open_data(path, data.name, columns, settings, context.scratch, context.progress) as opened:
+    with open_data(path, data.name, columns, settings, context.scratch, None, progress) as opened:
         content, listed = opened
         if isinstance(content, Arrays):
             return _shard_arrays(content, context), listed
-        if not (isinstance(content, ImageFiles) and (data.images or content.on_disk)):
+        if isinstance(content, list) or (content and not data.images):
             return pack_shards(content, listed, max_pixels, context), listed
         if sum(each.count for each in data.images) != len(listed):
             raise BadInput(
@@ -130,18 +140,17 @@ def _shard_bucket(prefix: str, context: StepContext) -> tuple[list[Shard], Inven
         if path and not path.endswith("/") and not any(map(is_clutter, path.split("/"))):
             modified = entry.modified.timestamp()
             images[path] = BucketImage(key=entry.key, size=entry.size, modified=modified)
-    found = find_classes(images, (), name)
-    listed = [images[found.root + each] for each in found.objects]
-
-    def shard(part: slice) -> Shard:
-        artifact = context.keep(BucketImages(images=listed[part]))
-        return Shard(kind="bucket", artifact=artifact, count=len(listed[part]))
-
-    return [*map(shard, cuts(found.objects))], inventory_of(found, name)
+    paths, listed = list_image_files(images, (), name)
+    shards = []
+    for part in cuts(listed.objects or ()):
+        run = [images[path] for path in paths[part]]
+        artifact = context.keep(BucketImages(images=run))
+        shards.append(Shard(kind="bucket", artifact=artifact, count=len(run)))
+    return shards, listed
 
 
 def _shard_arrays(arrays: Arrays, context: StepContext) -> list[Shard]:
-    file, key = arrays.file, arrays.key
+    file, key = arrays
     count, *shape = (header := file.require(key)).shape
     row_bytes = math.prod(shape) * header.dtype.itemsize
     rows = max(1, SHARD_BYTES // row_bytes, math.ceil(count / MAX_SHARDS))
@@ -182,7 +191,7 @@ def read_tables(tables: Tables, store: Store) -> tuple[SampleTable | None, Sampl
 def resize_images(
     dataset: Stored[Dataset], size: Side, data_name: ForErrors, context: StepContext
 ) -> Artifact:
-    names = context.store.get_message(dataset.index, DataIndex).objects
+    names = read_inventory(dataset, data_name, context.store).objects
     if dataset.shards[0].kind in ("array", "texts") or names is None:
         raise BadInput(f"{data_name}: it holds arrays or texts, not images")
     feed = ImageFeed(Preprocessing(size=(size, size)).over(DEFAULTS), 3, 2)
@@ -190,8 +199,8 @@ def resize_images(
     filled, start, skipped = 0, 0, set()
     for shard in dataset.shards:
         with open_shard(shard, context) as images:
-            assert isinstance(images, tuple)
-            for batch in image_batches(*images, 64, context.settings.threads, feed.pixels):
+            assert isinstance(images, Images)
+            for batch in image_batches(images, 64, context.settings.threads, feed.pixels):
                 skipped |= {start + place for place in batch.skipped}
                 if batch.values is not None:
                     x[filled : filled + len(batch.values)] = batch.values
@@ -203,3 +212,92 @@ def resize_images(
     objects = [name for position, name in enumerate(names) if position not in skipped]
     arrays = {"x": x[:filled], "objects": np.array(objects)}
     return context.store.put(partial(write_npz, arrays=arrays))
+
+
+def stored_dataset(shards: list[Shard], data: Inventory, store: Store) -> Dataset:
+    # Without its name, the same data in another folder is the same artifact.
+    inventory = TypeAdapter(Inventory).dump_json(replace(data, name=""))
+    return Dataset(shards=shards, inventory=store.put_bytes(inventory))
+
+
+def read_inventory(dataset: Dataset, name: str, store: Store) -> Inventory:
+    return replace(load(dataset.inventory, Inventory, store), name=name)
+
+
+def array_shard(rows: np.ndarray, context: StepContext) -> Shard:
+    return Shard(kind="array", artifact=context.keep(rows), count=len(rows))
+
+
+def read_array(shard: Shard, context: StepContext) -> np.ndarray:
+    with open_shard(shard, context) as rows:
+        assert isinstance(rows, np.ndarray)
+        return rows
+
+
+@contextmanager
+def open_shard(shard: Shard, context: StepContext) -> Iterator[Objects]:
+    """A shard's objects as a model is run on them."""
+    store, max_pixels = context.store, shard.max_pixels or context.settings.max_pixels
+    if shard.lent:
+        yield store.get_message(shard.artifact, Resource).value[0]
+    elif shard.kind == "array":
+        yield np.load(store.path(shard.artifact), mmap_mode="r")
+    elif shard.kind == "texts":
+        yield json.loads(store.get_bytes(shard.artifact))
+    elif shard.kind == "bucket":
+        images = store.get_message(shard.artifact, BucketImages).images
+        yield ImageFiles(images, partial(_from_bucket, store)).decoded(max_pixels)
+    else:
+        try:
+            with zipfile.ZipFile(store.path(shard.artifact)) as archive:
+                if len(archive.filelist) != shard.count:
+                    raise zipfile.BadZipFile(f"it does not hold {shard.count} files")
+                yield ImageFiles(archive.filelist, partial(_from_zip, archive)).decoded(max_pixels)
+        except zipfile.BadZipFile as error:  # A client may have packed it.
+            raise BadInput(f"a part of the uploaded images is damaged ({error})") from error
+
+
+def _from_bucket(store: Store, image: BucketImage, max_pixels: int) -> bytes:
+    check_file_size(image.size, max_pixels)
+    try:
+        return store.read_bytes(image.key)
+    except FileNotFoundError as error:
+        raise Unreadable("it has left the bucket") from error
+
+
+def _from_zip(archive: zipfile.ZipFile, member: zipfile.ZipInfo, max_pixels: int) -> bytes:
+    if member.comment:
+        raise Unreadable(member.comment[:200].decode(errors="replace"))
+    check_file_size(member.file_size, max_pixels)
+    return archive.read(member)
+
+
+class DataOfView:
+    """The images, texts or arrays behind the rows of a view. The data may hold more, and less."""
+
+    def __init__(self, view: View, dataset: Dataset, context: StepContext) -> None:
+        self.shards, self._context = dataset.shards, context
+        self.places: Sequence[int] = range(len(view))
+        """Each row's place in the data, or NOWHERE."""
+        if view.objects and (names := read_inventory(dataset, "", context.store).objects):
+            place_of = {name: place for place, name in enumerate(names)}
+            self.places = [place_of.get(name, NOWHERE) for name in view.objects]
+
+    def read(self, rows: Sequence[int]) -> Iterator[tuple[int, Any]]:
+        """Each readable row with its object, in the data's order. Other shards are not fetched."""
+        rows_at: dict[int, list[int]] = {}
+        for row in rows:
+            rows_at.setdefault(self.places[row], []).append(row)
+        places = np.array(sorted(rows_at), np.int64)
+        starts = accumulate((shard.count for shard in self.shards), initial=0)
+        for shard, start in zip(self.shards, starts, strict=False):
+            if len(inside := places[(start <= places) & (places < start + shard.count)]):
+                with open_shard(shard, self._context) as objects:
+                    for at, found in readable(objects, (inside - start).tolist()):
+                        own = np.array(found) if isinstance(found, np.ndarray) else found
+                        yield from ((row, own) for row in rows_at[start + at])
+
+    def texts(self) -> list[str]:
+        """The text of every row, which is empty where the data lacks it."""
+        found = dict(self.read(rows := range(len(self.places))))
+        return [found.get(row, "") for row in rows]

@@ -93,7 +93,7 @@ def second_pass(extracted: Extracted, context: StepContext) -> Iterator[SecondPa
 
         def inputs(rows: list[int]) -> Iterator[tuple[int, Any]]:
             if batches:
-                yield from batches.batches.value.reader.inputs(networks[0], rows)
+                yield from batches.batches.value.runs[model].inputs(rows)
             elif data:
                 for row, found in data.read(rows):
                     yield row, one_input(networks[0], found, model.preprocessing)

@@ -4,8 +4,9 @@ import gc
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, TypeVar
@@ -13,14 +14,18 @@ from typing import Any, TypeVar
 import numpy as np
 
 from conceptviews.extraction.appearance import appearance_of, measuring
-from conceptviews.extraction.data.images import DecodedImages
-from conceptviews.extraction.data.listing import ImageFiles, from_disk
+from conceptviews.extraction.data.images import DecodedImages, Images
 from conceptviews.extraction.models.network import LoadOptions, Network, is_torch
-from conceptviews.extraction.passes import Objects, Pass, first_objects, run_network
+from conceptviews.extraction.passes import Pass, first_objects, run_network
 from conceptviews.extraction.results import ExtractionSummary
-from conceptviews.extraction.steps.datasets import pack_shards
+from conceptviews.extraction.steps.datasets import (
+    array_shard,
+    open_shard,
+    pack_shards,
+    read_array,
+    stored_dataset,
+)
 from conceptviews.extraction.steps.names import model_name
-from conceptviews.extraction.steps.shards import array_shard, open_shard, read_array, stored_dataset
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import FOR_KEY, Artifact
 from conceptviews_shared.messages.sources import Batches, Resource, Upload, uploaded
@@ -60,16 +65,11 @@ class ExtractedShard(Record):
     described: ExtractionSummary
 
 
-@dataclass
-class LiveData:
-    """What `Batches` lends: a Dataset or DataLoader, and each network that was fitted to it."""
-
-    data: Any
-    is_shown: bool
-    """Whether a report will show its images or texts, which must then be kept."""
-    reader: Any = None
-    """The `UserBatches` that all models share, so that they get the same rows."""
-    networks: dict[NetworkInput, Network] = field(default_factory=dict)
+def skipped_in(shards: Sequence[ExtractedShard]) -> dict[int, str]:
+    """Why each of these places in the whole data has no row."""
+    starts = accumulate((s.activations.count + len(s.skipped) for s in shards), initial=0)
+    pairs = zip(shards, starts, strict=False)
+    return {start + at: cause for shard, start in pairs for at, cause in shard.skipped.items()}
 
 
 async def networks_of(model: ModelInput) -> list[NetworkInput]:
@@ -130,10 +130,9 @@ def extract_shard(
     """`shared_data` is the digest of the data set, if the job runs other models on it too."""
     asked, threads, looks = model.preprocessing, context.settings.threads, None
     with running([model], shard, context) as [network], open_shard(shard, context) as objects:
-        objects = _decoded_once(objects, shard, shared_data, context)
-        if isinstance(objects, tuple):
-            looks = appearance_of([], objects[1])
-            objects = measuring(objects[0], looks), objects[1]
+        if isinstance(objects, Images):
+            looks = appearance_of([], len(objects))
+            objects = measuring(_decoded_once(objects, shard, shared_data, context), looks)
         done = run_network(network, objects, asked, data_name, threads, context.progress)
     return _stored(done, network, context, looks)
 
@@ -150,35 +149,30 @@ def extract_batches(
 
     It gives a stored `ExtractedShard` and a stored `Dataset`, since only running lists the rows.
     """
-    from conceptviews.extraction.loaders.running import ReportSamples, UserBatches
     from conceptviews.extraction.models.pytorch.loading import made_by_function
 
     model, *on_top = models
     classes = classes or (kept_network(on_top[0], context).classes if on_top else None)
     if model.preprocessing != Preprocessing():
         raise BadInput("a Dataset prepares its own images; leave out `preprocessing`")
-    live, source, options = data.batches.value, _source(model), load_options(model, context)
-    samples, transform = ReportSamples() if live.is_shown else None, _transform(model)
+    batches, source, options = data.batches.value, _source(model), load_options(model, context)
+    max_pixels = context.settings.max_pixels
     # Only the first batch can say what a module takes, so it is not made a network yet.
     if isinstance(source, Published) and not source.model.startswith(PUBLISHERS):
         source = made_by_function(options)[0]
     elif not is_torch(source):
         source = _load(source, None, options, context)
     with _preserved([model]):
-        live.reader = live.reader or UserBatches(live.data, tables.columns_of_data())
-        network, done, listed = live.reader.run(
-            source, transform, options, classes, samples, context.progress
-        )
-    if tables.labels or tables.metadata:
-        live.reader.require_row_identity()
-    live.networks[model], shards = network, []
-    if samples and (samples.files or samples.texts):
-        content = ImageFiles(samples.files, from_disk) if samples.files else samples.texts
-        shards = pack_shards(content, listed, context.settings.max_pixels, context)
-    elif samples and len({each.shape[1:] for each in samples.pictures}) == 1:
-        shards = [array_shard(np.concatenate(samples.pictures), context)]
+        run = batches.prepare(model, source, _transform(model), options, tables.columns_of_data())
+        done, listed, shown = run.extract(classes, batches.is_shown, max_pixels, context.progress)
+    batches.check_rows(has_tables=bool(tables.labels or tables.metadata or tables.groups))
+    shards = []
+    if isinstance(shown, np.ndarray):
+        shards = [array_shard(shown, context)]
+    elif shown:
+        shards = pack_shards(shown, listed, max_pixels, context)
     dataset = stored_dataset(shards, listed, context.store)
-    return context.keep(_stored(done, network, context)), context.keep(dataset)
+    return context.keep(_stored(done, run.network, context)), context.keep(dataset)
 
 
 def _stored(
@@ -206,7 +200,7 @@ def running(
             yield [kept_network(each, context, data) for each in models]
         else:
             on_top = [kept_network(each, context) for each in models[1:]]
-            yield [data.batches.value.networks[models[0]], *on_top]
+            yield [data.batches.value.runs[models[0]].network, *on_top]
 
 
 @contextmanager
@@ -280,9 +274,7 @@ def load_options(model: NetworkInput, context: StepContext) -> LoadOptions:
 
 def name_in_errors(model: NetworkInput) -> str:
     source = _source(model)
-    if isinstance(source, Published):
-        return source.model
-    return model_name(source)
+    return source.model if isinstance(source, Published) else model_name(source)
 
 
 def _source(model: NetworkInput) -> Any:
@@ -293,15 +285,13 @@ def _transform(model: NetworkInput) -> Any:
     return model.transform and model.transform.value
 
 
-def _decoded_once(objects: Objects, shard: Shard, shared: str, context: StepContext) -> Objects:
-    if not isinstance(objects, tuple):
-        return objects
+def _decoded_once(images: Images, shard: Shard, shared: str, context: StepContext) -> Images:
     for stale in _decoded.keys() - {shared}:
         _decoded.pop(stale).close()
     if not shared:
-        return objects
+        return images
     if not _decoded:
         share = shutil.disk_usage(context.scratch).free // 4 // context.settings.processes
         room = min(context.settings.decoded_bytes, share)
         _decoded[shared] = DecodedImages(context.scratch, room)
-    return _decoded[shared].through(objects[0], shard.artifact.digest), objects[1]
+    return _decoded[shared].through(images, shard.artifact.digest)

@@ -3,24 +3,29 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
 from conceptviews.extraction.appearance import appearance_of
-from conceptviews.extraction.assembly import assemble, output_names
+from conceptviews.extraction.assembly import assemble, completed, places_in_data, view_with_tables
 from conceptviews.extraction.class_names import read_class_names
-from conceptviews.extraction.data.joining import described, places_in_data, view_with_tables
-from conceptviews.extraction.passes import Pass, stacked
+from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.pixel_ranges import with_advice
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews.extraction.steps.datasets import (
     NO_TABLES,
+    DataOfView,
     Listable,
-    joined,
+    join_tables,
     listed_data,
+    read_array,
+    read_inventory,
     read_tables,
+    stored_dataset,
 )
 from conceptviews.extraction.steps.names import name_models
 from conceptviews.extraction.steps.networks import (
@@ -29,12 +34,7 @@ from conceptviews.extraction.steps.networks import (
     extract_shard,
     networks_of,
     running,
-)
-from conceptviews.extraction.steps.shards import (
-    DataOfView,
-    read_array,
-    read_inventory,
-    stored_dataset,
+    skipped_in,
 )
 from conceptviews.extraction.thumbnails import as_picture
 from conceptviews_shared.errors import BadInput
@@ -61,7 +61,7 @@ from conceptviews_shared.runtime.steps import StepContext, step
 from conceptviews_shared.views.labels import OutputNames
 from conceptviews_shared.views.mapped import map_file
 from conceptviews_shared.views.soundness import COLLAPSED, check_values, collapse_notices
-from conceptviews_shared.views.view import LinearHead, View, read_predictions, read_view
+from conceptviews_shared.views.view import View, read_predictions, read_view
 from conceptviews_shared.views.view_file import open_view_file, stored_name
 
 
@@ -112,28 +112,24 @@ async def extract_view(
     model: ModelInput, name: str, data: Record | None, tables: Tables = NO_TABLES
 ) -> Extracted:
     """Take one step a shard. A shard's key knows nothing of the job's other models, or of names."""
+    tables, models = tables.tables(), getattr(tables, "models", ())
+    data_name = "the data" if isinstance(data, Batches) else _listable(data).name
 
     async def class_names() -> Artifact | None:
         return await read_classes.stored(uploaded(model.classes)) if model.classes else None
 
-    async def joined_data() -> Artifact:
-        return await joined(
-            await listed_data(_listable(data), tables), _listable(data).name, tables
-        )
+    async def joined(dataset: Artifact | None = None) -> Artifact:
+        dataset = dataset or await listed_data(_listable(data), tables)
+        has_tables = tables.labels or tables.metadata
+        return await join_tables.stored(dataset, tables, data_name) if has_tables else dataset
 
     if batches := data if isinstance(data, Batches) else None:
-        data_name, (networks, classes) = (
-            "the data",
-            await together(networks_of(model), class_names()),
-        )
-        first, dataset = await extract_batches(networks, batches, classes, tables.tables())
-        dataset, firsts = await joined(dataset, data_name, tables), [first]
+        networks, classes = await together(networks_of(model), class_names())
+        first, listed = await extract_batches(networks, batches, classes, tables)
+        dataset, firsts = await joined(listed), [first]
     else:
-        networks, classes, dataset = await together(
-            networks_of(model), class_names(), joined_data()
-        )
-        data_name = _listable(data).name
-        shared = dataset.digest if len(getattr(tables, "models", ())) > 1 else ""
+        networks, classes, dataset = await together(networks_of(model), class_names(), joined())
+        shared = dataset.digest if len(models) > 1 else ""
         firsts = await each(
             extract_shard.stored(networks[0], shard, data_name, shared)
             for shard in read(dataset, Dataset).shards
@@ -141,7 +137,7 @@ async def extract_view(
     lasts = await each(_on_top(networks[1:], first, data_name) for first in firsts)
     classes_name = uploaded(model.classes).name if model.classes else name
     extracted = await assemble_view(
-        name, dataset, firsts, lasts, classes, tables.tables(), data_name, classes_name
+        name, dataset, firsts, lasts, classes, tables, data_name, classes_name
     )
     extracted = extracted.with_model(networks=networks, batches=batches)
     if extracted.collapsed and not (batches or extracted.texts or model.transform):
@@ -178,42 +174,44 @@ def assemble_view(
 ) -> Extracted:
     """`firsts` are the shards of the backbone, if there is one, and `lasts` those of the model."""
     with np.load(context.store.path(lasts[0].head)) as file:
-        head = LinearHead(file["weights"], file["bias"]) if "weights" in file else None
+        head = {key: file[key] for key in ("weights", "bias") if key in file}
         own = {key: file[key].tolist() for key in ("names", "ids") if key in file}
-    skipped: dict[int, str] = {}
-    start = 0
-    for shard in firsts:
-        skipped |= {start + place: cause for place, cause in shard.skipped.items()}
-        start += shard.activations.count + len(shard.skipped)
-    done = Pass(
-        _concatenated([shard.activations for shard in lasts], "activations", context),
-        {},
-        max((shard.described for shard in lasts), key=lambda each: each.self_check_error or 0),
-        None if head else _concatenated([s.logits for s in lasts if s.logits], "logits", context),
-    )
-    done = stacked(replace(done, skipped=skipped, described=firsts[0].described), done)
-    known = output_names(
-        classes, OutputNames(**own) if own else None, done.outputs(head), classes_name, name
-    )
-    data = read_inventory(dataset, data_name, context.store)
-    view, summary = assemble(name, done, head, known, data, users_names=bool(classes))
+    logits = None if head else concatenated([s.logits for s in lasts if s.logits], context)
+    count = len(head["bias"]) if logits is None else logits.shape[1]
+    known = classes or (OutputNames(**own) if own else None)
+    if known and count and len(known.names) != count:
+        raise BadInput(
+            f"{classes_name}: it names {len(known.names):,} classes, but {name} has {count:,}"
+        )
+    known = known and OutputNames(names=known.names, ids=known.ids or own.get("ids"))
+    names = tuple(known.names if known else map(str, range(count)))
+    activations = concatenated([shard.activations for shard in lasts], context)
+    view = View.unchecked(activations, name=name, classes=names, stored_logits=logits, **head)
+
+    worst = max((shard.described for shard in lasts), key=lambda each: each.self_check_error or 0)
+    fed = {key: getattr(firsts[0].described, key) for key in ("preprocessing", "framing", "model")}
+    data, skipped = read_inventory(dataset, data_name, context.store), skipped_in(firsts)
+    view, summary = assemble(view, worst.model_copy(update=fed), skipped, data, known)
+    if classes:  # The user's own names stay, even where the data goes by ids.
+        view = view.replace(classes=names)
     if looks := [read_array(each.appearance, context) for each in firsts if each.appearance]:
         view = view.replace(appearance=np.delete(np.concatenate(looks), list(skipped)))
-    view = _with_options(view, tables, context)
+    view = _with_options(_with_groups(view, tables, context, data, list(skipped)), tables)
     return _store_view(view, summary, dataset if dataset.shards else None, context)
 
 
-def _concatenated(shards: list[Shard], name: str, context: StepContext) -> np.ndarray:
+def concatenated(shards: list[Shard], context: StepContext) -> np.ndarray:
     """Map the rows from a file, since ImageNet's training set makes 10 GB of activations."""
     if not (filled := [shard for shard in shards if shard.count]):
         return np.empty((0, 0), np.float32)
     if not filled[1:]:
         return read_array(filled[0], context)
-    with (file := context.scratch / name).open("wb") as content:
+    with NamedTemporaryFile(dir=context.scratch, delete=False) as file:
         for done, shard in enumerate(filled):
             context.progress(done, len(filled))
-            (rows := read_array(shard, context)).tofile(content)
-    return map_file(file, np.float32, (sum(shard.count for shard in filled), rows.shape[1]))
+            (rows := read_array(shard, context)).tofile(file.file)
+    shape = sum(shard.count for shard in filled), rows.shape[1]
+    return map_file(Path(file.name), np.float32, shape)
 
 
 @step("trying other pixel ranges", framework=True)
@@ -269,7 +267,9 @@ def import_view(
             dataset = None
     view, data = view_with_tables(view, *read_tables(tables, context.store))
     summary = ExtractionSummary(notices=[*notices, *data.notices], unmatched_rows=data.unmatched)
-    view = _with_options(view, tables, context, is_table=isinstance(source, Predictions))
+    view = _with_groups(view, tables, context, data, [])
+    if not isinstance(source, Predictions):  # Reading a table has applied them already.
+        view = _with_options(view, tables)
     return _store_view(view, summary, dataset, context)
 
 
@@ -305,7 +305,7 @@ def _with_data(
     """The view with what the data says, and the data with its objects named as in the view."""
     data = read_inventory(dataset, data_name, context.store)
     places, notices = places_in_data(view, data)
-    view, of_labels = described(view, data, places)
+    view, of_labels = completed(view, data, places)
     named = dict(zip(places.tolist(), view.objects or (), strict=False))
     # Names that repeat can only have been matched by order.
     by_order = places.tolist() == list(range(len(data)))
@@ -314,15 +314,21 @@ def _with_data(
     return view, renamed, notices + of_labels
 
 
-def _with_options(view: View, tables: Tables, context: StepContext, is_table: bool = False) -> View:
-    """Apply the job's threshold, groups and ignored columns, unless reading the table has."""
-    columns, group = tables.columns, tables.columns.group
-    if tables.groups:
-        group = load(uploaded(tables.groups).artifact, list[Any], context.store)
-    if view.groups is None or group != view.group_name:
-        view = view.with_groups(group)
-    if is_table:
-        return view
+def _with_groups(
+    view: View, tables: Tables, context: StepContext, data: Inventory, skipped: list[int]
+) -> View:
+    """Apply the job's column of groups, or its value for each object of the data."""
+    if not tables.groups:
+        is_applied = view.groups is not None and tables.columns.group == view.group_name
+        return view if is_applied else view.with_groups(tables.columns.group)
+    data.require_order("groups")
+    groups = load(uploaded(tables.groups).artifact, list[Any], context.store)
+    return view.with_groups(np.delete(groups, skipped) if len(groups) == len(data) else groups)
+
+
+def _with_options(view: View, tables: Tables) -> View:
+    """Apply the job's threshold and ignored columns."""
+    columns = tables.columns
     if tables.positive not in (None, view.classes[-1]):
         raise BadInput(
             f"{view.name}: the positive class of a model or a view is its last output, "

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from conceptviews.extraction.models.network import blamed_on
-from conceptviews.extraction.steps.datasets import list_data
+from conceptviews.extraction.steps.datasets import list_data, read_array
 from conceptviews.extraction.steps.networks import (
     ExtractedShard,
     extract_shard,
@@ -16,7 +16,6 @@ from conceptviews.extraction.steps.networks import (
     name_in_errors,
     networks_of,
 )
-from conceptviews.extraction.steps.shards import read_array
 from conceptviews.extraction.writing.head_change import HeadChange, is_near
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.folders import list_folder, pack_folder

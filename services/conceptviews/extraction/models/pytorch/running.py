@@ -119,7 +119,7 @@ def torch_network(
         # Only heat maps need the positions, and they take one object at a time.
         if values.ndim > 2 and len(values) > 1 and not (values.is_cpu or known.get("batch_size")):
             values = values.flatten(1, -2).mean(1, dtype=torch.float32)
-        return _array(values), _array(output)
+        return as_numpy(values), as_numpy(output)
 
     def tapped(batch: Any, probing: Any) -> torch.Tensor:
         return tapping.run(arguments_of(batch), probing)[0]
@@ -133,11 +133,11 @@ def torch_network(
     return Network(
         options.name,
         known.pop("input_shape", tuple(fed.shape[1:])),
-        _array(fed[:0]).dtype,
+        as_numpy(fed[:0]).dtype,
         tap,
         forward,
         rounding=HALF if recorder.dtypes & _HALVES else runner.rounding,
-        plain=lambda batch: _array(runner.run(runner.placed(arguments_of(batch)))[place]),
+        plain=lambda batch: as_numpy(runner.run(runner.placed(arguments_of(batch)))[place]),
         on_gpu=runner.device.type != "cpu",
         reentrant=False,
         module=model,
@@ -365,7 +365,7 @@ def _without_padding(values: torch.Tensor, arguments: Arguments) -> torch.Tensor
     return values.float().where(real, 0).sum(1) / real.sum(1).clamp(min=1)
 
 
-def _array(tensor: torch.Tensor) -> np.ndarray:
+def as_numpy(tensor: torch.Tensor) -> np.ndarray:
     if tensor.is_quantized:
         tensor = tensor.dequantize()
-    return (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy()
+    return (tensor.float() if tensor.is_floating_point() else tensor).detach().cpu().numpy()
