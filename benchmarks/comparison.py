@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.measure import Table, paired, quick, run_measured, seconds
 from conceptviews.comparison.coupling import solve_coupling
 from conceptviews.comparison.distances import space_of
-from conceptviews.comparison.sample import prepared, sample_of, write_sample
+from conceptviews.comparison.sample import sample_of, write_sample
 from conceptviews_shared.views.hamming import nearest_hamming
 from conceptviews_shared.views.nearest import nearest_euclidean
 from conceptviews_shared.views.view import View, open_view, row_blocks
@@ -160,7 +160,7 @@ def sweep(table: Table, folder: Path) -> None:
     samples = [view.with_suffix(".sample") for view in (whole, other)]
 
     def store_sample(view: Path) -> None:
-        write_sample(prepared(sample_of(open_view(view), sample, 0)), view.with_suffix(".sample"))
+        write_sample(sample_of(open_view(view), sample, 0), view.with_suffix(".sample"))
 
     sampling = seconds(lambda: store_sample(whole))
     store_sample(other)

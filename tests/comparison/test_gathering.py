@@ -17,9 +17,9 @@ def pair_of(figure, notices=()):
 
 def test_pairs_fill_symmetric_matrices_and_a_table():
     comparison = gather(list("abc"), [pair_of(f) for f in (0.1, 0.2, 0.3)], [pair_of(0.5)] * 3)
-    assert comparison.cka.values == [[1, 0.1, 0.2], [0.1, 1, 0.3], [0.2, 0.3, 1]]
-    assert comparison.gw_objects.values == [[0, 0.1, 0.2], [0.1, 0, 0.3], [0.2, 0.3, 0]]
-    assert comparison.agreement.unrelated == [0.5] * 3
+    assert comparison.matrix("cka") == [[1, 0.1, 0.2], [0.1, 1, 0.3], [0.2, 0.3, 1]]
+    assert comparison.matrix("gw_objects") == [[0, 0.1, 0.2], [0.1, 0, 0.3], [0.2, 0.3, 0]]
+    assert comparison.baselines("agreement") == [0.5] * 3
     assert list(pair_table(comparison))[2] == ["a", "c", 9, *[0.2] * 7]
 
 

@@ -55,7 +55,7 @@ def test_distances_in_blocks_are_scipys(monkeypatch):
     assert np.array_equal(space.distances, space.distances.T)
     assert space.row_means == pytest.approx(true.mean(axis=1))
     assert space.mean_square == pytest.approx(np.mean(true**2))
-    assert np.array_equal(space.neighbours(among, 3), true[np.ix_(among, among)].argsort()[:, 1:4])
+    assert np.array_equal(space.neighbours(among), true[np.ix_(among, among)].argsort()[:, 1:11])
 
 
 @pytest.mark.parametrize("neurons", [3, 40])
@@ -63,6 +63,7 @@ def test_swapping_within_parts_ends_nearly_as_low_as_among_all_points(monkeypatc
     random = np.random.default_rng(neurons)
     first = np.maximum(random.normal(size=(900, neurons)), 0)
     second = shuffled(np.tanh(first @ random.normal(size=(neurons, 10))))
+    monkeypatch.setattr(frank_wolfe, "_PART", 900)
     among_all = loss(first, second)
     monkeypatch.setattr(frank_wolfe, "_PART", 400)
     in_parts = loss(first, second)

@@ -41,7 +41,7 @@ def test_summary_and_tables_of_a_view_worked_out_on_paper():
         ["west", 1, "east", 2],
     ]
     summary = summarise_lifted(view, margins, neighbours)
-    assert (summary.median_margin, [call.index for call in summary.close_calls]) == (1.5, [1, 0])
+    assert (summary.median_margin, [call.name for call in summary.close_calls]) == (1.5, ["1", "0"])
     assert np.flatnonzero(summary.mistaken_margins.counts).tolist() == [30]
 
 

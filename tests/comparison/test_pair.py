@@ -3,10 +3,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from conceptviews.comparison import coupling, frank_wolfe, pair
-from conceptviews.comparison.pair import compare_samples, linear_cka
+from conceptviews.comparison.pair import compare_samples
 from conceptviews.comparison.sample import (
     open_sample,
-    prepared,
     sample_of,
     unrelated_to,
     write_sample,
@@ -50,13 +49,17 @@ def test_the_reference_pairs(reference, names, agreement, cka, lowest_known):
     assert found.notices == []
 
 
+def plain_cka(first, second):
+    centring = np.eye(len(first)) - 1 / len(first)
+    k, m = (centring @ x @ x.T @ centring for x in (first, second))
+    return pytest.approx(np.vdot(k, m) / np.linalg.norm(k) / np.linalg.norm(m), abs=2e-6)
+
+
 @pytest.mark.parametrize("objects", [8, 80])
 def test_cka_is_the_alignment_of_the_centred_gram_matrices(objects):
     first, second = ONE.activations[:objects] * 1e14, OTHER.activations[:objects] + 50
-    centring = np.eye(objects) - 1 / objects
-    k, m = (centring @ x @ x.T @ centring for x in (first, second))
-    expected = np.vdot(k, m) / np.linalg.norm(k) / np.linalg.norm(m)
-    assert linear_cka(first, second) == pytest.approx(expected, abs=2e-6)
+    found = compared(view_of(first, ONE.weights), view_of(second, OTHER.weights))
+    assert found.figures.cka == plain_cka(first, second)
 
 
 def test_agreement_and_neighbour_overlap_are_those_of_brute_force():
@@ -101,9 +104,7 @@ def test_views_that_share_some_objects_are_compared_on_those():
     found = compared(ONE.take(range(100)), OTHER.take(range(30, 120)))
     assert (found.shared_objects, codes(found)) == (70, ["some_objects"])
     assert found.figures.agreement == np.mean((ONE.predictions == OTHER.predictions)[30:100])
-    assert found.figures.cka == pytest.approx(
-        linear_cka(ONE.activations[30:100], OTHER.activations[30:100]), abs=2e-6
-    )
+    assert found.figures.cka == plain_cka(ONE.activations[30:100], OTHER.activations[30:100])
 
 
 OF_OBJECTS = {"agreement", "cka", "neighbour_overlap"}
@@ -191,9 +192,9 @@ def test_what_a_stored_sample_has_worked_out_changes_no_figure(tmp_path, neurons
     plain = [sample_of(clustered_view(seed, neurons=neurons), 100, 0) for seed in (1, 2)]
     files = [tmp_path / "first", tmp_path / "second"]
     for sample, file in zip(plain, files, strict=True):
-        write_sample(prepared(sample), file)
+        write_sample(sample, file)
     stored = [open_sample(file) for file in files]
-    assert (stored[0].distances is not None) == kept
+    assert ("distances" in stored[0].known) == kept
     assert compare_samples(*stored, "auto") == compare_samples(*plain, "auto")
     baselines = [compare_samples(s, unrelated_to(s, 0), "auto") for s in (stored[0], plain[0])]
     assert baselines[0] == baselines[1]

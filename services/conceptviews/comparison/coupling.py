@@ -11,15 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.comparison.distances import Space
-from conceptviews.comparison.frank_wolfe import best_partners, one_blas_thread, sketch_of
+from conceptviews.comparison.distances import ROUNDING, Space, one_blas_thread
+from conceptviews.comparison.frank_wolfe import best_partners, sketch_of
 from conceptviews.comparison.results import Solver
 
 POT_STEPS = 10_000
 POT_PIVOTS = 10**9
 _DECIMALS = 12
-
-_ROUNDING = 1e-6
 _MAX_ANCHORS = 64
 
 
@@ -101,13 +99,13 @@ def _isometry(first: Space, second: Space) -> NDArray[np.int64] | None:
     partners, free = np.empty(len(first), np.int64), np.ones(len(first), np.bool_)
     anchors: list[int] = []
     for point, mean in enumerate(first.row_means):
-        fitting = np.flatnonzero(free & (np.abs(second.row_means - mean) < _ROUNDING))
+        fitting = np.flatnonzero(free & (np.abs(second.row_means - mean) < ROUNDING))
         for anchor in anchors:
             gaps = second.distances[partners[anchor], fitting] - first.distances[anchor, point]
-            fitting = fitting[np.abs(gaps) < _ROUNDING]
+            fitting = fitting[np.abs(gaps) < ROUNDING]
         if not len(fitting):
             return None
         partners[point], free[fitting[0]] = fitting[0], False
-        if len(anchors) < _MAX_ANCHORS and second.distances[fitting[0], fitting].max() > _ROUNDING:
+        if len(anchors) < _MAX_ANCHORS and second.distances[fitting[0], fitting].max() > ROUNDING:
             anchors.append(point)
     return partners

@@ -1,23 +1,34 @@
-"""Euclidean distances within a view, and the nearest neighbours that they give.
+"""Euclidean distances within a view, and the measures that need nothing else.
 
 The kernels pass over a matrix of distances once, where NumPy would pass several times and copy it.
 """
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from conceptviews_shared.fca.kernels.compiling import compiler
-from conceptviews_shared.views.view import row_blocks
 
+NEIGHBOURS = 10
+RANK, _SPARE_AXES, _PASSES = 32, 16, 3
 # Few enough for their distances to stay in the processor's cache.
 _ROWS_AT_ONCE = 256
 
 # Sums may be taken in any order, which lets them vectorise.
 _kernel = compiler(fastmath={"reassoc", "contract"}, error_model="numpy")
 _TILE = 16
+# Of the largest distance. Equal points may be this far apart through rounding.
+ROUNDING = 1e-6
+_libraries = cache(ThreadpoolController)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS rounds differently on more threads, and the last bit can lead to another optimum."""
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +36,6 @@ class Space:
     """The distances between n points, divided by their largest unless all are 0."""
 
     distances: NDArray[np.float32]
-    axes: NDArray[np.float64] | None = None
-    """Those of its sketch, if they are known."""
 
     def __post_init__(self) -> None:
         self.distances.flags.writeable = False  # As a mapped file is, so that kernels compile once.
@@ -35,16 +44,40 @@ class Space:
         return len(self.distances)
 
     @cached_property
-    def _moments(self) -> NDArray[np.float64]:
+    def moments(self) -> NDArray[np.float64]:
         return _row_moments(self.distances)
 
     @property
     def row_means(self) -> NDArray[np.float64]:
-        return self._moments[0]
+        return self.moments[0]
 
     @property
     def mean_square(self) -> float:
-        return float(self._moments[1].mean())
+        return float(self.moments[1].mean())
+
+    @cached_property
+    def axes(self) -> NDArray[np.float64]:
+        """Points × rank, by subspace iteration on -J·D·J, with J the centring matrix.
+
+        For Euclidean distances D that matrix has no negative eigenvalue (Schoenberg). The mean of
+        the eigenvalues left out is taken from those kept. That removes a multiple of the identity,
+        which is the same under every permutation, but in a gradient ties each point to its present
+        partner. It needs three or more points.
+        """
+
+        def times(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
+            product = self.distances @ (vectors - vectors.mean(axis=0)).astype(np.float32)
+            return product.mean(axis=0, dtype=np.float64) - product
+
+        n, rank = len(self), min(RANK, len(self) - 2)
+        basis = np.random.default_rng(0).standard_normal((n, min(rank + _SPARE_AXES, n - 1)))
+        with one_blas_thread():
+            for _ in range(_PASSES):
+                basis = np.linalg.qr(times(basis)).Q
+            values, vectors = np.linalg.eigh(basis.T @ times(basis))
+            values, vectors = values[::-1][:rank], vectors[:, ::-1][:, :rank]
+            rest = (self.row_means.sum() - values.sum()) / (n - 1 - rank)
+            return basis @ vectors * np.sqrt(np.maximum(values - rest, 0))
 
     def mean_product(self, other: "Space", partners: NDArray[np.int64]) -> float:
         """The mean over i and j of self[i, j] · other[partners[i], partners[j]]."""
@@ -57,57 +90,39 @@ class Space:
         corner = self.distances[:count, :count]
         return Space(corner / (corner.max() or 1))
 
-    def neighbours(self, among: NDArray[np.int64], count: int) -> NDArray[np.int64]:
-        """For each point of `among`, the places in `among` of the `count` nearest others."""
-        return _nearest_among(self.distances, among.astype(np.uint32), count)
+    @cached_property
+    def nearest(self) -> NDArray[np.int64]:
+        return _nearest_among(self.distances, np.arange(len(self), dtype=np.uint32))
+
+    def neighbours(self, among: NDArray[np.int64]) -> NDArray[np.int64]:
+        """For each point of `among`, the places in `among` of the NEIGHBOURS nearest others."""
+        if np.array_equal(among, np.arange(len(self))):
+            return self.nearest
+        return _nearest_among(self.distances, among.astype(np.uint32))
+
+    def linear_cka(self, other: "Space", ours: NDArray, theirs: NDArray) -> float | None:
+        """The cosine of the centred Gram matrices of some points. None if either are all equal.
+
+        Kornblith and others, 2019. Such a matrix is -J·S·J / 2, with S the squared distances.
+        """
+        places = ours.astype(np.uint32), theirs.astype(np.uint32)
+        means, products = _moments_of_squares(self.distances, other.distances, *places)
+        if means.mean(axis=1).min() < ROUNDING**2:
+            return None
+        overall = means.mean(axis=1)
+        centred = products - 2 * means @ means.T / len(ours) + np.outer(overall, overall)
+        return round(float(centred[0, 1] / np.sqrt(centred[0, 0] * centred[1, 1])), 6)
 
 
 def space_of(points: NDArray) -> Space:
     """The points' distances, in double precision so that the order of neurons has no effect."""
-    centred = _centred(points)
+    centred = points - points.mean(axis=0, dtype=np.float64)
     squares, distances = np.vecdot(centred, centred), np.empty((len(points),) * 2, np.float32)
     for start in range(0, len(points), _ROWS_AT_ONCE):
         products = centred[start:] @ centred[start : start + _ROWS_AT_ONCE].T
         _fill_distances(products, squares, distances, start)
     distances /= distances.max() or 1
     return Space(distances)
-
-
-@dataclass(frozen=True, eq=False)
-class Neighbours:
-    """Points × count, nearest first."""
-
-    indices: NDArray[np.int64]
-    distances: NDArray[np.float64]
-
-
-def nearest_neighbours(points: NDArray, count: int) -> Neighbours:
-    """Each point's nearest others, with no matrix of all the distances."""
-    centred, shape = _centred(points), (len(points), min(count, len(points) - 1))
-    nearest = Neighbours(np.empty(shape, np.int64), np.empty(shape))
-    for block in row_blocks(len(points), len(points)):
-        rows = _distances(centred[block], centred)
-        nearest.indices[block] = _nearest_others(rows, block, shape[1])
-        nearest.distances[block] = np.take_along_axis(rows, nearest.indices[block], axis=1)
-    return nearest
-
-
-def _centred(points: NDArray) -> NDArray[np.float64]:
-    return points - points.mean(axis=0, dtype=np.float64)
-
-
-def _distances(rows: NDArray[np.float64], columns: NDArray[np.float64]) -> NDArray[np.float64]:
-    squares = (-2 * rows) @ columns.T
-    squares += np.vecdot(rows, rows)[:, None]
-    squares += np.vecdot(columns, columns)
-    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
-
-
-def _nearest_others(rows: NDArray, block: slice, count: int) -> NDArray[np.int64]:
-    np.fill_diagonal(rows[:, block], np.inf)
-    nearest = np.sort(np.argpartition(rows, count, axis=1)[:, :count], axis=1)
-    order = np.take_along_axis(rows, nearest, axis=1).argsort(axis=1, kind="stable")
-    return np.take_along_axis(nearest, order, axis=1)
 
 
 @_kernel
@@ -156,8 +171,24 @@ def _mean_product(first: NDArray, second: NDArray, partners: NDArray) -> float:
 
 
 @_kernel
-def _nearest_among(distances: NDArray, among: NDArray, count: int) -> NDArray[np.int64]:
+def _moments_of_squares(first: NDArray, second: NDArray, ours: NDArray, theirs: NDArray) -> tuple:
+    """For two spaces' squared distances, the means of their rows (2 × n) and products (2 × 2)."""
+    n = len(ours)
+    means, aa, ab, bb = np.empty((2, n)), 0.0, 0.0, 0.0
+    for at in range(n):
+        our_row, their_row, sum_a, sum_b = first[ours[at]], second[theirs[at]], 0.0, 0.0
+        for other in range(n):
+            a, b = np.float64(our_row[ours[other]]) ** 2, np.float64(their_row[theirs[other]]) ** 2
+            sum_a, sum_b = sum_a + a, sum_b + b
+            aa, ab, bb = aa + a * a, ab + a * b, bb + b * b
+        means[0, at], means[1, at] = sum_a / n, sum_b / n
+    return means, np.array([[aa, ab], [ab, bb]]) / n**2
+
+
+@_kernel
+def _nearest_among(distances: NDArray, among: NDArray) -> NDArray[np.int64]:
     """Each point's nearest others. Of equally near points, the first are kept."""
+    count = min(NEIGHBOURS, len(among) - 1)
     nearest, kept = np.empty((len(among), count), np.int64), np.empty(count, np.float32)
     for place in range(len(among)):
         row, found = distances[among[place]], nearest[place]

@@ -8,25 +8,17 @@ and Bertsekas's auction solves its assignment problem from the last one's prices
 """
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
 from itertools import product
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from conceptviews.comparison.distances import Space
 from conceptviews_shared.fca.kernels.compiling import compiler
 from conceptviews_shared.fca.kernels.words import inlined
 from conceptviews_shared.stats.arrays import Indices
-
-RANK = 32
-_SPARE_AXES = 16
-_PASSES = 3
-_libraries = cache(ThreadpoolController)
 
 MAX_STEPS = 200
 _TRIAL_POINTS = 400
@@ -36,18 +28,11 @@ _FIRST_INCREMENT = 0.05
 _FINEST_INCREMENT = 1e-5
 _PRECISION = 0.005
 # The gains of so many points stay in the processor's cache.
-_PART = 1024
+_PART = 512
 # On all points the optimum is near, so a step goes on in the direction of the last.
 _MOMENTUM = 0.7
-
-
 _LANES = 64
 _ROUNDING = 1e-6
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """BLAS rounds differently on more threads, and the last bit can lead to another optimum."""
-    return _libraries().limit(limits=1, user_api="blas")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,31 +52,7 @@ class Sketch:
 
 
 def sketch_of(space: Space) -> Sketch:
-    axes = _axes(space) if space.axes is None else space.axes
-    return Sketch(axes, space.row_means - space.row_means.mean())
-
-
-def _axes(space: Space) -> NDArray[np.float64]:
-    """Subspace iteration on -J·D·J, with J the centring matrix, for three or more points.
-
-    For Euclidean distances D that matrix has no negative eigenvalue (Schoenberg). The mean of the
-    eigenvalues left out is taken from those kept. That removes a multiple of the identity, which
-    is the same under every permutation, but in a gradient ties each point to its present partner.
-    """
-
-    def times(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
-        product = space.distances @ (vectors - vectors.mean(axis=0)).astype(np.float32)
-        return product.mean(axis=0, dtype=np.float64) - product
-
-    n = len(space)
-    rank = min(RANK, n - 2)
-    basis = np.random.default_rng(0).standard_normal((n, min(rank + _SPARE_AXES, n - 1)))
-    for _ in range(_PASSES):
-        basis = np.linalg.qr(times(basis)).Q
-    values, vectors = np.linalg.eigh(basis.T @ times(basis))
-    values, vectors = values[::-1][:rank], vectors[:, ::-1][:, :rank]
-    rest = (space.row_means.sum() - values.sum()) / (n - 1 - rank)
-    return basis @ vectors * np.sqrt(np.maximum(values - rest, 0))
+    return Sketch(space.axes, space.row_means - space.row_means.mean())
 
 
 class Ascent:

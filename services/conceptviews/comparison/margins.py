@@ -6,14 +6,14 @@ gets 0. The squared distance from an object to a class is then |o|² + M - 2·lo
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.comparison.distances import Neighbours, nearest_neighbours
 from conceptviews.comparison.results import ClassNeighbours, CloseCall, LiftedSpace
 from conceptviews_shared.views.assessment import histogram
-from conceptviews_shared.views.view import UNLABELLED, View
+from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
 NEAREST_CLASSES = 5
 
@@ -31,8 +31,28 @@ def lifted_classes(view: View) -> NDArray[np.float64]:
     return np.column_stack([view.head.weights, np.sqrt(_squared_lifts(view))])
 
 
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """Classes × count, nearest first."""
+
+    indices: NDArray[np.int64]
+    distances: NDArray[np.float64]
+
+
 def nearest_classes(view: View) -> Neighbours:
-    return nearest_neighbours(lifted_classes(view), NEAREST_CLASSES)
+    """Each class's nearest others, with no matrix of all the distances."""
+    points, count = lifted_classes(view), min(NEAREST_CLASSES, len(view.classes) - 1)
+    points -= points.mean(axis=0)
+    lengths, shape = np.vecdot(points, points), (len(points), count)
+    nearest = Neighbours(np.empty(shape, np.int64), np.empty(shape))
+    for block in row_blocks(len(points), len(points)):
+        squares = ((-2 * points[block]) @ points.T + lengths[block, None] + lengths).clip(0)
+        np.fill_diagonal(squares[:, block], np.inf)
+        near = np.sort(np.argpartition(squares, count, axis=1)[:, :count], axis=1)
+        order = np.take_along_axis(squares, near, axis=1).argsort(axis=1, kind="stable")
+        nearest.indices[block] = near = np.take_along_axis(near, order, axis=1)
+        nearest.distances[block] = np.sqrt(np.take_along_axis(squares, near, axis=1))
+    return nearest
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +97,7 @@ def summarise_lifted(view: View, margins: Margins, neighbours: Neighbours) -> Li
         median_margin=np.median(margins.margin),
         margins=histogram(margins.margin[:, None], 0, widest),
         mistaken_margins=mistaken,
-        close_calls=[_call(view, margins, index) for index in closest.tolist()],
+        close_calls=[CloseCall(*row) for row in _margin_rows(view, margins, closest)],
         neighbours=[
             ClassNeighbours(
                 name=view.classes[index],
@@ -91,10 +111,14 @@ def summarise_lifted(view: View, margins: Margins, neighbours: Neighbours) -> Li
 
 def margin_table(view: View, margins: Margins) -> Iterator[list[object]]:
     yield ["object", "predicted", "runner_up", "label", "margin"]
+    yield from _margin_rows(view, margins, np.arange(len(view)))
+
+
+def _margin_rows(view: View, margins: Margins, rows: NDArray[np.int64]) -> Iterator[list[Any]]:
     names = np.array([*view.classes, None], object)  # UNLABELLED picks the last.
     labels = np.full(len(view), UNLABELLED) if view.labels is None else view.labels
-    classes = (names[each] for each in (margins.predicted, margins.runner_up, labels))
-    for row, (margin, *named) in enumerate(zip(margins.margin.tolist(), *classes, strict=True)):
+    classes = (names[each[rows]] for each in (margins.predicted, margins.runner_up, labels))
+    for row, margin, *named in zip(rows.tolist(), margins.margin[rows], *classes, strict=True):
         yield [view.object_name(row), *named, _short(margin)]
 
 
@@ -103,18 +127,6 @@ def neighbour_table(view: View, neighbours: Neighbours) -> Iterator[list[object]
     for (index, rank), other in np.ndenumerate(neighbours.indices):
         distance = _short(neighbours.distances.item(index, rank))
         yield [view.classes[index], rank + 1, view.classes[other], distance]
-
-
-def _call(view: View, margins: Margins, index: int) -> CloseCall:
-    label = UNLABELLED if view.labels is None else view.labels[index]
-    return CloseCall(
-        index=index,
-        name=view.object_name(index),
-        predicted=view.classes[margins.predicted[index]],
-        runner_up=view.classes[margins.runner_up[index]],
-        label=None if label == UNLABELLED else view.classes[label],
-        margin=_short(margins.margin[index]),
-    )
 
 
 def _short(distance: float) -> float:

@@ -16,7 +16,6 @@ from conceptviews.comparison.results import (
     Comparison,
     Disagreement,
     Figures,
-    Measure,
     NamedPair,
     Pair,
     Solver,
@@ -40,14 +39,10 @@ _OTHER_ORDER = Notice(
     "neighbour overlap are left out. Name the objects in both views to have them matched.",
 )
 
-_EXAMPLES = 3
-
-NEIGHBOURS = 10
+_EXAMPLES, _NAMED = 3, 5
 # Past these, POT takes minutes and gigabytes.
 POT_CELLS = 2_000**2
 POT_POINTS = 5_000
-
-_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,22 +52,20 @@ class Correspondence:
     second_objects: NDArray[np.int64]
     classes: NDArray[np.int64] | None
     """For each class of the second model, its index in the first. None if their classes differ."""
-    notices: list[Notice]
 
 
-def correspondence(first: Sample, second: Sample) -> Correspondence:
+def correspondence(first: Sample, second: Sample, notices: list[Notice]) -> Correspondence:
     """Match objects and classes by name, or by position if a view has only row numbers."""
-    notices: list[Notice] = []
     classes = _classes(first, second, notices)
     counts = len(first.object_names), len(second.object_names)
     numbered = _numbered(first.object_names), _numbered(second.object_names)
     ours = theirs = np.empty(0, np.int64)
     if first.named and second.named:
-        _, ours, theirs = np.intersect1d(first.object_keys, second.object_keys, return_indices=True)
-        ours, theirs = np.sort(ours), theirs[np.argsort(ours)]
+        ours, theirs = _in_both(first.object_keys, second.object_keys)
     if not len(ours) and any(numbered) and counts[0] == counts[1]:
         if classes is not None and _labels_differ(first.labels, second.labels, classes):
-            return Correspondence(ours, theirs, classes, [*notices, _OTHER_ORDER])
+            notices.append(_OTHER_ORDER)
+            return Correspondence(ours, theirs, classes)
         ours = theirs = np.arange(counts[0])
         if not all(numbered):
             notices.append(_by_position("objects"))
@@ -85,7 +78,13 @@ def correspondence(first: Sample, second: Sample) -> Correspondence:
             f"overlap count the {len(ours):,} that they share."
         )
         notices.append(Notice(code="some_objects", message=message))
-    return Correspondence(ours, theirs, classes, notices)
+    return Correspondence(ours, theirs, classes)
+
+
+def _in_both(first: NDArray, second: NDArray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where each array has the values that both have, in the order of the first."""
+    _, ours, theirs = np.intersect1d(first, second, return_indices=True)
+    return np.sort(ours), theirs[np.argsort(ours)]
 
 
 def _classes(first: Sample, second: Sample, notices: list[Notice]) -> NDArray[np.int64] | None:
@@ -113,17 +112,12 @@ def _by_position(rows: str) -> Notice:
     return Notice(code=f"{rows}_by_position", message=message)
 
 
-@dataclass(frozen=True)
-class Differences:
-    agreement: float | None
-    predictions: list[ClassChange]
-    neighbours: list[ClassChange]
-
-
-def differences(first: Sample, second: Sample, shared: Correspondence) -> Differences:
-    """The agreement, and the classes that changed most, in the first model's order of classes."""
+def differences(
+    first: Sample, second: Sample, shared: Correspondence
+) -> tuple[float | None, list[ClassChange], list[ClassChange]]:
+    """The agreement, and the classes whose predictions and whose neighbours changed most."""
     if shared.classes is None:
-        return Differences(None, [], [])
+        return None, [], []
     ours = first.predictions[shared.first_objects]
     theirs = shared.classes[second.predictions[shared.second_objects]]
     labels, their_labels = first.labels[shared.first_objects], second.labels[shared.second_objects]
@@ -145,7 +139,6 @@ def differences(first: Sample, second: Sample, shared: Correspondence) -> Differ
                 changed=changed[index],
                 examples=[
                     Disagreement(
-                        index=shared.first_objects[at],
                         name=first.object_names[shared.first_objects[at]],
                         first=names[ours[at]],
                         second=names[theirs[at]],
@@ -158,38 +151,11 @@ def differences(first: Sample, second: Sample, shared: Correspondence) -> Differ
             for index in order[worth_listing[order]][:LISTED_CLASSES]
         ]
 
-    return Differences(
-        agreement=float(np.mean(ours == theirs)) if len(ours) else None,
-        predictions=changes(np.lexsort([kept, sizes, -changed]), changed > 0),
-        neighbours=changes(np.lexsort([-changed, kept]), kept < 1),
+    return (
+        float(np.mean(ours == theirs)) if len(ours) else None,
+        changes(np.lexsort([kept, sizes, -changed]), changed > 0),
+        changes(np.lexsort([-changed, kept]), kept < 1),
     )
-
-
-def linear_cka(first: NDArray, second: NDArray) -> float | None:
-    """|XᵀY|² / (|XᵀX| · |YᵀY|) for centred X (n × d) and Y (n × e), in Frobenius norms.
-
-    Kornblith and others, 2019. None if a view is constant.
-    """
-    x, y = _standardised(first), _standardised(second)
-    if len(x) < max(x.shape[1], y.shape[1]):  # The objects' Gram matrices are the smaller ones.
-        xx, yy = x @ x.T, y @ y.T
-        shared = _inner(xx, yy)
-    else:
-        xx, yy, xy = x.T @ x, y.T @ y, x.T @ y
-        shared = _inner(xy, xy)
-    own = np.sqrt(_inner(xx, xx) * _inner(yy, yy))
-    return round(float(shared / own), 6) if own else None
-
-
-def _standardised(points: NDArray) -> NDArray[np.float32]:
-    centred = np.empty(points.shape, np.float32)
-    np.subtract(points, points.mean(axis=0, dtype=np.float64), out=centred)
-    centred /= max(centred.max(), -centred.min()) or 1
-    return centred
-
-
-def _inner(first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
-    return float(np.einsum("ij,ij", first, second, dtype=np.float64))
 
 
 def kept_neighbours(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -198,33 +164,32 @@ def kept_neighbours(first: NDArray[np.int64], second: NDArray[np.int64]) -> NDAr
 
 
 def compare_samples(first: Sample, second: Sample, solver: Solver) -> Pair:
-    shared = correspondence(first, second)
-    changes = differences(first, second, shared)
-    notices = list(shared.notices)
-    classes = None
+    notices: list[Notice] = []
+    shared = correspondence(first, second, notices)
+    agreement, changed_predictions, changed_neighbours = differences(first, second, shared)
+    classes = overlap = None
     if len(first.weights) and len(second.weights):
         spaces = space_of(first.weights), space_of(second.weights)
         classes = loss_between(*spaces, "classes", solver, notices)
 
-    ours, theirs = _sampled_by_both(first, second, shared)
-    cka = overlap = None
-    if len(ours) > 1:
-        cka = linear_cka(first.activations[ours], second.activations[theirs])
-    if len(shared.first_objects) and cka is None:
+    our_space, their_space = first.space(), second.space()
+    partners = np.full(len(first.predictions), -1)
+    partners[shared.first_objects] = shared.second_objects
+    ours, theirs = _in_both(partners[first.sampled], second.sampled)
+    cka = our_space.linear_cka(their_space, ours, theirs) if len(ours) > 1 else None
+    if cka is not None:
+        nearest = our_space.neighbours(ours), their_space.neighbours(theirs)
+        overlap = round(float(kept_neighbours(*nearest).mean()), 6)
+    elif len(shared.first_objects):
         message = (
             "CKA and neighbour overlap are left out, because they need sampled objects that both "
             "views have and tell apart."
         )
         notices.append(Notice(code="no_cka", message=message))
-    our_space, their_space = first.space(), second.space()
-    if cka is not None:
-        count = min(NEIGHBOURS, len(ours) - 1)
-        nearest = our_space.neighbours(ours, count), their_space.neighbours(theirs, count)
-        overlap = round(float(kept_neighbours(*nearest).mean()), 6)
     objects = loss_between(our_space, their_space, "objects", solver, notices)
     return Pair(
         figures=Figures(
-            agreement=changes.agreement,
+            agreement=agreement,
             gw_classes=classes.max_scaled if classes else None,
             gw_objects=objects.max_scaled,
             gw_classes_mean_scaled=classes.mean_scaled if classes else None,
@@ -233,20 +198,10 @@ def compare_samples(first: Sample, second: Sample, solver: Solver) -> Pair:
             neighbour_overlap=overlap,
         ),
         shared_objects=len(shared.first_objects),
-        changed_predictions=changes.predictions,
-        changed_neighbours=changes.neighbours,
+        changed_predictions=changed_predictions,
+        changed_neighbours=changed_neighbours,
         notices=notices,
     )
-
-
-def _sampled_by_both(
-    first: Sample, second: Sample, shared: Correspondence
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Rows of the two samples' activations that are the same objects."""
-    partners = np.full(len(first.predictions), -1)
-    partners[shared.first_objects] = shared.second_objects
-    _, ours, theirs = np.intersect1d(partners[first.sampled], second.sampled, return_indices=True)
-    return np.sort(ours), theirs[np.argsort(ours)]
 
 
 def loss_between(
@@ -274,20 +229,20 @@ def loss_between(
 def gather(names: list[str], pairs: Sequence[Pair], unrelated: Sequence[Pair]) -> Comparison:
     """`pairs` are in the order of `combinations(names, 2)`, and `unrelated` in that of `names`."""
     named = [
-        NamedPair(first=first, second=second, pair=pair)
+        NamedPair(first=first, second=second, **dict(pair))
         for (first, second), pair in zip(combinations(names, 2), pairs, strict=True)
     ]
     subjects = defaultdict(list)
     for each in named:
-        for notice in each.pair.notices:
-            subjects[notice].append(f"{each.first} and {each.second}")
+        for notice in each.notices:
+            subjects[notice].append(str(each))
     for name, baseline in zip(names, unrelated, strict=True):
         for notice in baseline.notices:
             subjects[notice].append(f"{name} and its unrelated view")
     return Comparison(
         names=names,
-        **{figure: _measure(figure, pairs, unrelated) for figure in Figures.model_fields},
         pairs=named,
+        unrelated=[each.figures for each in unrelated],
         notices=[
             Notice(code=notice.code, message=f"{_first_few(about)}: {notice.message}")
             for notice, about in subjects.items()
@@ -300,18 +255,7 @@ def _first_few(subjects: list[str]) -> str:
     return "; ".join(subjects[:_NAMED] + more)
 
 
-def _measure(figure: str, pairs: Sequence[Pair], unrelated: Sequence[Pair]) -> Measure:
-    baselines = [getattr(baseline.figures, figure) for baseline in unrelated]
-    identical = 0.0 if figure.startswith("gw_") else 1.0
-    # A figure that a model lacks against its own shuffled view is undefined against itself too.
-    values = [[None if baseline is None else identical] * len(baselines) for baseline in baselines]
-    for (row, column), pair in zip(combinations(range(len(values)), 2), pairs, strict=True):
-        values[row][column] = values[column][row] = getattr(pair.figures, figure)
-    return Measure(values=values, unrelated=baselines)
-
-
 def pair_table(comparison: Comparison) -> Iterator[list[object]]:
     yield ["first", "second", "shared_objects", *Figures.model_fields]
     for each in comparison.pairs:
-        figures = each.pair.figures.model_dump().values()
-        yield [each.first, each.second, each.pair.shared_objects, *figures]
+        yield [each.first, each.second, each.shared_objects, *dict(each.figures).values()]

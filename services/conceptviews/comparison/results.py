@@ -1,6 +1,7 @@
 """What comparison is asked for, and what it finds."""
 
-from typing import Literal
+from itertools import combinations
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -19,10 +20,9 @@ class ComparisonOptions(Record):
     """The most objects, and the most classes, whose distances are compared."""
 
 
-class CloseCall(Record):
+class CloseCall(NamedTuple):
     """An object near the border between two classes."""
 
-    index: int
     name: str
     predicted: str
     runner_up: str
@@ -69,8 +69,6 @@ class Figures(Record):
 class Disagreement(Record):
     """An object, and the class that each of two models gives it."""
 
-    index: int
-    """Its row in the first model's view."""
     name: str
     first: str
     second: str
@@ -102,31 +100,31 @@ class Pair(Record):
     notices: list[Notice]
 
 
-class Measure(Record):
-    """One of the Figures, for all the models."""
-
-    values: list[list[float | None]]
-    """Square and symmetric, in the order of the names."""
-    unrelated: list[float | None]
-    """Each model against its own view with every neuron shuffled separately."""
-
-
-class NamedPair(Record):
+class NamedPair(Pair):
     first: str
     second: str
-    pair: Pair
+
+    def __str__(self) -> str:
+        return f"{self.first} and {self.second}"
 
 
 class Comparison(Record):
     names: list[str]
-    agreement: Measure
-    gw_classes: Measure
-    gw_objects: Measure
-    gw_classes_mean_scaled: Measure
-    gw_objects_mean_scaled: Measure
-    cka: Measure
-    neighbour_overlap: Measure
     pairs: list[NamedPair]
     """Each pair once, in the order of the names."""
+    unrelated: list[Figures]
+    """Each model against its own view with every neuron shuffled separately."""
     notices: list[Notice]
     """The pairs' notices, each once, with the models it is about."""
+
+    def baselines(self, figure: str) -> list[float | None]:
+        return [getattr(each, figure) for each in self.unrelated]
+
+    def matrix(self, figure: str) -> list[list[float | None]]:
+        """One of the Figures for all models: square and symmetric, in the order of the names."""
+        identical, size = 0.0 if figure.startswith("gw_") else 1.0, len(self.names)
+        # A figure that a model lacks against its own shuffled view is undefined against itself too.
+        values = [[None if each is None else identical] * size for each in self.baselines(figure)]
+        for (row, column), pair in zip(combinations(range(size), 2), self.pairs, strict=True):
+            values[row][column] = values[column][row] = getattr(pair.figures, figure)
+        return values

@@ -3,22 +3,20 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.comparison.distances import Space, space_of
-from conceptviews.comparison.frank_wolfe import one_blas_thread, sketch_of
 from conceptviews.comparison.margins import nearest_classes
-from conceptviews_shared.errors import BadInput
 from conceptviews_shared.views.mapped import map_array, take_rows, write_npz
 from conceptviews_shared.views.view import UNLABELLED, View
 
-FORMAT = 2
 # Distances are kept up to this many times the activations' size. A narrow view's are cheap anyway.
 _KEPT_DISTANCES = 10
+_WORKED_OUT = ("distances", "moments", "axes", "nearest")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +39,14 @@ class Sample:
     weights: NDArray[np.float32]
     """A sample of the class view. Without a head it is empty, as are the nearest classes."""
 
-    distances: NDArray[np.float32] | None = None
-    """Between the sampled objects. With `axes`, they spare each pair of a sweep the same work."""
-    axes: NDArray[np.float64] | None = None
+    known: dict[str, NDArray] = field(default_factory=dict)
+    """Attributes of its `Space`, which every pair of a sweep would otherwise work out again."""
 
     def space(self) -> Space:
-        known = self.distances
-        return Space(space_of(self.activations).distances if known is None else known, self.axes)
+        kept = self.known.get("distances")
+        space = space_of(self.activations) if kept is None else Space(kept)
+        vars(space).update(self.known)
+        return space
 
 
 def sample_of(view: View, size: int, seed: int) -> Sample:
@@ -55,22 +54,19 @@ def sample_of(view: View, size: int, seed: int) -> Sample:
 
     So every model draws the same objects, whatever their order and whichever of them it lacks.
     """
-    count = len(view.activations)
-    names = view.objects or tuple(map(str, range(count)))
+    names = view.objects or tuple(map(str, range(len(view))))
     object_keys, class_keys = keys_of(names, seed), keys_of(view.classes, seed)
     sampled = np.argsort(object_keys)[:size]
     nearest, weights = np.empty((len(class_keys), 0), np.int64), np.empty((0, 0), np.float32)
     if view.weights is not None:
-        nearest, weights = (
-            nearest_classes(view).indices,
-            view.weights[np.argsort(class_keys)[:size]],
-        )
+        nearest = nearest_classes(view).indices
+        weights = view.weights[np.argsort(class_keys)[:size]]
     return Sample(
         named=bool(view.objects),
         object_names=np.array(names),
         object_keys=object_keys,
         predictions=view.predictions,
-        labels=np.full(count, UNLABELLED) if view.labels is None else view.labels,
+        labels=np.full(len(view), UNLABELLED) if view.labels is None else view.labels,
         sampled=sampled,
         activations=take_rows(view.activations, sampled),
         class_names=np.array(view.classes),
@@ -78,18 +74,6 @@ def sample_of(view: View, size: int, seed: int) -> Sample:
         nearest_classes=nearest,
         weights=weights,
     )
-
-
-def prepared(sample: Sample) -> Sample:
-    """Add the distances and their sketch, which every pair would otherwise compute again."""
-    count, neurons = sample.activations.shape
-    if count < 3:
-        return sample
-    space = sample.space()
-    with one_blas_thread():
-        axes = sketch_of(space).axes
-    kept = count <= _KEPT_DISTANCES * neurons
-    return replace(sample, distances=space.distances if kept else None, axes=axes)
 
 
 def keys_of(names: Iterable[str], seed: int) -> NDArray[np.uint64]:
@@ -111,18 +95,24 @@ def unrelated_to(sample: Sample, seed: int) -> Sample:
         predictions=random.permutation(sample.predictions),
         activations=random.permuted(sample.activations, axis=0),
         weights=random.permuted(sample.weights, axis=0),
-        distances=None,
-        axes=None,
+        known={},
     )
 
 
 def write_sample(sample: Sample, path: Path) -> None:
-    write_npz(path, {"format": FORMAT} | {k: v for k, v in vars(sample).items() if v is not None})
+    """Store the sample with all that is `known` of it."""
+    arrays, (count, neurons) = dict(vars(sample)), sample.activations.shape
+    del arrays["known"]
+    if count > 2:
+        space = sample.space()
+        arrays |= {name: getattr(space, name) for name in _WORKED_OUT}
+        if count > _KEPT_DISTANCES * neurons:
+            del arrays["distances"]
+    write_npz(path, arrays)
 
 
 def open_sample(path: Path) -> Sample:
     with np.load(path) as file:
-        if file["format"] > FORMAT:
-            raise BadInput(f"{path.name}: a newer release of conceptviews wrote this sample")
-        named, arrays = bool(file["named"]), set(file) - {"format", "named"}
-    return Sample(named, **{name: map_array(path, name) for name in arrays})
+        named, arrays = bool(file["named"]), {n: map_array(path, n) for n in file if n != "named"}
+    known = {name: arrays.pop(name) for name in _WORKED_OUT if name in arrays}
+    return Sample(named, known=known, **arrays)

@@ -18,28 +18,22 @@ from conceptviews_shared.views.view import View
 
 @step("measuring margins")
 def measure_margins(view: View, context: StepContext) -> Part:
-    from conceptviews.comparison.margins import (
-        margin_table,
-        margins_of,
-        nearest_classes,
-        neighbour_table,
-        summarise_lifted,
-    )
+    from conceptviews.comparison import margins as lifted
 
-    margins, neighbours = margins_of(view), nearest_classes(view)
+    margins, neighbours = lifted.margins_of(view), lifted.nearest_classes(view)
     files = {
-        "margins.csv": spreadsheet_csv(margin_table(view, margins)),
-        "nearest_classes.csv": spreadsheet_csv(neighbour_table(view, neighbours)),
+        "margins.csv": spreadsheet_csv(lifted.margin_table(view, margins)),
+        "nearest_classes.csv": spreadsheet_csv(lifted.neighbour_table(view, neighbours)),
     }
-    return context.part(summarise_lifted(view, margins, neighbours), files)
+    return context.part(lifted.summarise_lifted(view, margins, neighbours), files)
 
 
 @step("sampling")
 def sample_view(view: View, size: int, seed: Seed, context: StepContext) -> Artifact:
     """Store what comparing needs of a view, so that no pair loads a whole one."""
-    from conceptviews.comparison.sample import prepared, sample_of, write_sample
+    from conceptviews.comparison.sample import sample_of, write_sample
 
-    return context.store.put(partial(write_sample, prepared(sample_of(view, size, seed))))
+    return context.store.put(partial(write_sample, sample_of(view, size, seed)))
 
 
 @step("comparing")
