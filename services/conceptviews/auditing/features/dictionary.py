@@ -20,7 +20,8 @@ from conceptviews_shared.views.view import View
 MOST_ACTIVE = 16
 _FEWEST_KINDS, _MOST_KINDS = 128, 1024
 _OBJECTS_A_KIND = 10
-_CLUSTERED_OBJECTS = 3000
+# Clustering takes quadratic time, and only gives a start to the rounds, which see all objects.
+_CLUSTERED_OBJECTS = 2000
 _ROUNDS = 3
 # In each round an atom stays where it was as if this many objects held it there.
 _INERTIA = 3
@@ -46,7 +47,8 @@ class Dictionary:
         some = rows[: max(_CLUSTERED_OBJECTS, 4 * kinds)]
         atoms, clusters = _cluster_means(some, kinds)
         if variations:
-            atoms = np.vstack([atoms, _cluster_means(some - atoms[clusters], variations)[0]])
+            left = (some - atoms[clusters])[: max(_CLUSTERED_OBJECTS // 2, 4 * variations)]
+            atoms = np.vstack([atoms, _cluster_means(left, variations)[0]])
         for _ in range(_ROUNDS):
             used = _choose(rows, atoms)[0].astype(np.float32)
             together = used.T @ used + _INERTIA * np.eye(len(atoms), dtype=np.float32)
