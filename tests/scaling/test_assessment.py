@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from conceptviews.scaling import assessment
 from conceptviews.scaling.assessment import assess, tree_classes
 from conceptviews.scaling.results import ScalingOptions
 from conceptviews.scaling.scales import scale_view
@@ -88,19 +87,12 @@ def test_a_view_of_zeros_is_all_ties():
     assert sum(found.activations.histogram.counts) == 12
 
 
-def test_a_tree_on_few_drawn_neurons_still_tells_every_class_apart():
+def test_the_tree_tells_every_class_apart():
     classes = np.random.default_rng(0).integers(0, 2, (480, 40), np.uint8)
     classes[7] = classes[3]
     nearest = tree_classes(classes, classes, seed=0)
     assert nearest.classes.tolist() == [3 if row == 7 else row for row in range(480)]
     assert np.flatnonzero(nearest.tied).tolist() == [3, 7]
-
-
-def test_too_many_classes_for_a_tree_get_a_notice(monkeypatch):
-    monkeypatch.setattr(assessment, "MAX_CLASSES", 7)
-    found = assessed(clustered_view(classes=8))
-    assert found.many_valued.tree is found.symbolic.surrogates.tree is None
-    assert [notice.code for notice in found.notices] == ["no_tree"]
 
 
 def test_dead_neurons_are_named():

@@ -1,15 +1,13 @@
 """How well a model's views stand in for it (the paper's Tables 4 and 6)."""
 
-import math
-import warnings
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.tree import DecisionTreeClassifier
 
+from conceptviews_shared.fca.kernels.words import kernel
 from conceptviews_shared.records import Notice, notice_of
+from conceptviews_shared.stats.arrays import Indices
 from conceptviews_shared.views.assessment import (
     Assessment,
     Surrogate,
@@ -24,28 +22,21 @@ from conceptviews_shared.views.soundness import MIN_OBJECTS
 from conceptviews_shared.views.symbolic import SymbolicView
 from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
-MAX_CLASSES = 2_500
-_MAX_WORK = 10**8
-_TINY = 1e-3
+_LEAF = -1
 
 
 def assess(view: View, symbolic: SymbolicView, dichotomic: SymbolicView, seed: int) -> Assessment:
     objects, classes = view.activations, view.head.weights
-    scorer = _Scorer(view, np.arange(len(objects)), seed)
     on_paper_scale = assess_symbolic(view, dichotomic, seed)
-    notices = _dead_neurons(view)
-    if len(classes) > MAX_CLASSES:
-        message = f"The tree surrogate is left out: it takes at most {MAX_CLASSES:,} classes."
-        notices.append(Notice(code="no_tree", message=message))
     return Assessment(
         objects=len(objects),
         neurons=view.neurons,
         classes=len(classes),
         accuracy=view.accuracy,
         many_valued=Surrogates(
-            euclidean=scorer.score(nearest_euclidean(objects, classes)),
-            cosine=scorer.score(nearest_cosine(objects, classes)),
-            tree=scorer.score_tree(objects, classes),
+            euclidean=_scored(nearest_euclidean(objects, classes), view),
+            cosine=_scored(nearest_cosine(objects, classes), view),
+            tree=_scored(tree_classes(objects, classes, seed), view),
         ),
         symbolic=on_paper_scale if symbolic.negated else assess_symbolic(view, symbolic, seed),
         dichotomic=on_paper_scale,
@@ -54,7 +45,7 @@ def assess(view: View, symbolic: SymbolicView, dichotomic: SymbolicView, seed: i
         activations=values_of(objects),
         weights=values_of(classes),
         bias=values_of(view.head.bias[:, None]),
-        notices=notices,
+        notices=_dead_neurons(view),
     )
 
 
@@ -69,39 +60,22 @@ def _dead_neurons(view: View) -> list[Notice]:
     return notice_of("dead_neurons", heading, (view.features[at] for at in np.flatnonzero(~varies)))
 
 
-@dataclass(frozen=True, eq=False)
-class _Scorer:
-    """Scores surrogates on some of a view's objects."""
-
-    view: View
-    counted: NDArray[np.int64]
-    seed: int
-
-    def score(self, nearest: Nearest) -> Surrogate:
-        found, accuracy = nearest.classes[self.counted], None
-        if self.view.labels is not None:
-            labels = self.view.labels[self.counted]
-            if labelled := np.count_nonzero(labels != UNLABELLED):
-                accuracy = np.count_nonzero(found == labels) / labelled
-        return Surrogate(
-            fidelity=np.mean(found == self.view.predictions[self.counted]),
-            accuracy=accuracy,
-            ties=nearest.tied[self.counted].mean(),
-        )
-
-    def score_tree(self, objects: NDArray, classes: NDArray) -> Surrogate | None:
-        if len(classes) > MAX_CLASSES:
-            return None
-        return self.score(tree_classes(objects, classes, self.seed))
+def _scored(nearest: Nearest, view: View, counted: Indices | slice = slice(None)) -> Surrogate:
+    """How well a surrogate's answers do on the counted objects."""
+    found, accuracy = nearest.classes[counted], None
+    if view.labels is not None and (labelled := np.sum(view.labels[counted] != UNLABELLED)):
+        accuracy = np.sum(found == view.labels[counted]) / labelled
+    fidelity = np.mean(found == view.predictions[counted])
+    return Surrogate(fidelity=fidelity, accuracy=accuracy, ties=nearest.tied[counted].mean())
 
 
 def assess_symbolic(view: View, symbolic: SymbolicView, seed: int) -> SymbolicAssessment:
-    scorer = _Scorer(view, np.delete(np.arange(len(symbolic.objects)), symbolic.fitted_on), seed)
+    counted = np.delete(np.arange(len(view)), symbolic.fitted_on)
     # With n and "not n", all one-bit rows are of one length: cosine ranks as Hamming does.
-    euclidean = matched = scorer.score(matching_classes(symbolic))
+    euclidean = matched = _scored(matching_classes(symbolic), view, counted)
     if symbolic.scale == "graded":
-        euclidean = scorer.score(nearest_euclidean(symbolic.objects, symbolic.classes))
-    tree = scorer.score_tree(symbolic.objects, symbolic.classes)
+        euclidean = _scored(nearest_euclidean(symbolic.objects, symbolic.classes), view, counted)
+    tree = _scored(tree_classes(symbolic.objects, symbolic.classes, seed), view, counted)
 
     alike = defaultdict(list)
     for name, levels in zip(view.classes, symbolic.classes, strict=True):
@@ -111,7 +85,7 @@ def assess_symbolic(view: View, symbolic: SymbolicView, seed: int) -> SymbolicAs
         scale=symbolic.scale,
         fidelity=matched.fidelity,
         surrogates=Surrogates(euclidean=euclidean, cosine=matched, tree=tree),
-        objects=len(scorer.counted),
+        objects=len(counted),
         held_out=len(symbolic.fitted_on) > 0,
         class_separation=len(alike) / len(view.classes),
         inseparable=groups,
@@ -119,26 +93,35 @@ def assess_symbolic(view: View, symbolic: SymbolicView, seed: int) -> SymbolicAs
 
 
 def tree_classes(objects: NDArray, classes: NDArray, seed: int) -> Nearest:
-    """The class in each object's leaf. Classes with equal rows share a leaf, which is a tie.
+    """The class in each object's leaf of a decision tree that is fitted to the classes' rows.
 
-    With one sample a class, every split has the same Gini impurity. Weighing all neurons at each
-    node then buys nothing, and costs classes³ × neurons, hours for ImageNet. So a large view draws
-    only as many neurons a node as _MAX_WORK allows.
+    With one sample a class, all splits have the same Gini impurity. So each node takes the first,
+    as scikit-learn does: the lowest cut of a random neuron. Weighing the others would cost
+    classes³ × neurons. Classes with equal rows share a leaf, which is a tie.
     """
-    # scikit-learn takes values within 1e-7 for equal, so tiny weights are magnified, exactly.
-    peak = float(np.abs(classes).max())
-    exponent = -math.frexp(peak)[1] if peak < _TINY else 0
+    random, nodes, splits = np.random.default_rng(seed), [np.arange(len(classes))], []
+    for members in nodes:
+        splits.append((0, 0.0, _LEAF))
+        for neuron in random.permutation(classes.shape[1]) if len(members) > 1 else ():
+            column = classes[members, neuron].astype(np.float64)
+            if (higher := column > column.min()).any():
+                splits[-1] = neuron, (column.min() + column[higher].min()) / 2, len(nodes)
+                nodes += members[~higher], members[higher]
+                break
+    tree = [np.array(each) for each in zip(*splits, strict=True)]
+    blocks = (objects[block].astype(np.float32, order="C") for block in row_blocks(*objects.shape))
+    leaves = np.concatenate([_leaves(rows, *tree) for rows in blocks])
+    lowest, sizes = np.array([(members[0], len(members)) for members in nodes]).T
+    return Nearest(lowest[leaves], sizes[leaves] > 1)
 
-    def visible(rows: NDArray) -> NDArray:
-        return np.ldexp(np.clip(rows, -peak, peak), exponent) if exponent else rows
 
-    classes = visible(classes)
-    drawn = int(np.clip(_MAX_WORK // len(classes) ** 3, 1, classes.shape[1]))
-    tree = DecisionTreeClassifier(max_features=drawn, random_state=seed)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        tree.fit(classes, np.arange(len(classes)))
-    leaves, lowest, sharing = np.unique(tree.apply(classes), return_index=True, return_counts=True)
-    reached = [tree.apply(visible(objects[block])) for block in row_blocks(*objects.shape)]
-    place = np.searchsorted(leaves, np.concatenate(reached))
-    return Nearest(lowest[place], sharing[place] > 1)
+@kernel
+def _leaves(rows: NDArray, neurons: NDArray, cuts: NDArray, children: NDArray) -> NDArray:
+    """The node at which each row ends. A node's second child follows its first."""
+    leaves = np.empty(len(rows), np.int64)
+    for row in range(len(rows)):
+        node = 0
+        while children[node] != _LEAF:
+            node = children[node] + (rows[row, neurons[node]] > cuts[node])
+        leaves[row] = node
+    return leaves

@@ -41,8 +41,7 @@ class Surrogates(Record):
 
     euclidean: Surrogate
     cosine: Surrogate
-    tree: Surrogate | None
-    """None, with a notice, for a model with very many classes."""
+    tree: Surrogate
 
 
 class SymbolicAssessment(Record):

@@ -1,7 +1,5 @@
 """How well the views stand in for the model (the paper's Table 4), on each scale."""
 
-from typing import Any
-
 from markupsafe import Markup
 
 from conceptviews.scaling.results import FAITHFUL, ScalingSummary
@@ -12,7 +10,6 @@ from conceptviews_shared.views.assessment import Assessment, Surrogates, Symboli
 
 here = PageFolder(__name__)
 
-Json = dict[str, Any]
 _FIDELITY = (
     "Fidelity is how often an object's nearest class row is the model's own prediction; symbolic "
     "fidelity is the same once the values are reduced to symbols. The higher it is, the more the "
@@ -27,7 +24,7 @@ def present(subject: Subject, assessment: Assessment) -> Presentation:
     cuts = {name: getattr(scaling, name) for name in ("object_threshold", "class_threshold")}
     splits = {"object_split": assessment.object_split, "class_split": assessment.class_split}
     fields = {
-        "fidelity": _fidelities(assessment.many_valued),
+        "fidelity": {name: surrogate.fidelity for name, surrogate in assessment.many_valued},
         "surrogates": assessment.many_valued,
         "symbolic": _symbolic(symbolic)
         | {"setting": scaling.setting, "attributes": scaling.attributes},
@@ -71,7 +68,7 @@ def _section(subject: Subject, assessment: Assessment, scaling: ScalingSummary) 
         views=views,
         activations=_values("Activations", assessment.activations, scaling.object_threshold),
         weights=_values("Weights", assessment.weights, scaling.class_threshold),
-        chart=_scales_chart(scaling) if scaling.trials else None,
+        chart=_scales_chart(scaling),
     )
     findings = [_faithfulness(assessment, scaling), *_separation(subject, assessment)]
     return Section(subject.anchor("fidelity"), "Fidelity", body, findings)
@@ -104,17 +101,13 @@ def _separation(subject: Subject, assessment: Assessment) -> list[Finding]:
     return [Finding(text, subject.anchor("inseparable"))]
 
 
-def _fidelities(surrogates: Surrogates) -> Json:
-    return {name: surrogate.fidelity if surrogate else None for name, surrogate in surrogates}
-
-
-def _symbolic(symbolic: SymbolicAssessment) -> Json:
+def _symbolic(symbolic: SymbolicAssessment) -> dict[str, object]:
     return {
         "scale": symbolic.scale,
         "fidelity": symbolic.fidelity,
         "held_out": symbolic.held_out,
         "class_separation": symbolic.class_separation,
-        "tree_fidelity": _fidelities(symbolic.surrogates)["tree"],
+        "tree_fidelity": symbolic.surrogates.tree.fidelity,
         "surrogates": symbolic.surrogates,
         "inseparable": symbolic.inseparable,
     }
