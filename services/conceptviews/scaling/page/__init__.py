@@ -6,7 +6,7 @@ from conceptviews.scaling.results import FAITHFUL, ScalingSummary
 from conceptviews_shared.pages.charts.plots import curves, histogram
 from conceptviews_shared.pages.html import PageFolder, counted, listing, mention, number, percent
 from conceptviews_shared.pages.presentation import Figure, Finding, Presentation, Section, Subject
-from conceptviews_shared.views.assessment import Assessment, Surrogates, SymbolicAssessment, Values
+from conceptviews_shared.views.assessment import Assessment, SymbolicAssessment, Values
 
 here = PageFolder(__name__)
 
