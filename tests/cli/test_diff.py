@@ -67,6 +67,31 @@ def test_without_labels_there_is_no_pass_unless_only_disagreements_are_asked_for
     assert changes_in(tmp_path / "out")["verdict"] == "no labels"
 
 
+@pytest.mark.parametrize(
+    "answers",
+    [
+        lambda p: {"prediction": np.where(p > 0.5, "dog", "cat")},
+        lambda p: {"label": None, "prediction": np.where(p > 0.5, "dog", "cat"), "p_dog": p},
+        lambda p: {"score": p},
+        lambda p: {"p_cat": 1 - p, "p_dog": p},
+    ],
+)
+def test_tables_without_labels_give_their_disagreements(tmp_path, answers):
+    command = ["diff", "--out", tmp_path / "out"]
+    for name, first_dog in (("old", 20), ("new", 27)):
+        columns = answers(np.where(np.arange(40) < first_dog, 0.2, 0.9))
+        pd.DataFrame({"id": range(100, 140), **columns}).to_csv(
+            tmp_path / f"{name}.csv", index=False
+        )
+        command += "--predictions", tmp_path / f"{name}.csv"
+    assert conceptviews(*command).exit_code == 2
+    ran = conceptviews(*command, "--disagreements")
+    assert ran.exit_code == 0, ran.stderr
+    changed = pd.read_csv(tmp_path / "out/changes.csv", dtype=str)
+    assert changed.object.tolist() == [str(row) for row in range(120, 127)]
+    assert {*zip(changed.old, changed.new, strict=True)} in ({("dog", "cat")}, {("1", "0")})
+
+
 def test_two_tables_of_predictions_are_compared_by_patient_at_a_threshold(tmp_path):
     table = pd.DataFrame({"patient": np.arange(400) // 10, "label": np.arange(400) % 2})
     for name, low in (("old", 0), ("new", 4)):

@@ -84,3 +84,4 @@ class PredictionColumns(Record):
     text: ColumnNames = ()
     object: ColumnNames = ()
     ignore: ColumnNames = ()
+    needs_labels: bool = True

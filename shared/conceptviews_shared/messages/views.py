@@ -85,6 +85,7 @@ class Predictions(Record):
     """A table of a model's answers."""
 
     table: Upload
+    needs_labels: bool = True
 
 
 class CallersView(Record):
@@ -132,7 +133,7 @@ class Tables(Record):
         """Without the other fields of a job that extends this class."""
         return Tables(**{field: getattr(self, field) for field in Tables.model_fields})
 
-    def of_predictions(self) -> PredictionColumns:
+    def of_predictions(self, source: Predictions) -> PredictionColumns:
         """Where other tables are given, the columns of labels and of groups may be theirs."""
         columns = self.columns
         return PredictionColumns(
@@ -143,6 +144,7 @@ class Tables(Record):
             group=None if self.labels or self.metadata else columns.group,
             threshold=self.threshold,
             positive=self.positive,
+            needs_labels=source.needs_labels,
         )
 
     def columns_of_data(self) -> Columns:

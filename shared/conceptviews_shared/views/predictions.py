@@ -53,7 +53,7 @@ def view_of_table(
         np.empty((rows, 0), np.float32),
         name=name,
         classes=tuple(classes),
-        labels=labels,
+        labels=labels if reader.label else None,
         multilabel=labels.ndim == 2,
         **reader.descriptions(),
     )
@@ -133,7 +133,10 @@ class _Reader:
 
     def answers(self) -> _Answers:
         table, asked = self.table, self.asked
-        self.label = table.require_labels(self.places("label") or self._flags_with_scores())
+        if asked.needs_labels:
+            self.label = table.require_labels(self.places("label") or self._flags_with_scores())
+        else:
+            self.label = [at for at in self.places("label") if not table.is_empty(at)]
         # A usual column may be another model's than the one that was asked for.
         self.prediction = self.places("prediction") if asked.prediction or not asked.score else []
         self.score = self.places("score") if asked.score or not asked.prediction else []
@@ -142,8 +145,8 @@ class _Reader:
         if not self.score and len(self.prediction) == 1 and self._has_fractions(self.prediction[0]):
             self.score, self.prediction = self.prediction, []
         named = [_split_title(title)[1] for title in table.titles]
-        truth = table.labels(self.label, named)
         guesses = table.labels(self.prediction, named) if self.prediction else []
+        truth = table.labels(self.label, named) if self.label else guesses or self._scored_classes()
         if len(self.prediction) > 1:
             guesses = self._as_labels(guesses)
         if self.label[1:] and "" in truth:  # With one class a row, no row would be all zeros.
@@ -153,6 +156,8 @@ class _Reader:
             several, end = True, LABEL_SEPARATOR
             truth, guesses = ([end.join(c.split()) + end for c in e] for e in (truth, guesses))
         classes, labels, predictions = (self._sets if several else self._classes)(truth, guesses)
+        if not (self.label or several):
+            labels = np.full(len(table.lines), UNLABELLED)
         scores = self._scores(classes, several, predictions)
         if asked.threshold is not None and predictions is not None:
             if scores is None or asked.prediction:
@@ -170,6 +175,12 @@ class _Reader:
                 scores,
             )
         return self._positive_second(classes, labels, predictions, scores)
+
+    def _scored_classes(self) -> list[str]:
+        """The classes of a table that has only scores, as their titles name them."""
+        titles = [_split_title(self.table.titles[at]) for at in self.score or self.free()]
+        names = [name for kind, name in titles if kind or self.score[1:]]
+        return names or [self.asked.positive or "1"]
 
     def descriptions(self) -> dict[str, Any]:
         """The view's names, texts, metadata and groups."""

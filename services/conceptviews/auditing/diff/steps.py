@@ -162,7 +162,10 @@ def report_changes(
 
 
 async def diff_job(job: DiffJob) -> Outputs:
-    tables = [Predictions(table=uploaded(table)) for table in job.predictions]
+    tables = [
+        Predictions(table=uploaded(table), needs_labels=not job.disagreements)
+        for table in job.predictions
+    ]
     inputs = await named_inputs([*tables, *map(uploaded, job.views), *job.models], True)
     old, new = await each(
         about(name, view_of(source, name, job.data, job, bool(job.models)))

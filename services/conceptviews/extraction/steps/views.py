@@ -253,7 +253,7 @@ def import_view(
 ) -> Extracted:
     """With `data_is_for_models`, it is no fault if the view is of other objects than the data."""
     if isinstance(source, Predictions):
-        path, asked = context.store.path(source.table.artifact), tables.of_predictions()
+        path, asked = context.store.path(source.table.artifact), tables.of_predictions(source)
         view, notices = read_predictions(path, source.table.name, asked, name)
     else:
         view, notices = _read_view(source, name, context)
