@@ -15,7 +15,7 @@ $(BIN)/uv:
 # Compiled now, or each step process would do it where Python may not write bytecode.
 .venv/installed: $(BIN)/uv pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt torch torchvision
-	$(INSTALL) --compile-bytecode --editable '.[hub,onnx,parquet,yake]' --group dev
+	$(INSTALL) --compile-bytecode --editable '.[hub,onnx,yake]' --group dev
 	$(BIN)/python -m compileall -q services shared deploy
 	touch $@
 
@@ -41,7 +41,7 @@ test-lowest: $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	printf '%s\n' keras tensorflow tf-keras > $(LOWEST)/frameworks.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
-	    --editable '.[onnx,parquet,yake]' --excludes $(LOWEST)/frameworks.txt
+	    --editable '.[onnx,yake]' --excludes $(LOWEST)/frameworks.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) \
 	    hypothesis psutil pytest pytest-timeout pytest-xdist selenium
 	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest --science --quiet -r fE

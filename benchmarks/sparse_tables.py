@@ -15,6 +15,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 from scipy import sparse
 
 from benchmarks.lattice import one_core
@@ -90,13 +92,23 @@ def text_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
         marks = b"".join(cxt.read_bytes().splitlines()[-count:])
         return rows_of(np.frombuffer(marks, np.uint8).reshape(count, width) == ord("X"))
 
-    def read_csv() -> Rows:
+    def by_pandas() -> Rows:
         return rows_of(pd.read_csv(csv, index_col=0).to_numpy() != 0)
+
+    def by_arrow() -> Rows:
+        marks = {str(at): pa.bool_() for at in range(width)}
+        table = pa.csv.read_csv(
+            csv,
+            pa.csv.ReadOptions(use_threads=False),
+            convert_options=pa.csv.ConvertOptions(column_types=marks),
+        )
+        return rows_of(np.array([column.to_numpy() for column in table.columns[1:]]).T)
 
     for file in (cxt := folder / "table.cxt", csv := folder / "table.csv"):
         named(matrix, matrix.shape)().write(file)
     yield "a .cxt file", partial(Context.read, cxt), read_cxt
-    yield "a .csv file", partial(Context.read, csv), read_csv
+    yield "a .csv file, which pandas reads for pyfim", partial(Context.read, csv), by_pandas
+    yield "a .csv file, which Arrow reads for pyfim", partial(Context.read, csv), by_arrow
 
 
 def against_pyfim(table: Table, title: str, form: Form, min_support: int) -> None:
@@ -114,8 +126,8 @@ def against_pyfim(table: Table, title: str, form: Form, min_support: int) -> Non
     concepts, rows = ours(), read_rows()
     rivals = {"ours": ours, "pyfim": lambda: mine(read_rows()), "mining": lambda: mine(rows)}
     taken = timed_on_both_clocks(rivals, runs=5)["CPU time"]
-    measured = "{ours:.2f} s, pyfim {pyfim:.2f} s ({mining:.2f} s from its own lists)"
-    ratio = taken["pyfim"] / max(taken["ours"], 0.01)
+    measured = "{ours:.3f} s, pyfim {pyfim:.3f} s ({mining:.3f} s from its own lists)"
+    ratio = taken["pyfim"] / taken["ours"]
     table.row(f"{title}, as {name}", measured.format(**taken), ratio)
 
 
@@ -139,6 +151,7 @@ def main(folder: Path) -> None:
         ("Long tail", baskets(100_000 // SHRINK, long_tail(2000)), 20, compact_forms),
         ("Even", baskets(50_000 // SHRINK, np.full(1000, 0.008)), 1, compact_forms),
         ("Long tail", baskets(50_000 // SHRINK, long_tail(400)), 5, bulky_forms),
+        ("Long tail", baskets(50_000 // SHRINK, long_tail(400)), 5, text_forms),
         ("Long tail", baskets(10_000 // SHRINK, long_tail(400)), 5, text_forms),
     ]
     with one_core():

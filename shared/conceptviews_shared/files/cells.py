@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 from warnings import catch_warnings
 
 import numpy as np
@@ -14,16 +14,19 @@ from conceptviews_shared.files.npz import NUMERIC, as_texts
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
+    Cells: TypeAlias = Sequence[str] | pd.Series | pa.Array
+
+TEXT = "string[pyarrow]"
+"""Arrow holds and searches texts without a Python string for each."""
 MAX_CELL_LENGTH = 300
 LABEL_SEPARATOR = ";"
 _MOST_CODES = 20_000
-_MISSING = re.compile(r"|na|#?n/a|nan|-?inf|null|none|[-?]|#.+[!?]", re.IGNORECASE)
+_MISSING = re.compile(r"|na|#?n/a|-?nan|[-+]?inf(inity)?|null|none|[-?]|#.+[!?]", re.IGNORECASE)
 # With a leading zero, or more digits than a float holds, it is a code such as a postcode.
-_NUMBER = (
-    r"[-+]?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:[GROUP ]\d{3})+|(?=POINT\d))(?:POINT\d*)?"
-    r"(?:[eE][-+]?\d{1,3})?"
-)
+_NUMBER = r"^[-+]?((0|[1-9]\d{0,14}|[1-9]\d{0,2}([GROUP ]\d{3})+)(POINT\d*)?|POINT\d+)"
+    r"([eE][-+]?\d{1,3})?$"
 _WHOLE = re.compile(r"(-?\d{1,18})([.,]0+)?(E\+0+)?")
 _YEAR = re.compile(r"(19|20)\d\d[-/.]\w+[-/.]\d|\w+[-/. ]\w+,?[-/. ](19|20)\d\d\b")
 # A list, set or tuple as Python or NumPy prints it.
@@ -36,31 +39,24 @@ def is_missing(cell: str) -> bool:
     return bool(_MISSING.fullmatch(cell))
 
 
-def factorize(cells: Iterable[str]) -> tuple[np.ndarray, list[str]]:
+def factorize(cells: "Cells") -> tuple[np.ndarray, "Cells"]:
     """Return each cell's place among the distinct cells, and those cells."""
-    places: dict[str, int] = {}
-    codes = np.fromiter((places.setdefault(cell, len(places)) for cell in cells), np.int64)
-    return codes, list(places)
+    import pandas as pd
+
+    return pd.factorize(pd.array(cells, TEXT, copy=False))
 
 
-def typed_column(cells: Sequence[str] | np.ndarray, point: str = "") -> np.ndarray:
+def typed_column(cells: "Cells", point: str = "") -> np.ndarray:
     """Return cells of text as numbers, as dates or else as text, with their gaps kept.
 
     `point` is the table's `decimal_mark`.
     """
-    if isinstance(cells, np.ndarray):
-        with suppress(ValueError):  # The quick way for measurements, which hardly repeat.
-            values = np.where(cells == "", "nan", cells).astype(np.float64)
-            values[np.isinf(values)] = np.nan
-            if len(np.unique(values[values % 1 > 0])) > _MOST_CODES and point != ",":
-                return values
-        cells = cells.tolist()
     codes, distinct = factorize(cells)
     numbers = read_numbers(distinct, point)
     if numbers is not None and not _are_codes(distinct, numbers):
         whole = (numbers == numbers.round()).all() and np.abs(numbers).max() < 2**53
         return (numbers.astype(np.int64) if whole else numbers)[codes]
-    if (dates := _dates(distinct)) is not None:
+    if (dates := _dates(distinct := np.asarray(distinct).tolist())) is not None:
         return dates[codes]
     texts = [unicodedata.normalize("NFC", " ".join(c.split())[:MAX_CELL_LENGTH]) for c in distinct]
     if 2 * len(texts) <= len(codes):
@@ -116,14 +112,14 @@ def plain_column(column: "pd.Series") -> np.ndarray:
     return np.array([text.replace("\xa0", " ").strip() for text in texts] + [""], object)[codes]
 
 
-def decimal_mark(columns: Iterable[Sequence[str]]) -> str:
+def decimal_mark(columns: Iterable["Cells"]) -> str:
     """The point or the comma, if some columns need it to be numbers and none needs the other."""
     readings = ([mark for mark in ".," if _numbers(cells, mark) is not None] for cells in columns)
     marks = {each[0] for each in readings if len(each) == 1}
     return marks.pop() if len(marks) == 1 else ""
 
 
-def read_numbers(cells: Sequence[str], point: str = "") -> np.ndarray | None:
+def read_numbers(cells: "Cells", point: str = "") -> np.ndarray | None:
     """Return the values, with NaN for gaps, if all are numbers in 1,234.5 or in 1.234,5 style.
 
     Where all that can be seen is 1,234, it could be either number, and is none without a `point`.
@@ -131,35 +127,37 @@ def read_numbers(cells: Sequence[str], point: str = "") -> np.ndarray | None:
     values = _numbers(cells, point or ".")
     if values is None:
         return _numbers(cells, "." if point == "," else ",")
-    is_unclear = not point and any("," in c for c in cells) and _numbers(cells, ",") is not None
+    is_unclear = not point and _numbers(cells, ",") is not None and any("," in c for c in cells)
     return None if is_unclear else values
 
 
-def _numbers(cells: Sequence[str], point: str) -> np.ndarray | None:
+def _numbers(cells: "Cells", point: str) -> np.ndarray | None:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    texts = cells if isinstance(cells, pa.Array | pa.ChunkedArray) else pa.array(cells, "string")
     group = "," if point == "." else "."
-    is_number = re.compile(
-        _NUMBER.replace("POINT", re.escape(point)).replace("GROUP", group)
-    ).fullmatch
-    values = []
-    for cell in cells:
-        text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
-        if is_number(text):
-            values.append(float(text.replace(group, "").replace(" ", "").replace(point, ".")))
-        elif is_missing(text):
-            values.append(np.nan)
-        else:
-            return None
-    return None if np.isnan(values).all() else np.array(values)
+    if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
+    pattern = _NUMBER.replace("POINT", re.escape(point)).replace("GROUP", group)
+    is_number = pc.match_substring_regex(texts, pattern)
+    gaps = (cell.as_py() for cell in texts.filter(pc.invert(is_number)))
+    if not pc.any(is_number).as_py() or not all(map(is_missing, gaps)):
+        return None
+    texts = pc.if_else(is_number, pc.ascii_ltrim(texts, "+"), "nan")
+    for old, new in [(group, ""), (" ", ""), (",", ".")]:
+        texts = pc.replace_substring(texts, old, new)
+    return np.array(texts.cast(pa.float64()))
 
 
-def _are_codes(distinct: Sequence[str], numbers: np.ndarray) -> bool:
+def _are_codes(distinct: "Cells", numbers: np.ndarray) -> bool:
     """Whether some differ only in a trailing zero, as 345.1 and 345.10 do.
 
     One program writes a quantity in one way, though 3 and 3.0 may meet where tables were joined.
     """
     if len(distinct) > _MOST_CODES:
         return False
-    pairs = zip(distinct, numbers.tolist(), strict=True)
+    pairs = zip(np.asarray(distinct), numbers.tolist(), strict=True)
     fractions = [(cell, n) for cell, n in pairs if n % 1 > 0 and "e" not in cell.lower()]
     spellings = {(cell.rstrip("0"), n) for cell, n in fractions}
     return len(spellings) < len(fractions)

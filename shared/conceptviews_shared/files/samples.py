@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic_core import from_json
 
-from conceptviews_shared.errors import BadInput, require_extra
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.cells import (
     LABEL_SEPARATOR,
+    TEXT,
     as_flag,
     decimal_mark,
     factorize,
@@ -25,19 +26,24 @@ from conceptviews_shared.files.cells import (
 )
 from conceptviews_shared.files.columns import USUAL_TITLES, Columns
 from conceptviews_shared.files.tables import (
+    CELL_END,
     MAX_CELLS,
     MAX_TABLE_BYTES,
     Table,
     check_size,
     plain_title,
     read_table,
+    split_cells,
 )
-from conceptviews_shared.files.text import decode
+from conceptviews_shared.files.text import decode, split_lines
 from conceptviews_shared.records import some_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from conceptviews_shared.files.cells import Cells
+
+_BLOCK_ROWS = 2**16
 _LISTS = list | tuple | set | np.ndarray
 _NESTED = _LISTS | dict | bytes
 
@@ -47,18 +53,23 @@ class SampleTable:
     name: str
     titles: Sequence[str]
     lines: Sequence[int]
-    cells: Sequence[Any]
-    """By column: an array of texts from a spreadsheet, a list from JSON, or a pandas Series."""
+    cells: Sequence["pd.Series"]
     asked: Columns
+    origin: Literal["spreadsheet", "json", "frame"]
+    """A spreadsheet's cells are stripped texts, JSON's are objects, and a frame's have any type."""
     has_index: bool = False
     """Whether the first column was the index of a DataFrame, and so names the rows."""
     blank: Sequence[int] = ()
     """The lines of a spreadsheet that hold only separators, and are left out."""
 
+    def __post_init__(self) -> None:
+        if not self.lines:
+            raise BadInput(f"{self.name}: the table has no documents or other rows")
+
     @cached_property
     def point(self) -> str:
         """The decimal mark of a spreadsheet, where its numbers show it."""
-        return decimal_mark(c[:200].tolist() for c in self.cells if isinstance(c, np.ndarray))
+        return decimal_mark(map(self.head, range(len(self.cells))))
 
     def find(self, role: str) -> list[int]:
         """The places of the columns for a role of `USUAL_TITLES`: those asked for, or the usual."""
@@ -98,45 +109,45 @@ class SampleTable:
     def is_plain(self, place: int) -> bool:
         """Whether the column holds only strings and numbers."""
         cells = self.cells[place]
-        is_typed = getattr(cells, "dtype", np.dtype(object)) != np.dtype(object)
-        return is_typed or not any(isinstance(cell, _NESTED) for cell in cells)
+        return cells.dtype != object or not any(isinstance(cell, _NESTED) for cell in cells)
 
     def values(self, places: Sequence[int], between: str = " ") -> list[str]:
         """A text for each row, of these columns joined. It is empty where they are."""
-        columns = [self._texts(place) for place in places] or [[""] * len(self.lines)]
+        columns = [self._texts(place).tolist() for place in places] or [[""] * len(self.lines)]
         if len(columns) == 1:
             return columns[0]
         return [between.join(filter(None, row)) for row in zip(*columns, strict=True)]
 
     def column(self, place: int) -> np.ndarray:
         """The column as a view's metadata holds it."""
-        if isinstance(cells := self.cells[place], list):
-            typed = typed_column(texts := self._texts(place))
-            # JSON says itself which cells are numbers.
-            is_text = typed.dtype.kind in "if" and all(isinstance(c, str | None) for c in cells)
-            return np.array(texts, object) if is_text else typed
-        return (
-            typed_column(cells, self.point)
-            if isinstance(cells, np.ndarray)
-            else plain_column(cells)
-        )
+        if self.origin == "frame":
+            return plain_column(self.cells[place])
+        if self.origin == "spreadsheet":
+            return typed_column(self.cells[place], self.point)
+        typed = typed_column(texts := self._texts(place))
+        # JSON says itself which cells are numbers.
+        is_text = all(isinstance(cell, str | None) for cell in self.cells[place])
+        return np.array(texts, object) if typed.dtype.kind in "if" and is_text else typed
 
     def numbers(self, place: int) -> np.ndarray:
         """A column of scores, with NaN for its gaps. They may be percentages."""
-        if getattr(cells := self.cells[place], "dtype", np.dtype(object)).kind in "biuf":
+        if (cells := self.cells[place]).dtype.kind in "biuf":
             # As a wider number, float32's 0.7 would lie below a threshold of 0.7.
             return cells.to_numpy("f4" if cells.dtype == "f4" else "f8", na_value=np.nan)
-        codes, distinct = factorize(self._texts(place))
-        if (values := _scores(distinct)) is not None:
-            return values[codes]
-        odd = next((c for c in distinct if _scores([c, "0"]) is None), distinct[0])
-        line = self.lines[int(np.argmax(codes == distinct.index(odd)))]
+        if (values := _scores(texts := self._texts(place))) is not None:
+            return values
+        cells, first, last = texts.tolist(), 0, len(texts) - 1
+        while first < last:  # Halving finds the first cell that is no number in few calls.
+            middle = (first + last) // 2
+            is_before = _scores(["0", *cells[first : middle + 1]]) is None
+            first, last = (first, middle) if is_before else (middle + 1, last)
+        line, odd = self.lines[first], cells[first]
         title = self.titles[place]
         raise BadInput(f"{self.name}, line {line}: {title!r} must be a number, not {odd[:40]!r}")
 
     def holds_numbers(self, place: int) -> bool:
         """Whether the column begins as `numbers` needs it."""
-        return _scores([_as_text(cell) for cell in self.head(place)]) is not None
+        return _scores([*map(_as_text, self.head(place))]) is not None
 
     def flags(self, place: int) -> np.ndarray | None:
         """A column of yes and no as 1 and 0, with -1 for an empty cell. None for any other."""
@@ -150,8 +161,7 @@ class SampleTable:
 
     def head(self, place: int) -> list[Any]:
         """The first cells of a column, which are enough to tell its kind."""
-        cells = self.cells[place]
-        return list(getattr(cells, "iloc", cells)[:200])
+        return self.cells[place].iloc[:200].tolist()
 
     def label_columns(self) -> list[int]:
         """The column of labels, or else the longest run of columns with one 1 in every row."""
@@ -214,20 +224,22 @@ class SampleTable:
                 f"{self.name}: its last {last:,} rows are empty, and may or may not be inputs "
                 "with no label. Delete them, or add a column that names the rows"
             )
-        cells = [np.insert(column, before, "") for column in self.cells]
-        return replace(self, lines=sorted([*self.lines, *self.blank]), cells=cells, blank=())
+        lines = sorted([*self.lines, *self.blank])
+        cells = [each.set_axis(self.lines).reindex(lines, fill_value="") for each in self.cells]
+        return replace(self, lines=lines, cells=cells, blank=())
 
     def is_empty(self, place: int) -> bool:
         return not any(map(_as_text, self.cells[place]))
 
-    def _texts(self, place: int) -> list[str]:
-        if isinstance(cells := self.cells[place], np.ndarray):
-            return cells.tolist()
+    def _texts(self, place: int) -> "pd.Series":
+        cells = self.cells[place]
+        if self.origin == "spreadsheet":
+            return cells
         if not self.is_plain(place):
             line = next(compress(self.lines, (isinstance(cell, _NESTED) for cell in cells)))
             where = f"{self.name}, line {line}"
             raise BadInput(f"{where}: {self.titles[place]!r} must be one string or number")
-        return list(map(_as_text, cells if isinstance(cells, list) else cells.tolist()))
+        return cells.astype(object).map(_as_text).astype(TEXT)
 
     def _lacks(self, wanted: str, role: str) -> BadInput:
         if any(re.fullmatch(r"[-+.\d]+|(\S+\s+){5}.*|.*\w\.\w{3,4}", t) for t in self.titles):
@@ -245,15 +257,29 @@ def read_samples(path: Path, name: str, asked: Columns, titles: Sequence[str] = 
     if name.lower().endswith(".parquet"):
         return frame_samples(_parquet(path, name), name, asked)
     if name.lower().endswith((".jsonl", ".ndjson", ".json")):
-        return _filled(SampleTable(name, *_json(path, name), asked))
+        return SampleTable(name, *_json(path, name), asked, "json")
     table = _spreadsheet(path, name, asked, titles)
-    lines, cells = table.lines, table.cells
-    # Joined exports repeat their header.
-    repeats = np.flatnonzero(cells[:, -1] == table.header.cells[-1])
-    if len(repeats := repeats[(cells[repeats] == table.header.cells).all(axis=1)]):
-        lines, cells = np.delete(lines, repeats).tolist(), np.delete(cells, repeats, axis=0)
     header = table.header.cells
-    return _filled(SampleTable(name, header, lines, list(cells.T), asked, blank=table.blank))
+    # Joined exports repeat their header.
+    kept = [header[-1] not in row or split_cells(row) != header for row in table.joined]
+    lines, rows = (list(compress(each, kept)) for each in (table.lines, table.joined))
+    cells = _text_columns(rows, len(header))
+    return SampleTable(name, header, lines, cells, asked, "spreadsheet", blank=table.blank)
+
+
+def _text_columns(rows: list[str], width: int) -> list["pd.Series"]:
+    """Split the rows of a `Table`, a block at a time to save memory."""
+    import pandas as pd
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    blocks: list[list[pa.Array]] = [[] for _ in range(width)]
+    for start in range(0, len(rows), _BLOCK_ROWS):
+        split = pc.split_pattern(pa.array(rows[start : start + _BLOCK_ROWS]), CELL_END)
+        cells = pc.utf8_trim_whitespace(split.flatten())
+        for at, column in enumerate(blocks):
+            column.append(cells.take(np.arange(at, len(cells), width)))
+    return [pd.Series(pa.chunked_array(each, pa.string()), dtype=TEXT) for each in blocks]
 
 
 def frame_samples(frame: "pd.DataFrame", name: str, asked: Columns) -> SampleTable:
@@ -264,13 +290,7 @@ def frame_samples(frame: "pd.DataFrame", name: str, asked: Columns) -> SampleTab
     titles = [str(each.name or "object") for each in levels] + titles
     cells = [each.to_series() for each in levels] + cells
     has_index = len(levels) == 1 and levels[0].is_unique and levels[0].dtype.kind not in "fM"
-    return _filled(SampleTable(name, titles, range(1, len(frame) + 1), cells, asked, has_index))
-
-
-def _filled(table: SampleTable) -> SampleTable:
-    if not table.lines:
-        raise BadInput(f"{table.name}: the table has no documents or other rows")
-    return table
+    return SampleTable(name, titles, range(1, len(frame) + 1), cells, asked, "frame", has_index)
 
 
 def _spreadsheet(path: Path, name: str, asked: Columns, titles: Sequence[str]) -> Table:
@@ -281,20 +301,20 @@ def _spreadsheet(path: Path, name: str, asked: Columns, titles: Sequence[str]) -
     spaces = name.lower().endswith((".txt", ".lst")) and not asked.text
     if wanted and not named:
         table = read_table(path, name, header=False, spaces=spaces)
-        if not _starts_with_header(table.cells, known):
+        if not _starts_with_header(table, known):
             return table
     return read_table(path, name, known, spaces=spaces)
 
 
-def _starts_with_header(cells: np.ndarray, known: set[str]) -> bool:
+def _starts_with_header(table: Table, known: set[str]) -> bool:
     """Whether the first row holds a usual title. As a label, "y" or "review" would come again."""
-    titled = [at for at, cell in enumerate(cells[0]) if plain_title(cell) in known]
-    others = cells[(cells != cells[0]).any(axis=1)]
-    return bool(titled) and not (others[:, titled] == cells[0, titled]).any()
+    first = split_cells(table.joined[0])
+    titled = [at for at, cell in enumerate(first) if plain_title(cell) in known]
+    others = (cells for cells in map(split_cells, table.joined) if cells != first)
+    return bool(titled) and not any(cells[at] == first[at] for cells in others for at in titled)
 
 
 def _parquet(path: Path, name: str) -> "pd.DataFrame":
-    require_extra("parquet", "pyarrow", f"{name}: reading Parquet")
     from pyarrow import ArrowException, parquet
 
     try:
@@ -310,12 +330,15 @@ def _parquet(path: Path, name: str) -> "pd.DataFrame":
         raise BadInput(f"{name}: this is not a readable Parquet file ({error})") from error
 
 
-def _json(path: Path, name: str) -> tuple[list[str], list[int], list[list[Any]]]:
+def _json(path: Path, name: str) -> tuple[list[str], list[int], list["pd.Series"]]:
+    import pandas as pd
+
     entries = dict(_json_objects(decode(path.read_bytes(), name), name))
     titles = list(dict.fromkeys(field for entry in entries.values() for field in entry))
     if len(titles) * len(entries) > MAX_CELLS / 2 + 2 * sum(map(len, entries.values())):
         raise BadInput(f"{name}: its lines have too few fields in common to make a table")
-    return titles, list(entries), [[e.get(title) for e in entries.values()] for title in titles]
+    cells = [pd.Series([e.get(title) for e in entries.values()], dtype=object) for title in titles]
+    return titles, list(entries), cells
 
 
 def _json_objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -323,7 +346,7 @@ def _json_objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
     if text.lstrip().startswith("["):
         values = list(enumerate(_parse(text, name), 1))
     else:
-        lines = enumerate(re.split(r"\r\n?|\n", text), 1)
+        lines = enumerate(split_lines(text), 1)
         values = [(at, _parse(line, f"{name}, line {at}")) for at, line in lines if line.strip()]
     spelled: dict[str, str] = {}
     for line, value in values:
@@ -353,10 +376,14 @@ def _as_text(value: Any) -> str:
     return "" if text in ("None", "nan", "<NA>", "NaT") else text
 
 
-def _scores(cells: Sequence[str]) -> np.ndarray | None:
-    point = "," if any("," in cell for cell in cells) else "."
-    values = read_numbers([cell.rstrip("% ") for cell in cells], point)
-    return None if values is None else values / [100 if "%" in cell else 1 for cell in cells]
+def _scores(cells: "Cells") -> np.ndarray | None:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    texts = pa.array(cells, pa.large_string())
+    point = "," if pc.any(pc.match_substring(texts, ",")).as_py() else "."
+    values = read_numbers(pc.ascii_rtrim(texts, "% "), point)
+    return None if values is None else values / np.where(pc.match_substring(texts, "%"), 100, 1)
 
 
 def _label_cells(rows: Sequence[list[str] | None]) -> list[str]:

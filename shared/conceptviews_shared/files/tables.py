@@ -1,4 +1,8 @@
-"""Tables as spreadsheets save them, and CSV that is safe to open in one."""
+"""Tables as spreadsheets save them, and CSV that is safe to open in one.
+
+A Python string for each cell would take most of the time and memory. So a row stays one string,
+with `CELL_END` between its cells, and only a row that has quotes or looks odd is taken apart here.
+"""
 
 import codecs
 import csv
@@ -9,23 +13,21 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, dropwhile, islice, pairwise
+from itertools import compress, dropwhile, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.text import decode
+from conceptviews_shared.files.text import decode, split_lines
 
 MAX_TABLE_BYTES = 512 * 2**20
 MAX_CELLS = 50_000_000
+CELL_END = "\0"
+"""No cell holds it, since neither `decode` nor XML allows it."""
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 2**15
-_CHUNK_CELLS = 2**18
-_NO_SEPARATOR = "\x1f"
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_QUOTED = re.compile(r'(?<![^\r\n,;\t| ])"(?:[^"]++|"")*+"(?![^\r\n,;\t| ])')
+_QUOTED = re.compile(r'"(?<![^\r\n,;\t| ]")(?:[^"]++|"")*+"(?![^\r\n,;\t| ])')
+_EMPTY_OR_REMARK = re.compile(r"[\s\0]*+(?:#|$)")
 _WRAPPING = re.compile(r'```\w*|"?sep=.?"?')  # A Markdown fence, or Excel's hint.
 
 csv.field_size_limit(MAX_TABLE_BYTES)  # A cell may be a whole document.
@@ -38,18 +40,25 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """Stripped cells, as many in each row as in the header."""
+    """A header, and rows that have as many cells."""
 
     header: Row
-    lines: Sequence[int]
-    cells: np.ndarray
-    """rows × columns, as NumPy's strings of any length, which take a quarter of Python's room."""
-    blank: Sequence[int] = ()
+    lines: list[int]
+    joined: list[str]
+    """Each row's cells, not yet stripped, with `CELL_END` between them."""
+    blank: list[int]
     """The lines below the header that hold only separators."""
 
     @cached_property
     def rows(self) -> list[Row]:
-        return list(map(Row, self.lines, self.cells.tolist()))
+        return list(map(Row, self.lines, map(split_cells, self.joined)))
+
+    def column(self, place: int) -> Iterator[str]:
+        return (row.split(CELL_END, place + 1)[place].strip() for row in self.joined)
+
+
+def split_cells(row: str) -> list[str]:
+    return list(map(str.strip, row.split(CELL_END)))
 
 
 def read_table(
@@ -68,24 +77,16 @@ def read_table(
     """
     check_size(path, name)
     if zipfile.is_zipfile(path):
-        rows: Iterator[Row] = iter(_sheet_rows(path, name))
+        rows = _sheet_rows(path, name)
     else:
         rows = _text_rows(decode(path.read_bytes(), name), name, titles, spaces)
-    # Empty rows are kept for `Table.blank`, but do not count towards the sample.
-    head, filled = [], list[Row]()
-    for row in rows:
-        head.append(row := Row(row.line, [cell.strip() for cell in row.cells]))
-        filled += [row] * any(row.cells)
-        if len(filled) == _SAMPLE_ROWS:
-            break
-    if not filled:
+    if not (first := _first_rows(rows)):
         raise BadInput(f"{name}: the table is empty")
     if header:
-        top = _header(filled, name, titles)
+        top = _header(first, name, titles)
     else:
-        top = Row(0, [f"column {at}" for at, _ in enumerate(filled[0].cells, 1)])
-    body = (row for row in chain(head, rows) if row.line > top.line)
-    return _table(top, body, name, has_remarks=header and not titles)
+        top = Row(0, [f"column {at}" for at, _ in enumerate(first[0].cells, 1)])
+    return _without_empty_columns(_table(top, rows, name, has_remarks=header and not titles))
 
 
 def plain_title(title: str) -> str:
@@ -98,47 +99,77 @@ def check_size(path: Path, name: str) -> None:
         raise BadInput(f"{name}: a table may have at most {MAX_TABLE_BYTES >> 20} MB")
 
 
-def _text_rows(text: str, name: str, titles: Container[str], spaces: bool) -> Iterator[Row]:
+def _first_rows(rows: Iterable[str]) -> list[Row]:
+    """The first rows that are not empty."""
+    numbered = (Row(line, split_cells(row)) for line, row in enumerate(rows, 1))
+    return list(islice((row for row in numbered if any(row.cells)), _SAMPLE_ROWS))
+
+
+def _text_rows(text: str, name: str, titles: Container[str], spaces: bool) -> list[str]:
+    """A row for each line. A row that takes several lines stands at its last."""
     from clevercsv import Detector
 
-    lines = _LINE.findall(text)
-    del text
-    for end in (0, -1) if lines else ():
-        lines[end] = "\n" if _WRAPPING.fullmatch(lines[end].strip()) else lines[end]
-    dialect = Detector().detect(_sample(lines), delimiters=list(",;\t|" + " " * spaces))
-    separator = (dialect and dialect.delimiter) or _NO_SEPARATOR
+    dialect = Detector().detect(_sample(text), delimiters=list(",;\t|" + " " * spaces))
+    separator, lines = (dialect and dialect.delimiter) or "\x1f", _lines(text)
     # A header of one cell makes a table of one column, whatever the texts below it hold.
-    header = _titled(islice(_csv_rows(lines, separator), 10), titles)
+    header = _titled((Row(0, cells) for cells in islice(_parsed(lines, separator), 10)), titles)
     if header and len(header.cells) == 1:
-        separator = _NO_SEPARATOR
+        separator = "\x1f"
     tabs = (line.count("\t") for line in lines if line.strip())
     if separator == "\t" and len(set(dropwhile(lambda count: not count, tabs))) == 1:
         # TSV is written without quoting, so a lone quotation mark is part of its text.
-        yield from (Row(at, _tab_cells(line)) for at, line in enumerate(lines, 1))
-        return
-    above = 0
-    for row in _csv_rows(lines, separator):
-        if row.line > above + 1 or row.line == len(lines):
-            _check_quotes(lines[above : row.line], separator, f"{name}, line {above + 1}")
-        above = row.line
-        yield row
+        return list(map(_tab_row, lines))
+    return _csv_rows(lines, separator, name)
 
 
-def _sample(lines: Sequence[str]) -> str:
+def _lines(text: str) -> list[str]:
+    lines = split_lines(text)
+    for end in (0, -1) if lines else ():
+        lines[end] = "" if _WRAPPING.fullmatch(lines[end].strip()) else lines[end]
+    return lines
+
+
+def _sample(text: str) -> str:
     """The first rows with their long quoted cells emptied, so that none is cut in the middle."""
     shortened = _QUOTED.sub(
-        lambda cell: cell[0] if len(cell[0]) < 40 else '"…"', "".join(lines[: 250 * _SAMPLE_ROWS])
+        lambda cell: cell[0] if len(cell[0]) < 40 else '"…"', text[: 2**22], _SAMPLE_CHARACTERS
     )
-    return "".join(_LINE.findall(shortened[:_SAMPLE_CHARACTERS])[:_SAMPLE_ROWS])
+    return "\n".join(_lines(shortened[:_SAMPLE_CHARACTERS])[:_SAMPLE_ROWS])
 
 
-def _csv_rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    return (Row(reader.line_num, cells) for cells in reader)
+def _parsed(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+    ended = (f"{line}\n" for line in lines)
+    return csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _tab_cells(line: str) -> list[str]:
-    return [*map(_unquoted, line.split("\t"))] if '"' in line else line.split("\t")
+def _csv_rows(lines: list[str], separator: str, name: str) -> list[str]:
+    """Turn the lines into rows, in place."""
+    at = 0
+
+    def unread() -> Iterator[str]:
+        nonlocal at
+        while at < len(lines):
+            at += 1
+            yield lines[at - 1]
+
+    lines.append("")  # So that a quote which is left open in the last line takes in a second.
+    reader = _parsed(unread(), separator)
+    while (first := at) < len(lines):
+        if '"' not in lines[at] and separator != " ":
+            lines[at] = lines[at].replace(separator, CELL_END)
+            at += 1
+            continue
+        cells = next(reader)
+        if at > first + 1:
+            _check_quotes(lines[first:at], separator, f"{name}, line {first + 1}")
+        lines[first:at] = [""] * (at - first - 1) + [CELL_END.join(cells)]
+    return lines
+
+
+def _tab_row(line: str) -> str:
+    if '"' not in line:
+        return line.replace("\t", CELL_END)
+    return CELL_END.join(map(_unquoted, line.split("\t")))
 
 
 def _unquoted(cell: str) -> str:
@@ -149,15 +180,12 @@ def _unquoted(cell: str) -> str:
 def _check_quotes(lines: Sequence[str], separator: str, place: str) -> None:
     """A stray quotation mark would merge the rows after it into one cell."""
     try:
-        if lines[1:]:
-            list(_csv_rows((line.replace('" ', '"') for line in lines), separator, strict=True))
-        elif len(list(_csv_rows([*lines, ""], separator))) < 2:
-            raise csv.Error
+        list(_parsed((line.replace('" ', '"') for line in lines), separator, strict=True))
     except csv.Error as error:
         raise BadInput(f"{place}: a quotation mark opens a cell and is never closed") from error
 
 
-def _sheet_rows(path: Path, name: str) -> list[Row]:
+def _sheet_rows(path: Path, name: str) -> list[str]:
     import openpyxl
 
     too_large = BadInput(f"{name}: the workbook is too large; save the table as CSV")
@@ -171,17 +199,17 @@ def _sheet_rows(path: Path, name: str) -> list[Row]:
             for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
                 if line * (width := max(width, len(values))) > MAX_CELLS:
                     raise too_large
-                rows.append(Row(line, ["" if v is None else str(v) for v in values]))
+                rows.append(["" if value is None else str(value) for value in values])
     except BadInput:
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise.
         raise BadInput(f"{name}: this is not a readable .xlsx workbook ({error})") from error
     # A sheet does not store the empty end of a row.
-    return [Row(row.line, _padded(row.cells, width)) for row in rows]
+    return [_padded(cells, width) for cells in rows]
 
 
-def _padded(cells: list[str], width: int) -> list[str]:
-    return cells[:width] + [""] * (width - len(cells))
+def _padded(cells: list[str], width: int) -> str:
+    return CELL_END.join(cells[:width] + [""] * (width - len(cells)))
 
 
 def _header(rows: Sequence[Row], name: str, titles: Container[str]) -> Row:
@@ -200,56 +228,51 @@ def _header(rows: Sequence[Row], name: str, titles: Container[str]) -> Row:
     return header
 
 
-def _table(header: Row, body: Iterable[Row], name: str, *, has_remarks: bool) -> Table:
-    """Square the rows, in the columns that any of them fills.
+def _table(header: Row, rows: list[str], name: str, *, has_remarks: bool) -> Table:
+    """Make the rows below the header as long as it is, and leave out remarks and empty rows.
 
     Among free text, a row of the right width that starts with "# " is a text, and no remark.
     """
-    width, padding = len(header.cells), 0
-    lines, blank, chunks, chunk = [], [], [], list[str]()
-    for line, cells in body:
-        if not "".join(cells).strip():
-            blank += [line] * (len(cells) > 1)
-            continue
-        if cells[0][:1] == "#" and _is_remark(
-            cells, width, has_remarks and _last_filled(cells) == 1
-        ):
-            continue
-        if len(cells) != width:
-            if _last_filled(cells) > width or (len(cells) < width and not header.line):
+    table, width, padding = Table(header, [], [], []), len(header.cells), 0
+    for line, row in enumerate(rows[header.line :], header.line + 1):
+        if row.count(CELL_END) != width - 1 or _EMPTY_OR_REMARK.match(row):
+            filled = _last_filled(cells := split_cells(row))
+            if not filled:
+                table.blank.extend([line] * (len(cells) > 1))
+            if not filled or _is_remark(cells, width, has_remarks and filled == 1):
+                continue
+            if filled > width or (len(cells) < width and not header.line):
                 above = f"the header on line {header.line}" if header.line else "the first row"
-                count = max(_last_filled(cells), min(width, len(cells)))
+                count = max(filled, min(width, len(cells)))
                 raise BadInput(f"{name}, line {line}: {count} cells, but {above} has {width}")
             if (padding := padding + width - len(cells)) > MAX_CELLS / 5:
                 raise BadInput(
                     f"{name}: most rows are far shorter than the header on line {header.line}"
                 )
-            cells = _padded(cells, width)
-        lines.append(line)
-        chunk += cells
-        if len(chunk) > _CHUNK_CELLS:
-            chunks.append(_stripped(chunk, width))
-            chunk.clear()
-    grid = np.concatenate([*chunks, _stripped(chunk, width)])
-    chunks.clear()
-    used = [at for at, title in enumerate(header.cells) if title or (grid[:, at] != "").any()]
-    titles = Row(header.line, [header.cells[at] for at in used])
-    return Table(titles, lines, grid if len(used) == width else grid[:, used], blank)
+            row = _padded(cells, width)
+        table.lines.append(line)
+        table.joined.append(row)
+    return table
 
 
-def _stripped(cells: list[str], width: int) -> np.ndarray:
-    return np.fromiter(map(str.strip, cells), np.dtypes.StringDType(), len(cells)).reshape(
-        -1, width
-    )
+def _without_empty_columns(table: Table) -> Table:
+    used = list(map(bool, table.header.cells))
+    for row in table.joined:
+        if all(used):
+            return table
+        used = list(map(any, zip(used, split_cells(row), strict=True)))
+    joined = [CELL_END.join(compress(row.split(CELL_END), used)) for row in table.joined]
+    header = Row(table.header.line, list(compress(table.header.cells, used)))
+    return Table(header, table.lines, joined, table.blank)
 
 
 def _last_filled(cells: Sequence[str]) -> int:
-    return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1]), 0)
 
 
 def _titled(rows: Iterable[Row], titles: Container[str]) -> Row | None:
     """The first row that holds the most of the titles, if any holds one."""
-    held = [(sum(plain_title(cell) in titles for cell in row.cells), row) for row in rows]
+    held = [(sum(plain_title(cell) in titles for cell in row.cells), row) for row in rows if titles]
     count, row = max(held, key=lambda pair: pair[0], default=(0, None))
     return row if count else None
 
@@ -260,7 +283,7 @@ def _is_remark(cells: Sequence[str], usual_width: int, alone: bool) -> bool:
 
 def _header_index(rows: Sequence[Row], usual_width: int) -> int:
     """The first row of several cells, unless it has gaps and a row of names follows it."""
-    filled = [{at for at, cell in enumerate(row.cells) if cell} for row in rows]
+    filled = [set(compress(range(len(row.cells)), row.cells)) for row in rows]
     margin, *columns = sorted(set().union(*filled))
     first = next((at for at, places in enumerate(filled) if places - {margin}), 0)
     for at, (row, below) in enumerate(pairwise(rows[first:]), first):
@@ -270,8 +293,8 @@ def _header_index(rows: Sequence[Row], usual_width: int) -> int:
             # Names are words, and unlike values they come back in neither their row nor column.
             words = {text for _, text in names if re.search(r"[^\W\d]", text)}
             others = (r for r in rows[at + 1 :] if r.cells != row.cells)
-            recurs = any(names.intersection(enumerate(other.cells)) for other in others)
-            return at if len(words) == len(columns) and not recurs else first
+            repeated = (names.intersection(enumerate(other.cells)) for other in others)
+            return at if at > first and len(words) == len(columns) and not any(repeated) else first
     return first
 
 
@@ -281,11 +304,11 @@ def spreadsheet_csv(rows: Iterable[Iterable[object]]) -> bytes:
     content.write(codecs.BOM_UTF8)
     with io.TextIOWrapper(content, "utf-8", newline="") as text:
         csv.writer(text).writerows(
-            [f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell for cell in row]
+            [f"'{cell}" if isinstance(cell, str) and is_formula(cell) else cell for cell in row]
             for row in rows
         )
         text.flush()
         return content.getvalue()
 
 
-_is_formula = re.compile(r"\s*[=+\-@]|[\t\r]").match
+is_formula = re.compile(r"\s*[=+\-@]|[\t\r]").match

@@ -1,5 +1,6 @@
 """Bytes into text, and the texts in the files of a folder or archive."""
 
+import re
 from collections.abc import Callable
 
 from conceptviews_shared.errors import BadInput
@@ -28,6 +29,13 @@ def decode(content: bytes, name: str) -> str:
     ]:
         raise BadInput(f"{name}: this is not text in UTF-8, UTF-16 or Windows-1252")
     return text
+
+
+def split_lines(text: str) -> list[str]:
+    """Split at the line ends of Unix, Windows and old Macs, and at no other character."""
+    if any(other in text for other in "\v\f\x1c\x1d\x1e\x85\u2028\u2029"):
+        return re.split(r"\r\n?|\n", text.rstrip("\r\n"))
+    return text.splitlines()  # It is several times as quick.
 
 
 def check_text_size(size: int, name: str) -> None:

@@ -79,6 +79,19 @@ def test_a_context_is_the_same_however_it_is_saved(read, name, content):
     assert context.incidence.tolist() == CROSSES
 
 
+@pytest.mark.parametrize(
+    ("suffix", "cross", "stray", "line"),
+    [("cxt", b"X\n", b"2\n", 4305), ("csv", b"1\r\n", b"2\r\n", 2001)],
+)
+def test_a_long_table_is_read_and_checked_to_its_last_cell(read, suffix, cross, stray, line):
+    cells = np.random.default_rng(0).random((2000, 300)) < 0.1
+    cells[-1, -1] = True
+    content = WRITERS[suffix](FormalContext(range(2000), map("a{}".format, range(300)), cells))
+    assert np.array_equal(read(f"a.{suffix}", content).incidence, cells)
+    with pytest.raises(BadInput, match=f"line {line}: .*'2'"):
+        read(f"a.{suffix}", content.removesuffix(cross) + stray)
+
+
 def test_a_table_saved_without_its_index_keeps_its_first_attribute(read):
     context = read("a.csv", "flies,swims\n1,1\n1,0\n0,0\n")
     assert (context.attributes, context.incidence.tolist()) == (("flies", "swims"), CROSSES)

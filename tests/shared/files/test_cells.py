@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from conceptviews import View
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.cells import typed_column
 
 DAYS = np.array(["2024-01-05", "2024-02-13", "NaT"], "datetime64[s]")
@@ -36,3 +37,10 @@ def test_a_category_takes_its_most_usual_spelling():
 def test_the_other_columns_show_which_mark_groups_the_thousands(tmp_path, rows):
     (tmp_path / "t.csv").write_text(rows)
     assert View.from_table(tmp_path / "t.csv").columns["gain"].tolist() == [7688, 0]
+
+
+def test_the_first_score_that_is_no_number_is_named_with_its_line(tmp_path):
+    scores = ["0.5", "", "25%", "1e-3", "high", "0.1", "low"]
+    (tmp_path / "t.csv").write_text("label,score\n" + "".join(f"1,{s}\n" for s in scores))
+    with pytest.raises(BadInput, match="line 6: 'score' must be a number, not 'high'"):
+        View.from_table(tmp_path / "t.csv", score="score")

@@ -126,3 +126,14 @@ def test_a_stray_quote_that_a_later_one_seems_to_close_is_named(tmp_path):
     (path := tmp_path / "t.csv").write_text('text,label\n"So,a\nfine,b\nthe "best" one,a\n')
     with pytest.raises(BadInput, match=r"t\.csv, line 2: a quotation mark"):
         cells_of(path)
+
+
+def test_a_row_of_several_lines_keeps_the_lines_of_the_rows_below_it(tmp_path):
+    (path := tmp_path / "t.csv").write_bytes(b'text,label\r\n"a\r\nb",1\r\n\r\nc\x0cd,2\r\n')
+    assert read_table(path, "t.csv").rows == [(3, ["a\nb", "1"]), (5, ["c\x0cd", "2"])]
+
+
+def test_a_quote_that_the_last_line_leaves_open_is_named(tmp_path):
+    (path := tmp_path / "t.csv").write_text(CLEAN + 'pear,1,"0', "utf-8")
+    with pytest.raises(BadInput, match=r"t\.csv, line 4: a quotation mark"):
+        cells_of(path)

@@ -6,8 +6,11 @@ import numpy as np
 
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.formats.source import Source, quoted
+from conceptviews_shared.files.text import decode, split_lines
 
 _COUNT = re.compile(r"[0-9]{1,12}")
+_USUAL_START = re.compile(rb"B(\r?\n)[^\d\r\n]*\1([1-9]\d{0,11})\1([1-9]\d{0,11})\1")
+_BLOCK_CELLS = 2**18
 _CROSSES, _BLANKS, _NO_MARK = "Xx1", ".0", 2
 _MEANINGS = bytes(
     chr(byte) in _CROSSES if chr(byte) in _CROSSES + _BLANKS else _NO_MARK for byte in range(256)
@@ -15,6 +18,8 @@ _MEANINGS = bytes(
 
 
 def read(source: Source) -> FormalContext:
+    if context := _read_as_programs_write(source):
+        return context
     lines, numbers = source.lines()
     if lines[0].upper() != "B":
         raise source.error(f"expected 'B', but found {quoted(lines[0])}", numbers[0])
@@ -33,6 +38,30 @@ def read(source: Source) -> FormalContext:
                 continue
             raise source.error(f"the row of {quoted(name)} {cause}", number)
     return FormalContext(names[:objects], names[objects:], np.frombuffer(cells, np.bool_))
+
+
+def _read_as_programs_write(source: Source) -> FormalContext | None:
+    """Take the file's end for an array of `X`, `.` and line ends, or return None if it is not.
+
+    That needs no string for each row, and is five times as quick.
+    """
+    if not (start := _USUAL_START.match(content := source.content())):
+        return None
+    line_end, objects, attributes = list(start[1]), int(start[2]), int(start[3])
+    if (first_row := len(content) - objects * (attributes + len(line_end))) < start.end():
+        return None
+    grid = np.frombuffer(content, np.uint8, offset=first_row).reshape(objects, -1)
+    cells, step = source.empty_table(objects, attributes), max(1, _BLOCK_CELLS // attributes)
+    for at in range(0, objects, step):
+        marks = grid[at : at + step, :attributes]
+        if not (np.equal(marks, ord("X"), out=cells[at : at + step]) | (marks == ord("."))).all():
+            return None
+    head = decode(content[start.end() : first_row], source.name)
+    names = list(filter(None, map(str.strip, split_lines(head))))
+    fits = len(names) == objects + attributes and head.endswith("\n")
+    if not fits or (grid[:, attributes:] != line_end).any():
+        return None
+    return FormalContext(names[:objects], names[objects:], cells)
 
 
 def _header(source: Source, lines: list[str], numbers: list[int]) -> tuple[int, int, int]:

@@ -5,15 +5,27 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 import numpy as np
+from numpy.typing import NDArray
 
+from conceptviews_shared.fca.bitsets import Flags
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.formats.source import Source, quoted
-from conceptviews_shared.files.cells import factorize
-from conceptviews_shared.files.tables import Table, read_table, spreadsheet_csv
+from conceptviews_shared.fca.kernels.words import kernel
+from conceptviews_shared.files.tables import (
+    CELL_END,
+    Table,
+    is_formula,
+    read_table,
+    split_cells,
+    spreadsheet_csv,
+)
 from conceptviews_shared.records import some_of
 
 YES = {"1", "x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "wahr", "oui", "vrai"}
 NO = {"0", "-", "–", ".", "✗", "✘", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
+_SPACE = ord(" ")
+_BLOCK_CELLS = 2**19
+_MOST_SPELLINGS = 256
 
 
 def cross(cell: str) -> bool | None:
@@ -35,43 +47,78 @@ def read(source: Source) -> FormalContext:
         cause = "expected a header of attributes, and under it a row for each object"
         raise source.error(cause, table.header.line)
     objects, columns = _objects(source, table)
-    incidence = source.empty_table(len(objects), len(columns))
-    # Most cells are 0, 1 or empty, which NumPy finds without making a Python string of each.
-    incidence[:], zeros, empty = ((table.cells == cell)[:, columns] for cell in ("1", "0", ""))
-    spelled = ~(incidence | zeros | empty)
-    is_spelled = np.zeros(table.cells.shape, np.bool_)
-    is_spelled[:, columns] = spelled
-    codes, words = factorize(table.cells[is_spelled].tolist())
-    meanings = list(map(cross, words))
-    if None in meanings:
-        row, column = np.argwhere(is_spelled)[np.argmax(codes == meanings.index(None))]
-        raise source.error(
-            f"{quoted(table.cells[row, column])} under {quoted(header[column])} is neither a cross "
-            "(x, 1, yes, true) nor a blank (empty, 0, no, false)",
-            table.lines[row],
-        )
-    incidence[spelled] = np.array(meanings, np.bool_)[codes]
+    incidence, empty = (source.empty_table(len(objects), len(columns)) for _ in range(2))
+    wanted, step = np.isin(range(len(header)), columns), max(1, _BLOCK_CELLS // len(header))
+    for start in range(0, len(objects), step):
+        block = slice(start, start + step)
+        codes, words = _spellings(table.joined[block], wanted)
+        for code, word in enumerate(words):
+            if cross(word) is None or code == _MOST_SPELLINGS - 1:
+                row, column = np.argwhere(codes == code)[0]
+                raise source.error(
+                    f"{quoted(word)} under {quoted(header[columns[column]])} is neither a cross "
+                    "(x, 1, yes, true) nor a blank (empty, 0, no, false)",
+                    table.lines[start + row],
+                )
+            if cross(word) or not word:
+                (incidence if word else empty)[block] |= codes == code
     if empty.any() and not (incidence | empty).all():
-        _refuse_short_rows(source, table)
+        _refuse_short_rows(source, table, columns, ~empty)
     return FormalContext(
         map(_unguarded, objects), (_unguarded(header[c]) for c in columns), incidence
     )
 
 
+def _spellings(rows: list[str], wanted: Flags) -> tuple[NDArray[np.uint8], list[str]]:
+    """The place of each cell of the `wanted` columns among the distinct cells, and those cells."""
+    raw, columns = CELL_END.join([*rows, ""]).encode(), np.flatnonzero(wanted)
+    codes, firsts = np.zeros((len(rows), len(columns)), np.uint8), np.empty(_MOST_SPELLINGS, int)
+    count = _number_spellings(np.frombuffer(raw, np.uint8), wanted, codes.ravel(), firsts)
+    places = (divmod(first, len(columns)) for first in firsts[:count].tolist())
+    return codes, [split_cells(rows[row])[columns[column]] for row, column in places]
+
+
+@kernel
+def _number_spellings(
+    raw: NDArray[np.uint8], wanted: Flags, codes: NDArray[np.uint8], firsts: NDArray[np.int64]
+) -> int:
+    """Give each cell the number of its spelling, and each spelling its first cell. Count those.
+
+    A 0 ends each cell of `raw`. Only the `wanted` columns count. It stops if `firsts` is full.
+    """
+    hashes = np.empty(len(firsts), np.int64)
+    spellings, cell, column, mixed = 0, 0, 0, 0
+    for byte in raw:
+        if byte:
+            mixed = mixed if byte == _SPACE else 257 * mixed + byte
+            continue
+        if wanted[np.uint64(column)]:
+            code = 0
+            while code < spellings and hashes[np.uint64(code)] != mixed:
+                code += 1
+            if code == spellings:
+                hashes[code], firsts[code], spellings = mixed, cell, spellings + 1
+                if spellings == len(firsts):
+                    break
+            codes[np.uint64(cell)], cell = code, cell + 1
+        column, mixed = 0 if column + 1 == len(wanted) else column + 1, 0
+    return spellings
+
+
 def _objects(source: Source, table: Table) -> tuple[list[str], list[int]]:
     """The objects' names, and the columns that are left for attributes."""
     header, file = table.header.cells, PurePath(source.name).name
-    first = table.cells[:, 0].tolist()
+    first = list(table.column(0))
     nameless = bool(header[0]) and _are_crosses(first)
     numbered = not header[0] and all(map(str.isdecimal, first))  # The index of pandas or R.
     columns = list(range(0 if nameless else 1, len(header)))
-    naming = [at for at in columns if _are_names(table, at)] if nameless or numbered else []
+    naming = _name_columns(table, columns) if nameless or numbered else []
     if len(naming) == 1:
         source.notify(
             f"{file}: its column {quoted(header[naming[0]])} is taken to name the objects"
         )
         columns.remove(naming[0])
-        first = table.cells[:, naming[0]].tolist()
+        first = list(table.column(naming[0]))
     elif nameless:
         if table.blank:
             source.notify(
@@ -87,24 +134,28 @@ def _objects(source: Source, table: Table) -> tuple[list[str], list[int]]:
     return first, columns
 
 
-def _are_names(table: Table, column: int) -> bool:
-    """Whether a column holds distinct words. Numbers could be an attribute's values instead."""
-    seen = set()
-    for name in filter(None, table.cells[:, column]):
-        if name in seen:
-            return False
-        seen.add(name)
-    words = [name for name in seen if cross(name) is None and re.search(r"[^\W\d]", name)]
-    return 2 * len(words) > len(table.lines)
+def _name_columns(table: Table, columns: list[int]) -> list[int]:
+    """Those that hold distinct words. Numbers could be an attribute's values instead."""
+
+    def is_word(cell: str) -> bool:
+        return bool(re.search(r"[^\W\d]", cell)) and cross(cell) is None
+
+    def are_names(cells: list[str]) -> bool:
+        given = list(filter(None, cells))
+        return len(set(given)) == len(given) and 2 * sum(map(is_word, given)) > len(cells)
+
+    heads = list(map(set, zip(*map(split_cells, table.joined[:50]), strict=True)))
+    worded = (at for at in columns if any(map(is_word, heads[at])))
+    return [at for at in worded if are_names(list(table.column(at)))]
 
 
-def _refuse_short_rows(source: Source, table: Table) -> None:
+def _refuse_short_rows(source: Source, table: Table, columns: list[int], filled: Flags) -> None:
     """If a table spells out its blanks and only some rows' ends are empty, those were cut off."""
-    used = np.flatnonzero((filled := table.cells != "").any(axis=0))
+    used = np.flatnonzero(filled.any(axis=0))
     filled = filled[:, used]
     if (filled[:, :-1] >= filled[:, 1:]).all() and not filled.all():
         row, column = np.argwhere(~filled)[0]
-        heading = table.header.cells[used[column]]
+        heading = table.header.cells[columns[used[column]]]
         raise source.error(f"the row ends before {quoted(heading)}", table.lines[row])
 
 
@@ -115,7 +166,7 @@ def _are_crosses(cells: Sequence[str]) -> bool:
 
 def _unguarded(name: str) -> str:
     """Without the apostrophe by which `write` keeps a name from being run as a formula."""
-    return re.sub(r"^'(?=\s*[=+\-@])", "", name)
+    return name[1:] if name.startswith("'") and is_formula(name[1:]) else name
 
 
 def write(context: FormalContext) -> bytes:

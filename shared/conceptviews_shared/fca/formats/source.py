@@ -10,7 +10,7 @@ import numpy as np
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.bitsets import Flags
-from conceptviews_shared.files.text import decode
+from conceptviews_shared.files.text import decode, split_lines
 
 MAX_FILE_BYTES = 512 * 2**20
 MAX_CELLS = 2**28
@@ -24,17 +24,19 @@ class Source:
     notify: Callable[[str], object] = warnings.warn
     """Takes what the user should know of how the file was read."""
 
-    def text(self) -> str:
+    def content(self) -> bytes:
         if self.path.stat().st_size > MAX_FILE_BYTES:
             raise self.error(f"a context may have at most {MAX_FILE_BYTES >> 20} MB")
-        if not (text := decode(self.path.read_bytes(), self.name)).strip():
+        return self.path.read_bytes()
+
+    def text(self) -> str:
+        if not (text := decode(self.content(), self.name)) or text.isspace():
             raise self.error("the file is empty")
         return text
 
     def lines(self) -> tuple[list[str], list[int]]:
         """The stripped lines that are not empty, and their numbers."""
-        text = self.text().replace("\r\n", "\n").replace("\r", "\n")
-        stripped = list(map(str.strip, text.split("\n")))
+        stripped = list(map(str.strip, split_lines(self.text())))
         return list(filter(None, stripped)), list(compress(count(1), stripped))
 
     def check_cells(self, objects: int, attributes: int) -> None:
