@@ -25,8 +25,10 @@ LABEL_SEPARATOR = ";"
 _MOST_CODES = 20_000
 _MISSING = re.compile(r"|na|#?n/a|-?nan|[-+]?inf(inity)?|null|none|[-?]|#.+[!?]", re.IGNORECASE)
 # With a leading zero, or more digits than a float holds, it is a code such as a postcode.
-_NUMBER = r"^[-+]?((0|[1-9]\d{0,14}|[1-9]\d{0,2}([GROUP ]\d{3})+)(POINT\d*)?|POINT\d+)"
+_NUMBER = (
+    r"^[-+]?((0|[1-9]\d{0,14}|[1-9]\d{0,2}([GROUP ]\d{3})+)(POINT\d*)?|POINT\d+)"
     r"([eE][-+]?\d{1,3})?$"
+)
 _WHOLE = re.compile(r"(-?\d{1,18})([.,]0+)?(E\+0+)?")
 _YEAR = re.compile(r"(19|20)\d\d[-/.]\w+[-/.]\d|\w+[-/. ]\w+,?[-/. ](19|20)\d\d\b")
 # A list, set or tuple as Python or NumPy prints it.
