@@ -12,13 +12,17 @@ from conceptviews.documents.default import fit_temperature
 from conceptviews.documents.evaluation import try_model
 from conceptviews.documents.explanations import explain
 from conceptviews.documents.keywords import chi2, chi2_keywords
-from conceptviews.documents.model import predict
+from conceptviews.documents.model import score
 from conceptviews.documents.model_file import model_bytes
-from conceptviews.documents.results import ClassifierSummary, Contribution, FoldResult, Recipe
+from conceptviews.documents.results import ClassifierSummary, Concept, FoldResult, Recipe
 from conceptviews.documents.top_concepts import top_concepts
 from conceptviews.documents.training import train
 from conceptviews.documents.weighting import learn_weights, presence
 from tests.support.documents import TOPICS, corpus_of, topical
+
+
+def predict(model, texts):
+    return next(score(model, model.count(texts))).predicted
 
 
 def test_chi2_is_pearsons_statistic_for_words_that_favour_the_class():
@@ -134,10 +138,7 @@ def test_a_word_of_many_classes_does_not_lead_the_defaults_top_concepts(classifi
         training=ClassifierSummary(
             classifier=classifier, keyword_source="chi2", keywords=2, lattices=[]
         ),
-        contributions=[
-            Contribution(class_=0, keywords=[word], match="all", contribution=total)
-            for word, total in totals.items()
-        ],
+        contributions=[(Concept(0, (word,), "all"), total) for word, total in totals.items()],
     )
     top, _ = top_concepts(corpus, [fold])
     assert [(c.keywords, c.contribution) for c in top] == [([w], totals[w]) for w in ranked]
@@ -151,7 +152,7 @@ def test_a_signature_is_one_top_concept_however_the_folds_cut_it():
     corpus = corpus_of(texts, labels)
     parts = [np.arange(36) % 6 == fold for fold in range(6)]
     folds = [try_model(train(corpus.subset(~part), Recipe()), corpus, part) for part in parts]
-    cut = {tuple(each.keywords) for fold in folds for each in fold.contributions}
+    cut = {each.keywords for fold in folds for each, _ in fold.contributions}
     assert sum("chef" in keywords for keywords in cut) > 1
     cooking, _, _ = top_concepts(corpus, folds)
     assert sum("chef" in concept.keywords for concept in cooking) == 1

@@ -23,10 +23,10 @@ def saved(tmp_path_factory):
 def test_a_pair_is_labelled_an_edge_exactly_if_it_is_a_cover():
     corpus = corpus_of(*topical())
     incidence = corpus.words.of([*TOPICS["space"], *COMMON]).sign()
-    lattices = class_lattices(incidence, corpus.labels, 3, 0)
-    intents = lattices.concepts.cues
-    covers = {tuple(np.hstack(pair)) for pair in intents.toarray()[lattices.covers]}
-    sampler = PairSampler(intents, incidence, lattices.covers, np.random.default_rng(0))
+    concepts, edges, _ = class_lattices(corpus, incidence, 0)
+    intents = concepts.cues
+    covers = {tuple(np.hstack(pair)) for pair in intents.toarray()[edges]}
+    sampler = PairSampler(intents, incidence, edges, np.random.default_rng(0))
     pairs, is_edge = sampler.sample(2000)
     assert [tuple(pair) in covers for pair in pairs] == is_edge.astype(bool).tolist()
     assert 0.5 <= is_edge.mean() < 0.6

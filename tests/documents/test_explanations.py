@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from conceptviews import DocumentClassifier
-from conceptviews.documents.explanations import excerpt
 from conceptviews.documents.model import TOKENISERS
+from conceptviews.documents.page.excerpts import excerpt
 from tests.support.documents import topical
 
 RELEASED = Path(__file__).parents[1] / "released" / "stored" / "fd90417"

@@ -1,7 +1,6 @@
 """The document classifier as a scikit-learn estimator."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator
 from io import BytesIO
 from pathlib import Path
@@ -23,7 +22,7 @@ from conceptviews.documents.model_file import model_bytes, read_model
 from conceptviews.documents.results import NO_EVIDENCE, Prediction, Recipe
 from conceptviews.documents.training import train, training_notices
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.records import validated
+from conceptviews_shared.records import validated, warned
 
 
 class DocumentClassifier(ClassifierMixin, BaseEstimator):
@@ -83,9 +82,8 @@ class DocumentClassifier(ClassifierMixin, BaseEstimator):
         check_classes(class_names, "y")
         self._model = train(Corpus.of(named, texts, labels, class_names), recipe)
         self.classes_ = classes
-        for notice in training_notices([self._model.training], class_names, recipe.min_support):
-            warnings.warn(notice.message, stacklevel=2)
-        return self
+        notices = training_notices([self._model.training], class_names, recipe.min_support)
+        return warned(self, notices)
 
     def predict(self, X: Iterable[str]) -> NDArray[Any]:
         """A class for each text. One with no evidence gets the commonest, unless it abstains.

@@ -18,10 +18,8 @@ from conceptviews_shared.stats.splits import folds
 from conceptviews_shared.stats.units import Units
 from conceptviews_shared.texts.phrases import PHRASES
 from conceptviews_shared.texts.words import WORDS, KeywordCounts, plain
-from conceptviews_shared.views.mapped import write_npz
 
 MAX_CLASSES = 500
-FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,20 @@ class Corpus:
         hashes = np.frombuffer(b"".join(map(_fingerprint, texts)), "<u8")
         return cls(names, texts, np.asarray(labels, np.intp), classes, hashes)
 
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        names, texts, labels, classes, hashes = json.loads(file.read_bytes())
+        return cls(names, texts, np.array(labels), classes, np.array(hashes, np.uint64))
+
+    def to_json(self) -> bytes:
+        labels, hashes = self.labels.tolist(), self.fingerprints.tolist()
+        return json.dumps([self.names, self.texts, labels, self.classes, hashes]).encode()
+
+    @cached_property
+    def distinct(self) -> int:
+        """The number of different texts."""
+        return len(np.unique(self.fingerprints))
+
     @cached_property
     def words(self) -> KeywordCounts:
         return WORDS.count(self.texts)
@@ -56,8 +68,8 @@ class Corpus:
 
     def folds(self, count: int, seed: int) -> NDArray[np.intp]:
         """Each document's stratified fold, whatever their order. Duplicates share a fold."""
-        distinct = np.unique(self.fingerprints, return_inverse=True)[1]
-        return folds(Units(distinct), self.labels, count, seed)
+        texts = np.unique(self.fingerprints, return_inverse=True)[1]
+        return folds(Units(texts), self.labels, count, seed)
 
     def subset(self, chosen: NDArray[np.bool_]) -> "Corpus":
         rows = np.flatnonzero(chosen).tolist()
@@ -75,17 +87,3 @@ def check_classes(classes: Sequence[str], name: str, left_out: Sequence[Notice] 
         found = f"{amount} ({some_of(classes)})" if classes else "none"
         problem = f"{name}: training needs text in 2 to {MAX_CLASSES} classes, but found {found}."
         raise BadInput(" ".join([problem, *(notice.message for notice in left_out)]))
-
-
-def write_corpus(corpus: Corpus, path: Path) -> None:
-    strings = json.dumps([corpus.names, corpus.texts, corpus.classes])
-    arrays = {"labels": corpus.labels, "fingerprints": corpus.fingerprints}
-    write_npz(path, {"format": FORMAT, "strings": np.frombuffer(strings.encode(), "u1"), **arrays})
-
-
-def read_corpus(path: Path) -> Corpus:
-    with np.load(path) as file:
-        if file["format"] > FORMAT:
-            raise BadInput("the documents were read by a newer release of conceptviews")
-        names, texts, classes = json.loads(file["strings"].tobytes())[:3]
-        return Corpus(names, texts, file["labels"], classes, file["fingerprints"])

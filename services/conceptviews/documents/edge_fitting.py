@@ -1,19 +1,42 @@
 """The paper's edge network in TensorFlow. Only training an edge classifier imports this."""
 
-from collections.abc import Iterable
 from itertools import count
 
 import keras
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from conceptviews.documents.edge_network import EdgeNetwork, Layer
+from conceptviews.documents.edge_network import EdgeNetwork, Layer, PairSampler
 
 LEARNING_RATE = 1e-3
 STEP_DECAY = 0.1
 DECAY_AFTER = 0.75
 WEIGHT_DECAY = 5e-4
+# A small graph is learned sooner: it gets the fewest rounds, and one more for each 1,000 edges.
+FEWEST_ROUNDS, MOST_ROUNDS, BATCHES_IN_ROUND, BATCH_SIZE = 4, 12, 100, 128
+HELD_OUT_SHARE = 0.1
+# A small graph cannot spare any edge.
+HOLD_OUT_FROM_COVERS = 100
+HELD_OUT_PAIRS = 4000
+
+
+def train_network(
+    intents: csr_array, documents: csr_array, covers: NDArray[np.intp], seed: int
+) -> tuple[EdgeNetwork, float | None]:
+    """Return the network, and its accuracy on held-out edges and as many other pairs."""
+    rng = np.random.default_rng(seed)
+    covers = rng.permutation(covers)
+    spared = int(HELD_OUT_SHARE * len(covers)) if len(covers) >= HOLD_OUT_FROM_COVERS else 0
+    learner = build(2 * documents.shape[1], seed)
+    rounds = min(FEWEST_ROUNDS + len(covers) // 1000, MOST_ROUNDS)
+    _fit(learner, PairSampler(intents, documents, covers[spared:], rng), rounds)
+    network = export(learner)
+    if not spared:
+        return network, None
+    pairs, is_edge = PairSampler(intents, documents, covers[:spared], rng).sample(HELD_OUT_PAIRS)
+    return network, float(np.mean((network.logits(pairs) > 0) == is_edge))
 
 
 def build(inputs: int, seed: int) -> keras.Sequential:
@@ -42,8 +65,8 @@ def build(inputs: int, seed: int) -> keras.Sequential:
     )
 
 
-def fit(network: keras.Sequential, batches: Iterable[tuple[NDArray, NDArray]], steps: int) -> None:
-    """Each of the `steps` batches has pairs of intents, and whether each is an edge."""
+def _fit(network: keras.Sequential, sampler: PairSampler, rounds: int) -> None:
+    steps = rounds * BATCHES_IN_ROUND
     rates = [LEARNING_RATE, LEARNING_RATE * STEP_DECAY]
     schedule = keras.optimizers.schedules.PiecewiseConstantDecay([int(DECAY_AFTER * steps)], rates)
     optimizer = keras.optimizers.Adam(schedule)
@@ -60,8 +83,10 @@ def fit(network: keras.Sequential, batches: Iterable[tuple[NDArray, NDArray]], s
         gradients = zip(tape.gradient(loss, weights), weights, strict=True)
         optimizer.apply([gradient + WEIGHT_DECAY * w for gradient, w in gradients], weights)
 
-    for batch in batches:
-        step(*batch)
+    for _ in range(rounds):
+        sample = sampler.sample(BATCHES_IN_ROUND * BATCH_SIZE)
+        for batch in zip(*(np.split(part, BATCHES_IN_ROUND) for part in sample), strict=True):
+            step(*batch)
 
 
 def export(network: keras.Sequential) -> EdgeNetwork:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +11,7 @@ from scipy.sparse import csr_array
 from conceptviews_shared.stats.arrays import Flags
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(NamedTuple):
     kernel: NDArray[np.float32]
     """Inputs x outputs."""
     bias: NDArray[np.float32]
@@ -59,8 +59,16 @@ class PairSampler:
         About half are. In each of the others the first has a keyword that the second lacks, so it
         is an edge in no class's lattice.
         """
-        kinds = (self._two_concepts, self._concept_and_document, self._one_lost, self._one_gained)
-        sides = [kind(count // 2 // len(kinds)) for kind in kinds]
+        each = count // 8
+        sides = [
+            (self._rows(self.intents, each), self._rows(self.intents, each)),
+            (
+                self._rows(self.intents, each),
+                self._rows(self.documents, each),
+            ),  # As in classifying.
+            self._one_lost(each),
+            self._one_gained(each),
+        ]
         others = np.vstack([np.hstack([up, low])[(up & ~low).any(axis=1)] for up, low in sides])
         pairs = np.vstack([others, np.hstack(self._edges(count - len(others)))])
         order = self.rng.permutation(count)
@@ -69,13 +77,6 @@ class PairSampler:
     def _edges(self, count: int) -> tuple[Flags, Flags]:
         upper, lower = self.rng.choice(self.covers, count).T
         return _dense(self.intents[upper]), _dense(self.intents[lower])
-
-    def _two_concepts(self, count: int) -> tuple[Flags, Flags]:
-        return self._rows(self.intents, count), self._rows(self.intents, count)
-
-    def _concept_and_document(self, count: int) -> tuple[Flags, Flags]:
-        """Pairs like those that it is asked about when it classifies."""
-        return self._rows(self.intents, count), self._rows(self.documents, count)
 
     def _one_lost(self, count: int) -> tuple[Flags, Flags]:
         """A near miss: an edge whose lower end has lost a keyword of the upper one."""

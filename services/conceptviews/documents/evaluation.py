@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import confusion_matrix
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
@@ -15,10 +16,10 @@ from conceptviews.documents.explanations import explain
 from conceptviews.documents.model import UNDECIDED, Model, score
 from conceptviews.documents.results import (
     NO_EVIDENCE,
+    AuditedMistakes,
     ClassifierResult,
     ClassifierSummary,
     ClassResult,
-    Contribution,
     FoldResult,
     LatticeSize,
     Misclassified,
@@ -40,34 +41,23 @@ def try_model(
         predicted += run.predicted.tolist()
         probabilities += run.probabilities.tolist() if model.temperature else []
         totals += run.terms.sum(axis=0)
-    wrong = list(compress(rows, corpus.labels[rows] != predicted))
-    sizes = concepts.sizes
+    wrong = list(compress(rows, corpus.labels[rows] != predicted)) if explained else []
+    names, texts = [corpus.names[row] for row in wrong], [corpus.texts[row] for row in wrong]
+    reasons = explain(model, names, texts, REASONS_OF_MISTAKE) if wrong else []
     return FoldResult(
         documents=rows,
         predicted=predicted,
-        probabilities=probabilities or None,
-        mistakes=_mistakes(model, corpus, wrong) if explained else [],
+        probabilities=probabilities,
         training=model.training,
         contributions=[
-            Contribution(
-                class_=concepts.owner[concept],
-                keywords=[model.keywords[cue] for cue in concepts.cues_of(concept)],
-                match="all" if concepts.needed[concept] == sizes[concept] else "any",
-                contribution=totals[concept],
-            )
-            for concept in np.flatnonzero(totals * sizes).tolist()
+            (model.concept(at), totals[at])
+            for at in np.flatnonzero(totals * concepts.sizes).tolist()
+        ],
+        mistakes=[
+            Misclassified(**dict(each), label=corpus.classes[corpus.labels[row]], document=row)
+            for row, each in zip(wrong, reasons, strict=True)
         ],
     )
-
-
-def _mistakes(model: Model, corpus: Corpus, rows: list[int]) -> list[Misclassified]:
-    names, texts = [corpus.names[row] for row in rows], [corpus.texts[row] for row in rows]
-    return [
-        Misclassified(**dict(prediction), label=corpus.classes[corpus.labels[row]], document=row)
-        for row, prediction in zip(
-            rows, explain(model, names, texts, REASONS_OF_MISTAKE), strict=True
-        )
-    ]
 
 
 def _sureness(mistake: Misclassified) -> float:
@@ -75,12 +65,19 @@ def _sureness(mistake: Misclassified) -> float:
     return mistake.probability or (1 - rival / mistake.score if mistake.score else 0)
 
 
-def add_up(corpus: Corpus, folds: Sequence[FoldResult]) -> ClassifierResult:
-    confusion = np.zeros((len(corpus.classes), len(corpus.classes) + 1), int)
+def _answers(corpus: Corpus, folds: Sequence[FoldResult]) -> NDArray[np.intp]:
+    """Each document's class, from the fold that held it out."""
+    predicted = np.empty_like(corpus.labels)
     for fold in folds:
-        # "No evidence" is -1, which is the last column.
-        for label, guess in zip(corpus.labels[fold.documents], fold.predicted, strict=True):
-            confusion[label, guess] += 1
+        predicted[fold.documents] = fold.predicted
+    return predicted
+
+
+def add_up(
+    corpus: Corpus, folds: Sequence[FoldResult], audit: AuditedMistakes | None
+) -> ClassifierResult:
+    columns = [*range(len(corpus.classes)), UNDECIDED]
+    confusion = confusion_matrix(corpus.labels, _answers(corpus, folds), labels=columns)[:-1]
     actual, predicted, right = confusion.sum(axis=1), confusion.sum(axis=0), confusion.diagonal()
     trainings = [fold.training for fold in folds if fold.training]
     on_edges = [a for each in trainings if (a := each.held_out_edge_accuracy) is not None]
@@ -103,11 +100,8 @@ def add_up(corpus: Corpus, folds: Sequence[FoldResult]) -> ClassifierResult:
         training=trainings,
         held_out_edge_accuracy=fmean(on_edges) if on_edges else None,
         mistakes=sorted((m for fold in folds for m in fold.mistakes), key=_sureness, reverse=True),
+        audit=audit,
     )
-
-
-def accuracy_of(result: ClassifierResult) -> float:
-    return float(np.trace(result.confusion) / np.sum(result.confusion))
 
 
 def _mean_size(trainings: Sequence[ClassifierSummary], label: int) -> LatticeSize:
@@ -125,10 +119,7 @@ def held_out_view(corpus: Corpus, folds: Sequence[FoldResult]) -> View:
 
     Its one feature is constant, so that every group is described in terms that a reader can check.
     """
-    size = len(corpus.texts)
-    predicted = np.empty(size, np.intp)
-    for fold in folds:
-        predicted[fold.documents] = fold.predicted
+    size, predicted = len(corpus.texts), _answers(corpus, folds)
     classes = (*corpus.classes, *([NO_EVIDENCE] if UNDECIDED in predicted else []))
     logits = np.zeros((size, len(classes)), np.float32)
     logits[np.arange(size), predicted] = 1

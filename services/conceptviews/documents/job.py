@@ -64,29 +64,20 @@ async def train_job(job: TrainDocumentsJob) -> Outputs:
         keywords = await _yake(read, recipe, None)
         return await steps.train_classifier(read.corpus, recipe, keywords, read.notices)
 
-    async def report() -> dict[str, Artifact]:
-        if not job.report:
-            return {}
-        folds = max(2, min(REPORT_FOLDS, read.distinct))
-        files = await _evaluate(source, read, job, [job.classifier, "tfidf"], folds, [])
-        return {"report.html": files["report.html"]}
-
-    trained, reported = await together(train(), report())
-    return Outputs(files=trained.files | reported)
+    if not job.report:
+        return await train()
+    folds = max(2, min(REPORT_FOLDS, read.distinct))
+    evaluating = _evaluate(source, read, job, [job.classifier, "tfidf"], folds, [])
+    trained, evaluated = await together(train(), evaluating)
+    return Outputs(files=trained.files | {"report.html": evaluated.files["report.html"]})
 
 
 async def predict_job(job: PredictDocumentsJob) -> Outputs:
     model, sources = uploaded(job.model), [uploaded(file) for file in job.files]
     names = [source.name for source in sources]
-    result, excerpts = await steps.classify(
-        model, sources, names, job.columns, job.top, job.abstain
+    return await steps.classify(
+        model, sources, names, job.columns, job.top, job.abstain, job.report
     )
-    files = {"result.json": result}
-    if job.report:
-        files["report.html"] = await steps.report_predictions.stored(
-            model.filename, result, excerpts
-        )
-    return Outputs(files=files)
 
 
 async def evaluate_job(job: EvaluateDocumentsJob) -> Outputs:
@@ -100,7 +91,7 @@ async def evaluate_job(job: EvaluateDocumentsJob) -> Outputs:
         except BadInput as missing:
             contenders = [name for name in contenders if job.keyword_source(name) != "yake"]
             notices.append(Notice(code="missing-extra", message=str(missing)))
-    return Outputs(files=await _evaluate(source, read, job, contenders, job.folds, notices))
+    return await _evaluate(source, read, job, contenders, job.folds, notices)
 
 
 async def _evaluate(
@@ -110,7 +101,7 @@ async def _evaluate(
     contenders: Sequence[Contender],
     count: int,
     notices: list[Notice],
-) -> dict[str, Artifact]:
+) -> Outputs:
     if read.distinct < count:
         raise BadInput(
             f"{source.name}: {count} folds need as many different texts, but it has {read.distinct}"
@@ -131,14 +122,12 @@ async def _evaluate(
     results = dict(zip(contenders, tried, strict=True))
     audited: list[Contender] = [name for name in contenders if name != "tfidf"]
     audits = dict(zip(audited, await each(about(n, audit(n)) for n in audited), strict=True))
-    evaluation = await steps.summarise_folds.stored(
-        read.corpus, count, results, audits, options.min_support, read.notices + notices
+    return await steps.report_evaluation(
+        source.filename, read.corpus, results, audits, options.min_support, read.notices + notices
     )
-    report = await steps.report_evaluation.stored(source.filename, read.corpus, evaluation)
-    return {"result.json": evaluation, "report.html": report}
 
 
 async def _yake(read: ReadCorpus, recipe: Recipe, fold: Fold | None) -> Artifact | None:
     if recipe.keyword_source(recipe.classifier) != "yake":
         return None
-    return await steps.extract_keywords.stored(read.corpus, fold, recipe.keyword_count())
+    return await steps.extract_keywords.stored(read.corpus, fold, recipe.keyword_count)

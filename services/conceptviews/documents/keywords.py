@@ -1,11 +1,9 @@
 """Each class's keywords: by YAKE, as published, or by chi²."""
 
-from collections.abc import Sequence
-from itertools import chain, compress
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from conceptviews.documents.corpus import Corpus
@@ -34,21 +32,15 @@ def chi2_keywords(corpus: Corpus, count: int) -> list[list[str]]:
     Left out are English stop words and bare numbers.
     """
     words, present = list(corpus.words.columns), corpus.words.counts.sign()
-    documents = len(corpus.labels)
-    membership = csr_array(
-        (np.ones(documents), (corpus.labels, np.arange(documents))),
-        (len(corpus.classes), documents),
-    )
-    inside, overall = membership @ present, present.sum(axis=0)
+    overall = present.sum(axis=0)
     usable = np.array([not (w in ENGLISH_STOP_WORDS or w.isdecimal()) for w in words], bool)
     of_classes = []
-    for label, size in enumerate(membership.sum(axis=1)):
-        row = slice(inside.indptr[label], inside.indptr[label + 1])
-        columns, support = inside.indices[row], inside.data[row]
-        strength = chi2(support, overall[columns], size, documents)
-        strength *= usable[columns]
-        best = np.lexsort((columns, -strength))[: min(count, np.count_nonzero(strength))]
-        of_classes.append([words[column] for column in columns[best]])
+    for label in range(len(corpus.classes)):
+        in_class = corpus.labels == label
+        strength = chi2(present[in_class].sum(axis=0), overall, in_class.sum(), len(in_class))
+        found = np.flatnonzero(strength * usable)
+        best = found[np.argsort(-strength[found], kind="stable")[:count]]
+        of_classes.append([words[column] for column in best])
     return of_classes
 
 
@@ -63,8 +55,3 @@ def chi2(
     having = overall.astype(float)
     excess = np.maximum(inside * float(total) - having * size, 0)
     return total * excess**2 / np.maximum(having * (total - having) * size * (total - size), 1)
-
-
-def combined(of_classes: Sequence[Sequence[str]]) -> list[str]:
-    """The attributes that all classes' contexts share."""
-    return sorted(set(chain.from_iterable(of_classes)))

@@ -1,6 +1,6 @@
 """A trained classifier, and the four scores. Each is a sum of one term for each concept."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from conceptviews.documents.concepts import KeywordConcepts, batches, indicator
 from conceptviews.documents.edge_network import EdgeNetwork
-from conceptviews.documents.results import Classifier, ClassifierSummary, Recipe
+from conceptviews.documents.results import ClassifierSummary, Concept, Match, Recipe
 from conceptviews.documents.weighting import presence, rarity_of
 from conceptviews_shared.records import validated
 from conceptviews_shared.texts.phrases import PHRASES
@@ -60,6 +60,11 @@ class Model:
         """Texts x keywords."""
         return TOKENISERS[self.tokeniser].count(texts).of(self.keywords)
 
+    def concept(self, index: int) -> Concept:
+        cues = tuple(self.keywords[cue] for cue in self.concepts.cues_of(index))
+        match: Match = "all" if self.concepts.needed[index] == len(cues) else "any"
+        return Concept(int(self.concepts.owner[index]), cues, match)
+
     def abstaining(self, abstain: bool) -> "Model":
         if abstain == self.recipe.abstain:
             return self
@@ -68,7 +73,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Scored:
-    """A run of documents."""
+    """The scores of a batch of documents."""
 
     model: Model
     rows: slice
@@ -99,44 +104,25 @@ def score(model: Model, counts: csr_array) -> Iterator[Scored]:
     owners = indicator(concepts.owner, len(model.classes))
     width = concepts.reach(counts) if classifier == "default" else len(concepts)
     for rows in batches(counts.shape[0], width + len(model.classes)):
-        terms = csr_array(FACTORS[classifier](model, counts[rows]), dtype=float)
+        terms = csr_array(_factors(model, counts[rows]), dtype=float)
         terms.data *= model.weights[terms.indices]
         terms.eliminate_zeros()
         grounded = (terms * concepts.matches(counts[rows])).sum(axis=1) > 0
         yield Scored(model, rows, terms, (terms @ owners).toarray(), grounded)
 
 
-def predict(model: Model, texts: Iterable[str]) -> NDArray[np.intp]:
-    runs = score(model, model.count(texts))
-    return np.concatenate([np.empty(0, np.intp), *(run.predicted for run in runs)])
-
-
-def _presence(model: Model, counts: csr_array) -> csr_array:
-    return presence(counts, model.rarity, model.concepts)
-
-
-def _overlap(model: Model, counts: csr_array) -> csr_array:
-    """|intent ∩ g|, where that is at least half of the intent (the paper's equation 1)."""
-    shared = model.concepts.matches(counts.sign())
-    shared.data *= 2 * shared.data >= model.concepts.sizes[shared.indices]
-    return shared
-
-
-def _predicted_edge(model: Model, counts: csr_array) -> NDArray[np.bool_]:
-    """Whether the network sees an edge from the concept down to g (the paper's equation 2)."""
-    assert model.network is not None
-    return model.network.edges(model.concepts.cues, counts.sign())
-
-
-def _contained(model: Model, counts: csr_array) -> NDArray[np.bool_]:
-    """Whether intent ⊆ g."""
-    return model.concepts.matches(counts.sign()).toarray() == model.concepts.sizes
-
-
-FACTORS: dict[Classifier, Callable[[Model, csr_array], csr_array | NDArray[np.bool_]]] = {
-    "default": _presence,
-    "lazy": _overlap,
-    "edge": _predicted_edge,
-    "containment": _contained,
-}
-"""The part of each term that depends on the document g: documents x concepts."""
+def _factors(model: Model, counts: csr_array) -> csr_array | NDArray[np.bool_]:
+    """The part of each term that depends on the document g: documents x concepts."""
+    concepts = model.concepts
+    match model.recipe.classifier:
+        case "default":
+            return presence(counts, model.rarity, concepts)
+        case "lazy":  # The paper's equation 1: |intent ∩ g|, if that is half of the intent or more.
+            shared = concepts.matches(counts.sign())
+            shared.data *= 2 * shared.data >= concepts.sizes[shared.indices]
+            return shared
+        case "edge":  # Its equation 2: whether the network sees an edge from the concept down to g.
+            assert model.network is not None
+            return model.network.edges(concepts.cues, counts.sign())
+        case "containment":  # Whether intent ⊆ g.
+            return concepts.matches(counts.sign()).toarray() == concepts.sizes

@@ -19,6 +19,7 @@ from conceptviews_shared.validation import explain_invalid
 KIND = "conceptviews document classifier"
 FORMAT = 2
 MAX_MODEL_BYTES = 2**30
+_SAVED_AS_THEY_ARE = ("recipe", "training", "classes", "keywords", "tokeniser", "temperature")
 
 Index = Annotated[int, Field(ge=0, lt=2**31)]
 Weight = Annotated[float, Field(ge=0, le=1e30)]
@@ -81,12 +82,7 @@ def model_bytes(model: Model) -> bytes:
     documents = zip(model.documents, model.labels.tolist(), as_lists(model.incidence), strict=True)
     saved = _SavedModel(
         format=FORMAT,
-        tokeniser=model.tokeniser,
-        temperature=model.temperature,
-        recipe=model.recipe,
-        training=model.training,
-        classes=list(model.classes),
-        keywords=list(model.keywords),
+        **{name: getattr(model, name) for name in _SAVED_AS_THEY_ARE},
         documents=[
             _Document(name=name, label=label, keywords=has) for name, label, has in documents
         ],
@@ -113,22 +109,17 @@ def read_model(path: Path, name: str) -> Model:
         if saved.recipe.classifier == "edge"
     ]
     return Model(
-        saved.recipe,
-        saved.training,
-        saved.classes,
-        saved.keywords,
-        [document.name for document in saved.documents],
-        np.array([document.label for document in saved.documents], np.intp),
-        as_matrix([document.keywords for document in saved.documents], width),
-        KeywordConcepts(
+        **{name: getattr(saved, name) for name in _SAVED_AS_THEY_ARE},
+        documents=[document.name for document in saved.documents],
+        labels=np.array([document.label for document in saved.documents], np.intp),
+        incidence=as_matrix([document.keywords for document in saved.documents], width),
+        concepts=KeywordConcepts(
             np.array([concept.owner for concept in saved.concepts], np.intp),
             as_matrix([concept.cues for concept in saved.concepts], width),
             np.array([concept.needed for concept in saved.concepts], np.intp),
         ),
-        np.array([concept.weight for concept in saved.concepts]),
-        EdgeNetwork(layers) if layers else None,
-        saved.tokeniser,
-        saved.temperature,
+        weights=np.array([concept.weight for concept in saved.concepts]),
+        network=EdgeNetwork(layers) if layers else None,
     )
 
 

@@ -2,8 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from itertools import accumulate, chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +10,6 @@ from scipy.sparse import csr_array, vstack
 
 from conceptviews.documents.concepts import KeywordConcepts
 from conceptviews.documents.corpus import Corpus
-from conceptviews.documents.edge_network import EdgeNetwork, PairSampler
-from conceptviews.documents.keywords import combined
 from conceptviews.documents.model import Model
 from conceptviews.documents.results import ClassifierSummary, LatticeSize, Recipe
 from conceptviews_shared.errors import BadInput
@@ -21,27 +18,24 @@ from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.covers import covering_pairs
 from conceptviews_shared.fca.effort import TooLarge
 
+MAX_KEYWORDS = 2000
 MAX_CONCEPTS_OF_CLASS = 20_000
 MAX_CONCEPTS = 200_000
 
 
-@dataclass(frozen=True)
-class ClassLattices:
-    concepts: KeywordConcepts
-    covers: NDArray[np.intp]
-    """Edges x 2: the more general concept, and the one directly below it."""
-    sizes: list[LatticeSize]
-
-
 def class_lattices(
-    incidence: csr_array, labels: NDArray[np.intp], classes: int, min_support: int
-) -> ClassLattices:
-    """A lattice that has too many concepts keeps those of the lowest support that will fit."""
+    corpus: Corpus, incidence: csr_array, min_support: int
+) -> tuple[KeywordConcepts, NDArray[np.intp], list[LatticeSize]]:
+    """Return all classes' concepts, their edges as (upper, lower) pairs, and each class's size.
+
+    A lattice that has too many concepts keeps those of the lowest support that will fit.
+    """
+    classes = len(corpus.classes)
     limit = min(MAX_CONCEPTS_OF_CLASS, MAX_CONCEPTS // classes)
     intents, covers = [], []
     sizes: list[LatticeSize] = []
     for label in range(classes):
-        context = _context(incidence[labels == label])
+        context = _context(incidence[corpus.labels == label])
         # A class that a training fold lacks gets no concept, not even the empty one.
         least = min_support if context.objects else max(min_support, 1)
         support = _lowest_support(context, least, limit)
@@ -53,7 +47,7 @@ def class_lattices(
     cues = vstack(intents, format="csr")
     owner = np.repeat(np.arange(classes), [size.concepts for size in sizes])
     concepts = KeywordConcepts(owner, cues, np.diff(cues.indptr).astype(np.intp))
-    return ClassLattices(concepts, np.concatenate(covers), sizes)
+    return concepts, np.concatenate(covers), sizes
 
 
 def _context(incidence: csr_array) -> FormalContext:
@@ -62,55 +56,49 @@ def _context(incidence: csr_array) -> FormalContext:
 
 
 def _lowest_support(context: FormalContext, least: int, limit: int) -> int:
-    fits = partial(_fits, context, limit)
+    def fits(support: int) -> bool:
+        counts = accumulate(map(len, stream_concepts(context, support)))
+        try:
+            return all(count <= limit for count in counts)
+        except TooLarge:
+            return False
+
     if fits(least):
         return least
     return bisect_left(range(len(context.objects) + 1), True, lo=least + 1, key=fits)
 
 
-def _fits(context: FormalContext, limit: int, min_support: int) -> bool:
-    count = 0
-    try:
-        for batch in stream_concepts(context, min_support):
-            if (count := count + len(batch)) > limit:
-                return False
-    except TooLarge:
-        return False
-    return True
-
-
-MAX_KEYWORDS = 2000
-# A small graph is learned sooner: it gets the fewest rounds, and one more for each 1,000 edges.
-FEWEST_ROUNDS, MOST_ROUNDS, BATCHES_IN_ROUND, BATCH_SIZE = 4, 12, 100, 128
-HELD_OUT_SHARE = 0.1
-# A small graph cannot spare any edge.
-HOLD_OUT_FROM_COVERS = 100
-HELD_OUT_PAIRS = 4000
-
-
 def train_on_lattices(corpus: Corpus, recipe: Recipe, of_classes: Sequence[Sequence[str]]) -> Model:
-    keywords = combined(of_classes)
+    keywords = sorted(set(chain.from_iterable(of_classes)))
     if len(keywords) > MAX_KEYWORDS:
         raise BadInput(
             f"the {recipe.classifier} classifier takes at most {MAX_KEYWORDS:,} keywords, and the "
             f"classes have {len(keywords):,}; ask for fewer keywords per class"
         )
     incidence = corpus.words.of(keywords).sign()
-    lattices = class_lattices(incidence, corpus.labels, len(corpus.classes), recipe.min_support)
-    concepts = lattices.concepts
+    concepts, covers, sizes = class_lattices(corpus, incidence, recipe.min_support)
     support, counterexamples = concepts.tally(incidence, corpus.labels)
     if recipe.classifier == "lazy":
-        weights = _for_mean(support, concepts.owner, counterexamples <= recipe.max_counterexamples)
+        terms, counted = support, counterexamples <= recipe.max_counterexamples
     else:
-        weights = _for_mean(1 / (counterexamples + 1), concepts.owner, np.full(len(concepts), True))
+        terms, counted = 1 / (counterexamples + 1), np.full(len(concepts), True)
+    # A class's score is the mean over those of its concepts that count.
+    weights = terms * counted / np.maximum(np.bincount(concepts.owner, counted)[concepts.owner], 1)
     network, edge_accuracy = None, None
     if recipe.classifier == "edge":
-        network, edge_accuracy = _train_network(lattices, incidence, recipe.seed)
+        if not len(covers):
+            raise BadInput(
+                "the class lattices have no edge for the network to learn; "
+                "give more documents or a lower minimum support"
+            )
+        from conceptviews.documents.edge_fitting import train_network
+
+        network, edge_accuracy = train_network(concepts.cues, incidence, covers, recipe.seed)
     training = ClassifierSummary(
         classifier=recipe.classifier,
         keyword_source=recipe.keyword_source(recipe.classifier),
         keywords=len(keywords),
-        lattices=lattices.sizes,
+        lattices=sizes,
         held_out_edge_accuracy=edge_accuracy,
     )
     used = np.flatnonzero(weights)
@@ -126,41 +114,3 @@ def train_on_lattices(corpus: Corpus, recipe: Recipe, of_classes: Sequence[Seque
         weights[used],
         network,
     )
-
-
-def _for_mean(
-    values: NDArray, owner: NDArray[np.intp], counted: NDArray[np.bool_]
-) -> NDArray[np.float64]:
-    """Weights whose sum over a class is the mean of `values` over its counted concepts."""
-    return values * counted / np.maximum(np.bincount(owner, counted)[owner], 1)
-
-
-def _train_network(
-    lattices: ClassLattices, incidence: csr_array, seed: int
-) -> tuple[EdgeNetwork, float | None]:
-    """The network, and its accuracy on edges that it has not seen and as many other pairs."""
-    if not len(lattices.covers):
-        raise BadInput(
-            "the class lattices have no edge for the network to learn; "
-            "give more documents or a lower minimum support"
-        )
-    from conceptviews.documents import edge_fitting
-
-    rng = np.random.default_rng(seed)
-    covers = rng.permutation(lattices.covers)
-    spared = int(HELD_OUT_SHARE * len(covers)) if len(covers) >= HOLD_OUT_FROM_COVERS else 0
-    sampler = PairSampler(lattices.concepts.cues, incidence, covers[spared:], rng)
-    rounds = min(FEWEST_ROUNDS + len(covers) // 1000, MOST_ROUNDS)
-    samples = (sampler.sample(BATCHES_IN_ROUND * BATCH_SIZE) for _ in range(rounds))
-    batches = (
-        batch
-        for sample in samples
-        for batch in zip(*(np.split(part, BATCHES_IN_ROUND) for part in sample), strict=True)
-    )
-    learner = edge_fitting.build(2 * incidence.shape[1], seed)
-    edge_fitting.fit(learner, batches, rounds * BATCHES_IN_ROUND)
-    network = edge_fitting.export(learner)
-    if not spared:
-        return network, None
-    pairs, is_edge = replace(sampler, covers=covers[:spared]).sample(HELD_OUT_PAIRS)
-    return network, float(np.mean((network.logits(pairs) > 0) == is_edge))

@@ -1,6 +1,7 @@
 """The options and results of the documents service. See docs/reference/documents.md."""
 
-from typing import Literal, Self
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -16,9 +17,9 @@ NO_EVIDENCE = "no evidence"
 
 
 class _OfClass(Record):
-    """Has a field that JSON calls `class`, and Python `class_`."""
-
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
+    class_: str = Field(alias="class")
 
 
 class LatticeSize(Record):
@@ -79,13 +80,14 @@ class Mark(Record):
 
 
 class RunnerUp(_OfClass):
-    class_: str = Field(alias="class")
     score: float
     keywords: list[str]
     """Those of its strongest concepts."""
 
 
-class Prediction(_OfClass):
+class Prediction(Record):
+    model_config = _OfClass.model_config
+
     file: str
     class_: str | None = Field(alias="class")
     """None where there is no evidence."""
@@ -114,37 +116,23 @@ class Misclassified(Prediction):
     """Its position in the corpus."""
 
 
-class Passage(Record):
-    text: str
-    share: float | None = None
-    """For a keyword, its part of the score, where the strongest has 1."""
-    left_out: int = 0
-    """How many characters of a long text it stands for."""
+class Concept(NamedTuple):
+    """What makes a concept the same in two folds."""
 
-
-class Excerpts(Record):
-    """The first documents, as a report shows them."""
-
-    texts: list[list[Passage]]
-
-
-class Contribution(_OfClass):
-    """A concept's terms, summed over held-out documents."""
-
-    class_: int = Field(alias="class")
-    keywords: list[str]
+    label: int
+    keywords: tuple[str, ...]
     match: Match
-    contribution: float
 
 
 class FoldResult(Record):
     documents: list[int]
     predicted: list[int]
     """A class for each held-out document, or -1 for no evidence."""
-    training: ClassifierSummary | None
-    contributions: list[Contribution]
-    mistakes: list[Misclassified] = Field(default_factory=list)
-    probabilities: list[list[float]] | None = None
+    probabilities: Sequence[list[float]] = ()
+    training: ClassifierSummary | None = None
+    contributions: Sequence[tuple[Concept, float]] = ()
+    """Each concept's terms, summed over the held-out documents."""
+    mistakes: Sequence[Misclassified] = ()
 
 
 class TopConcept(Record):
@@ -154,9 +142,13 @@ class TopConcept(Record):
     support: int
     counterexample_count: int
 
+    @property
+    def telling(self) -> list[str]:
+        """Keywords of which any will do have the same documents, so one stands for all."""
+        return self.keywords[:1] if self.match == "any" else self.keywords
+
 
 class ClassResult(_OfClass):
-    class_: str = Field(alias="class")
     documents: int
     precision: float | None
     """None if the class was never predicted."""
@@ -197,9 +189,14 @@ class ClassifierResult(Record):
     training: list[ClassifierSummary]
     """One for each fold, and none for TF-IDF."""
     held_out_edge_accuracy: float | None
-    mistakes: list[Misclassified] = Field(default_factory=list)
+    mistakes: list[Misclassified]
     """The surest first. TF-IDF gives no reasons, and lists none."""
-    audit: AuditedMistakes | None = None
+    audit: AuditedMistakes | None
+
+    @property
+    def accuracy(self) -> float:
+        right = sum(row[label] for label, row in enumerate(self.confusion))
+        return right / sum(map(sum, self.confusion))
 
 
 class Evaluation(Record):
@@ -214,7 +211,6 @@ class Evaluation(Record):
 
 
 class ImitatedClass(_OfClass):
-    class_: str = Field(alias="class")
     texts: int
     """How many the model gives this class."""
     fidelity: float
@@ -262,6 +258,7 @@ class ClassifierOptions(Record):
     def keyword_source(self, classifier: Contender) -> KeywordSource:
         return "chi2" if classifier in ("default", "tfidf") else self.keywords or "yake"
 
+    @property
     def keyword_count(self) -> int:
         return self.keywords_per_class or (25 if self.keywords == "chi2" else 10)
 

@@ -1,10 +1,7 @@
 """The steps of the document classifiers, and the analysis that imitates a text model with one."""
 
-import csv
 import json
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -15,7 +12,6 @@ from conceptviews.documents.results import (
     AuditedMistakes,
     Contender,
     Evaluation,
-    Excerpts,
     FoldResult,
     Imitation,
     Predictions,
@@ -39,7 +35,6 @@ if TYPE_CHECKING:
     from conceptviews.documents.corpus import Corpus
     from conceptviews.documents.reading import Source
 
-MODEL_FILE = "model.json"
 Keywords = Stored[list[list[str]]]
 """Those of each class."""
 
@@ -67,9 +62,9 @@ def _trains_a_network(message: Any) -> bool:
 
 
 def _corpus(file: Path) -> "Corpus":
-    from conceptviews.documents.corpus import read_corpus
+    from conceptviews.documents.corpus import Corpus
 
-    return read_corpus(file)
+    return Corpus.read(file)
 
 
 def _source(upload: Upload, context: StepContext) -> "Source":
@@ -81,12 +76,11 @@ def _source(upload: Upload, context: StepContext) -> "Source":
 
 @step("reading documents")
 def read_documents(source: Upload, columns: Columns, context: StepContext) -> ReadCorpus:
-    from conceptviews.documents.corpus import write_corpus
     from conceptviews.documents.reading import read_training
 
     corpus, notices = read_training(_source(source, context), columns, context.progress)
-    stored = context.store.put(partial(write_corpus, corpus))
-    return ReadCorpus(corpus=stored, distinct=len(set(corpus.fingerprints)), notices=notices)
+    stored = context.keep(corpus.to_json())
+    return ReadCorpus(corpus=stored, distinct=corpus.distinct, notices=notices)
 
 
 @step("extracting keywords")
@@ -116,7 +110,7 @@ def train_classifier(
         classes=list(model.classes),
         notices=notices + training_notices([model.training], model.classes, recipe.min_support),
     )
-    return context.outputs({"result.json": result, MODEL_FILE: model_bytes(model)})
+    return context.outputs({"result.json": result, "model.json": model_bytes(model)})
 
 
 @step("classifying")
@@ -127,13 +121,11 @@ def classify(
     columns: Columns,
     top: int | None,
     abstain: bool | None,
+    report: bool,
     context: StepContext,
-) -> tuple[Artifact, Artifact]:
-    """The stored `Predictions` and `Excerpts`.
-
-    `names` are the files' paths, which unlike an upload's name count towards the key.
-    """
-    from conceptviews.documents.explanations import EXPLAINED_DOCUMENTS, excerpt, explain
+) -> Outputs:
+    """`names` are the files' paths, which unlike an upload's name count towards the key."""
+    from conceptviews.documents.explanations import explain
     from conceptviews.documents.model_file import read_model
     from conceptviews.documents.reading import read_unlabelled
 
@@ -154,8 +146,12 @@ def classify(
         predictions=predictions,
         notices=notice_of("undecodable", UNDECODABLE, [d.name for d in found if d.text is None]),
     )
-    excerpts = Excerpts(texts=list(map(excerpt, texts[:EXPLAINED_DOCUMENTS], predictions)))
-    return context.keep(result), context.keep(excerpts)
+    if not report:
+        return context.outputs({"result.json": result})
+    from conceptviews.documents.page.reports import prediction_report
+
+    page = prediction_report(model.filename, result, texts)
+    return context.outputs({"result.json": result, "report.html": page})
 
 
 @step("training and testing", framework=_trains_a_network)
@@ -171,12 +167,8 @@ def try_fold(
     training = corpus.subset(~held_out)
     if recipe:
         return try_model(train(training, recipe, keywords), corpus, held_out)
-    return FoldResult(
-        documents=np.flatnonzero(held_out).tolist(),
-        predicted=predict_by_svm(training, corpus.subset(held_out).texts, fold.seed).tolist(),
-        training=None,
-        contributions=[],
-    )
+    predicted = predict_by_svm(training, corpus.subset(held_out).texts, fold.seed)
+    return FoldResult(documents=np.flatnonzero(held_out).tolist(), predicted=predicted.tolist())
 
 
 @step("collecting the held-out answers")
@@ -190,62 +182,48 @@ def collect_answers(
     return context.keep(held_out_view(corpus, folds)), context.keep(corpus.texts)
 
 
-@step("adding up the folds")
-def summarise_folds(
+@step("writing the report")
+def report_evaluation(
+    name: str,
     file: Path,
-    count: int,
     folds: dict[Contender, list[Stored[FoldResult]]],
     audits: dict[Contender, Part],
     min_support: int,
     notices: list[Notice],
     context: StepContext,
-) -> Evaluation:
-    from conceptviews.documents.evaluation import accuracy_of, add_up
+) -> Outputs:
+    from conceptviews.documents.evaluation import add_up
+    from conceptviews.documents.page.reports import evaluation_report
     from conceptviews.documents.training import training_notices
 
     corpus, results = _corpus(file), {}
     for contender, tried in folds.items():
-        result = add_up(corpus, tried)
-        if part := audits.get(contender):
-            audit = _audited_mistakes(part, corpus.names, context.store)
-            result = result.model_copy(update={"audit": audit})
-        results[contender] = result
+        part = audits.get(contender)
+        audit = _audited_mistakes(part, corpus.names, context.store) if part else None
+        results[contender] = result = add_up(corpus, tried, audit)
         if result.training:
             notices += training_notices(result.training, corpus.classes, min_support)
-    return Evaluation(
+    evaluation = Evaluation(
         documents=len(corpus.names),
-        duplicates=len(corpus.names) - len(set(corpus.fingerprints)),
+        duplicates=len(corpus.names) - corpus.distinct,
         classes=list(corpus.classes),
-        folds=count,
+        folds=len(tried),
         accuracy=dict.fromkeys(get_args(Contender))
-        | {contender: accuracy_of(result) for contender, result in results.items()},
+        | {contender: result.accuracy for contender, result in results.items()},
         classifiers=results,
         notices=notices,
     )
+    page = evaluation_report(name, corpus, evaluation)
+    return context.outputs({"result.json": evaluation, "report.html": page})
 
 
 def _audited_mistakes(audit: Part, names: Sequence[str], store: Store) -> AuditedMistakes:
-    summary, members = json.loads(store.get_bytes(audit.summary)), defaultdict(list)
-    table = store.get_bytes(audit.files["slices.csv"]).decode("utf-8-sig")
-    for row in csv.DictReader(table.splitlines()):
-        members[row["slice"]].append(names[int(row["object"])])
+    summary = json.loads(store.get_bytes(audit.summary))
+    members = json.loads(store.get_bytes(audit.intermediates["members"]))
     for group in summary["slices"]:
-        group.update(members=members[group["id"]], examples=group["examples"]["failing"])
+        group["members"] = [names[row] for row in members[group["id"]]]
+        group["examples"] = group["examples"]["failing"]
     return AuditedMistakes.model_validate(summary, extra="ignore")
-
-
-@step("writing the report")
-def report_evaluation(name: str, file: Path, evaluation: Stored[Evaluation]) -> bytes:
-    from conceptviews.documents.page.reports import evaluation_report
-
-    return evaluation_report(name, _corpus(file), evaluation)
-
-
-@step("writing the report")
-def report_predictions(name: str, result: Stored[Predictions], excerpts: Stored[Excerpts]) -> bytes:
-    from conceptviews.documents.page.reports import prediction_report
-
-    return prediction_report(name, result, excerpts)
 
 
 @step("fitting concepts to its answers")

@@ -26,7 +26,7 @@ def imitate(
     given, answers = np.unique(predictions[rows], return_inverse=True)
     names, read = list(map(str, rows)), [texts[row] for row in rows]
     corpus = Corpus.of(names, read, answers, [classes[each] for each in given])
-    if len(given) < 2 or len(set(corpus.fingerprints)) < FEWEST_TEXTS:
+    if len(given) < 2 or corpus.distinct < FEWEST_TEXTS:
         return None
 
     fold_of, recipe = corpus.folds(FOLDS, seed), Recipe(seed=seed, abstain=False)

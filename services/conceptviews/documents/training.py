@@ -15,10 +15,9 @@ def train(corpus: Corpus, recipe: Recipe, keywords: Sequence[Sequence[str]] | No
     """`keywords` are each class's, if they have been extracted already."""
     if recipe.classifier == "default":
         return train_default(corpus, recipe)
-    if keywords is None and recipe.keywords == "chi2":
-        keywords = chi2_keywords(corpus, recipe.keyword_count())
-    elif keywords is None:
-        keywords = yake_keywords(corpus, recipe.keyword_count())
+    if keywords is None:
+        choose = chi2_keywords if recipe.keywords == "chi2" else yake_keywords
+        keywords = choose(corpus, recipe.keyword_count)
     return train_on_lattices(corpus, recipe, keywords)
 
 

@@ -125,6 +125,10 @@ class Finding:
     """Rendered markup to show with it, for what is no row of the view."""
 
 
+def warnings_of(notices: Iterable[Notice]) -> list[Finding]:
+    return [Finding(notice.message, warning=True) for notice in notices]
+
+
 @dataclass(frozen=True)
 class Section:
     id: str

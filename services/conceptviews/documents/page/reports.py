@@ -1,87 +1,131 @@
 """The whole reports of `documents evaluate` and `documents predict`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
 from conceptviews.documents.corpus import Corpus
-from conceptviews.documents.explanations import EXPLAINED_DOCUMENTS, MARKED_CONCEPTS, excerpt
 from conceptviews.documents.page import ASSETS, here
+from conceptviews.documents.page.excerpts import MARKED_CONCEPTS, excerpt
 from conceptviews.documents.results import (
     ClassifierResult,
     Contender,
     Evaluation,
-    Excerpts,
     FailingGroup,
     Misclassified,
-    Passage,
     Prediction,
     Predictions,
 )
 from conceptviews.documents.top_concepts import class_diagrams
-from conceptviews_shared.fca.drawing import Diagram
 from conceptviews_shared.pages.charts import line_diagram
-from conceptviews_shared.pages.html import counted, listing, p_value, percent
+from conceptviews_shared.pages.html import counted, listing, mention, p_value, percent
 from conceptviews_shared.pages.page import Chapter, page
-from conceptviews_shared.pages.presentation import Finding, Section
+from conceptviews_shared.pages.presentation import Finding, Section, warnings_of
 
-
-def evaluation_report(subject: str, corpus: Corpus, evaluation: Evaluation) -> bytes:
-    chapters, best = [Chapter(None, [accuracy_section(evaluation)])], best_of(evaluation)
-    for name, result in evaluation.classifiers.items():
-        sections = group_sections(name, result, corpus.texts)
-        sections += classifier_sections(name, result, class_diagrams(corpus, result))
-        if explained := result.mistakes[:EXPLAINED_DOCUMENTS]:
-            excerpts = [excerpt(corpus.texts[mistake.document], mistake) for mistake in explained]
-            sections += mistake_sections(name, result.mistakes, excerpts)
-        chapters.append(Chapter(NAMES[name], sections, leading=name == best))
-    subtitle = (
-        f"{counted(evaluation.documents, 'document')} in {len(evaluation.classes)} classes, "
-        f"cross-validated over {evaluation.folds} folds"
-    )
-    if best:
-        subtitle += (
-            f". The {NAMES[best].lower()} gets {percent(evaluation.accuracy[best] or 0)} right."
-        )
-    return page(f"Classifying {subject}", subtitle, chapters)
-
-
-def prediction_report(subject: str, result: Predictions, excerpts: Excerpts) -> bytes:
-    return page(
-        f"Decisions of {subject}",
-        f"{counted(len(result.predictions), 'document')}, by the {result.classifier} classifier",
-        [Chapter(None, prediction_sections(result, excerpts))],
-    )
-
-
-EXAMPLES = 4
+NAMES: dict[Contender, str] = {
+    "default": "Default classifier",
+    "lazy": "Lazy classifier",
+    "edge": "Edge network",
+    "containment": "Containment score",
+    "tfidf": "TF-IDF and a linear SVM",
+}
 NO_GROUPS = {
     "too few errors to tell": "There are too few mistakes to tell whether they form groups.",
     "no group beyond chance": "Its mistakes form no group beyond chance, by words or by length.",
 }
+LISTED_DOCUMENTS, EXPLAINED_DOCUMENTS = 5000, 200
+EXAMPLES_OF_GROUP = 4
+MOST_CLASSES_IN_MATRIX = 30
+MOST_CONFUSIONS = 200
 
 
-def group_sections(name: str, result: ClassifierResult, texts: Sequence[str]) -> list[Section]:
-    if not result.audit:
-        return []
-    groups, mistakes = result.audit.slices, {each.document: each for each in result.mistakes}
-    examples = [
-        [(mistakes[row], excerpt(texts[row], mistakes[row])) for row in group.examples[:EXAMPLES]]
-        for group in groups
+def prediction_report(subject: str, result: Predictions, texts: Sequence[str]) -> bytes:
+    predictions, findings = result.predictions, warnings_of(result.notices)
+    tally = Counter(each.class_ for each in predictions if each.class_ is not None)
+    if given := [f"{mention(name)} ({size:,})" for name, size in tally.most_common()]:
+        findings.append(Finding(f"The documents went to {listing(given, 6)}."))
+    if bare := sum(not prediction.concepts for prediction in predictions):
+        findings.append(Finding(f"There is no evidence in {counted(bare, 'document')}."))
+    table, reasons = _decisions("decision", predictions, texts)
+    sections = [
+        Section("predictions", "Predictions", table, findings, ASSETS, "reliance"),
+        Section("decisions", "The concepts behind them", reasons, topic="reliance"),
     ]
-    body = here.render(
-        "groups.html", name=name, groups=groups, examples=examples, listed=MARKED_CONCEPTS
+    subtitle = f"{counted(len(predictions), 'document')}, by the {result.classifier} classifier"
+    return page(f"Decisions of {subject}", subtitle, [Chapter(None, sections)])
+
+
+def evaluation_report(subject: str, corpus: Corpus, evaluation: Evaluation) -> bytes:
+    results, findings = evaluation.classifiers, warnings_of(evaluation.notices)
+    subtitle = (
+        f"{counted(evaluation.documents, 'document')} in {len(evaluation.classes)} classes, "
+        f"cross-validated over {evaluation.folds} folds"
     )
-    findings = [_finding(name, group) for group in groups]
-    findings = findings or [Finding(NO_GROUPS[result.audit.verdict])]
-    return [
-        Section(f"{name}-groups", "Groups that it fails on", body, findings, ASSETS, "failures")
+    with_concepts = (name for name in results if name != "tfidf")
+    if best := max(with_concepts, key=lambda name: results[name].accuracy, default=None):
+        gets = f"The {NAMES[best].lower()} gets {percent(results[best].accuracy)}"
+        subtitle += f". {gets} right."
+        svm = results.get("tfidf")
+        baseline = f", and TF-IDF with a linear SVM {percent(svm.accuracy)}" if svm else ""
+        findings.append(Finding(f"{gets} of unseen documents right{baseline}."))
+    body = here.render("accuracy.html", evaluation=evaluation, names=NAMES)
+    overall = Chapter(None, [Section("accuracy", "Accuracy", body, findings, ASSETS, "failures")])
+    chapters = [
+        Chapter(NAMES[name], list(_sections(name, result, corpus)), leading=name == best)
+        for name, result in results.items()
     ]
+    return page(f"Classifying {subject}", subtitle, [overall, *chapters])
 
 
-def _finding(name: str, group: FailingGroup) -> Finding:
+def _sections(name: str, result: ClassifierResult, corpus: Corpus) -> Iterator[Section]:
+    """Yield the sections on one classifier. TF-IDF has only the one on its classes."""
+    if result.audit:
+        groups, mistakes = result.audit.slices, {each.document: each for each in result.mistakes}
+        examples = [
+            [(mistakes[row], excerpt(corpus.texts[row], mistakes[row])) for row in rows]
+            for rows in (group.examples[:EXAMPLES_OF_GROUP] for group in groups)
+        ]
+        body = here.render(
+            "groups.html", name=name, groups=groups, examples=examples, listed=MARKED_CONCEPTS
+        )
+        findings = [_group_finding(name, group) for group in groups]
+        findings = findings or [Finding(NO_GROUPS[result.audit.verdict])]
+        yield Section(f"{name}-groups", "Groups that it fails on", body, findings, topic="failures")
+
+    yield _classes_section(name, result)
+
+    if result.training:
+        drawn = {
+            label: line_diagram.line_diagram(diagram, objects="Documents", attributes="Keywords")
+            for label, diagram in class_diagrams(corpus, result).items()
+        }
+        body = here.render("concepts.html", name=name, result=result, diagrams=drawn)
+        yield Section(f"{name}-concepts", "Top concepts", body, (), line_diagram.ASSETS, "reliance")
+
+    if result.mistakes:
+        texts = [corpus.texts[mistake.document] for mistake in result.mistakes]
+        table, reasons = _decisions(f"{name}-mistake", result.mistakes, texts)
+        yield Section(f"{name}-mistakes", "Mistakes", table, topic="failures")
+        yield Section(f"{name}-reasons", "Their reasons", reasons, topic="failures")
+
+
+def _decisions(
+    anchor: str, predictions: Sequence[Prediction], texts: Sequence[str]
+) -> list[Markup]:
+    """Render a table of the predictions, and the first of them in full."""
+    values = {
+        "anchor": anchor,
+        "predictions": predictions[:LISTED_DOCUMENTS],
+        "total": len(predictions),
+        "excerpts": list(map(excerpt, texts[:EXPLAINED_DOCUMENTS], predictions)),
+        "labelled": isinstance(predictions[0], Misclassified),
+        "listed": MARKED_CONCEPTS,
+    }
+    return [here.render(template, **values) for template in ("predictions.html", "decisions.html")]
+
+
+def _group_finding(name: str, group: FailingGroup) -> Finding:
     return Finding(
         f"The classifier is wrong on {percent(group.error_rate)} of "
         f"{counted(group.objects, 'document')} where {listing(group.conditions)}, "
@@ -94,134 +138,24 @@ def _finding(name: str, group: FailingGroup) -> Finding:
     )
 
 
-MOST_ROWS = 5000
-
-
-def prediction_sections(result: Predictions, excerpts: Excerpts) -> list[Section]:
-    predictions = result.predictions
-    tally = Counter(prediction.class_ for prediction in predictions)
-    findings = [Finding(notice.message, warning=True) for notice in result.notices]
-    if given := [f"“{name}” ({size:,})" for name, size in tally.most_common() if name is not None]:
-        findings.append(Finding(f"The documents went to {listing(given, 6)}."))
-    if bare := sum(not prediction.concepts for prediction in predictions):
-        findings.append(Finding(f"There is no evidence in {counted(bare, 'document')}."))
-    overview, reasons = _render("decision", predictions, excerpts.texts)
-    return [
-        Section("predictions", "Predictions", overview, findings, ASSETS, "reliance"),
-        Section("decisions", "The concepts behind them", reasons, (), ASSETS, "reliance"),
-    ]
-
-
-def mistake_sections(
-    name: str, mistakes: Sequence[Misclassified], excerpts: Sequence[Sequence[Passage]]
-) -> list[Section]:
-    overview, reasons = _render(f"{name}-mistake", mistakes, excerpts)
-    return [
-        Section(f"{name}-mistakes", "Mistakes", overview, (), ASSETS, "failures"),
-        Section(f"{name}-reasons", "Their reasons", reasons, (), ASSETS, "failures"),
-    ]
-
-
-def _render(
-    anchor: str, predictions: Sequence[Prediction], excerpts: Sequence[Sequence[Passage]]
-) -> tuple[Markup, ...]:
-    """A table of all, and those that have an excerpt in full."""
-    return tuple(
-        here.render(
-            template,
-            anchor=anchor,
-            predictions=predictions[:MOST_ROWS],
-            total=len(predictions),
-            excerpts=excerpts,
-            labelled=isinstance(predictions[0], Misclassified),
-            listed=MARKED_CONCEPTS,
-        )
-        for template in ("predictions.html", "decisions.html")
-    )
-
-
-NAMES: dict[Contender, str] = {
-    "default": "Default classifier",
-    "lazy": "Lazy classifier",
-    "edge": "Edge network",
-    "containment": "Containment score",
-    "tfidf": "TF-IDF and a linear SVM",
-}
-MOST_CLASSES_IN_MATRIX = 30
-MOST_CONFUSIONS = 200
-
-
-@dataclass(frozen=True)
-class Mixup:
-    actual: str
-    predicted: str
-    documents: int
-
-
-def best_of(evaluation: Evaluation) -> Contender | None:
-    """The most accurate of the classifiers that have concepts."""
-    conceptual = (name for name in evaluation.classifiers if name != "tfidf")
-    return max(conceptual, key=lambda name: evaluation.accuracy[name] or 0, default=None)
-
-
-def accuracy_section(evaluation: Evaluation) -> Section:
-    accuracy = {name: evaluation.accuracy[name] or 0.0 for name in evaluation.classifiers}
-    findings = [Finding(notice.message, warning=True) for notice in evaluation.notices]
-    if best := best_of(evaluation):
-        text = f"The {NAMES[best].lower()} gets {percent(accuracy[best])} of unseen documents right"
-        if "tfidf" in accuracy:
-            text += f", and TF-IDF with a linear SVM {percent(accuracy['tfidf'])}"
-        findings.append(Finding(f"{text}."))
-    body = here.render("accuracy.html", evaluation=evaluation, names=NAMES)
-    return Section("accuracy", "Accuracy", body, findings, ASSETS, "failures")
-
-
-def classifier_sections(
-    name: Contender, result: ClassifierResult, diagrams: Mapping[str, Diagram]
-) -> list[Section]:
-    confusions = _confusions(result)
-    body = here.render(
-        "classes.html",
-        name=name,
-        result=result,
-        confusions=confusions[:MOST_CONFUSIONS],
-        as_matrix=len(result.classes) <= MOST_CLASSES_IN_MATRIX,
-    )
-    findings = _findings(result, confusions)
-    sections = [Section(f"{name}-classes", "Classes", body, findings, ASSETS, "failures")]
-    if result.training:
-        drawn = {
-            label: line_diagram.line_diagram(diagram, objects="Documents", attributes="Keywords")
-            for label, diagram in diagrams.items()
-        }
-        assets = ASSETS + line_diagram.ASSETS
-        body = here.render("concepts.html", name=name, result=result, diagrams=drawn)
-        sections.append(Section(f"{name}-concepts", "Top concepts", body, (), assets, "reliance"))
-    return sections
-
-
-def _confusions(result: ClassifierResult) -> list[Mixup]:
+def _classes_section(name: str, result: ClassifierResult) -> Section:
     names = [each.class_ for each in result.classes]
-    found = (
-        Mixup(actual, predicted, documents)
-        for actual, row in zip(names, result.confusion, strict=True)
-        for predicted, documents in zip(names, row, strict=False)
-        if documents and actual != predicted
+    confusions = Counter(
+        {
+            (actual, predicted): documents
+            for actual, row in zip(names, result.confusion, strict=True)
+            for predicted, documents in zip(names, row, strict=False)
+            if documents and actual != predicted
+        }
     )
-    return sorted(found, key=lambda confusion: -confusion.documents)
-
-
-def _findings(result: ClassifierResult, confusions: list[Mixup]) -> list[Finding]:
     findings = []
-    lowest = min(each.recall for each in result.classes)
-    if lowest < 1:
-        hardest = [f"“{each.class_}”" for each in result.classes if each.recall == lowest]
+    if (lowest := min(each.recall for each in result.classes)) < 1:
+        hardest = [mention(each.class_) for each in result.classes if each.recall == lowest]
         findings.append(Finding(f"Recall is lowest for {listing(hardest)}, at {percent(lowest)}."))
-    if confusions:
-        worst, wrong = confusions[0], sum(each.documents for each in confusions)
+    for (actual, predicted), documents in confusions.most_common(1):
         text = (
-            f"The commonest mistake is to take “{worst.actual}” for “{worst.predicted}” "
-            f"({worst.documents:,} of {counted(wrong, 'wrong answer')})."
+            f"The commonest mistake is to take {mention(actual)} for {mention(predicted)} "
+            f"({documents:,} of {counted(confusions.total(), 'wrong answer')})."
         )
         advice = (
             "Read them under “Mistakes”. Mend the labels that are wrong, and if the two classes "
@@ -232,4 +166,11 @@ def _findings(result: ClassifierResult, confusions: list[Mixup]) -> list[Finding
         text = f"It finds no evidence in {counted(result.no_evidence, 'document')}."
         advice = "To give such documents the commonest class, use `--always-answer`."
         findings.append(Finding(text, advice=advice))
-    return findings
+    body = here.render(
+        "classes.html",
+        name=name,
+        result=result,
+        confusions=confusions.most_common(MOST_CONFUSIONS),
+        as_matrix=len(result.classes) <= MOST_CLASSES_IN_MATRIX,
+    )
+    return Section(f"{name}-classes", "Classes", body, findings, topic="failures")

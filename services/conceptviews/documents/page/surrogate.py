@@ -42,5 +42,4 @@ def _finding(found: TextConcepts) -> Finding:
 
 def _leading(imitated: ImitatedClass) -> str:
     concepts = imitated.top_concepts[:NAMED_CONCEPTS]
-    shown = (each.keywords if each.match == "all" else each.keywords[:1] for each in concepts)
-    return listing([f"“{' + '.join(keywords)}”" for keywords in shown])
+    return listing([mention(" + ".join(each.telling)) for each in concepts])
