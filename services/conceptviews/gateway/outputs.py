@@ -11,8 +11,7 @@ from conceptviews.gateway.backend import TheBackend
 from conceptviews.gateway.jobs import TheJob
 from conceptviews.gateway.problems import documented
 from conceptviews_shared.errors import Conflict
-from conceptviews_shared.messages.status import JobStatus
-from conceptviews_shared.storage.store import Damaged, Store
+from conceptviews_shared.storage.store import Damaged
 
 _MEDIA_TYPES = {
     ".csv": "text/csv",
@@ -43,12 +42,12 @@ def _gives(media_type: str, schema: dict[str, str]) -> dict[int | str, dict[str,
     "/result", summary="Get result.json", responses=_gives("application/json", {"type": "object"})
 )
 def result(job: TheJob, backend: TheBackend) -> StreamingResponse:
-    return _send(job, "result.json", backend.store)
+    return file(job, "result.json", backend)
 
 
 @routes.get("/report", summary="Get report.html", responses=_gives("text/html", {"type": "string"}))
 def report(job: TheJob, backend: TheBackend) -> StreamingResponse:
-    return _send(job, "report.html", backend.store)
+    return file(job, "report.html", backend)
 
 
 @routes.get(
@@ -60,15 +59,11 @@ def file(
     job: TheJob, name: Annotated[str, Path(examples=["resnet18/view.npz"])], backend: TheBackend
 ) -> StreamingResponse:
     """`name` is a key of the job's `files`."""
-    return _send(job, name, backend.store)
-
-
-def _send(job: JobStatus, name: str, store: Store) -> StreamingResponse:
     if job.state != "succeeded":
         raise Conflict(f"this job has no files: its state is {job.state}")
     if name not in job.files:
         raise HTTPException(404, "this job has no such file")
-    blocks = store.blocks(job.files[name])
+    blocks = backend.store.blocks(job.files[name])
     try:
         first = next(blocks)  # While a failure can still set the status.
     except Damaged as error:

@@ -7,7 +7,7 @@ more memory than a gateway has. So the directory is read here, as in PKWARE's AP
 import hashlib
 import os
 import struct
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
@@ -59,10 +59,10 @@ async def upload(request: Request, backend: TheBackend) -> Artifact:
     """The body is the file's bytes. Send a folder as a zip file. A job names what is returned."""
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise HTTPException(415, "send the file's bytes, not a form: curl -X POST -T FILE URL")
-    blocks = _blocks(request, backend.settings.max_upload_bytes)
     # An artifact's key is its hash, so it waits on disk until its last byte is known.
     with backend.store.scratch() as folder:
-        artifact = await _receive(blocks, file := Path(folder, "upload"))
+        file = Path(folder, "upload")
+        artifact = await _receive(request, file, backend.settings.max_upload_bytes)
         await run_in_threadpool(_keep, backend, artifact, file)
     return artifact
 
@@ -91,39 +91,33 @@ async def limits(backend: TheBackend) -> Limits:
     return Limits(**limits, has_bucket=backend.settings.s3_endpoint is not None)
 
 
-async def _blocks(request: Request, limit: int) -> AsyncIterator[bytearray]:
+async def _receive(request: Request, file: Path, limit: int) -> Artifact:
+    """Write the request's body to a file, a block at a time and outside the event loop."""
     too_large = HTTPException(413, f"an upload may hold {limit:,} bytes at most")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
-    block, size = bytearray(), 0
-    async for chunk in request.stream():
-        if (size := size + len(chunk)) > limit:
-            raise too_large
-        block += chunk
-        if len(block) >= _BLOCK_BYTES:
-            yield block
-            block = bytearray()
-    yield block
+    digest, block, size = hashlib.sha256(), bytearray(), 0
 
-
-async def _receive(blocks: AsyncIterator[bytearray], file: Path) -> Artifact:
-    digest = hashlib.sha256()
-
-    def append(block: bytearray) -> None:
+    def write_block() -> None:
         digest.update(block)
         content.write(block)
+        block.clear()
 
     with file.open("wb") as content:
-        async for block in blocks:
-            await run_in_threadpool(append, block)
-        return Artifact(digest=digest.hexdigest(), size=content.tell())
+        async for chunk in request.stream():
+            if (size := size + len(chunk)) > limit:
+                raise too_large
+            block += chunk
+            if len(block) >= _BLOCK_BYTES:
+                await run_in_threadpool(write_block)
+        await run_in_threadpool(write_block)
+    return Artifact(digest=digest.hexdigest(), size=size)
 
 
 def _keep(backend: Backend, artifact: Artifact, file: Path) -> None:
     try:
         _check_zip(file, artifact.size, backend.settings)
-        if not backend.store.reuse(artifact):
-            backend.store.adopt(artifact_key(artifact), file)
+        backend.store.adopt(artifact, file)
     finally:
         file.unlink(missing_ok=True)  # Here, as removing a large file would stall the event loop.
 

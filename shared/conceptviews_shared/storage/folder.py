@@ -38,7 +38,13 @@ class FolderStore(Store):
         except PermissionError as error:
             raise unusable_home(self.root, error) from error
 
-    def adopt(self, key: str, file: Path) -> None:
+    def adopt(self, artifact: Artifact, file: Path) -> None:
+        if not self.reuse(artifact):
+            version = _version(file)  # Renaming keeps it, so the file need not be hashed again.
+            self._move_in(key := artifact_key(artifact), file)
+            self._remember(key, version)
+
+    def _move_in(self, key: str, file: Path) -> None:
         target = self._file(key)
         target.parent.mkdir(parents=True, exist_ok=True)
         replace_durably(file, target)
@@ -48,7 +54,7 @@ class FolderStore(Store):
             file = Path(folder, "value")
             with file.open("wb") as copy:
                 shutil.copyfileobj(content, copy)
-            self.adopt(key, file)
+            self._move_in(key, file)
 
     def open(self, key: str) -> BinaryIO:
         return self._file(key).open("rb")
@@ -57,8 +63,12 @@ class FolderStore(Store):
         return self._file(key).stat().st_size
 
     def touch(self, key: str) -> bool:
+        file = self._file(key)
         try:
-            os.utime(self._file(key))
+            unchanged = key in self._verified and self._verified[key] == _version(file)
+            os.utime(file)
+            if unchanged:
+                self._remember(key, _version(file))
         except (FileNotFoundError, NotADirectoryError):
             return False
         return True
@@ -78,21 +88,27 @@ class FolderStore(Store):
 
     def holds(self, artifact: Artifact) -> bool:
         """A process hashes a large file once, and again only if it has changed."""
-        file = self._file(artifact_key(artifact))
+        file = self._file(key := artifact_key(artifact))
         with suppress(FileNotFoundError, NotADirectoryError):
-            stat = file.stat()
-            version = stat.st_ino, stat.st_size, stat.st_mtime_ns
-            known = self._verified.get(artifact.digest) == version
-            if known or describe(file).digest == artifact.digest:
-                if stat.st_size > _REMEMBERED_BYTES:
-                    self._verified[artifact.digest] = version
-                return stat.st_size == artifact.size
+            version = _version(file)
+            if self._verified.get(key) == version or describe(file).digest == artifact.digest:
+                self._remember(key, version)
+                return version[0] == artifact.size
         return False
+
+    def _remember(self, key: str, version: tuple[int, int, int]) -> None:
+        if version[0] > _REMEMBERED_BYTES:
+            self._verified[key] = version
 
     def path(self, artifact: Artifact) -> Path:
         if not self.holds(artifact):
             raise Damaged(artifact)
         return self._file(artifact_key(artifact))
+
+
+def _version(file: Path) -> tuple[int, int, int]:
+    stat = file.stat()
+    return stat.st_size, stat.st_ino, stat.st_mtime_ns
 
 
 def _raise_if_a_fault(error: OSError) -> None:

@@ -102,16 +102,6 @@ class Run:
                     self._store.write_bytes(self._key, self._needs)
 
 
-def needs_of_runs(store: Store, alive_since: datetime) -> Iterator[Needs]:
-    for entry in store.entries(RUNS):
-        if entry.modified >= alive_since:
-            with suppress(FileNotFoundError):
-                try:
-                    yield Needs.model_validate_json(store.read_bytes(entry.key))
-                except ValidationError:  # Damaged, or of another release. It may yet be alive.
-                    yield Needs(since=entry.modified)
-
-
 @dataclass(frozen=True)
 class Freed:
     files: int
@@ -122,10 +112,9 @@ class Freed:
 
 def collect_garbage(store: Store, grace: timedelta, *, dry_run: bool = False) -> Freed:
     now = datetime.now(UTC)
-    of_jobs, starts = _held_by_jobs(store)
-    for needs in needs_of_runs(store, now - _SILENCE):
-        of_jobs.update(needs.files)
-        starts += [needs.since] if needs.since else []
+    needs = [*_needs_of_jobs(store), *_needs_of_runs(store, now - _SILENCE)]
+    of_jobs = {file for each in needs for file in each.files}
+    starts = [each.since for each in needs if each.since]
     cutoff = min([now - grace, *(start - _SILENCE for start in starts)])
     sizes = []
 
@@ -152,17 +141,27 @@ def collect_garbage(store: Store, grace: timedelta, *, dry_run: bool = False) ->
     return Freed(len(sizes), sum(sizes), min(starts) if cutoff < now - grace else None)
 
 
-def _held_by_jobs(store: Store) -> tuple[set[Artifact], list[datetime]]:
-    """Kept jobs' files and unfinished jobs' uploads, and when the latter began."""
-    records, files, starts = JobRecords(store), set[Artifact](), []
+def _needs_of_jobs(store: Store) -> Iterator[Needs]:
+    """A job that is kept needs its files, and an unfinished one its uploads too."""
+    records = JobRecords(store)
     for job_id in records.ids():
         with suppress(UnknownJob):
             record = records.load(job_id, steps=False)
-            files.update(record.status.files.values())
+            yield Needs(files=list(record.status.files.values()))
             if not record.status.ended:
-                files.update(references(record.model_dump_json(include={"job"}).encode()))
-                starts.append(record.status.created)
-    return files, starts
+                uploads = references(record.model_dump_json(include={"job"}).encode())
+                yield Needs(since=record.status.created, files=list(uploads))
+
+
+def _needs_of_runs(store: Store, alive_since: datetime) -> Iterator[Needs]:
+    for entry in store.entries(RUNS):
+        if entry.modified >= alive_since:
+            try:
+                yield Needs.model_validate_json(store.read_bytes(entry.key))
+            except FileNotFoundError:  # It has just ended.
+                continue
+            except ValidationError:  # Damaged, or of another release. It may yet be alive.
+                yield Needs(since=entry.modified)
 
 
 def _sharded(store: Store, kind: str) -> Iterator[Entry]:

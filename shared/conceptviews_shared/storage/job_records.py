@@ -13,7 +13,7 @@ from conceptviews_shared.messages.base import Job
 from conceptviews_shared.messages.sources import BucketPrefix, Upload
 from conceptviews_shared.messages.status import JobStatus, StepStatus
 from conceptviews_shared.published import Published
-from conceptviews_shared.records import Record, nested
+from conceptviews_shared.records import Record, nested, some_of
 from conceptviews_shared.runtime.logs import log
 from conceptviews_shared.storage.store import ROOT, Store
 
@@ -57,8 +57,7 @@ def _title(job: Job) -> str:
         match part:
             case Upload(filename=name) | Published(model=name) | BucketPrefix(prefix=name):
                 names.append(name)
-    more = len(names) - _NAMES_IN_TITLE
-    return ", ".join(names[:_NAMES_IN_TITLE]) + (f" and {more:,} more" if more > 0 else "")
+    return some_of(names, _NAMES_IN_TITLE)
 
 
 class _StoredSteps(Record):

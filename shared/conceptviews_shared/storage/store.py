@@ -120,19 +120,18 @@ class Store(ABC):
         """Mark the artifact as just used. False if it has to be stored, or stored again."""
         return self.touch(artifact_key(artifact)) and self.holds(artifact)
 
-    def adopt(self, key: str, file: Path) -> None:
-        """Store a scratch file, which may be gone afterwards."""
-        with file.open("rb") as content:
-            self.write(key, content, file.stat().st_size)
+    def adopt(self, artifact: Artifact, file: Path) -> None:
+        """Store a scratch file that the caller has hashed. It may be gone afterwards."""
+        if not self.reuse(artifact):
+            with file.open("rb") as content:
+                self.write(artifact_key(artifact), content, artifact.size)
 
     def put(self, write: Callable[[Path], object]) -> Artifact:
         """Store the file that `write` makes at the path it is given."""
         with self.scratch() as folder:
             file = Path(folder, "artifact")
             write(file)
-            artifact = describe(file)
-            if not self.reuse(artifact):
-                self.adopt(artifact_key(artifact), file)
+            self.adopt(artifact := describe(file), file)
         return artifact
 
     def put_file(self, file: Path) -> Artifact:

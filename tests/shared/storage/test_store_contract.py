@@ -148,3 +148,15 @@ def test_a_file_is_flushed_while_it_is_open_for_writing_as_windows_needs(tmp_pat
     store = FolderStore(tmp_path)
     assert store.get_bytes(store.put_bytes(b"content")) == b"content"
     assert flushed == [len(b"content")]
+
+
+def test_a_large_file_is_hashed_once_and_again_when_it_has_changed(tmp_path, monkeypatch):
+    store, hashed, file_digest = FolderStore(tmp_path), [], hashlib.file_digest
+    monkeypatch.setattr(hashlib, "file_digest", lambda *a: hashed.append(a) or file_digest(*a))
+    artifact = store.put(lambda file: file.write_bytes(bytes(2**21)))
+    assert store.reuse(artifact)
+    path = store.path(artifact)
+    assert len(hashed) == 1
+    time.sleep(0.05)
+    path.write_bytes(b"x" * 2**21)
+    assert not store.reuse(artifact)

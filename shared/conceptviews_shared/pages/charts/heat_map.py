@@ -1,7 +1,6 @@
 """A square matrix as colours, with similar rows together (the paper's Figures 2 and 6)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -17,14 +16,6 @@ CHARACTER_WIDTH = 6.6
 LONGEST_LABEL = 26
 DENDROGRAM_WIDTH = 64
 SMALLEST_CELL_WITH_TEXT = 40
-
-
-@dataclass(frozen=True)
-class Tile:
-    row: int
-    column: int
-    heat: float | None
-    text: str
 
 
 def heat_map(
@@ -58,7 +49,7 @@ def heat_map(
         legend=[number(low), number(high)] if high > low else None,
         reversed=values == "distance",
         cells=[
-            Tile(row, column, None if np.isnan(heat[i, j]) else heat[i, j], number(matrix[i][j]))
+            (row, column, None if np.isnan(heat[i, j]) else heat[i, j], number(matrix[i][j]))
             for row, i in enumerate(order)
             for column, j in enumerate(order)
         ],
