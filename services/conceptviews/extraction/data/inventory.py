@@ -93,9 +93,9 @@ def _cells_at(cells: list[str], rows: list[int]) -> list[str]:
 
 def _is_marked_as_text(table: SampleTable, place: int) -> bool:
     """JSON and Parquet have types of their own. A spreadsheet's cells are all text."""
-    if isinstance(cells := table.cells[place], np.ndarray):
+    if table.origin == "spreadsheet":
         return False
-    is_category = str(getattr(cells, "dtype", "")) == "category"
+    is_category = (cells := table.cells[place]).dtype == "category"
     return is_category or all(isinstance(cell, str | None) for cell in cells)
 
 
