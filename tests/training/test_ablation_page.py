@@ -1,12 +1,11 @@
 import pytest
 
 from conceptviews.training.page import most_faithful
-from conceptviews.training.results import Cell, Spread
+from conceptviews.training.results import Spread
 
 
 def row(runs):
-    figures = {name: Spread.of(runs) for name in Cell.model_fields}
-    return [Cell(**figures | {"activation": "any", "neurons": 8})]
+    return [Spread.of(runs)]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,10 @@ import pytest
 
 from conceptviews.training.designs import Design, Schedule
 from conceptviews.training.rows import LabelledRows
+from conceptviews_shared.runtime.steps import StepContext
+from conceptviews_shared.settings import Settings
+from conceptviews_shared.storage.folder import FolderStore
+from conceptviews_shared.storage.store import ROOT
 
 pytestmark = pytest.mark.xdist_group("training")
 
@@ -34,15 +38,15 @@ def test_a_resumed_run_ends_with_the_same_weights(stop):
         np.testing.assert_array_equal(first.numpy(), second.numpy())
 
 
-def test_a_damaged_checkpoint_means_starting_again():
-    fresh = trainer(Design(architecture="small", neurons=2, activation="tanh"), (5,))
-    fresh.updates = 3
-    whole, fresh.updates = fresh.checkpoint(), 0
-    for damaged in (b"", whole[:1000], bytes(len(whole)), whole[:1000] + b"?" + whole[1001:]):
-        fresh.resume(damaged)
-        assert fresh.updates == 0
-    fresh.resume(whole)
-    assert fresh.updates == 3
+def test_a_damaged_checkpoint_means_starting_again(tmp_path):
+    context = StepContext(store := FolderStore(tmp_path), Settings(), tmp_path, "ab" * 32, print)
+    context.save_checkpoint(b"weights")
+    assert context.checkpoint() == b"weights"
+    (saved,) = store.entries(f"{ROOT}/checkpoints")
+    whole = store.read_bytes(saved.key)
+    for damaged in (b"", whole[:-1], b"?" + whole[1:]):
+        store.write_bytes(saved.key, damaged)
+        assert context.checkpoint() is None
 
 
 def test_the_papers_recipe_builds_the_papers_baseline():
@@ -82,9 +86,5 @@ def test_the_papers_recipe_builds_the_papers_baseline():
     ],
 )
 def test_dense_layers_have_the_papers_widths(architecture, neurons, widths):
-    from conceptviews.training.networks import dense_layers
-
-    assert (
-        dense_layers(Design(architecture=architecture, neurons=neurons, activation="tanh"))
-        == widths
-    )
+    design = Design(architecture=architecture, neurons=neurons, activation="tanh")
+    assert design.dense_layers == widths

@@ -1,11 +1,11 @@
-"""What is trained, on which examples, how long and how fast, and how it went."""
+"""Which network is trained, how long and how fast."""
 
 import math
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from conceptviews_shared.records import Notice, Record
+from conceptviews_shared.records import Record
 
 _Activation = Literal["relu", "linear", "swish", "tanh"]
 Activation = Annotated[_Activation, BeforeValidator(lambda name: str(name).strip().lower())]
@@ -22,43 +22,26 @@ class Schedule(Record):
     learning_rate: float | None = Field(None, gt=0, le=1e38)
 
 
-class Selection(Record):
-    """Some of a data set's objects."""
-
-    places: list[int]
-    objects: list[str] | None
-    labels: list[int]
-    """Places in `Split.classes`."""
-
-
 class Design(Record):
     architecture: Architecture
     neurons: Neurons
     activation: Activation
     faithful: bool = False
 
+    @property
+    def dense_layers(self) -> list[int]:
+        """The widths of the hidden dense layers.
 
-class Training(Record):
-    """How a network was made, as results state it."""
-
-    design: Design
-    dense_layers: list[int]
-    schedule: Schedule
-    objects: int
-    unreadable: int
-    """How many images were left out, for training and for the test."""
-    losses: list[float]
-    """Each epoch's mean."""
-
-
-class Holdout(Record):
-    """How the test examples were set aside."""
-
-    classes: list[str]
-    held_out: Literal["test data", "test folder", "seeded split"]
-    notices: list[Notice]
-    largest_share: float
-    """Of one class among the test examples: the accuracy of always giving that answer."""
+        Between 1024 and 2^n neurons, the baseline has 2^((10 + n) // 2).
+        """
+        neurons = self.neurons
+        match self.architecture:
+            case "baseline" | "baseline-head":
+                return [1024, 2 ** ((10 + neurons.bit_length() - 1) // 2), neurons]
+            case "head":
+                return [1024, 256, 32, neurons] if neurons < 32 else [1024, 256, neurons]
+            case "small":
+                return [max(128, neurons), neurons]
 
 
 _PAPER = Schedule(recipe="paper", epochs=20, batch_size=50, learning_rate=0.1)

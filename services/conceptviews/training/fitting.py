@@ -1,7 +1,6 @@
 """The training loop. Stopped and resumed, it gives the same weights to the last bit."""
 
 import io
-import zipfile
 from collections.abc import Iterator
 from functools import partial
 
@@ -15,13 +14,20 @@ from conceptviews.training.class_codes import class_codes
 from conceptviews.training.designs import Design, Schedule
 from conceptviews.training.networks import TrainableNetwork, build_network
 from conceptviews.training.rows import LabelledRows
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.views.view import row_blocks
 
-CHECKPOINT_FORMAT = 2
-
-
-class Diverged(ArithmeticError):
-    pass
+# Faithful training goes beyond the paper. Were all activations and class weights ±1, the largest
+# logit would belong to the class at the least Hamming distance, and the symbols would be the model.
+# So after this share of plain training the class weights are fixed to ±1 codes, each activation is
+# drawn to its class's bit, and the last tanh is made ever steeper (the continuation of Cao et al.,
+# HashNet, 2017).
+PLAIN_SHARE = 0.3
+# The weight of the bits' loss, against 1 for the class's.
+BIT_LOSS = 4.0
+# How steep the tanh gets in training, while gradients must still pass it, and then for good.
+TRAINED_STEEPNESS, FINAL_STEEPNESS = 4.0, 16.0
+LARGEST_LOGIT = 8.0
 
 
 class Trainer:
@@ -48,7 +54,7 @@ class Trainer:
         self.losses = np.zeros(schedule.epochs)
 
     def run(self) -> Iterator[None]:
-        """Train to the end, pausing after each batch. Raises Diverged."""
+        """Train to the end, pausing after each batch."""
         examples = self._examples
         batch = tf.TensorSpec((None, *examples.rows.shape[1:])), tf.TensorSpec([None], tf.int64)
         signature = [*batch, *[tf.TensorSpec(())] * 2]
@@ -73,7 +79,7 @@ class Trainer:
                     *(tf.constant(float(each)) for each in (rate, done)),
                 ).numpy()
                 if not np.isfinite(loss):
-                    raise Diverged(f"the loss turned NaN in epoch {epoch + 1}")
+                    raise self._diverged(f"the loss turned NaN in epoch {epoch + 1}")
                 self.losses[epoch] += loss / self._batches
                 yield
         if self._design.faithful:
@@ -100,14 +106,20 @@ class Trainer:
         return loss
 
     def activations(self, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
-        """The object view of `rows[indices]`. Raises Diverged."""
+        """The object view of `rows[indices]`."""
         # A convolution's output is many times its input.
         blocks = row_blocks(len(indices), max(1024, 4 * rows[0].size))
         values = (self.network.body(rows[indices[block]].astype(np.float32)) for block in blocks)
         view = np.concatenate([self.network.activation(each).numpy() for each in values])
         if not (np.isfinite(view).all() and np.isfinite(self.network.class_weights.numpy()).all()):
-            raise Diverged("the trained network's output is NaN")
+            raise self._diverged("the trained network's output is NaN")
         return view
+
+    def _diverged(self, symptom: str) -> BadInput:
+        return BadInput(
+            f"with {self._design.neurons} {self._design.activation} neurons, {symptom}; "
+            f"try a --learning-rate below {self._peak_rate:g}"
+        )
 
     @property
     def _state(self) -> list[tf.Variable]:
@@ -116,36 +128,17 @@ class Trainer:
         return [variable.value for owner in owners for variable in owner.variables]
 
     def checkpoint(self) -> bytes:
+        """Its format goes with the version of the step under whose key it is stored."""
         file = io.BytesIO()
         arrays = (variable.numpy() for variable in self._state)
-        np.savez(file, *arrays, format=CHECKPOINT_FORMAT, updates=self.updates, losses=self.losses)
+        np.savez(file, *arrays, updates=self.updates, losses=self.losses)
         return file.getvalue()
 
     def resume(self, checkpoint: bytes) -> None:
-        """One that is damaged or of another format is ignored: starting again costs only time."""
-        try:
-            with np.load(io.BytesIO(checkpoint)) as file:
-                saved = dict(file)
-        except (zipfile.BadZipFile, EOFError, ValueError):
-            return
-        if saved["format"] != CHECKPOINT_FORMAT:
-            return
+        saved = np.load(io.BytesIO(checkpoint))
         for index, variable in enumerate(self._state):
             variable.assign(saved[f"arr_{index}"])
         self.updates, self.losses = int(saved["updates"]), saved["losses"]
-
-
-# Faithful training goes beyond the paper. Were all activations and class weights ±1, the largest
-# logit would belong to the class at the least Hamming distance, and the symbols would be the model.
-# So after this share of plain training the class weights are fixed to ±1 codes, each activation is
-# drawn to its class's bit, and the last tanh is made ever steeper (the continuation of Cao et al.,
-# HashNet, 2017).
-PLAIN_SHARE = 0.3
-# The weight of the bits' loss, against 1 for the class's.
-BIT_LOSS = 4.0
-# How steep the tanh gets in training, while gradients must still pass it, and then for good.
-TRAINED_STEEPNESS, FINAL_STEEPNESS = 4.0, 16.0
-LARGEST_LOGIT = 8.0
 
 
 def fix_class_codes(network: TrainableNetwork) -> None:

@@ -19,7 +19,7 @@ from conceptviews.training.designs import (
     Schedule,
     _Activation,
 )
-from conceptviews.training.steps import Examples, Listed
+from conceptviews.training.steps import Examples
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Artifact, Job, Outputs
 from conceptviews_shared.messages.sources import BucketPrefix, DataSource, Upload, staged, uploaded
@@ -119,13 +119,12 @@ async def ablate_job(job: AblateJob) -> Outputs:
 
 async def _examples(job: TrainingJob) -> tuple[Examples, Architecture]:
     data, test = staged(job.data), staged(job.test or job.data)
-    listed, listed_test = await together(_listed(data), _listed(test))
-    split = await steps.split_examples.stored(
-        listed, job.test and listed_test, job.holdout, job.seed
-    )
+    given = [data, test] if job.test else [data]
+    names, listed = [source.name for source in given], await each(map(listed_data, given))
+    split = await steps.split_examples.stored(names, listed, job.holdout, job.seed)
     await _check_backbone(job)
     (rows, architecture), (test_rows, _) = await together(_rows(job, data), _rows(job, test))
-    examples = Examples(name=listed.name, split=split, training_rows=rows, test_rows=test_rows)
+    examples = Examples(name=data.name, split=split, training_rows=rows, test_rows=test_rows)
     return examples, architecture
 
 
@@ -136,10 +135,6 @@ async def _check_backbone(job: TrainingJob) -> None:
         raise BadInput("a backbone takes no `weights`; save it as a folder of timm, or as ONNX")
     if isinstance(source, Upload) and await backbone_of(source):
         raise BadInput(f"{source.name}: this is itself a head on a backbone; give that backbone")
-
-
-async def _listed(data: Upload | BucketPrefix) -> Listed:
-    return Listed(name=data.name, dataset=await listed_data(data))
 
 
 async def _rows(job: TrainingJob, data: Upload | BucketPrefix) -> tuple[Artifact, Architecture]:

@@ -31,21 +31,6 @@ class TrainableNetwork:
     """Neurons × classes."""
 
 
-def dense_layers(design: Design) -> list[int]:
-    """The widths of the hidden dense layers.
-
-    Between 1024 and 2^n neurons, the baseline has 2^((10 + n) // 2).
-    """
-    neurons = design.neurons
-    match design.architecture:
-        case "baseline" | "baseline-head":
-            return [1024, 2 ** ((10 + neurons.bit_length() - 1) // 2), neurons]
-        case "head":
-            return [1024, 256, 32, neurons] if neurons < 32 else [1024, 256, neurons]
-        case "small":
-            return [max(128, neurons), neurons]
-
-
 def build_network(
     design: Design, rows: np.ndarray, indices: np.ndarray, classes: int, *, normalise: bool
 ) -> TrainableNetwork:
@@ -57,7 +42,7 @@ def build_network(
     else:
         values = _standardised(inputs, rows[indices[:: 1 + len(indices) // _SAMPLE_ROWS]])
         normalise = False
-    for depth, width in enumerate(dense_layers(design)):
+    for depth, width in enumerate(design.dense_layers):
         if depth:
             values = layers.Dropout(DROPOUT)(layers.Activation(design.activation)(values))
         stack = [layers.Dense(width), *([_batch_normalisation()] if normalise else [])]

@@ -4,11 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean, stdev
-from typing import Literal, Self
+from typing import Any, NamedTuple
 
-from conceptviews.training.designs import Architecture, Holdout, Schedule, Training
+import numpy as np
+
+from conceptviews.training.designs import Design, Schedule
+from conceptviews.training.splitting import Split
 from conceptviews_shared.records import Notice, Record
 from conceptviews_shared.views.assessment import Assessment
+
+FORMAT = 1
+
+
+class Training(Record):
+    """How a network was made."""
+
+    design: Design
+    schedule: Schedule
+    objects: int
+    losses: list[float]
+    """Each epoch's mean."""
 
 
 @dataclass(frozen=True)
@@ -30,115 +45,79 @@ class TrainingRun:
         }
 
 
-class Setting(Record):
-    """What the networks of one job have in common."""
-
-    format: Literal[1] = 1
-    architecture: Architecture
-    schedule: Schedule
-    classes: int
-    training_objects: int
-    test_objects: int
-    held_out: str
-    warnings: list[Notice]
-
-    @classmethod
-    def of(
-        cls, run: TrainingRun, split: Holdout, notices: Sequence[Notice] = (), **own: object
-    ) -> Self:
-        training, warnings = run.training, [*split.notices, *notices]
-        if training.unreadable:
-            message = f"Images that cannot be read are left out: {training.unreadable:,}."
-            warnings.append(Notice(code="skipped", message=message))
-        return cls.model_validate(
-            {
-                "architecture": training.design.architecture,
-                "schedule": training.schedule,
-                "classes": len(split.classes),
-                "training_objects": training.objects,
-                "test_objects": run.assessment.objects,
-                "held_out": split.held_out,
-                "warnings": warnings,
-                **own,
-            }
-        )
-
-
-class TrainResult(Setting):
-    dense_layers: list[int]
-    activation: str
-    faithful: bool
-    losses: list[float]
-    accuracy: float
-    fidelity: float
-    symbolic_fidelity: float
-    class_separation: float
-    object_split: float
-    class_split: float
-
-
-class Spread(Record):
+class Spread(NamedTuple):
     mean: float
     deviation: float | None
     """The sample standard deviation, which one run does not have."""
     runs: list[float]
 
     @classmethod
-    def of(cls, runs: list[float]) -> Self:
-        return cls(mean=fmean(runs), deviation=stdev(runs) if runs[1:] else None, runs=runs)
+    def of(cls, runs: list[float]) -> "Spread":
+        return cls(fmean(runs), stdev(runs) if runs[1:] else None, runs)
 
 
-class Cell(Record):
-    activation: str
-    neurons: int
-    accuracy: Spread
-    fidelity: Spread
-    symbolic_fidelity: Spread
-    class_separation: Spread
-    object_split: Spread
-    class_split: Spread
+@dataclass(frozen=True)
+class Cell:
+    """The runs of one activation and width."""
+
+    design: Design
+    runs: list[TrainingRun]
+
+    @property
+    def figures(self) -> dict[str, Spread]:
+        figures = [run.figures for run in self.runs]
+        return {name: Spread.of([each[name] for each in figures]) for name in figures[0]}
 
 
-class AblateResult(Setting):
-    runs: int
-    cells: list[Cell]
+def cells_of(runs: Sequence[TrainingRun]) -> list[Cell]:
+    by_design = groupby(runs, lambda run: run.training.design)
+    return [Cell(design, list(alike)) for design, alike in by_design]
 
 
-def train_result(run: TrainingRun, split: Holdout) -> TrainResult:
-    training = run.training
-    return TrainResult.of(
-        run,
-        split,
-        _unlearned([run], split),
-        dense_layers=training.dense_layers,
-        activation=training.design.activation,
-        faithful=training.design.faithful,
-        losses=training.losses,
+def train_result(run: TrainingRun, split: Split) -> dict[str, Any]:
+    """Return the content of `result.json` for one network."""
+    design = run.training.design
+    return _common_fields([run], split) | {
+        "dense_layers": design.dense_layers,
+        "activation": design.activation,
+        "faithful": design.faithful,
+        "losses": run.training.losses,
         **run.figures,
-    )
+    }
 
 
-def by_cell(runs: Sequence[TrainingRun]) -> list[list[TrainingRun]]:
-    return [list(cell) for _, cell in groupby(runs, lambda run: run.training.design)]
-
-
-def ablate_result(runs: Sequence[TrainingRun], split: Holdout) -> AblateResult:
+def ablate_result(runs: Sequence[TrainingRun], split: Split) -> dict[str, Any]:
+    """Return the content of `result.json` for a grid of networks."""
     cells = [
-        Cell(
-            activation=cell[0].training.design.activation,
-            neurons=cell[0].training.design.neurons,
-            **{name: Spread.of([run.figures[name] for run in cell]) for name in cell[0].figures},
-        )
-        for cell in by_cell(runs)
+        {"activation": cell.design.activation, "neurons": cell.design.neurons}
+        | {name: spread._asdict() for name, spread in cell.figures.items()}
+        for cell in cells_of(runs)
     ]
-    return AblateResult.of(
-        runs[0], split, _unlearned(runs, split), runs=len(runs) // len(cells), cells=cells
-    )
+    return _common_fields(runs, split) | {"runs": len(runs) // len(cells), "cells": cells}
 
 
-def _unlearned(runs: Sequence[TrainingRun], split: Holdout) -> list[Notice]:
+def _common_fields(runs: Sequence[TrainingRun], split: Split) -> dict[str, Any]:
+    training, tested = runs[0].training, runs[0].assessment.objects
+    warnings = [*split.notices, *_unlearned(runs, split)]
+    listed = len(split.training.labels) + len(split.test.labels)
+    if unreadable := listed - training.objects - tested:
+        message = f"Images that cannot be read are left out: {unreadable:,}."
+        warnings.append(Notice(code="skipped", message=message))
+    return {
+        "format": FORMAT,
+        "architecture": training.design.architecture,
+        "schedule": training.schedule,
+        "classes": len(split.classes),
+        "training_objects": training.objects,
+        "test_objects": tested,
+        "held_out": split.held_out,
+        "warnings": warnings,
+    }
+
+
+def _unlearned(runs: Sequence[TrainingRun], split: Split) -> list[Notice]:
     """A network that gives one answer is easy to be faithful to."""
-    chance = split.largest_share
+    chance = np.bincount(split.test.labels).max() / len(split.test.labels)
     # Test examples of a single class cannot show that a network always gives that answer.
     least = min(chance + 0.2 * (1 - chance), 1.5 * chance) if chance < 1 else 1 / len(split.classes)
     designs = dict.fromkeys(run.training.design for run in runs if run.figures["accuracy"] < least)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.training.designs import Selection
+from conceptviews.training.splitting import Selection
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.views.mapped import map_array, write_npz
 

@@ -8,10 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.training.designs import Selection
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.splits import SplitKind, split_folders, splits_among
-from conceptviews_shared.records import Notice, notice_of, some_of
+from conceptviews_shared.records import Notice, Record, notice_of, some_of
 
 MAX_CLASSES = 25_000
 _TRAINING: tuple[SplitKind, ...] = ("train",)
@@ -19,6 +18,24 @@ _TRAINING: tuple[SplitKind, ...] = ("train",)
 _HELD_OUT: tuple[SplitKind, ...] = ("test", "val", "eval", "dev")
 
 Places = NDArray[np.int64]
+HeldOut = Literal["test data", "test folder", "seeded split"]
+
+
+class Selection(Record):
+    """Some of a data set's objects."""
+
+    places: list[int]
+    objects: list[str] | None
+    labels: list[int]
+    """Places in `Split.classes`."""
+
+
+class Split(Record):
+    classes: list[str]
+    training: Selection
+    test: Selection
+    held_out: HeldOut
+    notices: list[Notice]
 
 
 @dataclass(frozen=True)
@@ -61,16 +78,7 @@ class Data:
         )
 
 
-@dataclass(frozen=True)
-class Division:
-    classes: list[str]
-    training: Selection
-    test: Selection
-    held_out: Literal["test data", "test folder", "seeded split"]
-    notices: list[Notice]
-
-
-def divide(data: Data, test: Data | None, holdout: float, seed: int) -> Division:
+def divide(data: Data, test: Data | None, holdout: float, seed: int) -> Split:
     """Hold out `test`, or else the data's own test folder, or else a share of each class."""
     training, own_test = data.labelled(_TRAINING), data.labelled(_HELD_OUT)
     if len(training):
@@ -78,7 +86,7 @@ def divide(data: Data, test: Data | None, holdout: float, seed: int) -> Division
     else:
         training, own_test = data.labelled(), own_test[:0]
     classes = _learnable_classes(data, training)
-    held_out: Literal["test data", "test folder", "seeded split"]
+    held_out: HeldOut
     if test:
         held_out, tested = "test data", test.labelled(_HELD_OUT)
         tested = tested if len(tested) else test.labelled()
@@ -101,7 +109,10 @@ def divide(data: Data, test: Data | None, holdout: float, seed: int) -> Division
     if unknown := sorted(set(source.class_names(tested)) - set(classes)):
         heading = "Test examples of classes with no training example are left out"
         notices += notice_of("unknown_classes", heading, map(repr, unknown))
-    return Division(classes, data.select(training, classes), selection, held_out, notices)
+    taught = data.select(training, classes)
+    return Split(
+        classes=classes, training=taught, test=selection, held_out=held_out, notices=notices
+    )
 
 
 def _top_folder(path: str) -> str:

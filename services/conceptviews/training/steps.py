@@ -2,29 +2,28 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pydantic_core import to_json
 
 from conceptviews.extraction.steps.datasets import read_inventory
-from conceptviews.training.designs import (
-    Architecture,
-    Design,
-    Holdout,
-    Schedule,
-    Selection,
+from conceptviews.training.designs import Architecture, Design, Schedule
+from conceptviews.training.results import (
     Training,
+    TrainingRun,
+    ablate_result,
+    cells_of,
+    train_result,
 )
-from conceptviews.training.results import TrainingRun, ablate_result, by_cell, train_result
 from conceptviews.training.rows import LabelledRows, join_arrays, selected_rows
-from conceptviews.training.splitting import Data, divide
+from conceptviews.training.splitting import Data, Split, divide
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import open_archive
 from conceptviews_shared.messages.base import Artifact, Outputs
-from conceptviews_shared.messages.sources import Upload, uploaded
+from conceptviews_shared.messages.sources import Upload
 from conceptviews_shared.messages.views import Dataset, ForErrors, ModelInput
 from conceptviews_shared.model_card import Backbone, Embedded, ModelCard
-from conceptviews_shared.published import Published
 from conceptviews_shared.records import Record, Seed
 from conceptviews_shared.runtime.artifacts import Stored
 from conceptviews_shared.runtime.steps import StepContext, step
@@ -40,18 +39,6 @@ if TYPE_CHECKING:
 # The wait doubles after each checkpoint: a short run keeps most of its work, and a long one
 # does not spend its time writing weights.
 FIRST_CHECKPOINT_SECONDS, LONGEST_CHECKPOINT_SECONDS = 2.0, 60.0
-
-
-class Listed(Record):
-    name: ForErrors
-    dataset: Artifact
-    """A stored `Dataset`."""
-
-
-class Split(Holdout):
-    training: Artifact
-    """A stored `Selection`, as is `test`."""
-    test: Artifact
 
 
 class Examples(Record):
@@ -72,14 +59,16 @@ class Trained(Record):
 
 @step("holding out test examples")
 def split_examples(
-    data: Listed, test: Listed | None, holdout: float, seed: Seed, context: StepContext
+    names: list[ForErrors],
+    datasets: list[Stored[Dataset]],
+    holdout: float,
+    seed: Seed,
+    context: StepContext,
 ) -> Split:
-    """Also refuses what cannot be learned, before any image is decoded."""
-    store = context.store
+    """A second data set is for testing. What cannot be learned is refused before decoding."""
 
-    def opened(listed: Listed) -> Data:
-        dataset = store.get_message(listed.dataset, Dataset)
-        found = read_inventory(dataset, listed.name, store)
+    def opened(name: str, dataset: Dataset) -> Data:
+        found = read_inventory(dataset, name, context.store)
         return Data(
             found.name,
             found.objects,
@@ -91,15 +80,8 @@ def split_examples(
             notices=found.notices,
         )
 
-    division = divide(opened(data), opened(test) if test else None, holdout, seed)
-    return Split(
-        classes=division.classes,
-        training=store.put_message(division.training),
-        test=store.put_message(division.test),
-        held_out=division.held_out,
-        notices=division.notices,
-        largest_share=np.bincount(division.test.labels).max() / len(division.test.labels),
-    )
+    data, *test = map(opened, names, datasets)
+    return divide(data, test[0] if test else None, holdout, seed)
 
 
 @step("reading the arrays")
@@ -115,7 +97,7 @@ def read_arrays(
     return joined, "head" if from_view else "small"
 
 
-@step("training", version=2, framework=True)
+@step("training", version=3, framework=True)
 def train_network(
     name: str,
     examples: Examples,
@@ -130,25 +112,16 @@ def train_network(
     """`backbone` is only for the card of the model that is kept."""
     store = context.store
     split = store.get_message(examples.split, Split)
-    selections = [store.get_message(each, Selection) for each in (split.training, split.test)]
-    training = selected_rows(store.path(examples.training_rows), selections[0])
-    test = selected_rows(store.path(examples.test_rows), selections[1])
+    training = selected_rows(store.path(examples.training_rows), split.training)
+    test = selected_rows(store.path(examples.test_rows), split.test)
     _check(examples.name, design, split.classes, training, test)
 
-    from conceptviews.training.fitting import Diverged, Trainer
-    from conceptviews.training.networks import dense_layers
+    from conceptviews.training.fitting import Trainer
 
     trainer = Trainer(design, schedule, training, len(split.classes), seed)
-    try:
-        _train_resumably(trainer, context)
-        activations = trainer.activations(test.rows, test.indices)
-    except Diverged as error:
-        raise BadInput(
-            f"{examples.name}: with {design.neurons} {design.activation} neurons, "
-            f"{error}; try a --learning-rate below {trainer.schedule.learning_rate:g}"
-        ) from error
+    _train_resumably(trainer, context)
     view = View.unchecked(
-        activations,
+        trainer.activations(test.rows, test.indices),
         name=name,
         weights=trainer.network.class_weights.numpy().T,
         bias=np.zeros(len(split.classes), np.float32),
@@ -160,12 +133,8 @@ def train_network(
     return Trained(
         training=Training(
             design=design,
-            dense_layers=dense_layers(design),
             schedule=trainer.schedule,
             objects=len(training.labels),
-            unreadable=sum(len(s.labels) for s in selections)
-            - len(training.labels)
-            - len(test.labels),
             losses=trainer.losses.tolist(),
         ),
         view=context.keep(view),
@@ -211,13 +180,10 @@ def _store_model(
 
     backbone, file = None, None
     if base:
-        source: Published | Embedded
-        if isinstance(base.source, Published):
-            source = base.source
-        else:
-            upload = uploaded(base.source)
-            source = Embedded(filename=upload.filename, folder=upload.folder)
-            file = store.path(upload.artifact)
+        source: Any = base.source
+        if isinstance(source, Upload):
+            file = store.path(source.artifact)
+            source = Embedded(filename=source.filename, folder=source.folder)
         backbone = Backbone(
             source=source, preprocessing=base.preprocessing, layer=base.layer, at=base.at
         )
@@ -243,18 +209,13 @@ def report_ablation(
     assessments: list[Stored[Assessment]],
     context: StepContext,
 ) -> Outputs:
-    from conceptviews.training.page import ablation_sections
-    from conceptviews_shared.pages.page import Chapter, page
+    from conceptviews.training.page import ablation_report
 
     runs = list(map(TrainingRun, trainings, assessments))
     result = ablate_result(runs, split)
-    report = page(
-        f"Ablation on {subject}",
-        "How the activation and the width of the last hidden layer bear on a network's symbols",
-        [Chapter(None, ablation_sections(result, by_cell(runs)))],
-    )
+    report = ablation_report(subject, result, cells_of(runs))
     return context.outputs({"result.json": _json(result), "report.html": report})
 
 
-def _json(result: Record) -> bytes:
-    return result.model_dump_json(indent=2).encode() + b"\n"
+def _json(result: object) -> bytes:
+    return to_json(result, indent=2) + b"\n"

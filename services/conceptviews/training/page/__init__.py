@@ -1,16 +1,19 @@
 """The ablation's tables (the paper's Tables 2 and 7) and histograms (Figures 3 and 7)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from math import sqrt
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
-from conceptviews.training.results import AblateResult, Cell, TrainingRun
+from conceptviews.training.results import Cell, Spread
 from conceptviews_shared.pages.charts.plots import curves, histogram
 from conceptviews_shared.pages.html import PageFolder, listing, percent
-from conceptviews_shared.pages.presentation import Finding, Section
+from conceptviews_shared.pages.page import Chapter, page
+from conceptviews_shared.pages.presentation import Finding, Section, warnings_of
 from conceptviews_shared.views.assessment import Histogram
 
 here = PageFolder(__name__)
@@ -18,80 +21,68 @@ here = PageFolder(__name__)
 BINS = 30
 # The narrowest layer within this much of the best is the one to recommend.
 NEARLY_AS_GOOD = 0.01
+SUBTITLE = "How the activation and the width of the last hidden layer bear on a network's symbols"
+
+Grid = Mapping[str, Sequence[Spread]]
+"""One figure, by activation and then by width."""
 
 
-def ablation_sections(result: AblateResult, runs: Sequence[Sequence[TrainingRun]]) -> list[Section]:
-    """`runs` holds those of each of the result's cells."""
-    rows: dict[str, list[Cell]] = {}
-    charts: dict[str, list[list[Markup]]] = {}
-    for cell, own in zip(result.cells, runs, strict=True):
-        rows.setdefault(cell.activation, []).append(cell)
-        charts.setdefault(cell.activation, []).append(_histograms(cell, own))
-    widths = list(dict.fromkeys(cell.neurons for cell in result.cells))
+def ablation_report(subject: str, result: Mapping[str, Any], cells: Sequence[Cell]) -> bytes:
+    rows = {name: list(row) for name, row in groupby(cells, lambda cell: cell.design.activation)}
+    widths = list(dict.fromkeys(cell.design.neurons for cell in cells))
+    fidelity, accuracy = (
+        {name: [cell.figures[figure] for cell in row] for name, row in rows.items()}
+        for figure in ("symbolic_fidelity", "accuracy")
+    )
     plots = {
         title: curves(
-            {
-                name: [(c.neurons, getattr(c, figure).mean) for c in row]
-                for name, row in rows.items()
-            },
+            {name: list(zip(widths, _means(row), strict=True)) for name, row in figure.items()},
             x_title="neurons",
             y_title=title.lower(),
         )
-        for figure, title in (("symbolic_fidelity", "Symbolic fidelity"), ("accuracy", "Accuracy"))
+        for title, figure in (("Symbolic fidelity", fidelity), ("Accuracy", accuracy))
     }
-    warnings = [Finding(notice.message, warning=True) for notice in result.warnings]
-    return [
-        Section(
-            "figures",
-            "Accuracy and fidelity",
-            here.render(
-                "ablation_figures.html", result=result, rows=rows, widths=widths, plots=plots
-            ),
-            [*warnings, *_findings(rows)],
-            assets=here.assets("ablation.css"),
-        ),
-        Section(
-            "values",
-            "Activations and weights",
-            here.render("ablation_values.html", charts=charts, widths=widths),
-        ),
+    findings = [
+        *warnings_of(result["warnings"]),
+        *map(Finding, _verdicts(fidelity, accuracy, widths)),
     ]
-
-
-def _findings(rows: dict[str, list[Cell]]) -> list[Finding]:
-    def mean(name: str, figure: str) -> float:
-        return float(np.mean([getattr(cell, figure).mean for cell in rows[name]]))
-
-    best, *others = sorted(rows, key=lambda name: -mean(name, "symbolic_fidelity"))
-    findings = []
-    if others:
-        accuracies = ", ".join(
-            f"{name} {percent(mean(name, 'accuracy'))}" for name in (best, *others)
-        )
-        findings += [
-            most_faithful({name: rows[name] for name in (best, *others)}),
-            f"Accuracy, averaged in the same way: {accuracies}.",
-        ]
-    top = max(cell.symbolic_fidelity.mean for cell in rows[best])
-    enough = min(
-        (cell for cell in rows[best] if cell.symbolic_fidelity.mean >= top - NEARLY_AS_GOOD),
-        key=lambda cell: cell.neurons,
+    tables = here.render(
+        "ablation_figures.html", result=result, rows=rows, widths=widths, plots=plots
     )
-    findings.append(
+    charts = here.render("ablation_values.html", rows=rows, widths=widths, histogram=_histogram)
+    sections = [
+        Section("figures", "Accuracy and fidelity", tables, findings, here.assets("ablation.css")),
+        Section("values", "Activations and weights", charts),
+    ]
+    return page(f"Ablation on {subject}", SUBTITLE, [Chapter(None, sections)])
+
+
+def _means(row: Sequence[Spread]) -> list[float]:
+    return [each.mean for each in row]
+
+
+def _verdicts(fidelity: Grid, accuracy: Grid, widths: list[int]) -> Iterator[str]:
+    ranked = sorted(fidelity, key=lambda name: -fmean(_means(fidelity[name])))
+    if ranked[1:]:
+        yield most_faithful({name: fidelity[name] for name in ranked})
+        accuracies = (f"{name} {percent(fmean(_means(accuracy[name])))}" for name in ranked)
+        yield f"Accuracy, averaged in the same way: {', '.join(accuracies)}."
+    best = ranked[0]
+    least = max(_means(fidelity[best])) - NEARLY_AS_GOOD
+    cells = zip(widths, _means(fidelity[best]), _means(accuracy[best]), strict=True)
+    neurons, faithful, accurate = min(cell for cell in cells if cell[1] >= least)
+    yield (
         f"With {best}, the narrowest layer within a point of the best symbolic fidelity has "
-        f"{enough.neurons} neurons: {percent(enough.symbolic_fidelity.mean)}, at an accuracy of "
-        f"{percent(enough.accuracy.mean)}."
+        f"{neurons} neurons: {percent(faithful)}, at an accuracy of {percent(accurate)}."
     )
-    return [Finding(text) for text in findings]
 
 
-def most_faithful(rows: dict[str, list[Cell]]) -> str:
+def most_faithful(rows: Grid) -> str:
     """`rows` has the best first. It ties with those that it leads by less than a point or noise."""
-    spreads = {name: [cell.symbolic_fidelity for cell in row] for name, row in rows.items()}
-    means = {name: fmean(each.mean for each in row) for name, row in spreads.items()}
+    means = {name: fmean(_means(row)) for name, row in rows.items()}
     variances = {
         name: sum((each.deviation or 0) ** 2 / len(each.runs) for each in row) / len(row) ** 2
-        for name, row in spreads.items()
+        for name, row in rows.items()
     }
     best = next(iter(rows))
 
@@ -113,17 +104,11 @@ def most_faithful(rows: dict[str, list[Cell]]) -> str:
     )
 
 
-def _histograms(cell: Cell, runs: Sequence[TrainingRun]) -> list[Markup]:
-    charts = []
-    for values in ("activations", "weights"):
-        total = pooled([getattr(run.assessment, values).histogram for run in runs])
-        title = f"{values} with {cell.neurons} {cell.activation} neurons"
-        charts.append(
-            histogram(
-                total.counts, total.low, total.high, title=title, threshold=0, width=170, height=100
-            )
-        )
-    return charts
+def _histogram(cell: Cell, values: str) -> Markup:
+    """Draw the "activations" or the "weights" of all of a cell's runs."""
+    total = pooled([getattr(run.assessment, values).histogram for run in cell.runs])
+    title = f"{values} with {cell.design.neurons} {cell.design.activation} neurons"
+    return histogram(**dict(total), title=title, threshold=0, width=170, height=100)
 
 
 def pooled(histograms: Sequence[Histogram]) -> Histogram:
