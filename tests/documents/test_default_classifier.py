@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 from scipy.stats import chi2_contingency
 
 from conceptviews.documents.concepts import KeywordConcepts, as_matrix
-from conceptviews.documents.default import fit_temperature
+from conceptviews.documents.default import fit_temperature, learn_weights
 from conceptviews.documents.evaluation import try_model
 from conceptviews.documents.explanations import explain
 from conceptviews.documents.keywords import chi2, chi2_keywords
@@ -17,7 +17,6 @@ from conceptviews.documents.model_file import model_bytes
 from conceptviews.documents.results import ClassifierSummary, Concept, FoldResult, Recipe
 from conceptviews.documents.top_concepts import top_concepts
 from conceptviews.documents.training import train
-from conceptviews.documents.weighting import learn_weights, presence
 from tests.support.documents import TOPICS, corpus_of, topical
 
 
@@ -40,7 +39,7 @@ def test_presence_sums_the_strengths_of_a_concepts_cues():
     concepts = KeywordConcepts(
         np.zeros(2, int), as_matrix([[0, 1], [0, 1]], 2), np.array([either, both])
     )
-    present = presence(csr_array([[1, 1], [5, 0], [0, 0]]), np.array([3.0, 4.0]), concepts)
+    present = concepts.presence(csr_array([[1, 1], [5, 0], [0, 0]]), np.array([3.0, 4.0]))
     assert present.toarray() == pytest.approx(np.array([[7 / 5, 7 / 5], [1, 0], [0, 0]]))
 
 

@@ -59,6 +59,22 @@ class KeywordConcepts:
         held.eliminate_zeros()
         return held
 
+    def presence(self, counts: csr_array, rarity: NDArray[np.float64]) -> csr_array:
+        """How strongly each document has each concept: documents x concepts.
+
+        A keyword's strength is (1 + ln count) * rarity, and a document's strengths are scaled to
+        unit length. A concept's presence is the sum of its cues' strengths, or 0 with too few cues.
+        """
+        strength = counts.astype(float)
+        strength.data = (1 + np.log(strength.data)) * rarity[strength.indices]
+        strength.data /= np.repeat(np.sqrt(strength.power(2).sum(axis=1)), np.diff(strength.indptr))
+        # One product gives both: the real part counts the cues, and the imaginary one adds them up.
+        strength.data = 1 + 1j * strength.data
+        present = self.matches(strength)
+        present.data = present.data.imag * (present.data.real >= self.needed[present.indices])
+        present.eliminate_zeros()
+        return present
+
     def tally(self, incidence: csr_array, labels: NDArray[np.intp]) -> tuple[NDArray, NDArray]:
         """Each concept's support, and its counterexamples x(c): other classes' documents."""
         support, overall = np.zeros((2, len(self)), np.intp)
@@ -70,6 +86,11 @@ class KeywordConcepts:
         for top in np.flatnonzero(self.needed == 0):
             support[top], overall[top] = np.sum(labels == self.owner[top]), len(labels)
         return support, overall - support
+
+
+def rarity_of(incidence: csr_array) -> NDArray[np.float64]:
+    """Each keyword's inverse document frequency, 1 + ln((1 + N) / (1 + documents with it))."""
+    return 1 + np.log((1 + incidence.shape[0]) / (1 + incidence.sum(axis=0)))
 
 
 def batches(documents: int, concepts: int) -> Iterator[slice]:

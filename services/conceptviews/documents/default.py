@@ -1,20 +1,20 @@
 """Training the default classifier. Its settings are the same for every corpus."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 from scipy.special import log_softmax
 
-from conceptviews.documents.concepts import KeywordConcepts, indicator
+from conceptviews.documents.concepts import KeywordConcepts, indicator, rarity_of
 from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.generators import pairs_of_words, single_keywords
 from conceptviews.documents.model import Model
 from conceptviews.documents.results import ClassifierSummary, LatticeSize, Recipe, Tuning
-from conceptviews.documents.weighting import learn_weights, presence, rarity_of
 from conceptviews_shared.texts.phrases import is_phrase
 
 # A weight is expected to follow its concept's evidence, and the penalty holds it there.
@@ -22,6 +22,9 @@ EXPECTED_WEIGHT = 2.5
 PENALTY = 0.2
 CALIBRATION_FOLDS = 5
 ENOUGH_TO_CALIBRATE = 600
+ITERATIONS = 25
+
+Vector = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ def _fit(
     # The presences of a text's n keywords add up to about √n, and long texts are no surer for that.
     length = np.sqrt(max(incidence.nnz / len(labels), 1))
     expected = found.evidence * found.trust * EXPECTED_WEIGHT / length
-    present = presence(counts[:, columns], rarity_of(incidence), concepts)
+    present = concepts.presence(counts[:, columns], rarity_of(incidence))
     weights = learn_weights(present, owner, labels, expected, variance)
     used = np.flatnonzero(weights)
     return _Fit(columns, incidence, concepts[used], weights[used])
@@ -96,7 +99,7 @@ def _temperature(
     scores, scored = np.zeros((len(fold_of), len(corpus.classes))), np.full(len(fold_of), False)
     for held_out in (fold_of == fold for fold in np.unique(fold_of)):
         fit = _fit(counts[~held_out], corpus.labels[~held_out], phrases, recipe)
-        present = presence(counts[held_out][:, fit.columns], rarity_of(fit.incidence), fit.concepts)
+        present = fit.concepts.presence(counts[held_out][:, fit.columns], rarity_of(fit.incidence))
         weights = indicator(fit.concepts.owner, len(corpus.classes)) * fit.weights[:, None]
         scores[held_out] = (present @ weights).toarray()
         scored |= held_out
@@ -139,3 +142,63 @@ def fit_temperature(scores: NDArray[np.float64], labels: NDArray[np.intp]) -> fl
         return fit + log_temperature**2 / 2  # Where the scores tell nothing, T stays 1.
 
     return float(np.exp(minimize_scalar(loss, bounds=(-5, 5), options={"xatol": 1e-3}).x))
+
+
+def learn_weights(
+    present: csr_array,
+    owner: NDArray[np.intp],
+    labels: NDArray[np.intp],
+    expected: Vector,
+    variance: Vector,
+) -> Vector:
+    """The weights w ≥ 0 that minimise cross-entropy + Σ (w - expected)² / (2 · variance).
+
+    The logit of a class is its score: the sum of w * presence over its own concepts. With no bias
+    and no negative weight, every part of a score is evidence that stands in the text.
+    """
+    documents, concepts = present.shape
+    classes = int(max(owner.max(initial=0), labels.max())) + 1
+    cells = present.tocsc()
+    # One row for each class and document, so that all scores are one sparse product.
+    rows = np.repeat(owner * documents, np.diff(cells.indptr)) + cells.indices
+    design = csc_array((cells.data, rows, cells.indptr), (classes * documents, concepts))
+    transposed, truth = design.T, labels * documents + np.arange(documents)
+
+    def loss_and_gradient(weights: Vector) -> tuple[float, Vector]:
+        scores = (design @ weights).reshape(classes, documents)
+        scores -= scores.max(axis=0)
+        odds = np.exp(scores)
+        total = odds.sum(axis=0)
+        pull = (weights - expected) / variance
+        loss = np.sum(np.log(total) - scores.ravel()[truth]) + pull @ (weights - expected) / 2
+        odds /= total
+        odds.ravel()[truth] -= 1
+        return loss, transposed @ odds.ravel() + pull
+
+    curvature = cells.power(2).sum(axis=0) / (4 * classes) + 1 / variance
+    return _descend(loss_and_gradient, expected, curvature)
+
+
+def _descend(
+    loss_and_gradient: Callable[[Vector], tuple[float, Vector]], start: Vector, curvature: Vector
+) -> Vector:
+    """Spectral projected gradient descent over w ≥ 0 (Birgin, Martínez and Raydan, 2000).
+
+    SciPy's L-BFGS-B takes longer to set up its bounds than this takes to finish.
+    """
+    weights, rate = start, 1.0
+    loss, gradient = loss_and_gradient(weights)
+    losses = [loss]
+    for _ in range(ITERATIONS):
+        step = np.maximum(weights - rate * gradient / curvature, 0) - weights
+        if -step @ gradient <= 1e-9 * losses[-1]:
+            break
+        loss, slope = loss_and_gradient(weights + step)
+        if loss > max(losses[-5:]):
+            rate /= 4
+            continue
+        change = slope - gradient
+        rate = float(step @ change / (change @ (change / curvature)))
+        weights, gradient = weights + step, slope
+        losses.append(loss)
+    return weights

@@ -115,22 +115,17 @@ def _mean_size(trainings: Sequence[ClassifierSummary], label: int) -> LatticeSiz
 
 
 def held_out_view(corpus: Corpus, folds: Sequence[FoldResult]) -> View:
-    """Each document's held-out answer, its label and its length.
-
-    Its one feature is constant, so that every group is described in terms that a reader can check.
-    """
+    """Each document's held-out answer, its label and its length."""
     size, predicted = len(corpus.texts), _answers(corpus, folds)
     classes = (*corpus.classes, *([NO_EVIDENCE] if UNDECIDED in predicted else []))
-    logits = np.zeros((size, len(classes)), np.float32)
-    logits[np.arange(size), predicted] = 1
     # Copies of a text share its fate, and would confirm each other. Only the first takes part.
     labels = np.full(size, UNLABELLED)
     _, first = np.unique(corpus.fingerprints, return_index=True)
     labels[first] = corpus.labels[first]
     return View.unchecked(
-        np.ones((size, 1), np.float32),
+        np.empty((size, 0), np.float32),
         classes=classes,
-        stored_logits=logits,
+        stored_predictions=predicted % len(classes),
         labels=labels,
         columns={"length in characters": np.fromiter(map(len, corpus.texts), float)},
     )

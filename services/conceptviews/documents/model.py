@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from conceptviews.documents.concepts import KeywordConcepts, batches, indicator
+from conceptviews.documents.concepts import KeywordConcepts, batches, indicator, rarity_of
 from conceptviews.documents.edge_network import EdgeNetwork
 from conceptviews.documents.results import ClassifierSummary, Concept, Match, Recipe
-from conceptviews.documents.weighting import presence, rarity_of
 from conceptviews_shared.records import validated
 from conceptviews_shared.texts.phrases import PHRASES
 from conceptviews_shared.texts.words import FORMAT_1_WORDS, WORDS, Tokeniser
@@ -116,7 +115,7 @@ def _factors(model: Model, counts: csr_array) -> csr_array | NDArray[np.bool_]:
     concepts = model.concepts
     match model.recipe.classifier:
         case "default":
-            return presence(counts, model.rarity, concepts)
+            return concepts.presence(counts, model.rarity)
         case "lazy":  # The paper's equation 1: |intent ∩ g|, if that is half of the intent or more.
             shared = concepts.matches(counts.sign())
             shared.data *= 2 * shared.data >= concepts.sizes[shared.indices]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from conceptviews.documents.corpus import Corpus, check_classes
 from conceptviews_shared.errors import BadInput
@@ -38,8 +39,7 @@ class Source:
         return open_archive(self.path, self.name, self.settings, self.scratch)
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     name: str
     text: str | None
     """None for a file that is not text."""
@@ -120,8 +120,8 @@ def _corpus(
         usual.setdefault(label_key(label), label)
     class_of = {label: usual[label_key(label)] for label in set(labels)}
     labelled = [document for document in found if document.label]
-    kept = [document for document in labelled if document.text and not document.text.isspace()]
-    sizes = Counter(class_of[document.label] for document in kept)
+    kept = [(d.name, d.text, class_of[d.label]) for d in labelled if d.text and d.text.strip()]
+    sizes = Counter(label for _, _, label in kept)
     empty = [each.name for each in labelled if each.text is not None and not each.text.strip()]
     notices = [
         *notice_of(
@@ -133,13 +133,9 @@ def _corpus(
     ]
     classes = sorted(sizes)
     check_classes(classes, source.name, notices)
-    alone = [each.name for each in kept if sizes[class_of[each.label]] == 1]
+    alone = [name for name, _, label in kept if sizes[label] == 1]
     what = "Alone in its class, so cross-validation cannot get it right"
+    names, texts, given = zip(*kept, strict=True)
     number = {name: index for index, name in enumerate(classes)}
-    corpus = Corpus.of(
-        [document.name for document in kept],
-        [document.text or "" for document in kept],
-        [number[class_of[document.label]] for document in kept],
-        classes,
-    )
+    corpus = Corpus.of(names, texts, [number[label] for label in given], classes)
     return corpus, notices + notice_of("single-document", what, alone)

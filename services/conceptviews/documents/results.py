@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from conceptviews_shared.records import Notice, Record, Seed
 
@@ -16,8 +16,8 @@ Match = Literal["all", "any"]
 NO_EVIDENCE = "no evidence"
 
 
-class _OfClass(Record):
-    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+class _OfClass(Record, serialize_by_alias=True, validate_by_name=True):
+    """Has a field that JSON calls `class`, and Python `class_`."""
 
     class_: str = Field(alias="class")
 
@@ -85,9 +85,7 @@ class RunnerUp(_OfClass):
     """Those of its strongest concepts."""
 
 
-class Prediction(Record):
-    model_config = _OfClass.model_config
-
+class Prediction(Record, serialize_by_alias=True, validate_by_name=True):
     file: str
     class_: str | None = Field(alias="class")
     """None where there is no evidence."""

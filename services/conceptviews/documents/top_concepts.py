@@ -34,7 +34,8 @@ def top_concepts(corpus: Corpus, folds: Sequence[FoldResult]) -> list[list[TopCo
     if not totals or (training := folds[0].training) is None:
         return top
     concepts, merit = list(totals), np.array(list(totals.values()))
-    counted, owner = corpus.keywords(training.classifier), [each.label for each in concepts]
+    owner = np.array([each.label for each in concepts])
+    counted = corpus.keywords(training.classifier)
     if training.classifier == "default":
         supports, others = _tally(counted, corpus.labels, concepts)
         share = np.bincount(corpus.labels)[owner] / len(corpus.labels)
