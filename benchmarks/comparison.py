@@ -29,6 +29,7 @@ _ANALYSE = """
 import json, sys
 from conceptviews import wiring
 from conceptviews.client.staging import stage
+from conceptviews.registry import plan_of
 from conceptviews.reporting.analyses import AnalyzeJob
 from conceptviews_shared.settings import Settings
 
@@ -36,7 +37,7 @@ steps = {}
 def watch(seen):
     steps.update({step.key: [step.label.split(": ")[-1], step.seconds] for step in seen})
 
-wiring.run_embedded(stage(AnalyzeJob(views=sys.argv[2:])), Settings(), watch)
+wiring.embedded_runner(Settings()).run(plan_of(stage(AnalyzeJob(views=sys.argv[2:]))), watch)
 with open(sys.argv[1], "w") as file:
     json.dump(list(steps.values()), file)
 """

@@ -97,7 +97,7 @@ def main() -> None:
             return {name: sum(each.cpu_times()[:2]) for name, each in processes.items()}
 
         def seconds_until_done(job_id: str, since: float) -> float:
-            while job_id in gateway._board.unsettled():
+            while job_id in gateway.unsettled():
                 time.sleep(0.05)
             assert gateway.status(job_id).state == "succeeded"
             return time.monotonic() - since

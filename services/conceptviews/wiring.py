@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
-from conceptviews.coordinator.embedded import EmbeddedRunner, Here, Watcher
-from conceptviews.registry import SERVICES, plan_of
+from conceptviews.coordinator.embedded import EmbeddedRunner, Here
+from conceptviews.registry import SERVICES
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.base import Job, Outputs
 from conceptviews_shared.runtime.coordinator import Coordinator
 from conceptviews_shared.runtime.steps import StepRunner
 from conceptviews_shared.settings import Settings
@@ -33,10 +32,6 @@ def embedded_runner(settings: Settings, here: Here = "small") -> EmbeddedRunner:
     """The runner of the caller's own jobs. They use the local store, even where S3 is set up."""
     local = settings.model_copy(update={"s3_endpoint": None})
     return EmbeddedRunner(local_store(local), local, STEP_MODULE, here)
-
-
-def run_embedded(job: Job, settings: Settings, watch: Watcher) -> Outputs:
-    return embedded_runner(settings).run(plan_of(job), watch)
 
 
 def store(settings: Settings, patient: bool = True) -> Store:

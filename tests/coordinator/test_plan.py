@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 from conceptviews import BadInput, JobFailed, View, wiring
-from conceptviews.coordinator.job_progress import JobProgress
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.sources import Resource, Upload, lend
 from conceptviews_shared.runtime import steps
 from conceptviews_shared.runtime.artifacts import Stored
-from conceptviews_shared.runtime.plan import about, each
+from conceptviews_shared.runtime.plan import JobProgress, about, each
 from conceptviews_shared.runtime.steps import StepRunner, step
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore

@@ -14,9 +14,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from conceptviews.client.staging import stage
-from conceptviews.coordinator.job_progress import JobProgress
 from conceptviews.registry import job_types, parse_job, plan_of
 from conceptviews_shared.messages.base import Call
+from conceptviews_shared.runtime.plan import JobProgress
 from conceptviews_shared.runtime.steps import STEPS, StepRunner
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore

@@ -44,18 +44,19 @@ def test_a_count_of_concepts_opens_only_a_report_that_has_nothing_else():
 
 
 def report_of(errors_among):
-    models = []
+    subjects, models = [], []
     for at, (errors, objects) in enumerate(errors_among):
         found = Presentation([section("failures", Finding(f"{errors} errors.", stake=errors))])
-        models.append(Presented(model(f"run{at}", range(errors), at, objects), [found], []))
-    return report_files(models, Presented(None, [], []), "analyze", 0)["report.html"].decode()
+        subjects.append(model(f"run{at}", range(errors), at, objects))
+        models.append(Presented([found], []))
+    return report_files(subjects, models, Presented([], []), "analyze", 0)["report.html"].decode()
 
 
 @pytest.mark.parametrize("found", [{}, {"stake": 3}, {"verdict": True, "advice": "Remove it."}])
 def test_only_a_clean_models_report_says_that_little_was_found_and_is_folded(found):
     parts = [section("failures", Finding("errors", **found)), section("papers")]
-    models = [Presented(model("net", range(3)), [Presentation(parts)], [])]
-    html = report_files(models, Presented(None, [], []), "analyze", 0)["report.html"].decode()
+    subjects, models = [model("net", range(3))], [Presented([Presentation(parts)], [])]
+    html = report_files(subjects, models, Presented([], []), "analyze", 0)["report.html"].decode()
     assert ("Little was found" in html) == ("<summary>Details" in html) == (not found)
 
 

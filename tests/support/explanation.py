@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from types import SimpleNamespace
+from unittest.mock import AsyncMock, patch
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from conceptviews.explanation.results import Explanation
 from conceptviews.explanation.steps import explanation
 from conceptviews.extraction.steps.examples import wanted_rows
 from conceptviews.reporting.analyses import AnalyzeJob
-from conceptviews.scaling.steps import symbols
 from conceptviews_shared.messages.base import Part
 from conceptviews_shared.messages.sources import Upload
 from conceptviews_shared.messages.views import ObjectList
@@ -76,7 +76,8 @@ def explain(view, tables=(), others=(), **options):
         await explanation.check(asked, views)
         scaled = Part(summary=symbolic, intermediates={"dichotomic": symbolic})
         extracted = SimpleNamespace(view=views[0], texts=None)
-        return await explanation(Case(asked, "model", extracted, {symbols: scaled}))
+        with patch("conceptviews.explanation.steps.symbols", AsyncMock(return_value=scaled)):
+            return await explanation(Case(asked, "model", extracted))
 
     explained, _ = follow(job)
     return Explained(

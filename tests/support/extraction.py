@@ -9,11 +9,11 @@ from PIL import Image
 
 from conceptviews import wiring
 from conceptviews.client.staging import stage
-from conceptviews.coordinator.job_progress import JobProgress
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews.extraction.steps.views import extract_view, view_of
 from conceptviews.reporting.analyses import AnalyzeJob
 from conceptviews_shared.messages.views import Extracted, ModelInput
+from conceptviews_shared.runtime.plan import JobProgress
 from conceptviews_shared.runtime.steps import StepRunner
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.views.view import View, open_view

@@ -19,6 +19,7 @@ from conceptviews.client.progress import print_closing, progress_bars
 from conceptviews.client.staging import stage
 from conceptviews.coordinator.embedded import Watcher
 from conceptviews.extraction.steps.names import model_name
+from conceptviews.registry import plan_of
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Job
 from conceptviews_shared.messages.sources import BucketPrefix, LocalPath, Resource
@@ -65,11 +66,11 @@ def _run_here(job: Job, watch: Watcher, base: Path) -> JobFiles:
     for part in nested(job):
         if isinstance(part, BucketPrefix):
             raise BadInput(f"bucket:{part.prefix}: only a server has a bucket; give --server")
-    settings = Settings()
-    run = Run(store := wiring.local_store(settings))
+    runner = wiring.embedded_runner(Settings())
+    run = Run(store := runner.store)
     try:
-        job = stage(job, base=base)
-        run.keep_only(outputs := wiring.run_embedded(job, settings, watch))
+        job = stage(job, base=base, store=store)
+        run.keep_only(outputs := runner.run(plan_of(job), watch))
     except BaseException:
         run.end()
         raise

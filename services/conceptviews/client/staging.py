@@ -16,6 +16,7 @@ from conceptviews_shared.messages.views import Tables
 from conceptviews_shared.records import Record
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore
+from conceptviews_shared.storage.store import Store
 
 M = TypeVar("M", bound=Record)
 _TABLES = (*TABLE_SUFFIXES, ".txt")
@@ -25,7 +26,7 @@ def stage(
     job: M,
     put_file: Callable[[Path], Artifact] | None = None,
     base: Path = Path(),
-    store: FolderStore | None = None,
+    store: Store | None = None,
 ) -> M:
     """Put the job's files, relative to `base`, into a local store or through `put_file`."""
     settings = Settings()

@@ -9,13 +9,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Literal, TypeVar
 
-from conceptviews.coordinator.job_progress import JobProgress
 from conceptviews_shared.messages.base import Artifact, Call, Failure, Progress
 from conceptviews_shared.messages.sources import RESOURCE_FIELD
 from conceptviews_shared.messages.status import StepStatus
-from conceptviews_shared.runtime.plan import Plan
+from conceptviews_shared.runtime.plan import JobProgress, Plan
 from conceptviews_shared.runtime.processes import (
     Reply,
     StepProcess,
@@ -31,35 +30,35 @@ from conceptviews_shared.storage.store import Damaged, Store
 A = TypeVar("A")
 Here = Literal["none", "small", "all"]
 Watcher = Callable[[Sequence[StepStatus]], None]
-_CANCEL_POLL_SECONDS = 0.2
+_STOP_POLL_SECONDS = 0.2
 # A subprocess costs seconds of imports. It pays once a job has run for this long and could use
 # more of them, or where a step's inputs are so large that it might take the caller's memory.
-_SMALL_SECONDS, _SMALL_BYTES = 5, 64 * 2**20
+_SMALL_SECONDS, _SMALL_BYTES = 5, 256 * 2**20
 
 
-class Cancelled(Exception):
-    pass
+class _Stopped(Exception):
+    """It unwinds through the leases, so that a killed process is not lent again."""
 
 
-class LocalJob(Generic[A]):
+class LocalJob(JobProgress[A]):
     """Which of a job's steps wait, run and have finished."""
 
     def __init__(self, plan: Plan[A], store: Store) -> None:
-        self.progress = JobProgress(plan, store, look_in_store=True)
+        super().__init__(plan, store, look_in_store=True)
         self.queued: deque[Call] = deque()
         self.began = time.monotonic()
         self._steps: dict[str, StepStatus] = {}
         self._started: dict[str, float] = {}
 
-    def advance(self) -> bool:
+    def queue_ready(self) -> bool:
         """Queue the steps that have become ready. True once the plan has returned."""
         # A sweep has thousands of steps, so replay only when there is nothing left to start.
-        for call in () if self.queued else self.progress.advance():
-            cached = call.key in self.progress.outputs
+        for call in () if self.queued else self.advance():
+            cached = call.key in self.outputs
             self._steps.setdefault(call.key, StepStatus.of(call, cached))
             if not cached:
                 self.queued.append(call)
-        return self.progress.done
+        return self.done
 
     def start_next(self) -> Call:
         call = self.queued.popleft()
@@ -72,11 +71,11 @@ class LocalJob(Generic[A]):
             return self._update(key, progress=reply)
         state = "succeeded" if isinstance(reply, Artifact) else "failed"
         self._update(key, state=state, seconds=time.monotonic() - self._started[key])
-        return self.progress.finish(key, reply)
+        return self.finish(key, reply)
 
-    def start_over(self, damaged: Artifact) -> None:
+    def recover(self, damaged: Artifact) -> None:
         """Call this with no step running. Steps whose files are all whole stay finished."""
-        whole = set(self.progress.outputs).difference(self.progress.start_over(damaged))
+        whole = set(self.outputs).difference(self.start_over(damaged))
         self._steps = {key: step for key, step in self._steps.items() if key in whole}
         self.queued.clear()
 
@@ -99,31 +98,29 @@ class EmbeddedRunner:
     def run(self, plan: Plan[A], watch: Watcher = lambda steps: None) -> A:
         """What the plan returns. Raises BadInput or JobFailed, and leaves no step running."""
         self.take_turn(job := LocalJob(plan, self.store), watch)
-        return job.progress.result
+        return job.result
 
     def take_turn(
         self,
         job: LocalJob[A],
         watch: Watcher,
-        cancel: threading.Event | None = None,
+        stop: threading.Event | None = None,
         give_way: Callable[[], bool] = lambda: False,
     ) -> None:
         """Run until the job is done, or its running steps have ended while `give_way` holds.
 
-        Raises Cancelled once `cancel` is set.
+        Once `stop` is set, its running steps are killed.
         """
         while True:
             try:
-                return self._run_steps(job, watch, cancel, give_way)
+                return self._run_steps(job, watch, stop or threading.Event(), give_way)
             except Damaged as error:
-                job.start_over(error.artifact)
+                job.recover(error.artifact)
+            except _Stopped:
+                return None
 
     def _run_steps(
-        self,
-        job: LocalJob[A],
-        watch: Watcher,
-        cancel: threading.Event | None,
-        give_way: Callable[[], bool],
+        self, job: LocalJob[A], watch: Watcher, stop: threading.Event, give_way: Callable[[], bool]
     ) -> None:
         replies: queue.SimpleQueue[tuple[str, Reply]] = queue.SimpleQueue()
         running: dict[str, tuple[StepProcess, ExitStack]] = {}
@@ -139,7 +136,7 @@ class EmbeddedRunner:
 
         with ExitStack() as leases, ThreadPoolExecutor(self.settings.processes) as threads:
             try:
-                while not job.advance():
+                while not job.queue_ready():
                     if not give_way() and job.queued and len(running) < self.settings.processes:
                         if self._belongs_here(call := job.start_next(), job):
                             self._run_here(call, job, watch)
@@ -151,7 +148,7 @@ class EmbeddedRunner:
                         threads.submit(see_through, process, call)
                     elif running:
                         watch(job.steps())
-                        key, reply = _next_reply(replies, cancel)
+                        key, reply = _next_reply(replies, stop)
                         if not isinstance(reply, Progress):
                             running.pop(key)[1].close()
                         job.note(key, reply)
@@ -184,9 +181,9 @@ class EmbeddedRunner:
 
 
 def _next_reply(
-    replies: queue.SimpleQueue[tuple[str, Reply]], cancel: threading.Event | None
+    replies: queue.SimpleQueue[tuple[str, Reply]], stop: threading.Event
 ) -> tuple[str, Reply]:
-    while not (cancel and cancel.is_set()):
+    while not stop.is_set():
         with suppress(queue.Empty):
-            return replies.get(timeout=_CANCEL_POLL_SECONDS)
-    raise Cancelled
+            return replies.get(timeout=_STOP_POLL_SECONDS)
+    raise _Stopped

@@ -13,8 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from conceptviews.coordinator.embedded import Cancelled, EmbeddedRunner, LocalJob
-from conceptviews.coordinator.job_progress import failure_fields
+from conceptviews.coordinator.embedded import EmbeddedRunner, LocalJob
 from conceptviews.registry import SERVICES, parse_job, plan_of
 from conceptviews_shared.errors import Conflict, Unavailable, UnknownJob
 from conceptviews_shared.messages.base import Outputs
@@ -23,6 +22,7 @@ from conceptviews_shared.runtime.coordinator import (
     Coordinator,
     ServiceLoad,
     check_room,
+    failure_fields,
     starting_account,
 )
 from conceptviews_shared.runtime.logs import log
@@ -83,7 +83,7 @@ class LocalCoordinator(Coordinator):
             if not self._closed:
                 self._adopt([job_id])  # Its server may have died.
             self._end(job_id, "cancelled")
-        if not self._record(job_id).status.ended:
+        if not self.record(job_id).status.ended:
             raise Conflict("another server on the same folder runs this job; cancel it there")
 
     def _delete(self, record: JobRecord) -> None:
@@ -126,7 +126,7 @@ class LocalCoordinator(Coordinator):
             self._unfinished[record.status.id] = _Unfinished(record, starting_account(least))
             log.info("job=%s queued", record.status.id)
 
-    def _record(self, job_id: str, *, steps: bool = False) -> JobRecord:
+    def record(self, job_id: str, *, steps: bool = False) -> JobRecord:
         job = self._unfinished.get(job_id)
         return job.record if job else self._records.load(job_id, steps=steps)
 
@@ -159,22 +159,19 @@ class LocalCoordinator(Coordinator):
             if job.begun is None:
                 job.begun = LocalJob(plan_of(parse_job(job.record.job)), self._runner.store)
             self._runner.take_turn(job.begun, watch, job.stop, give_way)
-        except Cancelled:  # `cancel` has ended it, or `close` leaves it for the next start.
-            pass
         except Exception as error:
             self._end(job_id, "failed", **failure_fields(error))
         else:
-            if job.begun.progress.done:
-                self._end(job_id, "succeeded", files=job.begun.progress.result.files)
+            # A stopped job has been ended by `cancel`, or `close` leaves it for the next start.
+            if job.begun.done:
+                self._end(job_id, "succeeded", files=job.begun.result.files)
 
     def _end(self, job_id: str, state: State, **outcome: object) -> None:
         with self._changed:
             if (job := self._unfinished.get(job_id)) is None:
                 return
             job.stop.set()
-            job.record = job.record.model_copy(
-                update={"status": job.record.status.end(state, **outcome)}
-            )
+            job.record = job.record.with_status(**dict(job.record.status.end(state, **outcome)))
             try:
                 self._records.save(job.record)
             except (OSError, Unavailable):  # The stored job stays queued, for the next start.

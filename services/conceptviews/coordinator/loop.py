@@ -11,14 +11,14 @@ from pathlib import Path
 
 from redis import RedisError
 
-from conceptviews.coordinator.job_progress import JobProgress, failure_fields
-from conceptviews.coordinator.on_redis import JobBoard, job_board
+from conceptviews.coordinator.on_redis import RedisCoordinator
 from conceptviews.registry import SERVICES, parse_job, plan_of
 from conceptviews_shared.errors import Unavailable, UnknownJob
 from conceptviews_shared.messages.base import Artifact, Call, Outputs
 from conceptviews_shared.runtime.celery_app import StepQueues, celery_app
+from conceptviews_shared.runtime.coordinator import failure_fields
 from conceptviews_shared.runtime.logs import log
-from conceptviews_shared.runtime.plan import Plan
+from conceptviews_shared.runtime.plan import JobProgress, Plan
 from conceptviews_shared.runtime.redis_state import reaching_redis
 from conceptviews_shared.runtime.step_board import StepBoard, log_outcome, log_step
 from conceptviews_shared.settings import Settings
@@ -30,7 +30,7 @@ _OUTAGE_SECONDS = 1.0
 
 class CoordinatorLoop:
     def __init__(self, store: Store, settings: Settings, heartbeat_file: Path | None) -> None:
-        self._board = job_board(store, settings)
+        self._board = RedisCoordinator(store, settings)
         self._queues = StepQueues(celery_app(settings), self._board.redis)
         self._heartbeat_file = heartbeat_file
         self._round_seconds = min(2, settings.lease_seconds / 4)
@@ -180,7 +180,7 @@ class Follower:
     """
 
     def __init__(
-        self, job_id: str, plan: Plan[Outputs], board: JobBoard, queues: StepQueues
+        self, job_id: str, plan: Plan[Outputs], board: RedisCoordinator, queues: StepQueues
     ) -> None:
         self._job_id = job_id
         self._board = board

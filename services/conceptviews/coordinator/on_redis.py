@@ -5,7 +5,6 @@ Redis decides: whether a job is admitted, and how it ends. The store follows, an
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 
 from conceptviews.registry import SERVICES
 from conceptviews_shared.errors import Unavailable, UnknownJob
@@ -29,13 +28,25 @@ _KEPT_SECONDS = 3600
 _DELETED = ""
 
 
-@dataclass(frozen=True)
-class JobBoard:
-    redis: Redis
-    steps: StepBoard
-    records: JobRecords
+class RedisCoordinator(Coordinator):
+    """What gateways and the coordinator's loop know of jobs. It keeps no state of its own."""
 
-    def admit(self, record: JobRecord, max_open: int | None = None) -> str:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.redis = connect(settings)
+        self.steps = StepBoard(self.redis, settings.lease_seconds)
+        self.records = JobRecords(store)
+        self._max_open = settings.max_queued_jobs
+
+    @reaching_redis()
+    def _admit(self, record: JobRecord) -> str:
+        job_id = self._open(record, self._max_open)
+        if job_id == record.status.id:
+            log.info("job=%s submitted: %s", job_id, record.status.kind)
+            with suppress(Unavailable, OSError):  # It is safe in Redis, and is saved when it ends.
+                self.save(job_id)
+        return job_id
+
+    def _open(self, record: JobRecord, max_open: int | None = None) -> str:
         """Open a job. Returns its id, or that of the job which has its idempotency key."""
         job_id, key = record.status.id, record.idempotency_key
 
@@ -60,6 +71,7 @@ class JobBoard:
         watched = names.OPEN_JOBS, names.IDEMPOTENCY_KEYS
         return self.redis.transaction(add, *watched, value_from_callable=True)
 
+    @reaching_redis()
     def record(self, job_id: str, *, steps: bool = False) -> JobRecord:
         """The job as it is now. Raises UnknownJob."""
         # Read before the job, as they are released after it ends.
@@ -71,13 +83,17 @@ class JobBoard:
         if text is None:
             record = self.records.load(job_id, steps=steps)
             if not record.status.ended:  # Redis lost its last writes, as in a failover.
-                self.admit(record)
+                self._open(record)
             return record
         record = JobRecord.model_validate_json(text)
         if record.status.ended:
             return record if steps else record.with_status(steps=[])
         return record.with_status(state="running" if started else "queued", steps=live_steps)
 
+    def _cancel(self, job_id: str) -> None:
+        self.end(job_id, "cancelled")
+
+    @reaching_redis()
     def end(self, job_id: str, state: State, **outcome: object) -> None:
         """End an open job and withdraw its steps. Of two who try, the first decides."""
 
@@ -85,7 +101,7 @@ class JobBoard:
             if not pipe.sismember(names.OPEN_JOBS, job_id):
                 return None
             record = self.record(job_id, steps=True)
-            record = record.model_copy(update={"status": record.status.end(state, **outcome)})
+            record = record.with_status(**dict(record.status.end(state, **outcome)))
             pipe.multi()
             pipe.set(names.JOB + job_id, record.model_dump_json()).srem(names.OPEN_JOBS, job_id)
             pipe.zadd(names.WOKEN_JOBS, {job_id: time.time()}).zrem(names.SERVED, job_id)
@@ -95,7 +111,8 @@ class JobBoard:
             log.info("job=%s %s%s", job_id, state, f": {status.error!r}" if status.error else "")
             self.steps.release(job_id)
 
-    def delete(self, record: JobRecord) -> None:
+    @reaching_redis()
+    def _delete(self, record: JobRecord) -> None:
         job_id, pipe = record.status.id, self.redis.pipeline()
         pipe.set(names.JOB + job_id, _DELETED).sadd(names.UNSETTLED_JOBS, job_id)
         if record.idempotency_key:
@@ -132,7 +149,7 @@ class JobBoard:
             return
         for job_id in reversed(self.records.ids()):
             try:
-                self.admit(self.records.load(job_id, steps=False))
+                self._open(self.records.load(job_id, steps=False))
             except (UnknownJob, ValueError) as error:  # Just deleted, or of a newer release.
                 log.warning("job=%s cannot be restored: %r", job_id, error)
         self.redis.set(names.RESTORED, 1)
@@ -152,55 +169,21 @@ class JobBoard:
             return [first[1]] if first else []
         return jobs
 
-
-def job_board(store: Store, settings: Settings) -> JobBoard:
-    redis = connect(settings)
-    return JobBoard(redis, StepBoard(redis, settings.lease_seconds), JobRecords(store))
-
-
-class RedisCoordinator(Coordinator):
-    """Answers a gateway from the job board. It keeps no state of its own."""
-
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._board = job_board(store, settings)
-        self._max_open = settings.max_queued_jobs
-
-    @reaching_redis()
-    def _admit(self, record: JobRecord) -> str:
-        job_id = self._board.admit(record, self._max_open)
-        if job_id == record.status.id:
-            log.info("job=%s submitted: %s", job_id, record.status.kind)
-            with suppress(Unavailable, OSError):  # It is safe in Redis, and is saved when it ends.
-                self._board.save(job_id)
-        return job_id
-
-    @reaching_redis()
-    def _record(self, job_id: str, *, steps: bool = False) -> JobRecord:
-        return self._board.record(job_id, steps=steps)
-
     @reaching_redis()
     def _ids(self) -> set[str]:
-        return self._board.unsettled().union(self._board.records.ids())
-
-    @reaching_redis()
-    def _cancel(self, job_id: str) -> None:
-        self._board.end(job_id, "cancelled")
-
-    @reaching_redis()
-    def _delete(self, record: JobRecord) -> None:
-        self._board.delete(record)
+        return self.unsettled().union(self.records.ids())
 
     @reaching_redis()
     def load(self) -> dict[str, ServiceLoad]:
-        return {service: self._board.steps.load(service) for service in SERVICES}
+        return {service: self.steps.load(service) for service in SERVICES}
 
     @reaching_redis()
     def check_ready(self) -> None:
-        self._board.redis.ping()
+        self.redis.ping()
         try:
-            self._board.records.store.touch(f"{ROOT}/no-such-key")
+            self.records.store.touch(f"{ROOT}/no-such-key")
         except OSError as error:
             raise Unavailable(str(error)) from error
 
     def close(self) -> None:
-        self._board.redis.close()
+        self.redis.close()

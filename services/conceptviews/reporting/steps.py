@@ -1,9 +1,9 @@
 """The plan of `analyze` and `audit`: a view of each model, its analyses, and the report."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from math import ceil
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -29,10 +29,6 @@ from conceptviews_shared.runtime.artifacts import Stored
 from conceptviews_shared.runtime.plan import about, each, once, together
 from conceptviews_shared.runtime.steps import StepContext, step
 from conceptviews_shared.views.view import View
-
-if TYPE_CHECKING:
-    from conceptviews.reporting.page.frame import Presented
-    from conceptviews_shared.pages.presentation import Subject
 
 MAX_MODELS = 100
 THUMBNAIL_BYTES = 9_000_000
@@ -109,7 +105,8 @@ async def report_on(job: ReportJob) -> Outputs:
         view = view_of(inputs[name], name, job.data, job, bool(job.models or job.extracted))
         return Case(job, name, await about(name, embedded(await about(name, view), job)))
 
-    async def across_models() -> Analysed:
+    @once
+    async def across() -> Analysed:
         cases = await each(map(case_of, inputs))
         await check([case.view for case in cases])
         need = ONE_LABEL if any(case.lacks(ONE_LABEL) for case in cases) else None
@@ -117,39 +114,31 @@ async def report_on(job: ReportJob) -> Outputs:
         lacking = dict.fromkeys((one.name for one in joint), need) if need else {}
         return await _run(joint, lambda one: one.plan(cases), lacking)
 
-    async def analyse(name: str) -> Analysed:
+    @once
+    async def analysed(name: str) -> Analysed:
         case = await case_of(name)
-
-        async def if_wanted(one: Analysis) -> Part | None:
-            return await one(case) if await case.wants(one) else None
-
         lacking = {one.name: need for one in own if (need := case.lacks(one))}
-        return await about(name, _run(own, if_wanted, lacking))
+        return await about(name, _run(own, case.if_wanted, lacking))
 
-    across, analysed = once(across_models), once(analyse)
-
-    async def examples(position: int, name: str) -> list[Artifact]:
+    async def examples(name: str) -> list[Artifact]:
         """The sections on all models show the first one's rows."""
         own = (await analysed(name)).pictured()
-        return own if position else own + (await across()).pictured()
+        return own + (await across()).pictured() if name == next(iter(inputs)) else own
 
-    async def illustrate(position: int, name: str) -> tuple[Artifact | None, Artifact | None]:
+    async def illustrate(name: str) -> tuple[Artifact | None, Artifact | None]:
         """A model's thumbnails and heat maps."""
-        extracted, wanted = (await case_of(name)).extracted, await examples(position, name)
+        extracted, wanted = (await case_of(name)).extracted, await examples(name)
         pictures = await about(name, thumbnails(extracted, wanted, THUMBNAIL_BYTES // len(inputs)))
         if isinstance(source := inputs[name], CallersView):
             return pictures, source.heat_maps
         return pictures, await about(name, heat_maps(extracted, wanted, job.heat_maps_of_each))
 
     if job.only_examples:
-        lists = enumerate(await each(map(examples, range(len(inputs)), inputs)))
-        return Outputs(
-            files={
-                f"{model}/{at:02}.json": one for model, own in lists for at, one in enumerate(own)
-            }
-        )
+        lists = enumerate(await each(map(examples, inputs)))
+        files = {f"{model}/{at:02}.json": one for model, own in lists for at, one in enumerate(own)}
+        return Outputs(files=files)
     # Each model's own steps do not wait for those that need every view.
-    of_all, pictures = await together(across(), each(map(illustrate, range(len(inputs)), inputs)))
+    of_all, pictures = await together(across(), each(map(illustrate, inputs)))
     models, views = await each(map(analysed, inputs)), [(await case_of(n)).view for n in inputs]
     report = await write_report(
         views, models, *zip(*pictures, strict=True), of_all, job.kind, job.seed
@@ -187,52 +176,32 @@ def write_report(
     seed: Seed,
     context: StepContext,
 ) -> Outputs:
-    from conceptviews.reporting.page.frame import report_files
-    from conceptviews_shared.pages.presentation import Subject
-
-    analyses = _analyses(kind)
+    from conceptviews.reporting.page.frame import Presented, report_files
+    from conceptviews_shared.pages.presentation import Presentation, Subject
 
     def results(analysed: Analysed) -> dict[str, Any]:
         return {
             one.name: context.store.get_message(analysed.parts[one.name].summary, one.result)
-            for one in analyses
+            for one in _analyses(kind)
             if one.name in analysed.parts
         }
 
-    subjects, presented = [], []
-    for position, model in enumerate(models):
-        shown = pictures[position] or Thumbnails(images={})
-        subject = Subject(
-            views[position],
-            position,
-            len(models),
-            results(model),
-            shown.images,
-            shown.texts,
-            heat_maps=maps[position],
-        )
+    def presented(shown: object, results: Any, lacking: dict[str, str]) -> Presented:
+        """`shown` is what the pages are about: a subject, or the list of all subjects."""
+        parts, left_out = [], []
+        for one in _analyses(kind):
+            if one.page and one.name in results:
+                parts.append(one.present(shown, results[one.name]))
+            elif one.page and one.title and one.name in lacking:
+                parts.append(Presentation([], one.absent))
+                left_out.append(f"for lack of {lacking[one.name]}: {one.title}")
+        return Presented(parts, left_out)
+
+    subjects, of_each = [], []
+    for at, (view, model, heat) in enumerate(zip(views, models, maps, strict=True)):
+        shown = pictures[at] or Thumbnails(images={})
+        subject = Subject(view, at, len(models), results(model), shown.images, shown.texts, heat)
         subjects.append(subject)
-        presented.append(_presented(analyses, subject, subject, subject.results, model.lacking))
-    of_all = _presented(analyses, None, subjects, results(joint), joint.lacking)
-    return context.outputs(report_files(presented, of_all, kind, seed))
-
-
-def _presented(
-    analyses: Sequence[Analysis],
-    subject: "Subject | None",
-    shown: object,
-    results: Mapping[str, Any],
-    lacking: Mapping[str, str],
-) -> "Presented":
-    """`shown` is what the pages are about: the subject, or the list of all subjects."""
-    from conceptviews.reporting.page.frame import Presented
-    from conceptviews_shared.pages.presentation import Presentation
-
-    parts, left_out = [], []
-    for one in analyses:
-        if one.page and one.name in results:
-            parts.append(one.present(shown, results[one.name]))
-        elif one.page and one.title and one.name in lacking:
-            parts.append(Presentation([], one.absent))
-            left_out.append(f"for lack of {lacking[one.name]}: {one.title}")
-    return Presented(subject, parts, left_out)
+        of_each.append(presented(subject, subject.results, model.lacking))
+    of_all = presented(subjects, results(joint), joint.lacking)
+    return context.outputs(report_files(subjects, of_each, of_all, kind, seed))

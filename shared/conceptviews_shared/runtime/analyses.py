@@ -8,21 +8,19 @@ from typing import Any
 from conceptviews_shared.messages.base import Artifact, Part
 from conceptviews_shared.messages.views import Extracted
 from conceptviews_shared.records import Record
-from conceptviews_shared.runtime.plan import Waiting
+from conceptviews_shared.runtime.plan import once
 
 SECOND_MODEL = "a second model"
 ONE_LABEL = "a single class for each row"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     """One model of a job, as its analyses see it during one replay."""
 
     job: Any
     name: str
     extracted: Extracted
-    parts: dict["Analysis", Part | None] = field(default_factory=dict)
-    """The analyses that have been followed, with None for those that are waiting."""
 
     @property
     def view(self) -> Artifact:
@@ -39,10 +37,13 @@ class Case:
             return next(filter(None, map(self.lacks, needs)), None)
         return None if need in self.extracted.traits else need
 
-    async def wants(self, analysis: "Analysis") -> bool:
+    async def _wants(self, analysis: "Analysis") -> bool:
         """Whether the `only_if` holds, of this analysis and of those that it needs."""
-        needed = [await self.wants(need) for need in analysis.needs if isinstance(need, Analysis)]
+        needed = [await self._wants(need) for need in analysis.needs if isinstance(need, Analysis)]
         return all(needed) and (not analysis.only_if or await analysis.only_if(self))
+
+    async def if_wanted(self, analysis: "Analysis") -> Part | None:
+        return await analysis(self) if await self._wants(analysis) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +80,7 @@ class Analysis:
         return self.plan.__name__
 
     async def __call__(self, case: Case) -> Part:
-        if self not in case.parts:
-            case.parts[self] = None
-            case.parts[self] = await self.plan(case)
-        if part := case.parts[self]:
-            return part
-        raise Waiting
+        return await once(self.plan)(case)
 
     def present(self, subject: object, result: Record) -> Any:
         """Its page is imported only now, since drawing takes libraries that planning does not."""

@@ -68,8 +68,6 @@ def load(artifact: Artifact, kind: Any, store: Store) -> Any:
         return artifact
     if kind in _READERS:
         return _READERS[kind](store.path(artifact))
-    if isinstance(kind, type) and get_origin(kind) is None and issubclass(kind, Record):
-        return store.get_message(artifact, kind)
     return _adapter(kind).validate_json(store.get_bytes(artifact))
 
 

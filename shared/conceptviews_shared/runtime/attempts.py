@@ -8,6 +8,7 @@ import logging
 import math
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, suppress
@@ -70,7 +71,8 @@ class Attempts:
         with suppress(Unavailable), reaching_redis():
             self._turns.charge(step.jobs, seconds)
         # A supervisor may signal all of a worker's processes, which is not the step's fault.
-        if outcome is None or (self.stopping and _may_be_retried(outcome)):
+        crashed = isinstance(outcome, Failure) and not outcome.bad_input
+        if outcome is None or (self.stopping and crashed):
             after = self._patiently(lambda: self._board.hand_back(key, holder))
         else:
             after = self._patiently(lambda: self._board.finish(key, holder, outcome, seconds))
@@ -96,20 +98,15 @@ class Attempts:
 
     def _run(self, call: Call, holder: str) -> Artifact | Failure | None:
         """None if the step was stopped."""
-        progress: Progress | None = None
-
-        def note(latest: Progress) -> None:
-            nonlocal progress
-            progress = latest
-
+        latest: deque[Progress | None] = deque([None], maxlen=1)
         with (
             suppress(_Stopped),
             self._lend_process() as process,
             ThreadPoolExecutor(1) as thread,
         ):
-            outcome = thread.submit(process.run, call, note)
+            outcome = thread.submit(process.run, call, latest.append)
             while not wait([outcome], _RENEW_SECONDS).done:
-                if self._overdue() or not self._still_held(call.key, holder, progress):
+                if self._overdue() or not self._still_held(call.key, holder, latest[0]):
                     process.kill()
                     raise _Stopped  # So that its process is not lent again.
             return outcome.result()
@@ -131,10 +128,6 @@ class Attempts:
             if self._overdue():
                 return None
             time.sleep(_RENEW_SECONDS)
-
-
-def _may_be_retried(outcome: Artifact | Failure) -> bool:
-    return isinstance(outcome, Failure) and not outcome.bad_input
 
 
 _RIVALS = 32

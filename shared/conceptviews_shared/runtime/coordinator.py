@@ -1,12 +1,13 @@
 """What the gateway asks of a coordinator, and all that the embedded one and that on Redis share."""
 
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from conceptviews_shared.errors import Conflict, QueueFull, UnknownJob
+from conceptviews_shared.errors import BadInput, Conflict, JobFailed, QueueFull, UnknownJob
 from conceptviews_shared.messages.base import Job
 from conceptviews_shared.messages.status import JobPage, JobStatus
 from conceptviews_shared.storage.job_records import JobRecord
@@ -25,6 +26,13 @@ def check_room(open_jobs: int, limit: int) -> None:
         raise QueueFull(f"the queue holds its limit of {limit:,} jobs; try again later")
 
 
+def failure_fields(error: Exception) -> dict[str, object]:
+    """The fields of a job's status that say why it failed."""
+    if isinstance(error, BadInput | JobFailed):
+        return {"error": str(error), "bad_input": isinstance(error, BadInput)}
+    return {"error": f"planning: {''.join(traceback.format_exception(error))}"}
+
+
 @dataclass(frozen=True)
 class ServiceLoad:
     queued: int
@@ -39,16 +47,16 @@ class Coordinator(ABC):
         """Save a staged job, start it, and return its id. A key seen before returns that id."""
         record = JobRecord.new(job, idempotency_key)
         job_id = self._admit(record)
-        if job_id != record.status.id and not self._record(job_id).is_for(job):
+        if job_id != record.status.id and not self.record(job_id).is_for(job):
             raise Conflict("this Idempotency-Key was used for another job")
         return job_id
 
     def status(self, job_id: str) -> JobStatus:
-        return self._record(job_id, steps=True).status
+        return self.record(job_id, steps=True).status
 
     def request(self, job_id: str) -> dict[str, Any]:
         """The job as it was submitted, as JSON."""
-        return self._record(job_id).job
+        return self.record(job_id).job
 
     def jobs(self, cursor: str | None, limit: int) -> JobPage:
         """Jobs older than the one whose id is `cursor`, without their steps."""
@@ -56,18 +64,18 @@ class Coordinator(ABC):
         jobs = []
         for job_id in older[:limit]:
             with suppress(UnknownJob):  # Deleted since the listing.
-                jobs.append(self._record(job_id).with_status(steps=[]).status)
+                jobs.append(self.record(job_id).with_status(steps=[]).status)
         return JobPage(jobs=jobs, next=older[limit - 1] if len(older) > limit else None)
 
     def cancel(self, job_id: str) -> JobStatus:
         """Stop a job and its running steps. One that has ended stays as it is."""
-        if not self._record(job_id).status.ended:
+        if not self.record(job_id).status.ended:
             self._cancel(job_id)
         return self.status(job_id)
 
     def delete(self, job_id: str) -> None:
         """Remove an ended job's record. Its artifacts stay until `gc`."""
-        if not (record := self._record(job_id)).status.ended:
+        if not (record := self.record(job_id)).status.ended:
             raise Conflict("this job has not ended; cancel it first")
         self._delete(record)
 
@@ -87,7 +95,7 @@ class Coordinator(ABC):
         """Open a job. Returns its id, or that of the job which has its idempotency key."""
 
     @abstractmethod
-    def _record(self, job_id: str, *, steps: bool = False) -> JobRecord:
+    def record(self, job_id: str, *, steps: bool = False) -> JobRecord:
         """The job as it is now. Raises UnknownJob."""
 
     @abstractmethod

@@ -1,7 +1,7 @@
 """The report of an analysis: a chapter for each model, and one for all of them together."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pydantic_core import to_json
@@ -15,7 +15,7 @@ from conceptviews_shared.pages.page import (
     opening_warnings,
     page,
 )
-from conceptviews_shared.pages.presentation import Presentation, Subject
+from conceptviews_shared.pages.presentation import Presentation, Subject, warnings_of
 from conceptviews_shared.records import Notice
 from conceptviews_shared.views.view import UNLABELLED
 
@@ -31,14 +31,9 @@ here = PageFolder("conceptviews.reporting.page")
 class Presented:
     """What the analyses say about one model, or about all models together."""
 
-    subject: Subject | None
     parts: Sequence[Presentation]
     left_out: Sequence[str]
     """Each analysis that the input did not allow, as in "for lack of a head: margins"."""
-
-    @property
-    def name(self) -> str | None:
-        return self.subject.view.name if self.subject else None
 
     @property
     def fields(self) -> dict[str, object]:
@@ -48,18 +43,22 @@ class Presented:
     def notices(self) -> list[Notice]:
         return list(dict.fromkeys(notice for part in self.parts for notice in part.notices))
 
-    def sections(self) -> list[Section]:
-        sections = []
+    def sections(self, model: str | None = None) -> list[Section]:
+        """Analyses that give their sections one id share it. Findings call the `model` by name."""
+        by_id: dict[str, Section] = {}
         for part in self.parts:
-            warnings = [Finding(notice.message, warning=True) for notice in part.notices]
-            sections += [replace(s, findings=[*warnings, *s.findings]) for s in part.sections[:1]]
-            sections += part.sections[1:]
-        if self.subject and self.subject.among > 1:
-            name = self.subject.view.name
-            sections = [
-                replace(s, findings=[_named(f, name) for f in s.findings]) for s in sections
-            ]
-        return _joined(sections)
+            for at, each in enumerate(part.sections):
+                findings = [*warnings_of(() if at else part.notices), *each.findings]
+                each = replace(each, findings=[_named(f, model) if model else f for f in findings])
+                if first := by_id.get(each.id):
+                    each = replace(
+                        first,
+                        body=first.body + each.body,
+                        findings=[*first.findings, *each.findings],
+                        assets=[*first.assets, *each.assets],
+                    )
+                by_id[each.id] = each
+        return list(by_id.values())
 
 
 def _named(finding: Finding, name: str) -> Finding:
@@ -71,45 +70,38 @@ def _named(finding: Finding, name: str) -> Finding:
     return replace(finding, text=named(finding.text), advice=named(finding.advice))
 
 
-def _joined(sections: Sequence[Section]) -> list[Section]:
-    """Analyses that give their sections one id share that section."""
-    by_id: dict[str, Section] = {}
-    for each in sections:
-        if (first := by_id.setdefault(each.id, each)) is not each:
-            by_id[each.id] = replace(
-                first,
-                body=first.body + each.body,
-                findings=[*first.findings, *each.findings],
-                assets=[*first.assets, *each.assets],
-            )
-    return list(by_id.values())
-
-
 def report_files(
-    models: Sequence[Presented], joint: Presented, kind: str, seed: int
+    subjects: Sequence[Subject], models: Sequence[Presented], joint: Presented, kind: str, seed: int
 ) -> dict[str, bytes]:
     """Return `report.html` and `result.json` of a job of this kind."""
-    chapters = _chapters(models, joint, kind)
-    return {
-        "report.html": _report(models, chapters, kind),
-        "result.json": _result(models, joint, chapters, seed),
+    by_name = {subject.view.name: each for subject, each in zip(subjects, models, strict=True)}
+    chapters = _chapters(subjects, by_name, joint, kind)
+    result = {
+        "format": FORMAT,
+        "seed": seed,
+        "opening_warnings": [
+            {"model": each.chapter.title, "text": each.finding.text}
+            for each in opening_warnings(chapters)
+        ],
+        "findings": [each.fields() for each in opening_findings(chapters)],
+        "models": [{"name": n, **m.fields, "warnings": m.notices} for n, m in by_name.items()],
+        "comparison": None,
     }
+    text = to_json(result | joint.fields, indent=1, inf_nan_mode="null") + b"\n"
+    # A line for each cell would make the confusion matrix of 1,000 classes most of the file.
+    text = _LIST_OF_INTEGERS.sub(lambda found: b"".join(found[0].split()), text)
+    return {"report.html": _report(subjects, chapters, kind), "result.json": text}
 
 
-def _report(models: Sequence[Presented], chapters: Sequence[Chapter], kind: str) -> bytes:
-    subjects = [model.subject for model in models if model.subject]
+def _report(subjects: Sequence[Subject], chapters: Sequence[Chapter], kind: str) -> bytes:
     names = [subject.view.name for subject in subjects]
     who = listing(names) if len(names) <= MOST_NAMED else counted(len(names), "model")
-    has, fails = ("has", "fails") if len(models) == 1 else ("have", "fail")
+    has, fails = ("has", "fails") if len(subjects) == 1 else ("have", "fail")
     about = _about_one(subjects[0]) if len(subjects) == 1 else _about_several(subjects)
     if clean := _is_clean(subjects, chapters):
         about += " Little was found to act on."
-    return page(
-        f"Where {who} {fails}" if kind == "audit" else f"What {who} {has} learned",
-        about,
-        chapters,
-        brief=clean,
-    )
+    title = f"Where {who} {fails}" if kind == "audit" else f"What {who} {has} learned"
+    return page(title, about, chapters, brief=clean)
 
 
 def _is_clean(subjects: Sequence[Subject], chapters: Sequence[Chapter]) -> bool:
@@ -120,34 +112,15 @@ def _is_clean(subjects: Sequence[Subject], chapters: Sequence[Chapter]) -> bool:
     return labelled and not found and not opening_warnings(chapters)
 
 
-def _result(
-    models: Sequence[Presented], joint: Presented, chapters: Sequence[Chapter], seed: int
-) -> bytes:
-    entries = [{"name": each.name, **each.fields, "warnings": each.notices} for each in models]
-    result = {
-        "format": FORMAT,
-        "seed": seed,
-        "opening_warnings": [
-            {"model": each.chapter.title, "text": each.finding.text}
-            for each in opening_warnings(chapters)
-        ],
-        "findings": [each.fields() for each in opening_findings(chapters)],
-        "models": entries,
-        "comparison": None,
-    }
-    text = to_json(result | joint.fields, indent=1, inf_nan_mode="null") + b"\n"
-    # A line for each cell would make the confusion matrix of 1,000 classes most of the file.
-    return _LIST_OF_INTEGERS.sub(lambda found: b"".join(found[0].split()), text)
-
-
-def _chapters(models: Sequence[Presented], joint: Presented, kind: str) -> list[Chapter]:
-    subjects = [model.subject for model in models if model.subject]
-    best = _best_of_a_sweep(subjects)
+def _chapters(
+    subjects: Sequence[Subject], models: Mapping[str, Presented], joint: Presented, kind: str
+) -> list[Chapter]:
+    best, several = _best_of_a_sweep(subjects), len(subjects) > 1
     chapters = [
-        Chapter(each.name, each.sections(), each.subject, leading=not best or each.subject is best)
-        for each in models
+        Chapter(name, model.sections(name if several else None), of, leading=not best or of is best)
+        for of, (name, model) in zip(subjects, models.items(), strict=True)
     ]
-    figures = [[each for part in model.parts for each in part.figures] for model in models]
+    figures = [[each for part in model.parts for each in part.figures] for model in models.values()]
     overview = here.render(
         "overview.html",
         meanings={each.heading: each.meaning for row in figures for each in row},
@@ -162,12 +135,10 @@ def _chapters(models: Sequence[Presented], joint: Presented, kind: str) -> list[
     return chapters
 
 
-def _left_out(models: Sequence[Presented], joint: Presented) -> list[str]:
+def _left_out(models: Mapping[str, Presented], joint: Presented) -> list[str]:
     lines = []
-    for what in dict.fromkeys(what for each in (*models, joint) for what in each.left_out):
-        names = [
-            each.subject.view.name for each in models if each.subject and what in each.left_out
-        ]
+    for what in dict.fromkeys(what for each in (*models.values(), joint) for what in each.left_out):
+        names = [name for name, each in models.items() if what in each.left_out]
         where = f" of {listing(names)}" if 0 < len(names) < len(models) else ""
         lines.append(f"Left out{where}, {what}.")
     return lines
