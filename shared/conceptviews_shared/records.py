@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from itertools import chain, zip_longest
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -33,6 +34,11 @@ def some_of(things: Iterable[object], most: int = 8) -> str:
     """As in "a, b, c and 7 more"."""
     names = [str(thing)[:200] for thing in things]
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def in_turns(lists: Iterable[Iterable[T]]) -> list[T]:
+    """The first of each list, then the second of each, and so on, without repeats."""
+    return [each for each in dict.fromkeys(chain(*zip_longest(*lists))) if each is not None]
 
 
 def printable(text: str) -> str:

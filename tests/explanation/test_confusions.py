@@ -13,7 +13,7 @@ from conceptviews.explanation.page.explanation import present
 from conceptviews.registry import parse_job
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.pages.presentation import Subject
-from tests.support.explanation import dichotomic, explain, noisy_view, view_of
+from tests.support.explanation import explain, noisy_view, view_of
 
 
 def test_the_shares_of_the_neurons_add_up_to_the_logit_gap():
@@ -43,7 +43,7 @@ def test_the_shares_of_the_neurons_add_up_to_the_logit_gap():
 def mistake_on(confused, typical_rival=(0, 4)):
     """Class 0 at (4, 0) and class 1 are right once each, and `confused` is taken for class 1."""
     view = view_of([(4, 0), typical_rival, confused], [[1, 0], [0, 3]], labels=[0, 1, 0])
-    gaps = gaps_of(view, dichotomic(view).classes, PairOutcomes.of(view), (0, 1))
+    gaps = gaps_of(view, PairOutcomes.of(view), (0, 1))
     return Wording(Subject(view, 0, 1), gaps[0].mistake, labelled=True)
 
 

@@ -8,17 +8,17 @@ two classes are those on which their rows of the dichotomic class view differ.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from conceptviews.explanation.results import Confusion, ConfusionStudy, GapShare, Mistake, Verdict
+from conceptviews.explanation.results import Confusion, ConfusionStudy, GapShare, Mistake
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import line_diagram
-from conceptviews_shared.files.tables import spreadsheet_csv
 from conceptviews_shared.records import Notice
 from conceptviews_shared.stats.arrays import Indices
 from conceptviews_shared.views.class_names import ClassNames, nearest
@@ -26,6 +26,7 @@ from conceptviews_shared.views.mapped import take_rows
 from conceptviews_shared.views.symbolic import SymbolicView
 from conceptviews_shared.views.view import UNLABELLED, View, row_blocks
 
+COLUMNS = ("class", "taken_for", "objects", "neuron", "parting", "share")
 LISTED_OBJECTS = 12
 LISTED_SHARES = 10
 LISTED_MOVED = 3
@@ -85,26 +86,21 @@ class PairOutcomes:
         return [(a, b) for a, b in pairs.T[order].tolist()], counts[order].tolist()
 
 
-@dataclass(frozen=True, eq=False)
-class Gap:
+class Gap(NamedTuple):
     mistake: Mistake
     shares: NDArray[np.float64]
     """Of every neuron, where `mistake` lists only a few."""
-    separating: NDArray[np.bool_]
     objects: Indices
 
 
-def gaps_of(
-    view: View, class_view: NDArray[np.uint8], outcomes: PairOutcomes, pair: tuple[int, int]
-) -> list[Gap]:
+def gaps_of(view: View, outcomes: PairOutcomes, pair: tuple[int, int]) -> list[Gap]:
     """Both directions of a pair, the more frequent first. A class without objects has none."""
-    separating = class_view[pair[0]] != class_view[pair[1]]
     typical = {
         each: mean_row(view.activations, right) if len(right := outcomes.rows(each, each)) else None
         for each in pair
     }
     gaps = [
-        _gap(view, outcomes, own, rival, separating, typical)
+        _gap(view, outcomes, own, rival, typical)
         for own, rival in (pair, pair[::-1])
         if (outcomes.labels == own).any()
     ]
@@ -114,9 +110,8 @@ def gaps_of(
 
 def mean_row(rows: NDArray[np.generic], chosen: Indices) -> NDArray[np.float64]:
     blocks = row_blocks(len(chosen), rows.shape[1])
-    return np.sum(
-        [take_rows(rows, chosen[at]).sum(axis=0, dtype=float) for at in blocks], axis=0
-    ) / len(chosen)
+    sums = [take_rows(rows, chosen[at]).sum(axis=0, dtype=float) for at in blocks]
+    return np.sum(sums, axis=0) / len(chosen)
 
 
 def _along(view: View, chosen: Indices, direction: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -129,7 +124,6 @@ def _gap(
     outcomes: PairOutcomes,
     own: int,
     rival: int,
-    separating: NDArray[np.bool_],
     typical: dict[int, NDArray[np.float64] | None],
 ) -> Gap:
     """`typical` has the mean of each class's rightly predicted objects."""
@@ -162,7 +156,6 @@ def _gap(
     if count and usual is not None and rivals is not None:
         halfway = (rivals + usual) @ (rivals - usual) / 2
         like_rival = int(np.sum(_along(view, objects, rivals - usual) > halfway))
-    narrow = int(np.sum(np.abs(gaps[confused]) <= CLOSE_CALL))
     expected, p_value = outcomes.chance(own, count, len(view.classes))
     mistake = Mistake(
         own=own,
@@ -172,27 +165,15 @@ def _gap(
         objects=objects[:LISTED_OBJECTS].tolist(),
         expected=expected,
         p_value=p_value,
-        narrow=narrow,
+        narrow=np.sum(np.abs(gaps[confused]) <= CLOSE_CALL),
         like_rival=like_rival,
         gap=shares.sum() + bias_share,
         bias_share=bias_share,
         shares=[share_of(at) for at in sorted(listed, key=lambda at: -shares[at])],
         moved=[share_of(at) for at in moved],
         moved_part=rises[moved].sum() / rises[rises > 0].sum() if moved else 0,
-        verdict=_verdict(count, narrow, like_rival),
     )
-    return Gap(mistake, shares, separating, objects)
-
-
-def _verdict(count: int, narrow: int, like_rival: int | None) -> Verdict:
-    """What is true of most of the confused objects, or of half."""
-    if not count:
-        return "not_confused"
-    if narrow > count / 2:
-        return "narrow"
-    if like_rival is None:
-        return "confident"
-    return "like_rival" if like_rival >= count / 2 else "like_own"
+    return Gap(mistake, shares, objects)
 
 
 def confusion_of(
@@ -240,24 +221,26 @@ def check_pair(names: tuple[str, str], models: Sequence[ClassNames]) -> None:
     cause = "these are one class"
     for name in names:
         if not models[0].find(name):
-            close = nearest(name, models[0].names)
-            cause = f"no class is called “{name}”" + (
-                f"; the nearest is “{close}”" if close else ""
-            )
+            cause = f"no class is called “{name}”"
+            if close := nearest(name, models[0].names):
+                cause += f"; the nearest is “{close}”"
     raise BadInput(f"the pair “{' vs '.join(names)}”: {cause}")
 
 
 def study_confusions(
     view: View, dichotomic: SymbolicView, named: Sequence[tuple[str, str]], count: int
-) -> tuple[ConfusionStudy, list[Gap]]:
-    """The `named` pairs of classes, and then the `count` most confused."""
+) -> tuple[ConfusionStudy, list[Sequence[object]]]:
+    """Explain the `named` pairs of classes, and then the `count` most confused.
+
+    The table has, for each direction of each pair, rows whose `share` adds up to the logit gap.
+    """
     outcomes = PairOutcomes.of(view)
     confused, counts = outcomes.confused_pairs()
     classes = ClassNames.of(view)
     asked = {names: find_pairs(names, classes) for names in named}
     wanted = [pair for found in asked.values() for pair in found]
     pairs = wanted + confused[:count]
-    gaps = {pair: gaps_of(view, dichotomic.classes, outcomes, pair) for pair in pairs}
+    gaps = {pair: gaps_of(view, outcomes, pair) for pair in pairs}
     study = ConfusionStudy(
         labelled=outcomes.labelled,
         mistakes=sum(counts),
@@ -270,18 +253,10 @@ def study_confusions(
             if not found
         ],
     )
-    return study, [gap for each in gaps.values() for gap in each]
-
-
-def confusions_csv(gaps: Sequence[Gap], view: View) -> bytes:
-    """For each direction of each pair, rows whose `share` adds up to the logit gap."""
-    rows: list[Sequence[object]] = [["class", "taken_for", "objects", "neuron", "parting", "share"]]
-    for gap in gaps:
-        mistake = gap.mistake
+    table: list[Sequence[object]] = [COLUMNS]
+    for mistake, shares, _ in chain(*gaps.values()):
         about = view.classes[mistake.own], view.classes[mistake.rival], mistake.count
-        shares = enumerate(zip(gap.separating.tolist(), gap.shares.tolist(), strict=True))
-        rows += [
-            (*about, view.features[at], separating, share) for at, (separating, share) in shares
-        ]
-        rows.append((*about, "bias", None, mistake.bias_share))
-    return spreadsheet_csv(rows)
+        parting = dichotomic.classes[mistake.own] != dichotomic.classes[mistake.rival]
+        neurons = zip(view.features, parting.tolist(), shares.tolist(), strict=True)
+        table += [(*about, *each) for each in (*neurons, ("bias", None, mistake.bias_share))]
+    return study, table

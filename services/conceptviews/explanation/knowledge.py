@@ -12,7 +12,7 @@ from conceptviews.explanation.results import KnowledgeTable, UnmatchedName
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.formats.cross_table import cross
 from conceptviews_shared.files.tables import Table
-from conceptviews_shared.records import Notice
+from conceptviews_shared.records import Notice, some_of
 from conceptviews_shared.views.class_names import ClassNames, loosely, nearest
 
 MAX_ATTRIBUTES = 5000
@@ -20,8 +20,7 @@ LISTED_NAMES = 50
 
 
 def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    return ", ".join(f"“{name[:60]}”" for name in names[:3]) + more
+    return some_of((f"“{name[:60]}”" for name in names), 3)
 
 
 def check_table(table: Table, name: str, models: Sequence[ClassNames]) -> None:

@@ -158,7 +158,17 @@ class Mistake(Record):
     """The neurons whose share has risen most above the usual."""
     moved_part: float
     """Their part of all such rises."""
-    verdict: Verdict
+
+    @property
+    def verdict(self) -> Verdict:
+        """What is true of most of the confused objects, or of half."""
+        if not self.count:
+            return "not_confused"
+        if self.narrow > self.count / 2:
+            return "narrow"
+        if self.like_rival is None:
+            return "confident"
+        return "like_rival" if self.like_rival >= self.count / 2 else "like_own"
 
 
 class Confusion(Record):
@@ -224,10 +234,6 @@ class RuleStudy(Record):
         return "the model-labelled knowledge" if self.model_labelled else "the knowledge"
 
 
-class NeuronStudy(Record):
-    neurons: list[NeuronProfile]
-
-
 class ConfusionStudy(Record):
     labelled: bool
     """If not, the mistakes are close calls."""
@@ -244,7 +250,10 @@ class Explanation(Record):
     """None without a knowledge table."""
     neurons: list[NeuronProfile]
     confusion: ConfusionStudy
-    notices: list[Notice]
+
+    @property
+    def notices(self) -> list[Notice]:
+        return (self.knowledge.notices if self.knowledge else []) + self.confusion.notices
 
     @property
     def rules(self) -> list[Rule]:

@@ -1,9 +1,8 @@
 """The steps and analyses that explain a view with rules, neurons and confusions."""
 
 import time
-from collections.abc import Iterable, Sequence
-from itertools import chain, zip_longest
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import Any
 
 from conceptviews.auditing.features.steps import features
 from conceptviews.auditing.naming.steps import model_labelled_knowledge
@@ -12,18 +11,18 @@ from conceptviews.explanation.results import (
     ConfusionStudy,
     Explanation,
     ExplanationOptions,
-    NeuronStudy,
+    NeuronProfile,
     RuleOptions,
     RuleStudy,
 )
 from conceptviews.scaling.steps import feature_symbols, symbols
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.tables import read_table, spreadsheet_csv
+from conceptviews_shared.files.tables import Table, read_table, spreadsheet_csv
 from conceptviews_shared.heat import ShownFeature
 from conceptviews_shared.messages.base import Artifact, Part
 from conceptviews_shared.messages.sources import Upload
 from conceptviews_shared.messages.views import ObjectList
-from conceptviews_shared.records import Seed
+from conceptviews_shared.records import Seed, in_turns
 from conceptviews_shared.runtime.analyses import Case, analysis
 from conceptviews_shared.runtime.artifacts import Stored
 from conceptviews_shared.runtime.plan import together
@@ -32,14 +31,11 @@ from conceptviews_shared.views.class_names import ClassNames
 from conceptviews_shared.views.symbolic import SymbolicView
 from conceptviews_shared.views.view import View, neuron_names
 
-if TYPE_CHECKING:
-    from conceptviews_shared.files.tables import Table
-
 CHECKPOINT_SECONDS = 5
 _FIRST_OF_A_MISTAKE = 6
 
 
-def _table(upload: Upload, context: StepContext) -> "Table":
+def _table(upload: Upload, context: StepContext) -> Table:
     if upload.folder:
         raise BadInput(f"{upload.name}: this is a folder, and knowledge is a CSV or .xlsx table")
     return read_table(context.store.path(upload.artifact), upload.name)
@@ -100,34 +96,37 @@ def study_neurons(view: View, dichotomic: SymbolicView, context: StepContext) ->
     from conceptviews.explanation.neurons import neurons_csv, profile_neurons
 
     neurons = profile_neurons(view, dichotomic.objects, context.progress)
-    return context.part(NeuronStudy(neurons=neurons), {"neurons.csv": neurons_csv(neurons, view)})
+    return context.part(neurons, {"neurons.csv": neurons_csv(neurons, view)})
 
 
 @step("explaining confusions")
 def explain_confusions(
     view: View, dichotomic: SymbolicView, pairs: list[ClassPair], count: int, context: StepContext
 ) -> Part:
-    from conceptviews.explanation.confusions import confusions_csv, study_confusions
+    from conceptviews.explanation.confusions import study_confusions
 
-    study, gaps = study_confusions(view, dichotomic, pairs, count)
-    return context.part(study, {"confusions.csv": confusions_csv(gaps, view)})
+    study, table = study_confusions(view, dichotomic, pairs, count)
+    return context.part(study, {"confusions.csv": spreadsheet_csv(table)})
 
 
 @step("gathering explanations")
 def gather(
     rules: Stored[RuleStudy] | None,
-    neurons: Stored[NeuronStudy],
+    neurons: Stored[list[NeuronProfile]],
     confusion: Stored[ConfusionStudy],
     context: StepContext,
 ) -> Part:
-    notices = (rules.notices if rules else []) + confusion.notices
-    whole = Explanation(
-        knowledge=rules, neurons=neurons.neurons, confusion=confusion, notices=notices
-    )
+    """Join the three parts, and choose the rows that get pictures."""
+    whole = Explanation(knowledge=rules, neurons=neurons, confusion=confusion)
+    mistakes = [mistake for each in confusion.confusions for mistake in each.mistakes]
+    errors = [each.objects for each in sorted(mistakes, key=lambda each: -each.count)]
+    # The worst mistakes get a full row of pictures before any gets more.
+    first_rows = chain(*(each[:_FIRST_OF_A_MISTAKE] for each in errors))
+    names, ranked = neuron_names(len(neurons)), whole.ranked_neurons
     shown = ObjectList(
-        indices=_mistaken_objects(whole),
-        spare=_strongest_objects(whole),
-        features=_shown_neurons(whole),
+        indices=list(dict.fromkeys([*first_rows, *in_turns(errors)])),
+        spare=in_turns(each.strongest for _, each in ranked),
+        features=[ShownFeature(name=names[n], direction=n, rows=e.strongest) for n, e in ranked],
     )
     return context.part(whole, pictured=shown)
 
@@ -195,29 +194,3 @@ async def feature_rules(case: Case) -> Part:
 async def feature_confusions(case: Case) -> Part:
     part = await _confusions(case, *await _feature_views(case))
     return part.prefixed("feature_", "confusions.csv")
-
-
-def _mistaken_objects(explanation: Explanation) -> list[int]:
-    """The errors to picture. The worst mistakes get a full row before any gets more."""
-    confusions = explanation.confusion.confusions
-    mistakes = sorted(
-        (mistake for each in confusions for mistake in each.mistakes), key=lambda each: -each.count
-    )
-    first = chain(*(each.objects[:_FIRST_OF_A_MISTAKE] for each in mistakes))
-    return list(dict.fromkeys([*first, *_in_turns(each.objects for each in mistakes)]))
-
-
-def _strongest_objects(explanation: Explanation) -> list[int]:
-    """The neurons' top inputs, taken in turns so that a small budget leaves each neuron some."""
-    return _in_turns(profile.strongest for _, profile in explanation.ranked_neurons)
-
-
-def _shown_neurons(explanation: Explanation) -> list[ShownFeature]:
-    """The neurons that get heat maps, with those that change most predictions first."""
-    neurons = explanation.ranked_neurons
-    names = neuron_names(len(neurons))
-    return [ShownFeature(name=names[at], direction=at, rows=each.strongest) for at, each in neurons]
-
-
-def _in_turns(lists: Iterable[Sequence[int]]) -> list[int]:
-    return [each for each in dict.fromkeys(chain(*zip_longest(*lists))) if each is not None]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from conceptviews.explanation.page import here
-from conceptviews.explanation.page.neurons import REPORT_CONFUSIONS
 from conceptviews.explanation.results import Confusion, ConfusionStudy, GapShare, Mistake, Verdict
 from conceptviews_shared.pages.charts import line_diagram
 from conceptviews_shared.pages.html import counted, listing, mention, number, p_value, percent
 from conceptviews_shared.pages.presentation import Finding, Presentation, Section, Subject
 
 SIGNIFICANT = 0.05
+REPORT_CONFUSIONS = 100
 IN_SHORT: dict[Verdict, str] = {
     "narrow": "close calls",
     "like_rival": "the hidden layers err",
@@ -129,10 +129,11 @@ class Wording:
         return f"{name} is {way} ({number(moved.value)} against {number(moved.usual_value)})"
 
 
-def confusion_sections(
-    subject: Subject, study: ConfusionStudy, confusions: Sequence[Confusion]
-) -> list[Section]:
+def confusion_sections(subject: Subject, study: ConfusionStudy) -> list[Section]:
     """The pairs in plain words, and the same pairs in the paper's symbols."""
+    # A lone model gets all that it was asked for; a sweep, half as many pages together.
+    pages = study.asked + max(1, REPORT_CONFUSIONS // (2 * subject.among - 1))
+    confusions = study.confusions[:pages]
     body = here.render(
         "confusions.html",
         subject=subject,

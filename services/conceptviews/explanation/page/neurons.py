@@ -1,40 +1,16 @@
 """A page for each neuron, and the compact JSON from which the browser builds it."""
 
 from collections import Counter
-from dataclasses import dataclass
 
-from conceptviews.explanation.page import here
-from conceptviews.explanation.results import Confusion, Explanation, NeuronProfile, Rule
+from conceptviews.explanation.page import Names, here, short
+from conceptviews.explanation.results import Explanation, NeuronProfile, Rule
 from conceptviews_shared.pages.html import listing, mention, percent
 from conceptviews_shared.pages.presentation import Finding, Section, Subject
 from conceptviews_shared.views.view import given_features
 
-# A report's models share these, which keeps it at a few megabytes. The CSV files hold the rest.
+# A report's models share these, which keeps it at a few megabytes. `neurons.csv` holds the rest.
 REPORT_NEURONS = 4096
-REPORT_RULES = 9000
-REPORT_CONFUSIONS = 100
 ASSETS = here.assets("explanation.css", "explanation.js", "neurons.js")
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    """What the report has room for of one model's explanation."""
-
-    neurons: dict[int, NeuronProfile]
-    """Those that change most predictions first."""
-    rules: list[Rule]
-    confusions: list[Confusion]
-
-    @classmethod
-    def of(cls, explanation: Explanation, models: int) -> "Excerpt":
-        study = explanation.confusion
-        # A lone model gets all that it was asked for; a sweep, half as many pages together.
-        pages = study.asked + max(1, REPORT_CONFUSIONS // (2 * models - 1))
-        return cls(
-            dict(explanation.ranked_neurons[: REPORT_NEURONS // models]),
-            explanation.rules[: REPORT_RULES // models],
-            study.confusions[:pages],
-        )
 
 
 def _neurons_in(rule: Rule) -> list[str]:
@@ -42,25 +18,17 @@ def _neurons_in(rule: Rule) -> list[str]:
     return [literal.removeprefix("not ") for literal in literals]
 
 
-def short(value: float | None) -> float | None:
-    """Round a figure for the browser's data, to keep the report small."""
-    return None if value is None else float(f"{value:.4g}")
-
-
 def _browser_data(
-    subject: Subject, explanation: Explanation, excerpt: Excerpt
+    subject: Subject, explanation: Explanation, shown: list[tuple[int, NeuronProfile]]
 ) -> dict[str, object]:
     """Rows are lists, in the order that `explanation.js` names, and texts are places in `names`."""
     view = subject.view
-    names: dict[str, int] = {}
+    names = Names()
     objects: dict[int, int] = {}
     ruled = Counter(n for rule in explanation.rules if rule.significant for n in _neurons_in(rule))
 
-    def name(text: str) -> int:
-        return names.setdefault(text, len(names))
-
     def named(rows: list[int]) -> list[int]:
-        objects.update({row: name(subject.object_name(row)) for row in rows})
+        objects.update({row: names[subject.object_name(row)] for row in rows})
         return rows
 
     def neuron_row(neuron: int, profile: NeuronProfile) -> list[object]:
@@ -68,19 +36,19 @@ def _browser_data(
             view.features[neuron],
             *map(short, (profile.low, profile.high, profile.mean, profile.on)),
             profile.histogram,
-            [[name(view.classes[at]), short(weight)] for at, weight in profile.weights.items()],
+            [[names[view.classes[at]], short(weight)] for at, weight in profile.weights.items()],
             named(profile.strongest),
             profile.changed,
             short(profile.accuracy_change),
             [
-                [name(view.classes[each.before]), name(view.classes[each.after]), each.objects]
+                [names[view.classes[each.before]], names[view.classes[each.after]], each.objects]
                 for each in profile.switches
             ],
             ruled[view.features[neuron]],
-            [[name(e.name), e.score] for e in subject.suggested("neurons", view.features[neuron])],
+            [[names[e.name], e.score] for e in subject.suggested("neurons", view.features[neuron])],
         ]
 
-    neurons = [neuron_row(*each) for each in excerpt.neurons.items()]
+    neurons = [neuron_row(*each) for each in shown]
     return {
         "name": view.name,
         "noun": subject.noun,
@@ -93,9 +61,9 @@ def _browser_data(
     }
 
 
-def neurons_section(subject: Subject, explanation: Explanation, excerpt: Excerpt) -> Section:
-    view = subject.view
-    neuron, profile = next(iter(excerpt.neurons.items()))
+def neurons_section(subject: Subject, explanation: Explanation) -> Section:
+    view, shown = subject.view, explanation.ranked_neurons[: REPORT_NEURONS // subject.among]
+    neuron, profile = shown[0]
     finding = "No prediction changes when any one neuron is switched off."
     if profile.changed:
         finding = (
@@ -110,9 +78,9 @@ def neurons_section(subject: Subject, explanation: Explanation, excerpt: Excerpt
     body = here.render(
         "neurons.html",
         subject=subject,
-        shown=len(excerpt.neurons),
-        strongest=[row for each in excerpt.neurons.values() for row in each.strongest],
-        data=_browser_data(subject, explanation, excerpt),
+        shown=len(shown),
+        strongest=[row for _, each in shown for row in each.strongest],
+        data=_browser_data(subject, explanation, shown),
     )
     findings = [Finding(finding)]
     return Section(subject.anchor("neurons"), "Neurons", body, findings, ASSETS, "reliance")

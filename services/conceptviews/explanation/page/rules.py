@@ -2,28 +2,30 @@
 
 from collections.abc import Sequence
 
-from conceptviews.explanation.page import here
-from conceptviews.explanation.page.neurons import REPORT_RULES, short
+from conceptviews.explanation.page import Names, here, short
 from conceptviews.explanation.results import Direction, Rule, RuleStudy
 from conceptviews_shared.pages.charts import line_diagram
 from conceptviews_shared.pages.html import counted, listing, percent
 from conceptviews_shared.pages.presentation import Finding, Presentation, Section, Subject
 
 ASSETS = here.assets("explanation.css", "explanation.js", "rules.js")
+# A report's models share these, which keeps it at a few megabytes. `rules.csv` holds the rest.
+REPORT_RULES = 9000
 # With more models, the interpretations are left to their `.cxt` files.
 _MODELS_WITH_INTERPRETATIONS = 4
 
 
 def present_features(subject: Subject, study: RuleStudy) -> Presentation:
     """Show the rules between learned features and attributes."""
-    section = rules_section(subject, study, REPORT_RULES // (10 * subject.among), learned=True)
+    section = rules_section(subject, study, learned=True)
     section = subject.in_features(section, "Features and knowledge")
     return Presentation([section], {"feature_rules": study.rules})
 
 
-def rules_section(subject: Subject, study: RuleStudy, shown: int, learned: bool = False) -> Section:
-    """Show the first `shown` rules, which speak of neurons or else of `learned` features."""
-    unit = "feature" if learned else "neuron"
+def rules_section(subject: Subject, study: RuleStudy, learned: bool = False) -> Section:
+    """Show the first rules, which speak of neurons or else of `learned` features."""
+    unit, room = ("feature", REPORT_RULES // 10) if learned else ("neuron", REPORT_RULES)
+    shown = min(len(study.rules), room // subject.among)
     significant = [rule for rule in study.rules if rule.significant]
 
     def targets(rules: Sequence[Rule], direction: Direction) -> int:
@@ -71,22 +73,18 @@ def _browser_data(
     subject: Subject, study: RuleStudy, rules: Sequence[Rule], learned: bool
 ) -> dict[str, object]:
     """Rows are lists, in the order that `explanation.js` names, and texts are places in `names`."""
-    names: dict[str, int] = {}
-
-    def name(text: str) -> int:
-        return names.setdefault(text, len(names))
-
+    names = Names()
     rows = [
         [
             int(rule.direction == "attributes_to_neuron"),
-            [name(literal) for literal in rule.premise],
-            name(rule.then),
+            [names[literal] for literal in rule.premise],
+            names[rule.then],
             rule.covered,
             rule.correct,
             *map(short, (rule.support, rule.lift, rule.p_value)),
             int(rule.significant),
             short(rule.quality / rule.chance_quality if rule.chance_quality else None),
-            [name(each) for each in rule.counterexamples],
+            [names[each] for each in rule.counterexamples],
             rule.objects_covered,
             rule.objects_correct,
             short(rule.objects_lift),
