@@ -16,6 +16,8 @@ from tests.support.gateway import gateways
 
 RELEASES = sorted(Path(__file__).with_name("stored").iterdir())
 OF_THE_AUDIT = {"audit", "slices", "suspect_labels"}
+# The same seed now draws another of the equally good trees, as the changelog says.
+OF_A_RANDOM_TREE = {"tree", "tree_fidelity"}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -27,7 +29,9 @@ def assert_holds(now, released):
     """Fields may have been added since."""
     if isinstance(released, dict):
         for key, value in released.items():
-            assert_holds(now[key], value)
+            assert key in now
+            if key not in OF_A_RANDOM_TREE:
+                assert_holds(now[key], value)
     elif isinstance(released, list):
         for one, other in zip(now, released, strict=True):
             assert_holds(one, other)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 from conceptviews.scaling.assessment import assess, tree_classes
 from conceptviews.scaling.results import ScalingOptions
@@ -93,6 +94,17 @@ def test_the_tree_tells_every_class_apart():
     nearest = tree_classes(classes, classes, seed=0)
     assert nearest.classes.tolist() == [3 if row == 7 else row for row in range(480)]
     assert np.flatnonzero(nearest.tied).tolist() == [3, 7]
+
+
+@pytest.mark.parametrize("symbols", [False, True])
+def test_over_many_seeds_the_tree_is_as_faithful_as_scikit_learns(symbols):
+    view = clustered_view()
+    objects, classes = (np.uint8(x > 0) if symbols else x for x in (view.activations, view.weights))
+    ours = [tree_classes(objects, classes, seed).classes for seed in range(100)]
+    peers = (DecisionTreeClassifier(random_state=seed) for seed in range(100))
+    theirs = [peer.fit(classes, range(len(classes))).predict(objects) for peer in peers]
+    fidelities = [np.mean(each == view.predictions) for each in (ours, theirs)]
+    assert fidelities[0] == pytest.approx(fidelities[1], abs=0.04)
 
 
 def test_dead_neurons_are_named():
