@@ -123,7 +123,7 @@ def test_ctrl_c_cancels_the_clients_own_job_and_nobody_elses(gateway, job_of, ga
     for remote, state in ((onlooker, "running"), (owner, "cancelled")):
         with pytest.raises(KeyboardInterrupt):
             remote.wait(job_id, press_ctrl_c)
-        assert owner.status(job_id).state == state
+        assert Client(gateway.url).status(job_id).state == state
 
 
 def test_a_damaged_download_replaces_no_earlier_output(gateway, job_of, tmp_path):

@@ -86,10 +86,11 @@ def test_a_client_cannot_name_the_servers_own_objects_or_bucket(server, tmp_path
 
     def sent(content):
         (tmp_path / "file").write_bytes(content)
-        return remote.upload(tmp_path / "file", lambda steps: None)
+        return remote.upload(tmp_path / "file", lambda steps: None, "file")
 
     def run(**fields):
-        remote.run(parse_job({"kind": "audit", **fields}), lambda steps: None)
+        job_id = remote.submit(parse_job({"kind": "audit", **fields}), lambda steps: None)
+        remote.wait(job_id, lambda steps: None)
 
     with pytest.raises(conceptviews.BadInput, match="caller's memory"):
         run(models=[{"source": {"in_memory": "name"}}], data=saved(tmp_path / "x.npz", {"x": [1]}))

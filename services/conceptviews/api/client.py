@@ -7,9 +7,9 @@ from typing import Any
 
 from conceptviews.client.outputs import OutputFolder
 from conceptviews.client.progress import progress_bars
-from conceptviews.client.remote import Remote
+from conceptviews.client.remote import Remote, job_path, status_of
 from conceptviews.registry import parse_job
-from conceptviews_shared.messages.status import JobStatus
+from conceptviews_shared.messages.status import JobPage, JobStatus
 
 
 class Client:
@@ -39,7 +39,7 @@ class Client:
 
     def status(self, job_id: str) -> JobStatus:
         """The job's `state`, `error`, `steps` and `files`, as `GET /v1/jobs/{id}` gives them."""
-        return self._remote.status(job_id)
+        return status_of(self._remote.fetch("GET", job_path(job_id)))
 
     def wait(self, job_id: str, *, progress: bool = True) -> dict[str, Any]:
         """Follow a job to its end, and return its `result.json`.
@@ -56,8 +56,13 @@ class Client:
 
     def cancel(self, job_id: str) -> JobStatus:
         """Stop a job. One that has ended stays as it is."""
-        return self._remote.cancel(job_id)
+        return status_of(self._remote.fetch("POST", job_path(job_id, "cancel")))
 
     def jobs(self) -> Iterator[JobStatus]:
         """The status of every job on the server, newest first."""
-        return self._remote.jobs()
+        query: dict[str, str] | None = {}
+        while query is not None:
+            answer = self._remote.fetch("GET", "/jobs", params=query)
+            page = JobPage.model_validate_json(answer, extra="ignore")
+            yield from page.jobs
+            query = {"cursor": page.next} if page.next else None

@@ -1,25 +1,16 @@
-"""Requests, uploads and downloads that ride out a restart of the server."""
+"""Requests that ride out a restart of the server."""
 
-import hashlib
-import json
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from tempfile import TemporaryFile, gettempdir
-from typing import Any, BinaryIO, TypeVar
-from urllib.parse import unquote
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import httpx
 
-from conceptviews.coordinator.embedded import Watcher
 from conceptviews_shared.errors import BadInput, JobFailed
-from conceptviews_shared.messages.base import Artifact, Progress
-from conceptviews_shared.messages.status import StepStatus
 from conceptviews_shared.server_tokens import find_local_server, loopback_addresses
-from conceptviews_shared.storage.disk import writing_into
-from conceptviews_shared.storage.store import describe
+from conceptviews_shared.settings import Settings
 
 T = TypeVar("T")
 
@@ -41,7 +32,9 @@ class NotFound(BadInput):
 
 
 class Connection:
-    def __init__(self, server: str, token: str | None) -> None:
+    def __init__(self, server: str, token: str | None = None) -> None:
+        if token is None and (configured := Settings().api_token):
+            token = configured.get_secret_value()
         try:
             url = httpx.URL(server)
         except httpx.InvalidURL as error:
@@ -118,71 +111,3 @@ class Connection:
         if status == 404:
             return NotFound(f"{response.url}: {detail}")
         return BadInput(detail) if status in _OUR_FAULT else JobFailed(detail)
-
-
-_BLOCK_BYTES = 2**20
-# After an upload's last byte, a gateway copies all of it to S3 before it answers.
-_UPLOAD_TIMEOUT = httpx.Timeout(60, connect=10, read=6 * 3600)
-
-
-def upload(connection: Connection, file: Path, watch: Watcher, name: str) -> Artifact:
-    """Send a file unless the server has it. To `watch`, the transfer looks like one more step."""
-    if (size := file.stat().st_size) > (limit := _max_upload_bytes(connection)):
-        raise BadInput(f"{name}: its {size:,} bytes are over the server's limit of {limit:,}")
-    digest = describe(file).digest
-    with suppress(NotFound):
-        connection.fetch("HEAD", f"/artifacts/{digest}", params={"size": size})
-        return Artifact(digest=digest, size=size)
-
-    began = time.monotonic()
-    step = StepStatus(key=digest, service="extraction", label=f"uploading {name}")
-
-    def blocks() -> Iterator[bytes]:
-        with file.open("rb") as content:
-            while block := content.read(_BLOCK_BYTES):
-                progress = Progress(done=content.tell(), total=size)
-                watch([step.model_copy(update={"state": "running", "progress": progress})])
-                yield block
-
-    def send() -> Artifact:
-        request = connection.stream("POST", "/artifacts", content=blocks(), timeout=_UPLOAD_TIMEOUT)
-        with request as response:
-            return Artifact.model_validate_json(response.read(), extra="ignore")
-
-    try:
-        artifact = connection.persist(send)
-    except BadInput as error:  # The server does not know the file's name.
-        raise BadInput(f"{name}: {error}") from error
-    watch([step.model_copy(update={"state": "succeeded", "seconds": time.monotonic() - began})])
-    return artifact
-
-
-def _max_upload_bytes(connection: Connection) -> int:
-    try:
-        return json.loads(connection.fetch("GET", "/limits"))["max_upload_bytes"]
-    except (NotFound, json.JSONDecodeError) as error:
-        raise BadInput(f"{connection.server}: not a conceptviews server") from error
-
-
-@contextmanager
-def download(connection: Connection, path: str, expected: Artifact) -> Iterator[BinaryIO]:
-    def receive() -> str:
-        content.seek(0)
-        content.truncate()
-        digest = hashlib.sha256()
-        with connection.stream("GET", path) as response:
-            for block in response.iter_bytes():
-                digest.update(block)
-                content.write(block)
-        return digest.hexdigest()
-
-    with TemporaryFile() as content:
-        with writing_into(Path(gettempdir()), "free some space, or set TMPDIR"):
-            try:
-                digest = connection.persist(receive)
-            except NotFound as error:  # The server has lost it, which is no fault of the input.
-                raise JobFailed(str(error)) from error
-        if digest != expected.digest:
-            raise JobFailed(f"{unquote(path)}: the server sent other bytes than the job stored")
-        content.seek(0)
-        yield content

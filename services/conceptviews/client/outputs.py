@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory, gettempdir
@@ -135,6 +136,11 @@ class JobFiles:
     inputs: Collection[str] = ()
     """The digests of the files that the job read."""
 
+    def __post_init__(self) -> None:
+        for name in self.names:
+            if PurePosixPath(name).is_absolute() or ".." in name.replace("\\", "/").split("/"):
+                raise JobFailed(f"the job's file {name!r} would lie outside the output folder")
+
     def read(self, name: str) -> bytes:
         with self.open(name) as content:
             return content.read()
@@ -144,7 +150,6 @@ class JobFiles:
 
     def save(self, folder: Path) -> None:
         """Write every file into `folder`, and clear away the stale tables of earlier jobs."""
-        check_inside(self.names, folder)
         output = OutputFolder(folder)
 
         def check(target: Path) -> None:
@@ -152,7 +157,7 @@ class JobFiles:
             if target.is_file() and describe(target).digest in self.inputs:
                 raise BadInput(f"{target}: this would overwrite an input")
 
-        digests = write_files({folder / name: self._opener(name) for name in self.names}, check)
+        digests = write_files({folder / n: partial(self.open, n) for n in self.names}, check)
         kept = output.remove_stale(self.names, self.kind, self.inputs)
         for name in self.names:
             digest = digests[folder / name]
@@ -165,15 +170,12 @@ class JobFiles:
 
     def save_as(self, targets: Mapping[str, Path]) -> None:
         """Write files to the given paths, and note each in the manifest of its own folder."""
-        openers = {target: self._opener(name) for name, target in targets.items()}
+        openers = {target: partial(self.open, name) for name, target in targets.items()}
         for target, digest in write_files(openers, check_replaceable).items():
             if not _is_stream(target):
                 output = OutputFolder((file := _followed(target)).parent)
                 output.files[file.name] = Written(kind=self.kind, digest=digest)
                 output.save_manifest()
-
-    def _opener(self, name: str) -> Opener:
-        return lambda: self.open(name)
 
 
 def write_files(
@@ -201,7 +203,11 @@ def write_files(
                 check(target)
         for target, path in drafts.items():
             with writing_into(target):
-                _put_in_place(path, target)
+                if _is_stream(target):
+                    with path.open("rb") as content, target.open("wb") as stream:
+                        shutil.copyfileobj(content, stream)
+                else:
+                    replace_durably(path, _followed(target))
     return digests
 
 
@@ -240,22 +246,8 @@ def check_writable(file: Path) -> None:
         raise BadInput(f"{nearest}: no permission to write into this folder")
 
 
-def check_inside(names: Sequence[str], folder: Path) -> None:
-    for name in names:
-        if PurePosixPath(name).is_absolute() or ".." in name.replace("\\", "/").split("/"):
-            raise JobFailed(f"the job's file {name!r} would lie outside {folder}")
-
-
 def digests_of_inputs(staged_job: bytes) -> set[str]:
     return {artifact.digest for artifact in references(staged_job)}
-
-
-def _put_in_place(draft: Path, target: Path) -> None:
-    if _is_stream(target):
-        with draft.open("rb") as content, target.open("wb") as stream:
-            shutil.copyfileobj(content, stream)
-    else:
-        replace_durably(draft, _followed(target))
 
 
 def _is_stream(path: Path) -> bool:

@@ -46,16 +46,12 @@ def progress_bars(
                 if done := sum(map(_share_done, group)):
                     progress.update(bars[label], completed=done, total=len(group))
 
-    with _display(console, shown) as progress:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    live = shown and (console.is_terminal or console.is_jupyter)
+    with Progress(*columns, console=console, transient=True, disable=not live) as progress:
         yield watch
     if with_times and (cached := sum(step.cached for step in latest)):
         console.print(f"{cached} of {len(latest)} steps came from the cache", style="dim")
-
-
-def _display(console: Console, shown: bool) -> Progress:
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    live = shown and (console.is_terminal or console.is_jupyter)
-    return Progress(*columns, console=console, transient=True, disable=not live)
 
 
 def _share_done(step: StepStatus) -> float:

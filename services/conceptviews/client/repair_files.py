@@ -3,7 +3,7 @@
 from pathlib import Path, PurePosixPath
 
 from conceptviews.auditing.repair.results import RepairSummary
-from conceptviews.client.outputs import check_inside, check_targets
+from conceptviews.client.outputs import check_targets
 from conceptviews.client.running import local_inputs, run_job
 from conceptviews.extraction.models.onnx_file import weights_beside
 from conceptviews_shared.errors import BadInput
@@ -25,12 +25,10 @@ def repair_to_files(
     # Whether the model will be a file or a folder is known only once it is written.
     check_targets([*beside.values(), *(_files_of(out) if out.is_dir() else [out])], inputs)
     files = run_job(job, server=server)
-    check_inside(files.names, out)
     targets = _model_targets([name for name in files.names if name not in _REPORT], out) | beside
     check_targets(targets.values(), inputs)
     files.save_as(targets)
-    result = files.result()
-    summary = RepairSummary(**{field: result[field] for field in RepairSummary.model_fields})
+    summary = RepairSummary.model_validate(files.result(), extra="ignore")
     return warned((files.read("result.json").decode().strip(), summary), summary.warnings)
 
 

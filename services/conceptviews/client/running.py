@@ -53,7 +53,7 @@ def run_job(
             from conceptviews.client.own_models import after_own_steps
 
             job = after_own_steps(job, remote, watch)
-        return remote.run(job, watch, base)
+        return remote.wait(remote.submit(job, watch, base), watch)
 
 
 def run_in_this_process(plan: Plan[T], store: Store, progress: bool) -> T:
@@ -145,6 +145,5 @@ def run_into(folder: Path, job: Job, *, server: str | None = None, base: Path = 
     check_folder(folder, job, base)
     files = run_job(job, server=server, base=base)
     files.save(folder)
-    if "result.json" in files.names:
-        print_closing(files.result())
+    print_closing(files.result())
     return folder / ("report.html" if "report.html" in files.names else "result.json")
