@@ -1,7 +1,7 @@
 """Every public function, command and route, on a small and a large input, beside a floor or a peer.
 
-It shows where time goes, and sets no targets: many of our functions also test their findings
-against chance, which their peers do not. Words on the command line choose the rows that hold one.
+It shows where time goes. Many of our functions also test their findings against chance, which their
+peers do not. Words on the command line choose the rows that hold one.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -71,6 +71,9 @@ class Inputs:
         self.context().write(self.folder / "context.cxt")
         texts = pd.DataFrame({"text": self.texts, "label": self.labels % 5})
         texts.to_csv(self.folder / "texts.csv", index=False)
+        facts = pd.DataFrame(noisy[0, :, :8]).add_prefix("fact ").assign(site=self.labels % 7)
+        facts = facts.assign(label=self.labels, prediction=self.old.predictions)
+        facts.to_csv(self.folder / "predictions.csv", index=False)
         for at in range(max(40, self.rows // 50)):
             (images := self.folder / "images" / str(at % 4)).mkdir(parents=True, exist_ok=True)
             pixels = random.integers(60 * (at % 4 + 1), size=(32, 32, 3), dtype=np.uint8)
@@ -112,6 +115,9 @@ def view_cases(given: Inputs) -> Iterator[Case]:
     stored = given.folder / "old.npz"
     load = partial(cv.View.load, stored)
     yield "View.load", load, "np.load", lambda: np.load(stored)["activations"]
+    table = given.folder / "predictions.csv"
+    from_table = partial(cv.View.from_table, table)
+    yield "View.from_table", from_table, "pandas", partial(pd.read_csv, table)
     errors, changes = old.predictions != labels, old.predictions != new.predictions
     yield "audit", partial(cv.audit, old), "a tree on the errors", partial(tree, rows, errors)
     yield "diff", partial(cv.diff, old, new), "a tree on the changes", partial(tree, rows, changes)
@@ -151,14 +157,23 @@ def library_cases(given: Inputs) -> Iterator[Case]:
     ours, theirs = (partial(each.execute, task) for each in (cv.BitsetSearch(), ps.BeamSearch(50)))
     yield "BitsetSearch", ours, "pysubgroup's beam search", theirs
 
-    if is_chosen("extract"):
+    if is_chosen("extract, find_triggers"):
         import torch
-        from torch.nn import Linear, ReLU, Sequential
+        from torch.nn import AdaptiveAvgPool2d, Conv2d, Flatten, Linear, ReLU, Sequential
 
         model = Sequential(Linear(given.features, 1024), ReLU(), Linear(1024, given.classes))
         loader = torch.utils.data.DataLoader(list(zip(rows, given.labels, strict=True)), 256)
         loop = torch.inference_mode()(lambda: [model(batch) for batch, _ in loader])
         yield "extract", partial(cv.extract, model, loader), "a plain loop", loop
+
+        layers = Conv2d(3, 32, 3), ReLU(), Conv2d(32, 32, 3), ReLU(), AdaptiveAvgPool2d(1)
+        network = Sequential(*layers, Flatten(), Linear(32, 4))
+        images = torch.rand(given.rows // 10, 3, 32, 32)
+        pairs = images, np.arange(len(images)) % 4
+        passes = torch.arange(len(images) + 2000) % len(images)
+        loop = torch.inference_mode()(lambda: [network(images[at]) for at in passes.split(64)])
+        search = partial(cv.find_triggers, network, pairs, triggers=2000)
+        yield "find_triggers", search, "as many forward passes", loop
 
 
 def context_cases(given: Inputs) -> Iterator[Case]:
@@ -171,6 +186,7 @@ def context_cases(given: Inputs) -> Iterator[Case]:
     yield "Context.concepts", lambda: [each.intent for each in context.concepts()], "pyfim", listed
     yield "Context.lattice", context.lattice, "pyfim", listed
     yield "Context.write", partial(context.write, file), "pandas", partial(frame.to_csv, file)
+    context.write(file)
     yield "Context.read", partial(cv.Context.read, file), "pandas", partial(pd.read_csv, file)
     yield "Context.clarified", context.clarified, "pandas", frame.drop_duplicates
     concept = context.concept(attributes=["0", "1"])
@@ -191,9 +207,10 @@ def is_chosen(name: str) -> bool:
     return not WORDS or any(word in name for word in WORDS)
 
 
-def cpu_seconds(work: Work) -> float:
-    """After a first call, which compiles and imports."""
-    work()
+def cpu_seconds(work: Work, warm_up: bool) -> float:
+    """With `warm_up`, after a first call, which compiles and imports."""
+    if warm_up:
+        work()
     start, calls = time.process_time(), 0
     while not calls or time.process_time() - start < 0.1:
         work()
@@ -211,8 +228,8 @@ def time_functions(sizes: list[Inputs]) -> None:
         for cases in (view_cases, library_cases, context_cases):
             for name, ours, peer, theirs in cases(given):
                 if is_chosen(name):
-                    taken = cpu_seconds(ours), peer, cpu_seconds(theirs)
-                    add_row(table, f"`{name}`, {given.name}", *taken)
+                    own, other = (cpu_seconds(each, given is sizes[0]) for each in (ours, theirs))
+                    add_row(table, f"`{name}`, {given.name}", own, peer, other)
 
 
 def time_commands(sizes: list[Inputs]) -> None:
@@ -221,6 +238,10 @@ def time_commands(sizes: list[Inputs]) -> None:
     def run(folder: Path, *words: object) -> float:
         home = {"CONCEPTVIEWS_HOME": mkdtemp(dir=folder)}
         return run_measured([sys.executable, *words], home).cpu_seconds
+
+    @cache
+    def importing(libraries: str) -> float:
+        return run(sizes[0].folder, "-c", f"import {libraries}")
 
     table = Table("Commands, in CPU seconds")
     for given in sizes:
@@ -231,6 +252,7 @@ def time_commands(sizes: list[Inputs]) -> None:
             "gc": "typer, pydantic",
             "lattice context.cxt --covers": "numba",
             "demo --out demo": "sklearn.tree, numba",
+            "audit --predictions predictions.csv --out audit": "sklearn.tree, numba",
             "analyze --view old.npz --view new.npz --out both": "sklearn.tree, numba",
             "run job.yaml --out one": "sklearn.tree, numba",
             "diff --view old.npz --view new.npz --tolerance 0.5 --out diff": "sklearn.tree, numba",
@@ -241,9 +263,12 @@ def time_commands(sizes: list[Inputs]) -> None:
             "train --data images --epochs 1 --out net.keras": "keras",
             "ablate --data images --epochs 1 --runs 1 --widths 16 --out grid": "keras",
         }.items():
-            if is_chosen(title := f"conceptviews {line}"):
+            has_no_input = line.split()[0] in ("--help", "gc", "demo")
+            if is_chosen(title := f"conceptviews {line}") and (
+                given is sizes[0] or not has_no_input
+            ):
                 ours = run(given.folder, "-m", "conceptviews", *line.split())
-                floor = run(given.folder, "-c", f"import {libraries}")
+                floor = importing(libraries)
                 add_row(table, f"`{title}`, {given.name}", ours, f"importing {libraries}", floor)
 
 
