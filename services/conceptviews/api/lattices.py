@@ -16,15 +16,20 @@ from rich.progress import Progress
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.bitsets import Flags, first_of_each, sizes, unpack
 from conceptviews_shared.fca.concepts import Concepts
-from conceptviews_shared.fca.context import FormalContext, named
+from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.covers import covering_pairs
 from conceptviews_shared.fca.crosses import Crosses
-from conceptviews_shared.fca.diagram import DEFAULT_MAX_NODES, diagram_of_counted
+from conceptviews_shared.fca.diagram import DEFAULT_MAX_NODES, line_diagram
 from conceptviews_shared.fca.effort import MAX_BUDGET, MAX_NODES, Effort, TooLarge, format_of
-from conceptviews_shared.fca.formats.listings import LATTICE_WRITERS, Listing, check_listable
+from conceptviews_shared.fca.formats.listings import check_listable, lattice_file
 from conceptviews_shared.fca.stability import stability
 from conceptviews_shared.fca.svg import to_svg
 from conceptviews_shared.settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BAR_AFTER_SECONDS = 1.0
 
 
 class Concept:
@@ -126,12 +131,6 @@ def _largest_parts(crosses: Crosses, rows: Flags, whole: Flags) -> Flags:
     return parts
 
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_BAR_AFTER_SECONDS = 1.0
-
-
 @contextmanager
 def watched(title: str, budget: int) -> Iterator[Effort]:
     """All threads, a progress bar once the work proves long, and advice if it is too large."""
@@ -161,8 +160,7 @@ class Lattice:
     """
 
     def __init__(self, concepts: Concepts, budget: int) -> None:
-        self._concepts, self._budget = concepts, budget
-        self._context, self._min_support = concepts.table.context, concepts.table.min_support
+        self._concepts, self._context, self._budget = concepts, concepts.table.context, budget
 
     def __len__(self) -> int:
         return len(self._concepts)
@@ -205,17 +203,10 @@ class Lattice:
         """A row for each concept: its extent, intent and support."""
         import pandas as pd
 
-        extents, intents, context = list[tuple](), list[tuple](), self._context
         with watched("listing", self._budget):
-            check_listable(context, len(self))
-        objects, attributes = (
-            np.array(each, object) for each in (context.objects, context.attributes)
-        )
-        for block in self._concepts.blocks():
-            extents += map(tuple, named(block.extents(), objects))
-            intents += map(tuple, named(block.intents(), attributes))
-        supports = self._concepts.supports
-        return pd.DataFrame({"extent": extents, "intent": intents, "support": supports})
+            check_listable(self._context, len(self))
+        rows = [(extent, intent, len(extent)) for extent, intent in self._concepts.named()]
+        return pd.DataFrame(rows, columns=["extent", "intent", "support"])
 
     def to_svg(self, max_nodes: int = DEFAULT_MAX_NODES, *, all_names: bool = False) -> str:
         """The line diagram. Of more than `max_nodes` concepts, it shows the most stable.
@@ -224,21 +215,19 @@ class Lattice:
         """
         max_nodes = whole_number("max_nodes", max_nodes, 2, MAX_NODES)
         with watched("drawing", self._budget) as effort:
-            context, min_support = self._context, self._min_support
-            drawn = diagram_of_counted(
-                context, min_support, max_nodes, len(self), effort, all_names
-            )
+            limits = self._concepts.table.min_support, max_nodes, effort
+            drawn = line_diagram(self._context, *limits, concepts=len(self), all_names=all_names)
         return to_svg(drawn)
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """The concepts and covers as `.csv`, `.json` or `.dot`, or the diagram as `.svg`."""
-        suffix = format_of(Path(path), [*LATTICE_WRITERS, "svg"])
+        suffix = format_of(Path(path), ["csv", "json", "dot", "svg"])
         with watched("writing", self._budget) as effort:
             if suffix == "svg":
                 pieces = iter([self.to_svg().encode()])
             else:
                 check_listable(self._context, len(self))
-                pieces = LATTICE_WRITERS[suffix](Listing(self._concepts, self.covers, None, effort))
+                pieces = lattice_file(suffix, self._concepts, self.covers, None, effort)
             with Path(path).open("wb") as file:
                 file.writelines(pieces)
 

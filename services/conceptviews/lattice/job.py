@@ -187,12 +187,12 @@ def count_covers(search: Search, count: int, context: StepContext) -> Found:
 
 @step("finding the canonical basis")
 def find_basis(search: Search, suffix: BasisFormat | None, context: StepContext) -> Found:
-    from conceptviews_shared.fca.formats.listings import BASIS_WRITERS
+    from conceptviews_shared.fca.formats.listings import basis_file
     from conceptviews_shared.fca.implications import canonical_basis
 
     with _opened(search, context) as (table, effort):
         basis = canonical_basis(table, search.min_support, effort)
-        files = {f"basis.{suffix}": _put(BASIS_WRITERS[suffix](basis), context)} if suffix else {}
+        files = {f"basis.{suffix}": _put(basis_file(suffix, basis), context)} if suffix else {}
     return Found(counts={"implications": len(basis)}, files=files)
 
 
@@ -200,11 +200,13 @@ def find_basis(search: Search, suffix: BasisFormat | None, context: StepContext)
 def draw_lattice(
     search: Search, count: int, max_nodes: NodeLimit, all_names: bool, context: StepContext
 ) -> Found:
-    from conceptviews_shared.fca.diagram import diagram_of_counted
+    from conceptviews_shared.fca.diagram import line_diagram
     from conceptviews_shared.fca.svg import to_svg
 
     with _opened(search, context) as (table, effort):
-        diagram = diagram_of_counted(table, search.min_support, max_nodes, count, effort, all_names)
+        diagram = line_diagram(
+            table, search.min_support, max_nodes, effort, concepts=count, all_names=all_names
+        )
     return Found(files={"lattice.svg": context.keep(to_svg(diagram).encode())})
 
 
@@ -221,9 +223,10 @@ def write_lattice(
         covers.check_room_for_covers(table, search.min_support, count)
         found = concepts.find_concepts(table, search.min_support, effort.unbounded())
         sigma = stability(found, effort) if with_stability else None
-        listing = listings.Listing(found, covers.covering_pairs(found, effort), sigma, effort)
-        written = _put(listings.LATTICE_WRITERS[suffix](listing), context)
-    return Found(files={f"lattice.{suffix}": written})
+        pieces = listings.lattice_file(
+            suffix, found, covers.covering_pairs(found, effort), sigma, effort
+        )
+        return Found(files={f"lattice.{suffix}": _put(pieces, context)})
 
 
 @step("writing the context")

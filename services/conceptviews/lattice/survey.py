@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from conceptviews.lattice.results import Compared, IcebergLevel, Survey, Tally
 from conceptviews_shared.fca.concepts import count_concepts
 from conceptviews_shared.fca.context import FormalContext
-from conceptviews_shared.fca.diagram import diagram_of_counted
+from conceptviews_shared.fca.diagram import line_diagram
 from conceptviews_shared.fca.drawing import Diagram
 from conceptviews_shared.fca.effort import Effort
 from conceptviews_shared.fca.reduction import irreducible_attributes
@@ -113,7 +113,7 @@ def overview(context: FormalContext, levels: Sequence[IcebergLevel], effort: Eff
         small = [level for level in counted if level.concepts.view.value <= RANKED_ICEBERG]
         count, min_support = small[-1].concepts.view, small[-1].min_support
     max_nodes = WHOLE_UP_TO if count.value <= WHOLE_UP_TO else STABLE_NODES
-    return diagram_of_counted(context, min_support, max_nodes, count.value, effort)
+    return line_diagram(context, min_support, max_nodes, effort, concepts=count.value)
 
 
 def survey(

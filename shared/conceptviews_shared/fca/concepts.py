@@ -17,14 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews_shared.fca.bitsets import Bitsets, Flags, Indices, pack, sizes, unpack
-from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.context import FormalContext, named
 from conceptviews_shared.fca.effort import (
     DEFAULT_EFFORT,
-    MAX_STORED_BYTES,
     READS_PER_UNIT,
     Effort,
     TooLarge,
-    out_of_memory,
+    check_room,
+    past_budget,
 )
 from conceptviews_shared.fca.search_bitsets import BitsetSearch
 from conceptviews_shared.fca.search_lists import ListSearch
@@ -50,7 +50,7 @@ class Count:
     def exactly(self) -> int:
         """The number of concepts. Raises TooLarge if there is only a lower bound."""
         if not self.complete:
-            raise TooLarge(f"the budget was spent after {self.concepts:,} concepts", by_budget=True)
+            raise past_budget(f"{self.concepts:,} concepts")
         return self.concepts
 
 
@@ -80,6 +80,14 @@ class Concepts:
         """The size of each extent."""
         return np.concatenate([sizes(self.table.extents(block.keys)) for block in self.blocks()])
 
+    def named(self) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
+        """The names in each concept's extent, and in its intent."""
+        table, context = self.table, self.table.context
+        objects, attributes = (np.array(n, object) for n in (context.objects, context.attributes))
+        for block in self.blocks():
+            extents, intents = table.extents(block.keys), table.intents(block.keys)
+            yield from zip(named(extents, objects), named(intents, attributes), strict=True)
+
     def blocks(self) -> Iterator["Concepts"]:
         """Split the concepts into at least one block, so that unpacking one takes little memory."""
         step = max(1, _BLOCK_WORDS // (sum(self.table.context.shape) // 64 + 1))
@@ -90,8 +98,13 @@ def count_concepts(
     context: FormalContext, min_support: int = 0, effort: Effort = DEFAULT_EFFORT
 ) -> Count:
     """Count the concepts with at least `min_support` objects, in constant memory."""
-    search = Search(SearchTable.of(context, min_support), effort, keep_keys=False)
-    return Count(sum(turn.count for turn in search), search.complete)
+    table, total = SearchTable.of(context, min_support), 0
+    try:
+        for count, _ in _search(table, effort, keep=False):
+            total += count
+    except TooLarge:
+        return Count(total, complete=False)
+    return Count(total, complete=True)
 
 
 def stream_concepts(
@@ -99,11 +112,7 @@ def stream_concepts(
 ) -> Iterator[Concepts]:
     """The concepts in at least one batch. Raises TooLarge when the budget is spent."""
     table = SearchTable.of(context, min_support)
-    search, count = Search(table, effort, keep_keys=True), 0
-    for turn in search:
-        count += turn.count
-        yield Concepts(table, turn.keys)
-    Count(count, search.complete).exactly()
+    return (Concepts(table, keys) for _, keys in _search(table, effort, keep=True))
 
 
 def find_concepts(
@@ -118,22 +127,11 @@ def find_concepts(
         batches.append(batch.keys)
         count += len(batch)
         # Sorting takes a second copy of the keys, and two words a concept.
-        if count * 16 * (batch.table.words + 1) > MAX_STORED_BYTES:
-            raise out_of_memory(f"over {count:,} concepts")
+        check_room(count * 16 * (batch.table.words + 1), f"over {count:,} concepts")
     keys = np.concatenate(batches)
     batches.clear()
     order = np.argsort(sizes(keys).astype(np.min_scalar_type(64 * keys.shape[1])), kind="stable")
     return Concepts(batch.table, keys[order[::-1] if batch.table.transposed else order])
-
-
-@dataclass(frozen=True, eq=False)
-class Turn:
-    count: int
-    keys: Bitsets
-    """Not filled where concepts are only counted."""
-    read: int = 0
-    left: Any = None
-    """What is not finished of the branch."""
 
 
 def lists_are_quicker(table: SearchTable) -> bool:
@@ -143,49 +141,39 @@ def lists_are_quicker(table: SearchTable) -> bool:
     return not table.crosses.packable or bool(short and len(lengths) * table.words > FEW_WORDS)
 
 
-class Search:
-    """Iterating gives the concepts in batches, until all are found or the budget is spent."""
+def _search(table: SearchTable, effort: Effort, *, keep: bool) -> Iterator[tuple[int, Bitsets]]:
+    """How many concepts each turn finds, and with `keep` their keys. Raises TooLarge."""
+    method: Any = (ListSearch if lists_are_quicker(table) else BitsetSearch)(table)
 
-    def __init__(self, table: SearchTable, effort: Effort, *, keep_keys: bool) -> None:
-        self.complete = False
-        self._table, self._effort = table, effort
-        self._keep_keys = keep_keys
-        self._method: ListSearch | BitsetSearch = (
-            ListSearch if lists_are_quicker(table) else BitsetSearch
-        )(table)
+    def turn(branch: Any, quota: int) -> tuple[int, Bitsets, int, Any]:
+        found = np.zeros((TURN_WORDS // table.words * keep + 128, table.words), np.int64)
+        count, read, left = method.turn(branch, quota, found, keep)
+        return count, found[: count * keep].copy(), read, left
 
-    def __iter__(self) -> Iterator[Turn]:
-        first = self._ends_of_lattice()
-        yield first
-        count, read, method = first.count, 0, self._method
-        pool = ThreadPoolExecutor(self._effort.threads)
-        try:
-            queue = deque(pool.submit(self._turn, branch, SHORTEST_TURN) for branch in method.start)
-            while queue:
-                turn = queue.popleft().result()
-                count, read = count + turn.count, read + turn.read
-                work = count * method.units_per_concept + read // READS_PER_UNIT
-                self._effort.progress(work, self._effort.budget)
-                yield turn
-                quota = min(max(read // 16, SHORTEST_TURN), LONGEST_TURN)
-                for branch in method.branches(turn.left, split=len(queue) + 1 < MAX_BRANCHES):
-                    queue.append(pool.submit(self._turn, branch, quota))
-                if queue and work > self._effort.budget:
-                    return
-            self.complete = True
-        finally:
-            pool.shutdown(cancel_futures=True)
+    ends = _ends_of_lattice(table)
+    yield len(ends), ends
+    total, total_read, pool = len(ends), 0, ThreadPoolExecutor(effort.threads)
+    try:
+        queue = deque(pool.submit(turn, branch, SHORTEST_TURN) for branch in method.start)
+        while queue:
+            count, keys, read, left = queue.popleft().result()
+            total, total_read = total + count, total_read + read
+            work = total * method.units_per_concept + total_read // READS_PER_UNIT
+            effort.progress(work, effort.budget)
+            yield count, keys
+            quota = min(max(total_read // 16, SHORTEST_TURN), LONGEST_TURN)
+            for branch in method.branches(left, split=len(queue) + 1 < MAX_BRANCHES):
+                queue.append(pool.submit(turn, branch, quota))
+            if queue and work > effort.budget:
+                raise past_budget(f"{total:,} concepts")
+    finally:
+        pool.shutdown(cancel_futures=True)
 
-    def _ends_of_lattice(self) -> Turn:
-        """The concepts that the kernels skip: the top, and the bottom if it has no row."""
-        table, (rows, columns) = self._table, self._table.crosses.shape
-        intents = [table.top] if rows >= table.min_support else []
-        if table.min_support == 0 and rows and table.crosses.sizes.max() < columns:
-            intents.append(np.ones(columns, np.bool_))
-        return Turn(len(intents), pack(np.array(intents, np.bool_).reshape(len(intents), columns)))
 
-    def _turn(self, branch: Any, quota: int) -> Turn:
-        words, keep = self._table.words, self._keep_keys
-        found = np.zeros((TURN_WORDS // words * keep + 128, words), np.int64)
-        count, read, left = self._method.turn(branch, quota, found, keep)
-        return Turn(count, found[: count * keep].copy(), read, left)
+def _ends_of_lattice(table: SearchTable) -> Bitsets:
+    """The concepts that the kernels skip: the top, and the bottom if it has no row."""
+    rows, columns = table.crosses.shape
+    intents = [table.top] if rows >= table.min_support else []
+    if table.min_support == 0 and rows and table.crosses.sizes.max() < columns:
+        intents.append(np.ones(columns, np.bool_))
+    return pack(np.array(intents, np.bool_).reshape(len(intents), columns))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from conceptviews_shared.fca.bitsets import Bitsets, Flags, Indices
-from conceptviews_shared.fca.crosses import Crosses, DenseCrosses, best_layout
+from conceptviews_shared.fca.crosses import Crosses, DenseCrosses, best_layout, members
 
 
 class FormalContext:
@@ -53,10 +53,6 @@ class FormalContext:
     def rows(self) -> Bitsets:
         return self.crosses.bits
 
-    @property
-    def columns(self) -> Bitsets:
-        return self.crosses.transposed.bits
-
     def intent_of(self, objects: Flags | Indices) -> Flags:
         """A′: the attributes that all these objects have."""
         return self.crosses.common(objects)
@@ -85,10 +81,10 @@ class FormalContext:
         )
 
 
-def named(sets: Flags, names: NDArray[np.object_]) -> list[list[str]]:
-    """The names of each set's members, for sets × elements."""
-    owners, members = np.divmod(np.flatnonzero(sets), max(1, len(names)))
-    listed, starts = names[members].tolist(), owners.searchsorted(np.arange(len(sets) + 1))
+def named(sets: Bitsets, names: NDArray[np.object_]) -> list[tuple[str, ...]]:
+    """The names of each set's members."""
+    starts, places = members(sets)
+    listed = tuple(names[places].tolist())
     return [listed[start:stop] for start, stop in pairwise(starts.tolist())]
 
 

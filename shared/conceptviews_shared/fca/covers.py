@@ -19,13 +19,7 @@ from numpy.typing import NDArray
 from conceptviews_shared.fca.bitsets import Bitsets
 from conceptviews_shared.fca.concepts import Concepts
 from conceptviews_shared.fca.context import FormalContext
-from conceptviews_shared.fca.effort import (
-    DEFAULT_EFFORT,
-    MAX_STORED_BYTES,
-    Effort,
-    in_order,
-    out_of_memory,
-)
+from conceptviews_shared.fca.effort import DEFAULT_EFFORT, Effort, check_room, in_order
 from conceptviews_shared.fca.kernels.index import SetIndex
 from conceptviews_shared.fca.kernels.words import kernel, lowest_bit, popcount
 
@@ -105,12 +99,8 @@ def fewest_covers(concepts: int, attributes: int) -> int:
 
 def check_room_for_covers(context: FormalContext, min_support: int, concepts: int) -> None:
     """Raises TooLarge where the number of concepts already shows that their covers cannot fit."""
-    _check_room(fewest_covers(concepts, context.shape[1] if min_support else min(context.shape)))
-
-
-def _check_room(covers: int) -> None:
-    if 12 * covers > MAX_STORED_BYTES:
-        raise out_of_memory(f"at least {covers:,} covers")
+    covers = fewest_covers(concepts, context.shape[1] if min_support else min(context.shape))
+    check_room(12 * covers, f"at least {covers:,} covers")
 
 
 def covering_pairs(concepts: Concepts, effort: Effort = DEFAULT_EFFORT) -> NDArray[np.int32]:
@@ -130,7 +120,7 @@ def covering_pairs(concepts: Concepts, effort: Effort = DEFAULT_EFFORT) -> NDArr
         runs.append((np.arange(done, done + len(degrees), dtype=np.int32), degrees, targets))
         done, edges = done + len(degrees), edges + len(targets)
         effort.progress(done, len(concepts))
-        _check_room(edges)
+        check_room(12 * edges, f"at least {edges:,} covers")
     pairs, filled = np.empty((edges, 2), np.int32), 0
     sides = pairs[:, ::-1] if concepts.table.transposed else pairs
     for sources, degrees, targets in runs:

@@ -5,7 +5,6 @@ from the data, so the form in which a table was given has no effect on later wor
 """
 
 import math
-from abc import ABC, abstractmethod
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -13,15 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews_shared.fca.bitsets import (
-    Bitsets,
-    Flags,
-    Indices,
-    first_of_each,
-    pack,
-    sizes,
-    words_for,
-)
+from conceptviews_shared.fca import bitsets
+from conceptviews_shared.fca.bitsets import Bitsets, Flags, Indices
 from conceptviews_shared.fca.effort import TooLarge
 from conceptviews_shared.fca.kernels.words import kernel, lowest_bit
 
@@ -34,70 +26,23 @@ _SMALL_CELLS = 2**18
 _CELLS_PER_CROSS = 16
 
 
-class Crosses(ABC):
-    """Rows × columns. Each row is the set of the columns in which it has a cross."""
+class DenseCrosses:
+    """Rows × columns, with a byte for each cell. `SparseCrosses` has the same members."""
 
-    shape: tuple[int, int]
     packable = True
     """Whether there is room for `bits`."""
 
-    @property
-    @abstractmethod
-    def flags(self) -> Flags: ...
-
-    @property
-    @abstractmethod
-    def bits(self) -> Bitsets: ...
-
-    @property
-    @abstractmethod
-    def lists(self) -> "csr_array":
-        """Each row's columns, in ascending order."""
-
-    @property
-    @abstractmethod
-    def transposed(self) -> "Crosses":
-        """Columns × rows."""
-
-    @property
-    @abstractmethod
-    def sizes(self) -> NDArray[np.int64]:
-        """Each row's number of crosses."""
-
-    @abstractmethod
-    def of_rows(self, rows: Indices) -> "Crosses": ...
-
-    @abstractmethod
-    def of_columns(self, columns: Indices) -> "Crosses": ...
-
-    @abstractmethod
-    def first_of_each(self) -> Indices:
-        """Where each distinct row occurs first, in ascending order."""
-
-    @abstractmethod
-    def common(self, rows: Flags | Indices) -> Flags:
-        """The columns in which all these rows have a cross."""
-
-
-class DenseCrosses(Crosses):
-    """A byte for each cell."""
-
     def __init__(self, flags: Flags) -> None:
-        self._flags, self.shape = flags, flags.shape
-
-    @property
-    def flags(self) -> Flags:
-        return self._flags
+        self.flags, self.shape = flags, flags.shape
 
     @cached_property
     def bits(self) -> Bitsets:
-        return pack(self.flags)
+        return bitsets.pack(self.flags)
 
     @cached_property
     def lists(self) -> "csr_array":
-        columns = np.empty(self.sizes.sum(), np.int32)
-        _list_members(self.bits, columns)
-        return _lists(np.append(0, self.sizes.cumsum()), columns, self.shape[1])
+        """Each row's columns, in ascending order."""
+        return _lists(*members(self.bits), self.shape[1])
 
     @cached_property
     def transposed(self) -> "DenseCrosses":
@@ -105,7 +50,8 @@ class DenseCrosses(Crosses):
 
     @cached_property
     def sizes(self) -> NDArray[np.int64]:
-        return sizes(self.bits)
+        """Each row's number of crosses."""
+        return bitsets.sizes(self.bits)
 
     def of_rows(self, rows: Indices) -> "DenseCrosses":
         return DenseCrosses(self.flags[rows])
@@ -114,13 +60,15 @@ class DenseCrosses(Crosses):
         return DenseCrosses(self.flags.take(columns, axis=1))
 
     def first_of_each(self) -> Indices:
-        return first_of_each(self.bits)
+        """Where each distinct row occurs first, in ascending order."""
+        return bitsets.first_of_each(self.bits)
 
     def common(self, rows: Flags | Indices) -> Flags:
+        """The columns in which all these rows have a cross."""
         return np.asarray(self.flags[rows].all(axis=0))
 
 
-class SparseCrosses(Crosses):
+class SparseCrosses:
     """From a Boolean matrix that stores no blank, no cell twice, and each line in order."""
 
     def __init__(self, matrix: "csr_array | csc_array", *, was_dense: bool = False) -> None:
@@ -147,7 +95,7 @@ class SparseCrosses(Crosses):
     @cached_property
     def bits(self) -> Bitsets:
         self._check_room(8 * MAX_TABLE_BYTES)
-        rows, words, columns = self.shape[0], words_for(self.shape[1]), self.lists.indices
+        rows, words, columns = self.shape[0], bitsets.words_for(self.shape[1]), self.lists.indices
         bits = np.zeros(rows * words, np.int64)
         places = np.repeat(words * np.arange(rows), self.sizes) + (columns >> 6)
         np.add.at(bits, places, np.int64(1) << (columns & 63))
@@ -189,6 +137,9 @@ class SparseCrosses(Crosses):
         return np.bincount(chosen.indices, minlength=self.shape[1]) == chosen.shape[0]
 
 
+Crosses = DenseCrosses | SparseCrosses
+
+
 def best_layout(table: Crosses, *, copy: bool = False) -> Crosses:
     """Lists for a large table with few crosses, and otherwise cells where they fit.
 
@@ -214,14 +165,20 @@ def _lists(starts: NDArray, columns: NDArray, width: int) -> "csr_array":
     return csr_array(parts, (len(starts) - 1, width))
 
 
+def members(sets: Bitsets) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """Where each set's members start and the last set's end, and those members in order."""
+    starts = np.append(0, bitsets.sizes(sets).cumsum())
+    _list_members(sets, listed := np.empty(starts[-1], np.int32))
+    return starts, listed
+
+
 @kernel
-def _list_members(sets: Bitsets, members: NDArray[np.int32]) -> None:
-    """Write each set's members in order, one set after another."""
+def _list_members(sets: Bitsets, listed: NDArray[np.int32]) -> None:
     filled = 0
     for at in range(len(sets)):
         for word in range(sets.shape[1]):
             rest = sets[at, word]
             while rest:
-                members[filled] = 64 * word + lowest_bit(rest)
+                listed[filled] = 64 * word + lowest_bit(rest)
                 rest &= rest - 1
                 filled += 1

@@ -25,21 +25,16 @@ def line_diagram(
     min_support: int = 0,
     max_nodes: int = DEFAULT_MAX_NODES,
     effort: Effort = DEFAULT_EFFORT,
-) -> Diagram:
-    """The lattice, or its top and its most stable concepts. Raises TooLarge past the budget."""
-    concepts = count_concepts(context, min_support, effort).exactly()
-    return diagram_of_counted(context, min_support, max_nodes, concepts, effort)
-
-
-def diagram_of_counted(
-    context: FormalContext,
-    min_support: int,
-    max_nodes: int,
-    concepts: int,
-    effort: Effort,
+    *,
+    concepts: int | None = None,
     all_names: bool = False,
 ) -> Diagram:
-    """`line_diagram`, where the number of `concepts` is known."""
+    """The lattice, or its top and its most stable concepts.
+
+    Unless the number of `concepts` is given, it counts them, and raises TooLarge past the budget.
+    """
+    if concepts is None:
+        concepts = count_concepts(context, min_support, effort).exactly()
     extents = np.ones((min(1, concepts), len(context.objects)), np.bool_)
     if concepts:
         stable = stable_extents(context, min_support, max_nodes + 1, concepts, effort)

@@ -33,8 +33,14 @@ class TooLarge(BadInput):
         return f"{self}. {remedies[0].upper()}{remedies[1:]}" if remedies else str(self)
 
 
-def out_of_memory(what: str) -> TooLarge:
-    return TooLarge(f"{what} do not fit in {MAX_STORED_BYTES >> 30} GB")
+def past_budget(found: str) -> TooLarge:
+    return TooLarge(f"the budget was spent after {found}", by_budget=True)
+
+
+def check_room(size: int, what: str) -> None:
+    """Raise TooLarge if `what` takes more bytes than may be stored."""
+    if size > MAX_STORED_BYTES:
+        raise TooLarge(f"{what} do not fit in {MAX_STORED_BYTES >> 30} GB")
 
 
 @dataclass(frozen=True)

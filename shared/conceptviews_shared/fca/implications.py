@@ -12,15 +12,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews_shared.fca.bitsets import Bitsets, full_set, sizes, unpack
-from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.fca.bitsets import Bitsets, full_set, sizes
+from conceptviews_shared.fca.context import FormalContext, named
 from conceptviews_shared.fca.effort import (
     DEFAULT_EFFORT,
-    MAX_STORED_BYTES,
     READS_PER_UNIT,
     Effort,
-    TooLarge,
-    out_of_memory,
+    check_room,
+    past_budget,
 )
 from conceptviews_shared.fca.kernels.words import inlined, kernel, lowest_bit, popcount
 from conceptviews_shared.fca.table import derive
@@ -49,22 +48,19 @@ class Implication:
 @dataclass(frozen=True, eq=False)
 class Basis:
     context: FormalContext
-    premises: Bitsets
-    closures: Bitsets
+    sets: Bitsets
+    """implications × (premise, closure) × words."""
 
     def __len__(self) -> int:
-        return len(self.premises)
+        return len(self.sets)
 
     def __iter__(self) -> Iterator[Implication]:
-        names = np.array(self.context.attributes, object)
+        names, columns = np.array(self.context.attributes, object), self.context.crosses.transposed
         for start in range(0, len(self), _BLOCK):
-            premises = self.premises[start : start + _BLOCK]
-            conclusions = unpack(self.closures[start : start + _BLOCK] & ~premises, len(names))
-            supports = sizes(derive(premises, self.context.columns, len(self.context.objects)))
-            for at, premise in enumerate(unpack(premises, len(names))):
-                yield Implication(
-                    tuple(names[premise]), tuple(names[conclusions[at]]), int(supports[at])
-                )
+            premises, closures = self.sets[start : start + _BLOCK].swapaxes(0, 1).copy()
+            supports = sizes(derive(premises, columns.bits, columns.shape[1])).tolist()
+            sides = named(premises, names), named(closures & ~premises, names)
+            yield from map(Implication, *sides, supports)
 
 
 def canonical_basis(
@@ -76,7 +72,7 @@ def canonical_basis(
     """
     objects, attributes = context.shape
     rows = np.vstack([context.rows, full_set(attributes)])
-    columns = np.vstack([context.columns, full_set(objects)])
+    columns = np.vstack([context.crosses.transposed.bits, full_set(objects)])
     sets, extent = np.zeros((2, rows.shape[1]), np.int64), full_set(objects)
     basis = np.zeros((256, *sets.shape), np.int64)
     trie, slots = np.zeros((1024 + attributes, FIELDS), np.int32), np.zeros(SLOTS, np.int32)
@@ -87,16 +83,14 @@ def canonical_basis(
         if used[1] + attributes >= len(trie):
             trie = np.concatenate([trie, np.zeros_like(trie)])
         if steps > effort.budget * READS_PER_UNIT:
-            raise TooLarge(f"the budget was spent after {used[0]:,} implications", by_budget=True)
-        if 2 * (basis.nbytes + trie.nbytes) > MAX_STORED_BYTES:
-            raise out_of_memory(f"over {used[0]:,} implications")
+            raise past_budget(f"{used[0]:,} implications")
+        check_room(2 * (basis.nbytes + trie.nbytes), f"over {used[0]:,} implications")
         scratch = np.empty(len(trie), np.int64), np.zeros(attributes, np.int64)
         state = sets, extent, basis, trie, slots, used, *scratch
         finished, taken = extend_basis(rows, columns, min_support, *state, _STEPS_PER_TURN)
         steps += taken
         effort.progress(steps // READS_PER_UNIT, effort.budget)
-    found = basis[1 : used[0] + 1]
-    return Basis(context, found[:, 0].copy(), found[:, 1].copy())
+    return Basis(context, basis[1 : used[0] + 1])
 
 
 @inlined

@@ -8,66 +8,89 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews_shared.fca.bitsets import Bitsets, Flags, pack, sizes
+from conceptviews_shared.fca.bitsets import Bitsets, Flags, full_set, pack, sizes
 from conceptviews_shared.fca.concepts import Concepts, find_concepts
 from conceptviews_shared.fca.covers import Neighbors, short_runs
-from conceptviews_shared.fca.effort import (
-    DEFAULT_EFFORT,
-    MAX_STORED_BYTES,
-    Effort,
-    TooLarge,
-    in_order,
-    out_of_memory,
-)
+from conceptviews_shared.fca.effort import DEFAULT_EFFORT, Effort, TooLarge, check_room, in_order
 from conceptviews_shared.fca.kernels.index import SetIndex
+from conceptviews_shared.fca.kernels.words import kernel, lowest_bit
 
-_LOOKUPS_PER_UNIT = 16
+_CLOSURES_PER_UNIT = 16
+_BLOCK_WORDS = 2**18
 
 
 def stability(concepts: Concepts, effort: Effort = DEFAULT_EFFORT) -> NDArray[np.float64]:
     """The exact σ of each of `find_concepts`' result.
 
-    Objects join one at a time. With object g, the subsets that generated d now also generate
-    d ∨ g, whose intent is one AND away. σ depends on all that lies below a concept, so even an
-    iceberg needs the whole lattice.
+    Each subset of an extent generates that concept or one below it. So 2^|A| is the sum of σ 2^|A|
+    over those concepts, and σ follows by Möbius inversion. That takes one pass of subtractions for
+    each column of the search table, along its `_links`. Even an iceberg needs the whole lattice.
     """
+    table = concepts.table
     try:
-        return _exact_stability(concepts, effort)
+        whole = find_concepts(table.context, 0, effort) if table.min_support else concepts
+        index = SetIndex(whole.keys)
+        passes = _links(whole, index, effort)
     except TooLarge as error:
         message = f"exact stability needs the whole lattice, and {error}"
         raise TooLarge(message, by_budget=error.by_budget, by_support=False) from error
+    sigma, supports, transposed = np.ones(len(whole)), whole.supports, whole.table.transposed
+    for links in passes[::-1] if transposed else passes:
+        upper, lower = links[::-1] if transposed else links
+        np.subtract.at(sigma, upper, sigma[lower] * np.exp2(supports[lower] - supports[upper]))
+    if whole is concepts:
+        return sigma
+    sides = (block.extents() if transposed else block.intents() for block in concepts.blocks())
+    return sigma[index.positions(np.vstack([pack(side[:, whole.table.kept]) for side in sides]))]
 
 
-def _exact_stability(concepts: Concepts, effort: Effort) -> NDArray[np.float64]:
-    context = concepts.table.context
-    whole = find_concepts(context, 0, effort) if concepts.table.min_support else concepts
-    attributes = context.crosses.transposed.first_of_each()
-    rows, copies = np.unique(
-        context.crosses.of_columns(attributes).bits, axis=0, return_counts=True
-    )
+def _links(whole: Concepts, index: SetIndex, effort: Effort) -> list[NDArray[np.int32]]:
+    """For each column, the keys that gain no earlier column along with it, over their closures."""
+    table, columns = whole.table, len(whole.table.kept)
     what = f"the stabilities of {len(whole):,} concepts"
-    if len(whole) * len(rows) > effort.budget * _LOOKUPS_PER_UNIT:
+    if len(whole) * columns > effort.budget * _CLOSURES_PER_UNIT:
         raise TooLarge(f"{what} are past the budget", by_budget=True)
-    if len(whole) * 32 * (rows.shape[1] + 2) > MAX_STORED_BYTES:
-        raise out_of_memory(what)
+    step = max(1, _BLOCK_WORDS // (columns * table.words + len(table.rows) // 64 + 1))
+    found, count = [], 0
+    for start in range(0, len(whole), step):
+        keys = whole.keys[start : start + step]
+        closures = np.full((len(keys), columns, table.words), full_set(columns))
+        is_link = np.empty((len(keys), columns), np.bool_)
+        _close_each(keys, table.rows_with(keys), table.rows, closures, is_link)
+        owners, added = np.nonzero(is_link)
+        targets = index.positions(closures[owners, added])
+        found.append(np.array([added, start + owners, targets], np.int32))
+        check_room(32 * (count := count + len(owners)), what)
+        effort.progress(start + len(keys), len(whole))
+    links = np.hstack(found)
+    found.clear()
+    order = np.argsort(links[0].astype(np.min_scalar_type(columns)), kind="stable")
+    return np.hsplit(links[1:, order], np.bincount(links[0]).cumsum())
 
-    def intents_of(some: Concepts) -> Bitsets:
-        return np.concatenate([pack(block.intents()[:, attributes]) for block in some.blocks()])
 
-    intents = intents_of(whole)
-    index = SetIndex(intents)
-    sigma, seen = np.zeros(len(whole)), np.zeros(len(whole), np.int32)
-    sigma[-1] = 1.0  # The empty set generates the bottom.
-    for done, (row, count) in enumerate(zip(rows, copies, strict=True)):
-        generated = np.flatnonzero(sigma)
-        joins = index.positions(intents.take(generated, axis=0) & row)
-        gains = np.ldexp(sigma[generated], seen[generated] - seen[joins])
-        holders = np.flatnonzero(~(intents & ~row).any(axis=1))
-        gained = np.bincount(joins, gains, len(whole))[holders]
-        sigma[holders] = sigma[holders] * 0.5**count + gained * (1 - 0.5**count)
-        seen[holders] += count
-        effort.progress(done + 1, len(rows))
-    return sigma if whole is concepts else sigma[index.positions(intents_of(concepts))]
+@kernel
+def _close_each(
+    keys: Bitsets, extents: Bitsets, rows: Bitsets, closures: Bitsets, is_link: Flags
+) -> None:
+    """Narrow `closures[key, column]`, a full set, to what the key's rows with that column share."""
+    words = keys.shape[1]
+    for at in range(len(keys)):
+        for block in range(extents.shape[1]):
+            rest = extents[at, block]
+            while rest:
+                row, rest = 64 * block + lowest_bit(rest), rest & (rest - 1)
+                for home in range(words):
+                    new = rows[row, home] & ~keys[at, home]
+                    while new:
+                        column, new = 64 * home + lowest_bit(new), new & (new - 1)
+                        for word in range(words):
+                            closures[at, column, word] &= rows[row, word]
+        for column in range(closures.shape[1]):
+            word = 0
+            while word + 1 < words and closures[at, column, word] == keys[at, word]:
+                word += 1
+            gained = closures[at, column, word] ^ keys[at, word]
+            is_link[at, column] = gained != 0 and 64 * word + lowest_bit(gained) == column
 
 
 def log_stability_bound(concepts: Concepts) -> NDArray[np.float64]:

@@ -11,7 +11,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews_shared.fca.bitsets import Bitsets, Flags, full_set, pack, unpack, words_for
+from conceptviews_shared.fca.bitsets import (
+    Bitsets,
+    Flags,
+    Indices,
+    full_set,
+    pack,
+    unpack,
+    words_for,
+)
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.crosses import Crosses
 from conceptviews_shared.fca.kernels.words import kernel, lowest_bit
@@ -39,6 +47,8 @@ class SearchTable:
     transposed: bool
     crosses: Crosses
     """The table's rows × the bits of a key."""
+    kept: Indices
+    """The attribute, or if transposed the object, that each of those bits stands for."""
     supports: NDArray[np.int64]
     """How many rows have each of those bits."""
 
@@ -53,7 +63,9 @@ class SearchTable:
         kept = columns.first_of_each()
         kept = kept[columns.sizes[kept] >= min_support]
         kept = kept[np.argsort(columns.sizes[kept], kind="stable")]
-        return cls(context, min_support, transposed, rows.of_columns(kept), columns.sizes[kept])
+        return cls(
+            context, min_support, transposed, rows.of_columns(kept), kept, columns.sizes[kept]
+        )
 
     @property
     def rows(self) -> Bitsets:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conceptviews_shared.fca import concepts as module
-from conceptviews_shared.fca import crosses
+from conceptviews_shared.fca import crosses, effort
 from conceptviews_shared.fca.concepts import Count, count_concepts, find_concepts, stream_concepts
 from conceptviews_shared.fca.covers import count_covers, covering_pairs, fewest_covers
 from conceptviews_shared.fca.effort import Effort, TooLarge
@@ -118,7 +118,7 @@ def test_the_benchmark_tables_have_the_counts_that_other_programs_find():
 @pytest.mark.parametrize("neurons", [32, 200])
 def test_a_budget_stops_at_the_same_count_on_any_number_of_threads(neurons):
     efforts = (Effort(1_000_000, threads) for threads in (1, 2, 5))
-    (count,) = {count_concepts(dichotomic(neurons), 0, effort) for effort in efforts}
+    (count,) = {count_concepts(dichotomic(neurons), 0, each) for each in efforts}
     assert not count.complete
     assert 100_000 < count.concepts < 1_200_000
 
@@ -162,7 +162,7 @@ def test_small_and_large_extents_over_several_words_have_their_covers(min_suppor
 def test_storing_stops_at_the_budget_and_at_the_limit_on_memory(monkeypatch):
     with pytest.raises(TooLarge, match="budget was spent"):
         find_concepts(dichotomic(32), 0, Effort(1000))
-    monkeypatch.setattr(module, "MAX_STORED_BYTES", 2**20)
+    monkeypatch.setattr(effort, "MAX_STORED_BYTES", 2**20)
     with pytest.raises(TooLarge, match="do not fit"):
         find_concepts(dichotomic(32))
 

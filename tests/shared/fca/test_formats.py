@@ -11,7 +11,7 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.concepts import find_concepts
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.covers import covering_pairs
-from conceptviews_shared.fca.formats.listings import BASIS_WRITERS, LATTICE_WRITERS, Listing
+from conceptviews_shared.fca.formats.listings import basis_file, lattice_file
 from conceptviews_shared.fca.formats.registry import WRITERS, read_context
 from conceptviews_shared.fca.implications import canonical_basis
 
@@ -167,7 +167,7 @@ def test_a_written_context_reads_back_the_same(read, suffix):
 
 def listed(suffix):
     found = find_concepts(ODD)
-    return b"".join(LATTICE_WRITERS[suffix](Listing(found, covering_pairs(found))))
+    return b"".join(lattice_file(suffix, found, covering_pairs(found)))
 
 
 def test_json_lists_each_concept_with_its_upper_neighbours():
@@ -180,7 +180,7 @@ def test_json_lists_each_concept_with_its_upper_neighbours():
 
 
 def test_no_cell_of_any_csv_is_a_formula():
-    basis = b"".join(BASIS_WRITERS["csv"](canonical_basis(ODD)))
+    basis = b"".join(basis_file("csv", canonical_basis(ODD)))
     for written in (listed("csv"), WRITERS["csv"](ODD), basis):
         cells = [cell for row in csv.reader(io.StringIO(written.decode())) for cell in row]
         assert any(cell.startswith("'+high") for cell in cells)

@@ -17,6 +17,17 @@ def test_stability_is_the_share_of_subsets_that_generate_the_intent(context, min
     assert stability(found) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("shape", [(150, 70), (70, 150), (300, 12), (12, 300)])
+def test_stability_is_what_whole_numbers_give_in_tables_of_several_words(shape):
+    found = find_concepts(context_of(np.random.default_rng(0).random(shape) < 6 / min(shape)))
+    generators = {}
+    for extent in sorted(map(members, found.extents()), key=len):
+        below = sum(count for other, count in generators.items() if other < extent)
+        generators[extent] = 2 ** len(extent) - below
+    expected = [generators[e] / 2 ** len(e) for e in map(members, found.extents())]
+    assert stability(found) == pytest.approx(expected, rel=1e-10)
+
+
 def test_stability_is_right_where_two_to_the_support_overflows():
     found = find_concepts(context_of([[True, True]] * 3000 + [[True, False]] * 2))
     assert stability(found).tolist() == [0.75, 1.0]
