@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from conceptviews.client.in_memory import as_list, temporary_files
+from conceptviews.explanation import rules as search
 from conceptviews.explanation.knowledge import Knowledge, check_table
 from conceptviews.explanation.results import Rule, RuleOptions
-from conceptviews.explanation.rule_study import rule_table, study_rules
+from conceptviews.explanation.rule_study import describe_rules, object_view_notices, rule_table
 from conceptviews.scaling.dichotomic import dichotomic
 from conceptviews.scaling.results import ScalingOptions
 from conceptviews_shared.errors import BadInput
@@ -79,5 +80,7 @@ def find_rules(
                 raise BadInput(f"{path}: there is no such file")
             check_table(table := read_table(path, path.name), path.name, [known.classes])
             known.add(table, path.name)
-    study, _ = study_rules(view, signs, known, options, seed, Effort(threads=Settings().threads))
-    return warned(Rules(study.rules), study.notices)
+    effort = Effort(threads=Settings().threads)
+    found = search.find_rules(signs.classes, known.attributes, options, seed, effort)
+    rules = describe_rules(found, view, signs.objects, known.attributes)
+    return warned(Rules(rules), known.notices + object_view_notices(rules))

@@ -4,7 +4,7 @@ The interpretation (Definition 3 of Hirth and Hanika) is the context in which a 
 attribute when their sets of classes are similar.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -25,7 +25,7 @@ from conceptviews.explanation.rules import (
     find_rules,
     neuron_literals,
 )
-from conceptviews.explanation.significance import NO_CHECKPOINT, Checkpoint
+from conceptviews.explanation.significance import NO_CHECKPOINT, Checkpoint, benjamini_hochberg
 from conceptviews_shared.fca.bitsets import pack, sizes, unpack
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import line_diagram
@@ -52,11 +52,16 @@ def study_rules(
     attributes = knowledge.attributes
     found = find_rules(dichotomic.classes, attributes, options, seed, effort, checkpoint)
     rules = describe_rules(found, view, dichotomic.objects, attributes)
-    jaccard = overlaps(dichotomic.classes, attributes) if attributes else np.zeros(0)
-    contexts = interpretations(view.features, attributes, found, jaccard > options.jaccard)
+    names, jaccard = [attribute.name for attribute in attributes], np.zeros(0)
+    contexts: dict[Similarity, FormalContext] = {}
+    if attributes:
+        jaccard = overlaps(dichotomic.classes, attributes)
+        linked = linked_by_rule(found, *jaccard.shape)
+        contexts["rule"] = FormalContext(view.features, names, linked)
+        contexts["jaccard"] = FormalContext(view.features, names, jaccard > options.jaccard)
     study = RuleStudy(
         rules=rules,
-        attributes=[attribute.name for attribute in attributes],
+        attributes=names,
         tables=knowledge.tables,
         interpretations=[summarize(*each) for each in contexts.items()],
         largest_overlap=jaccard.max(initial=0),
@@ -86,11 +91,9 @@ def describe_rules(
         target = rule.target
         from_neurons = target.direction == "neurons_to_attribute"
         premises, conclusions = (neurons, features) if from_neurons else (features, neurons)
-        covered, correct, positives, total = sizes(
-            np.array(
-                [rule.cover, rule.cover & target.positives, target.positives, target.search.rows]
-            )
-        ).tolist()
+        counted = rule.cover, rule.cover & target.positives, target.positives, target.search.rows
+        covered, correct, positives, total = sizes(np.array(counted)).tolist()
+        objects_lift = objects_correct * objects_known / (objects_covered * objects_with or 1)
         wrong = np.flatnonzero(unpack(rule.cover & ~target.positives, len(view.classes)))
         in_column_order = sorted(rule.premise, key=lambda at: at % (len(premises) // 2))
         rules.append(
@@ -110,21 +113,16 @@ def describe_rules(
                 counterexamples=[view.classes[at] for at in wrong[:LISTED_COUNTEREXAMPLES]],
                 objects_covered=objects_covered,
                 objects_correct=objects_correct,
-                objects_lift=objects_correct * objects_known / (objects_covered * objects_with or 1)
-                if objects_covered
-                else None,
+                objects_lift=objects_lift if objects_covered else None,
                 objects_p_value=p_value,
                 holds_on_objects=holds,
             )
         )
-    return sorted(
-        rules,
-        key=lambda rule: (
-            not rule.significant,
-            len(rule.premise),
-            rule.chance_quality / rule.quality,
-        ),
-    )
+    return sorted(rules, key=_rank)
+
+
+def _rank(rule: Rule) -> tuple[bool, int, float]:
+    return not rule.significant, len(rule.premise), rule.chance_quality / rule.quality
 
 
 def object_view_notices(rules: Sequence[Rule]) -> list[Notice]:
@@ -142,12 +140,12 @@ def object_view_notices(rules: Sequence[Rule]) -> list[Notice]:
 
 def _tested(counts: NDArray[np.int64]) -> tuple[list[float], list[bool]]:
     """On noise, half of all rules have a lift above 1."""
-    from scipy.stats import false_discovery_control, hypergeom
+    from scipy.stats import hypergeom
 
     covered, correct, with_conclusion, known = counts.T
     tails = hypergeom.sf(correct - 1, known, with_conclusion, covered)
     p_values = np.nan_to_num(tails, nan=1).clip(0, 1)
-    return p_values.tolist(), (false_discovery_control(p_values) <= 0.05).tolist()
+    return p_values.tolist(), (p_values <= benjamini_hochberg(p_values, 0.05)).tolist()
 
 
 def _with_negations(names: list[str]) -> list[str]:
@@ -155,10 +153,8 @@ def _with_negations(names: list[str]) -> list[str]:
 
 
 def _classes_of_objects(view: View) -> NDArray[np.int64]:
-    if view.labels is None:
-        return view.predictions
-    unlabelled = view.labels == UNLABELLED
-    return np.where(unlabelled, view.predictions, view.labels) if unlabelled.any() else view.labels
+    labels = view.predictions if view.labels is None else view.labels
+    return np.where(labels == UNLABELLED, view.predictions, labels)
 
 
 def _count_objects(
@@ -190,21 +186,6 @@ def _count_objects(
         covered = np.bitwise_and.reduce(truth[np.array(premise)]) & stated
         counts += sizes(np.stack([covered, covered & concluded, concluded, stated], axis=1))
     return counts
-
-
-def interpretations(
-    neurons: Sequence[str],
-    attributes: Sequence[Attribute],
-    rules: Sequence[FoundRule],
-    overlapping: NDArray[np.bool_],
-) -> dict[Similarity, FormalContext]:
-    if not attributes:
-        return {}
-    names = [attribute.name for attribute in attributes]
-    return {
-        "rule": FormalContext(neurons, names, linked_by_rule(rules, len(neurons), len(names))),
-        "jaccard": FormalContext(neurons, names, overlapping),
-    }
 
 
 def summarize(similarity: Similarity, context: FormalContext) -> Interpretation:
@@ -244,13 +225,12 @@ def linked_by_rule(rules: Sequence[FoundRule], neurons: int, attributes: int) ->
 
 
 def rule_table(rules: Sequence[Rule]) -> list[list[object]]:
-    header = [field.alias or name for name, field in Rule.model_fields.items()]
-
-    def cells(rule: Rule) -> Iterator[object]:
-        joined = {
+    """A header and a row for each rule, with its lists joined."""
+    table: list[list[object]] = [[each.alias or name for name, each in Rule.model_fields.items()]]
+    for rule in rules:
+        lists = {
             "if": " and ".join(rule.premise),
             "counterexamples": "; ".join(rule.counterexamples),
         }
-        yield from (rule.model_dump() | joined).values()
-
-    return [[*header], *([*cells(rule)] for rule in rules)]
+        table.append([*(rule.model_dump() | lists).values()])
+    return table

@@ -1,6 +1,6 @@
 """Rules from neurons to an attribute and from attributes to a neuron, on the dichotomic view."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,30 +59,21 @@ def targets_of(
     """Each attribute among the classes where it is known, then each neuron and its negation."""
     neurons = Literals.of(neuron_literals(class_view))
     features = Literals.of(attribute_literals(attributes))
-    searches: dict[tuple[Direction, bytes], SubgroupSearch] = {}
-
-    def target(direction: Direction, literal: int, positives: Bitsets, rows: Bitsets) -> Target:
-        premises = neurons if direction == "neurons_to_attribute" else features
-        search = SubgroupSearch(
-            premises, rows, SIZE_WEIGHT[direction], options.depth, options.beam_width
-        )
-        search = searches.setdefault((direction, rows.tobytes()), search)
-        return Target(direction, literal, positives & rows, search)
-
     has, lacks = np.split(features.covers, 2)
     described = np.bitwise_or.reduce(features.covers)
-    for each in [
-        *(
-            target("neurons_to_attribute", at, has[at], has[at] | lacks[at])
-            for at in range(len(has))
-        ),
-        *(
-            target("attributes_to_neuron", at, on, described)
-            for at, on in enumerate(neurons.covers)
-        ),
-    ]:
-        if MIN_CLASSES <= sizes(each.positives) <= sizes(each.search.rows) - MIN_CLASSES:
-            yield each
+    sides: dict[Direction, tuple[Literals, Iterable[tuple[Bitsets, Bitsets]]]] = {
+        "neurons_to_attribute": (neurons, zip(has, has | lacks, strict=True)),
+        "attributes_to_neuron": (features, ((on & described, described) for on in neurons.covers)),
+    }
+    for direction, (premises, targets) in sides.items():
+        searches: dict[bytes, SubgroupSearch] = {}  # Targets with one search can share shuffles.
+        limits = SIZE_WEIGHT[direction], options.depth, options.beam_width
+        for literal, (positives, rows) in enumerate(targets):
+            if MIN_CLASSES <= sizes(positives) <= sizes(rows) - MIN_CLASSES:
+                search = searches.setdefault(
+                    rows.tobytes(), SubgroupSearch(premises, rows, *limits)
+                )
+                yield Target(direction, literal, positives, search)
 
 
 def distinct_rules(found: Subgroups, count: int) -> Subgroups:

@@ -12,8 +12,8 @@ that p-value from above, and is itself valid whenever and for whatever reason we
 import json
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -34,6 +34,8 @@ _TELLING_LOSSES = 2
 _SAVED = ("losses", "p_values", "chance_qualities", "active")
 
 Rules = NDArray[np.int64]
+Groups = dict[tuple[SubgroupSearch, int], Rules]
+"""The rules for the targets of one search and one size, which share their shuffles."""
 FALSE_DISCOVERY_RATE = 0.05
 LEAST_CAP = 10_000
 # Where searches are cheap, this much work goes on past the verdict, for smaller p-values.
@@ -137,15 +139,6 @@ def benjamini_hochberg(p_values: Floats, rate: float) -> float:
     return float(limits[np.sort(p_values) <= limits].max(initial=0))
 
 
-@dataclass(frozen=True, eq=False)
-class _Group:
-    """The rules for the targets of one search and one size, which share their shuffles."""
-
-    search: SubgroupSearch
-    size: int
-    rules: Rules
-
-
 def shuffle_cap(targets: int, families: int) -> int:
     """Enough for a rule that never loses to be significant as the only one of its family."""
     return max(LEAST_CAP, math.ceil(targets * families / FALSE_DISCOVERY_RATE))
@@ -166,8 +159,8 @@ def judge(
     sharing: dict[tuple[SubgroupSearch, int], list[int]] = defaultdict(list)
     for claim, rules in zip(claims, rules_of, strict=True):
         sharing[claim.search, claim.target_size].extend(rules)
-    groups = [_Group(*key, np.array(rules, np.int64)) for key, rules in sharing.items()]
-    spare = min(LEAST_CAP, _SPARE_WORK / sum(group.search.work for group in groups))
+    groups = {key: np.array(rules, np.int64) for key, rules in sharing.items()}
+    spare = min(LEAST_CAP, _SPARE_WORK / sum(search.work for search, _ in groups))
     bounds = np.concatenate([c.search.chance_at_most(c.target_size, c.qualities) for c in claims])
     proven = bounds <= 1 / (_PROOF_MARGIN * caps)
 
@@ -179,16 +172,16 @@ def judge(
     shuffles = ShuffleTest(np.concatenate([claim.qualities for claim in claims]), caps, seed)
     if checkpoint.saved:
         shuffles.resume(checkpoint.saved)
-    bar, goals = _ProgressBar(effort), np.zeros(len(owners))
+    goals, share = np.zeros(len(owners)), 0.0
     while shuffles.active.any():
         waits = np.zeros(len(claims))
         np.maximum.at(waits, owners, shuffles.expected_shuffles(goals))
-        bar.expect(shuffles.searches + waits.sum())
-        _shuffle_round(shuffles, groups, classes, effort.threads, bar)
-        shuffles.p_values[proven], shuffles.active[proven] = (
-            bounds[proven].clip(_LEAST_P_VALUE),
-            False,
-        )
+        expected = shuffles.searches + waits.sum()
+        for searches in _shuffle_round(shuffles, groups, classes, effort.threads):
+            # A new estimate changes the pace of the progress bar, and never sets it back.
+            effort.progress(share := max(share, float(min(searches / expected, 1))), 1)
+        shuffles.p_values[proven] = bounds[proven].clip(_LEAST_P_VALUE)
+        shuffles.active[proven] = False
         # P-values only fall and limits only rise, so a verdict stands.
         goals = np.minimum(limits_for(shuffles.p_values), LOSSES / (spare + LOSSES))
         shuffles.active &= shuffles.p_values > goals
@@ -204,39 +197,23 @@ def judge(
     ]
 
 
-class _ProgressBar:
-    """Searches done, of those expected. A new estimate changes its pace, and never sets it back."""
-
-    def __init__(self, effort: Effort) -> None:
-        self._show, self._share, self._total = effort.progress, 0.0, 1.0
-
-    def expect(self, searches: float) -> None:
-        self._total = searches
-
-    def show(self, searches: int) -> None:
-        self._share = max(self._share, float(min(searches / self._total, 1)))
-        self._show(self._share, 1)
-
-
-def _shuffle_round(
-    shuffles: ShuffleTest, groups: Sequence[_Group], classes: int, threads: int, bar: _ProgressBar
-) -> None:
-    ranks = shuffles.next_round(classes)
-    active = [replace(each, rules=each.rules[shuffles.active[each.rules]]) for each in groups]
-    active = [group for group in active if len(group.rules)]
+def _shuffle_round(test: ShuffleTest, groups: Groups, classes: int, threads: int) -> Iterator[int]:
+    """Score the active rules against more shuffles. After each group, yield the searches so far."""
+    ranks = test.next_round(classes)
+    active = {key: left for key, rules in groups.items() if len(left := rules[test.active[rules]])}
     # The last few groups take the longest, so then the threads share each one's shuffles.
     parts = np.array_split(ranks, math.ceil(threads / len(active)))
 
-    def best_qualities(task: tuple[_Group, NDArray[np.int32]]) -> Floats:
-        group, some = task
-        least = shuffles.qualities[group.rules].min() if shuffles.done else 0.0
-        return group.search.best_qualities(group.search.first_rows(group.size, some), least)
+    def best_qualities(task: tuple[tuple[SubgroupSearch, int], NDArray[np.int32]]) -> Floats:
+        (search, size), some = task
+        least = test.qualities[active[search, size]].min() if test.done else 0.0
+        return search.best_qualities(search.first_rows(size, some), least)
 
     found = in_order(best_qualities, product(active, parts), threads)
-    for group in active:
-        shuffles.score(group.rules, np.concatenate([next(found) for _ in parts]))
-        bar.show(shuffles.searches)
-    shuffles.done += len(ranks)
+    for rules in active.values():
+        test.score(rules, np.concatenate([next(found) for _ in parts]))
+        yield test.searches
+    test.done += len(ranks)
 
 
 def _limits(p_values: Floats, families: NDArray[np.intp]) -> Floats:

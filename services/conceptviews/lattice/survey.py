@@ -5,11 +5,9 @@ Each count has a baseline, which is the same count after each neuron is shuffled
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from conceptviews.lattice.results import Compared, IcebergLevel, Survey, Tally
 from conceptviews_shared.fca.concepts import count_concepts
@@ -20,15 +18,13 @@ from conceptviews_shared.fca.effort import Effort
 from conceptviews_shared.fca.reduction import irreducible_attributes
 from conceptviews_shared.views.symbolic import SymbolicView
 
-Cell = TypeVar("Cell", bound=np.generic)
-
 ICEBERG_SHARES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
 WHOLE_UP_TO = 80
 STABLE_NODES = 36
 RANKED_ICEBERG = 20_000
 
 
-def shuffled(class_view: NDArray[Cell], seed: int, spared: Sequence[int] = ()) -> NDArray[Cell]:
+def shuffled(class_view: np.ndarray, seed: int, spared: Sequence[int] = ()) -> np.ndarray:
     """classes × neurons, with each neuron's values dealt out again to all but the `spared` classes.
 
     Every attribute keeps its density, and the scale its negations and order. Only what neurons
@@ -53,37 +49,22 @@ def class_context(
     return FormalContext(classes, attributes, incidence)
 
 
-def shuffled_view(view: SymbolicView, seed: int) -> SymbolicView:
-    return replace(view, classes=shuffled(view.classes, seed))
-
-
 def one_bit_view(symbolic: SymbolicView, dichotomic: SymbolicView) -> SymbolicView:
     """The view for a diagram. A graded scale's low levels, true of most, would fill it."""
     return symbolic if symbolic.levels == 2 else dichotomic
 
 
-@dataclass(frozen=True)
-class ViewAndChance:
-    """A view's context and its random baseline."""
+def _with_baseline(
+    view: SymbolicView, classes: Sequence[str], seed: int, *, positive_only: bool = False
+) -> list[FormalContext]:
+    """The context of the view, and that of its shuffled twin."""
+    both = view, replace(view, classes=shuffled(view.classes, seed))
+    return [class_context(each, classes, positive_only=positive_only) for each in both]
 
-    view: FormalContext
-    random: FormalContext
 
-    @classmethod
-    def of(
-        cls, view: SymbolicView, classes: Sequence[str], seed: int, *, positive_only: bool
-    ) -> Self:
-        both = view, shuffled_view(view, seed)
-        return cls(*(class_context(each, classes, positive_only=positive_only) for each in both))
-
-    def concepts(self, effort: Effort, min_support: int = 0) -> Compared:
-        view, random = (tally(each, effort, min_support) for each in (self.view, self.random))
-        return Compared(view=view, random=random)
-
-    def meet_irreducibles(self, effort: Effort) -> Compared:
-        counts = (len(irreducible_attributes(each, effort)) for each in (self.view, self.random))
-        view, random = (Tally(value=count) for count in counts)
-        return Compared(view=view, random=random)
+def _concepts(both: list[FormalContext], effort: Effort, min_support: int = 0) -> Compared:
+    view, random = (tally(each, effort, min_support) for each in both)
+    return Compared(view=view, random=random)
 
 
 def side_effort(effort: Effort) -> Effort:
@@ -91,12 +72,12 @@ def side_effort(effort: Effort) -> Effort:
     return replace(effort, budget=max(1, effort.budget // 10))
 
 
-def icebergs(contexts: ViewAndChance, effort: Effort) -> list[IcebergLevel]:
+def icebergs(both: list[FormalContext], effort: Effort) -> list[IcebergLevel]:
     """Count at falling supports until the budget stops one, from the last with one concept on."""
     levels: list[IcebergLevel] = []
-    supports = {math.ceil(share * len(contexts.view.objects)) for share in ICEBERG_SHARES}
+    supports = {math.ceil(share * len(both[0].objects)) for share in ICEBERG_SHARES}
     for min_support in sorted(supports, reverse=True):
-        concepts = contexts.concepts(side_effort(effort), min_support)
+        concepts = _concepts(both, side_effort(effort), min_support)
         if concepts.view.complete and concepts.view.value == 1:
             levels.clear()
         levels.append(IcebergLevel(min_support=min_support, concepts=concepts))
@@ -120,19 +101,17 @@ def survey(
     symbolic: SymbolicView, drawn: SymbolicView, classes: Sequence[str], seed: int, effort: Effort
 ) -> Survey:
     """`drawn` is the one-bit view that gives the icebergs and the diagram."""
-    whole = ViewAndChance.of(symbolic, classes, seed, positive_only=False)
-    positive = ViewAndChance.of(drawn, classes, seed, positive_only=True)
-    concepts = whole.concepts(effort)
-    positive_concepts = positive.concepts(effort) if symbolic.negated else concepts
-    meet_irreducibles = whole.meet_irreducibles(effort)
-    levels = icebergs(positive, effort)
+    whole = _with_baseline(symbolic, classes, seed)
+    positive = _with_baseline(drawn, classes, seed, positive_only=True)
+    concepts, levels = _concepts(whole, effort), icebergs(positive, effort)
+    view, random = (Tally(value=len(irreducible_attributes(each, effort))) for each in whole)
     return Survey(
         scale=symbolic.scale,
-        attributes=len(whole.view.attributes),
+        attributes=len(whole[0].attributes),
         concepts=concepts,
-        positive_concepts=positive_concepts,
-        meet_irreducibles=meet_irreducibles,
+        positive_concepts=_concepts(positive, effort) if symbolic.negated else concepts,
+        meet_irreducibles=Compared(view=view, random=random),
         drawn_scale=drawn.scale,
         icebergs=levels,
-        diagram=overview(positive.view, levels, effort),
+        diagram=overview(positive[0], levels, effort),
     )

@@ -61,6 +61,9 @@ DEFAULT_EFFORT = Effort()
 
 def in_order(work: Callable[[A], B], pieces: Iterable[A], threads: int) -> Iterator[B]:
     """`map` on threads that run only a little ahead, so memory is bounded and stopping is quick."""
+    if threads == 1:
+        yield from map(work, pieces)
+        return
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[B]] = deque()
         for piece in pieces:
