@@ -22,6 +22,7 @@ from conceptviews.extraction.models.network import (
 )
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Notice
+from conceptviews_shared.views.scores import two_columns
 
 # Sixteen ImageNet images. Fewer are slower, and more gain little for their memory.
 BATCH_VALUES = 2_500_000
@@ -86,13 +87,18 @@ def _checked_activations(network: Network, batch: Any) -> CheckedBatch:
         count = len(batch if isinstance(batch, np.ndarray | list) else values)
         positions = values.reshape(count, -1, values.shape[-1])
     activations = positions.astype(np.float32, copy=False).mean(axis=1)
-    if sum(size > 1 for size in output.shape[1:]) > 1:
-        raise _no_classifier(network, output, count)
+    # A model that ends in `squeeze()` drops the axis of a lone object.
+    has_scores = (count == 1 or output.shape[:1] == (count,)) and output.dtype.kind not in "biu"
+    if sum(size > 1 for size in output.shape[1:]) > 1 or not (network.tap.head or has_scores):
+        raise BadInput(
+            f"{network.name}: it is no classifier: for {count} objects it gives {output.dtype} "
+            f"of shape {output.shape}, and not one score for each class"
+        )
+    output = output.reshape(count, -1)
     if network.tap.head is None:
-        logits = _logits(network, output, count)
-        return CheckedBatch(activations, logits, 0.0, output.reshape(count, -1))
+        return CheckedBatch(activations, _logits(network, output), 0.0, output)
     rounding = HALF if values.dtype.itemsize < 4 else network.rounding
-    error = _check_head(network, activations, output := output.reshape(count, -1), rounding)
+    error = _check_head(network, activations, output, rounding)
     return CheckedBatch(activations, None, error, output)
 
 
@@ -128,24 +134,14 @@ def check_one_at_a_time(network: Network, batch: Any, together: CheckedBatch) ->
     return []
 
 
-def _logits(network: Network, output: np.ndarray, objects: int) -> np.ndarray:
+def _logits(network: Network, output: np.ndarray) -> np.ndarray:
     """The model's own scores, with its softmax or sigmoid undone."""
-    # A model that ends in `squeeze()` drops the axis of a lone object.
-    if (objects > 1 and output.shape[:1] != (objects,)) or output.dtype.kind in "biu":
-        raise _no_classifier(network, output, objects)
-    scores = output.reshape(objects, -1).astype(np.float32)
+    scores = output.astype(np.float32)
     if network.tap.ends_in_sigmoid:
         scores = _log(scores) - _log(1 - scores)
     elif scores.shape[1] > 1 and scores.min() >= 0 and np.allclose(scores.sum(1), 1, atol=1e-2):
         scores = _log(scores)
-    return scores if scores.shape[1] > 1 else np.hstack([-scores, scores]) / 2
-
-
-def _no_classifier(network: Network, output: np.ndarray, objects: int) -> BadInput:
-    return BadInput(
-        f"{network.name}: it is no classifier: for {objects} objects it gives {output.dtype} "
-        f"of shape {output.shape}, and not one score for each class"
-    )
+    return two_columns(scores)
 
 
 def _log(probabilities: np.ndarray) -> np.ndarray:
@@ -219,7 +215,7 @@ def _prediction_errors(logits: np.ndarray, output: np.ndarray) -> np.ndarray:
     if output.shape == logits.shape and logits.shape[1] > 1:
         chosen = output == output.max(axis=1, keepdims=True)
     elif output.shape[1] == 1:  # The class's number itself.
-        logits = np.hstack([-logits, logits]) / 2 if logits.shape[1] == 1 else logits
+        logits = two_columns(logits)
         chosen = output.round() == np.arange(logits.shape[1])
     else:
         return np.full(len(logits), np.inf)

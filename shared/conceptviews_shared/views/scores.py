@@ -21,6 +21,11 @@ def two_classes(weights: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.n
     return np.concatenate([-weights, weights]) / 2, np.concatenate([-bias, bias]) / 2
 
 
+def two_columns(logits: np.ndarray) -> np.ndarray:
+    """As `two_classes`, for a matrix of logits."""
+    return logits if logits.shape[1] > 1 else np.hstack([-logits, logits]) / 2
+
+
 def are_probabilities(scores: np.ndarray) -> bool:
     """Whether all lie between 0 and 1 and, with several columns, each row sums to 1."""
     if not (scores.min() >= 0 and scores.max() <= 1 + 1e-6):
@@ -52,7 +57,7 @@ def score_fields(
             f"{source}: 'probabilities' must lie between 0 and 1, and sum to 1 in each row. "
             "Give other scores as 'logits', or say that the model is multi-label"
         )
-    logits = scores if scores.shape[1] > 1 else scores * np.array([-0.5, 0.5])
+    logits = two_columns(scores)
     check_threshold(threshold, logits.shape[1], source)
     return {"stored_logits": logits.astype(np.float32, copy=False), "threshold": threshold}
 

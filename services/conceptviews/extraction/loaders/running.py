@@ -121,8 +121,7 @@ def _network_for(
     def traced(example: Arguments) -> Network:
         if feeding.is_tokenizer(transform) and "input_ids" in example.by_name:
             return feeding.text_network(module, options, transform, example)
-        classes = feeding.own_classes(module)
-        return torch_network(module, options, example, classes=classes)
+        return torch_network(module, options, example)
 
     with suppress(BadInput):  # The first axis need not be that of the samples.
         return traced(first[:EXAMPLES])

@@ -130,14 +130,15 @@ def _safely(place: Path | str) -> dict[str, bool]:
 
 def library_transform(transform: Any, name: str, channels: int | None) -> Transform:
     """From an image to an array, by an image processor or a published model's own transform."""
+    mode = "L" if channels == 1 else "RGB"
+    return lambda x: transformed(x if x.mode == mode else x.convert(mode), transform, name)
 
-    def prepare(image: Image.Image) -> np.ndarray:
-        with blamed_on(name, "its transform fails on an image"):
-            mode = "L" if channels == 1 else "RGB"
-            made = transform(image if image.mode == mode else image.convert(mode))
-            return np.asarray(made["pixel_values"][0] if isinstance(made, Mapping) else made)
 
-    return prepare
+def transformed(image: Image.Image, transform: Any, name: str) -> np.ndarray:
+    with blamed_on(name, "its transform fails on an image"):
+        if isinstance(made := transform(image), Image.Image):
+            raise BadInput(f"{name}: its transform gives an image; end it with ToTensor()")
+        return np.asarray(made["pixel_values"][0] if isinstance(made, Mapping) else made)
 
 
 def measured_preprocessing(processor: Any, prepare: Transform) -> Preprocessing:
@@ -148,13 +149,9 @@ def measured_preprocessing(processor: Any, prepare: Transform) -> Preprocessing:
     """
     if config := getattr(processor, "data_config", None):  # It wraps a model of timm.
         return timm_preprocessing(config)
-    black, white, red = (
-        prepare(Image.new("RGB", (64, 64), colour)) for colour in ("black", "white", "red")
-    )
-    size = black.shape[1:]
-    black, white, red = (
-        x[:, size[0] // 2, size[1] // 2].astype(float) for x in (black, white, red)
-    )
+    made = [prepare(Image.new("RGB", (64, 64), colour)) for colour in ("black", "white", "red")]
+    size = made[0].shape[1:]
+    black, white, red = np.array(made, float)[:, :, size[0] // 2, size[1] // 2]
     rescales = getattr(processor, "do_rescale", True)
     top = round(255 * (getattr(processor, "rescale_factor", 1 / 255) if rescales else 1), 6)
     std = top / (white - black)
@@ -205,11 +202,10 @@ def configured_preprocessing(config: dict[str, Any], name: str) -> Preprocessing
 
 
 def _sides(size: Any) -> tuple[int, int] | None:
-    if not isinstance(size, dict):
-        return (size, size) if isinstance(size, int) else None
-    return (
-        (size["height"], size["width"]) if size.get("height") else _sides(size.get("shortest_edge"))
-    )
+    if isinstance(size, dict) and size.get("height"):
+        return size["height"], size["width"]
+    side = size.get("shortest_edge") if isinstance(size, dict) else size
+    return (side, side) if isinstance(side, int) else None
 
 
 def named_classes(config: dict[str, Any]) -> OutputNames | None:
@@ -222,6 +218,15 @@ def named_classes(config: dict[str, Any]) -> OutputNames | None:
         ids = imagenet_classes().ids if find_spec("timm") else None
         return OutputNames(names=[name.partition(",")[0] for name in names], ids=ids)
     return OutputNames(names=names)
+
+
+def own_classes(model: Any) -> OutputNames | None:
+    """The names that a model of timm or Transformers gives its outputs."""
+    if config := getattr(model, "pretrained_cfg", None):
+        # timm leaves ImageNet's names out, and takes 1,000 unnamed classes to be them.
+        return named_classes(config) or imagenet_classes()
+    config = getattr(model, "config", None)
+    return named_classes({"id2label": getattr(config, "id2label", None)})
 
 
 def imagenet_classes() -> OutputNames:

@@ -123,6 +123,10 @@ class LoadOptions:
                 "torchvision:NAME or package.module:function"
             )
 
+    def require_one_input(self, inputs: int) -> None:
+        if inputs != 1:
+            raise BadInput(f"{self.name}: it has {inputs} inputs, and data can feed only one")
+
     def refuse_other_precision(self) -> None:
         if self.precision not in (None, "float32"):
             raise BadInput(f"{self.name}: --precision {self.precision} is for PyTorch models only")

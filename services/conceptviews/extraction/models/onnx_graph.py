@@ -55,8 +55,7 @@ def _parts(message: Any) -> Iterator[Any]:
 def onnx_network(model: Any, options: LoadOptions) -> Network:
     constants = {tensor.name for tensor in model.graph.initializer}
     inputs = [value for value in model.graph.input if value.name not in constants]
-    if len(inputs) != 1:
-        raise BadInput(f"{options.name}: it has {len(inputs)} inputs, and data can feed only one")
+    options.require_one_input(len(inputs))
     source, tensor_type = inputs[0].name, inputs[0].type.tensor_type
     graph = _OnnxGraph(model, source)
     tap = find_tap(graph, options.name, options.layer, options.at)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,13 +36,14 @@ def load_published(options: LoadOptions) -> Network:
             pinned = hub.pinned(options.name)
             return _load_hub_folder(hub.snapshot(pinned), options).described_as(model=pinned)
         require_extra("hub", publisher if publisher in _LIBRARIES else "torch", options.name)
-        from conceptviews.extraction.models.pytorch import loading
+        from conceptviews.extraction.models.pytorch import feeding, loading
 
         if publisher == "timm":
             return loading.load_timm(name, options)
         if publisher == "torchvision":
             return loading.load_torchvision(name, options)
-        return loading.call_function(options)
+        model, transform = loading.made_by_function(options)
+        return feeding.loaded_network(model, options, transform)
 
 
 def load_file(file: Path, options: LoadOptions) -> Network:
@@ -54,7 +56,7 @@ def load_file(file: Path, options: LoadOptions) -> Network:
 
         with blamed_on(options.name, "the model cannot be loaded"):
             return load_export(file, options)
-    path = unpacked(file, options) if file.is_dir() or is_archive(file) else file
+    path = unpacked(file, options)
     # The content decides the format, never the suffix.
     for recognises, load in [
         (files.is_keras_folder, files.load_keras_folder),
@@ -86,23 +88,19 @@ def _load_hub_folder(folder: Path, options: LoadOptions) -> Network:
 
     if options.layer == _FORMER_HEAD:
         options = replace(options, layer=None)
-    folder = hugging_face.disarmed(folder, options)
-    if library == "timm":
-        return loading.load_timm_folder(folder, options)
-    return loading.load_classifier(folder, library, options)
+    return loading.load_folder(hugging_face.disarmed(folder, options), library, options)
 
 
 def is_export(file: Path) -> bool:
-    if not (file.is_file() and zipfile.is_zipfile(file)):
-        return False
-    try:
-        with zipfile.ZipFile(file) as archive:
-            return any(name.endswith("/archive_format") for name in archive.namelist())
-    except zipfile.BadZipFile:
-        return False
+    with suppress(zipfile.BadZipFile, IsADirectoryError), zipfile.ZipFile(file) as archive:
+        return any(name.endswith("/archive_format") for name in archive.namelist())
+    return False
 
 
 def unpacked(file: Path, options: LoadOptions) -> Path:
+    """A copy of a folder or an archive, opened down to its content. Any other file is itself."""
+    if not (file.is_dir() or is_archive(file)):
+        return file
     path = options.scratch / "unpacked"
     path.mkdir()
     with open_archive(file, options.name, options.settings, options.scratch) as archive:

@@ -5,7 +5,7 @@ layers, makes nesting, subclassing, dropout and a separate softmax all look the 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, TypeVar
@@ -27,7 +27,7 @@ _PASSING = ("rearrange", "average", "softmax", "log-softmax", "sigmoid")
 
 @dataclass(frozen=True)
 class Head:
-    """The tensor `output` is `last_map.output` of `source @ weights.T + bias`."""
+    """The tensor `output` is `last_map.output` of `x @ weights.T + bias`, for node's input x."""
 
     node: Operation
     output: str
@@ -35,29 +35,15 @@ class Head:
     bias: NDArray[np.float32]
     last_map: LastMap
 
-    @property
-    def source(self) -> str:
-        return self.node.inputs[0]
-
     @cached_property
     def largest_weights(self) -> NDArray[np.float64]:
         """Each feature's, in size. NaN if the head holds any."""
         return np.abs(self.weights).max(axis=0).astype(np.float64) + 0 * self.bias.sum()
 
 
-def find_head(graph: Graph, name: str, layer: str | None) -> Head | None:
+def _find_head(graph: Graph, name: str, layer: str | None) -> Head | None:
     """None if no linear map decides the model's predictions."""
-    head = _chosen_head(graph, name, layer)
-    if head and len(head.weights) == 1 and head.last_map.output in ("softmax", "log-softmax"):
-        raise BadInput(
-            f"{name}: it ends in a softmax over one output, which is the same for every object; "
-            "a binary classifier needs a sigmoid, or two outputs"
-        )
-    return head
-
-
-def _chosen_head(graph: Graph, name: str, layer: str | None) -> Head | None:
-    heads = [head for output in graph.outputs if (head := _head_behind(graph, output, output))]
+    heads = [head for each in graph.outputs if (head := _head_behind(graph, each, each, True))]
     heads = heads or [head for output in graph.outputs if (head := _head_of_choice(graph, output))]
     choices = ", ".join(dict.fromkeys(head.last_map.layer for head in heads))
     if layer is None:
@@ -84,8 +70,7 @@ def _head_of_choice(graph: Graph, output: str) -> Head | None:
     node = graph.nodes.get(output)
     while node and node.role == "rearrange":
         node = graph.nodes.get(node.inputs[0])
-    head = _head_behind(graph, node.inputs[0], output) if node and node.role == "choose" else None
-    return head and _unfollowed(head)
+    return _head_behind(graph, node.inputs[0], output) if node and node.role == "choose" else None
 
 
 def _head_at(graph: Graph, node: Operation) -> Head | None:
@@ -94,16 +79,14 @@ def _head_at(graph: Graph, node: Operation) -> Head | None:
     end = after[0].tensor if after and after[0].role == "add" else node.tensor
     reached = graph.downstream(end)
     outputs = [output for output in graph.outputs if output in reached]
-    head = _head_behind(graph, end, outputs[0]) if outputs else None
-    return head and _unfollowed(head)
+    return _head_behind(graph, end, outputs[0]) if outputs else None
 
 
-def _unfollowed(head: Head) -> Head:
-    return replace(head, last_map=head.last_map.model_copy(update={"output": "other"}))
+def _head_behind(graph: Graph, tensor: str, output: str, followed: bool = False) -> Head | None:
+    """Follow `tensor` back to a linear layer. On the way, logits = scale * tensor + shift.
 
-
-def _head_behind(graph: Graph, tensor: str, output: str) -> Head | None:
-    """Follow `tensor` back to a linear layer. On the way, logits = scale * tensor + shift."""
+    Unless it is `followed` from `output` itself, we do not know what the model makes of it.
+    """
     link: Any = "logits"
     scale, shift, affine = np.ones(1), np.zeros(1), False
     while (node := graph.nodes.get(tensor)) and not graph.is_linear_layer(node):
@@ -127,6 +110,7 @@ def _head_behind(graph: Graph, tensor: str, output: str) -> Head | None:
     weights, bias = affine_map
     if {len(scale), len(shift)} - {1, len(weights)}:
         return None
+    link = link if followed else "other"
     return Head(
         node,
         output,
@@ -181,11 +165,15 @@ class Tap:
 
 
 def find_tap(graph: Graph, name: str, layer: str | None, at: str | None) -> Tap:
-    head = find_head(graph, name, layer)
-    if head and not at:
-        return Tap(
-            head.source, head.output, ExtractionSummary(last_map=head.last_map), head, head.node
+    head = _find_head(graph, name, layer)
+    if head and len(head.weights) == 1 and head.last_map.output in ("softmax", "log-softmax"):
+        raise BadInput(
+            f"{name}: it ends in a softmax over one output, which is the same for every object; "
+            "a binary classifier needs a sigmoid, or two outputs"
         )
+    if head and not at:
+        described = ExtractionSummary(last_map=head.last_map)
+        return Tap(head.node.inputs[0], head.output, described, head, head.node)
     output = head.output if head else graph.outputs[0]
     ending = _ending(graph, output)
     sigmoid = any(node.role == "sigmoid" for node in ending)
@@ -213,11 +201,7 @@ def layer_named(layers: Mapping[str, T], wanted: str, model: str) -> T:
     if found:
         raise BadInput(f"{model}: --at {wanted} could be any of {some_of(found)}")
     near = get_close_matches(wanted, layers, 5)
-    hint = (
-        f"the nearest names are {some_of(near)}"
-        if near
-        else f"its last are {some_of([*layers][-8:])}"
-    )
+    hint = f"{'the nearest names' if near else 'its last'} are {some_of(near or [*layers][-8:])}"
     raise BadInput(f"{model}: it has no layer {wanted!r} for --at; {hint}")
 
 

@@ -18,7 +18,6 @@ from conceptviews.extraction.steps.networks import (
 from conceptviews.extraction.steps.views import concatenated, opened
 from conceptviews.extraction.thumbnails import pictures_among
 from conceptviews_shared.errors import BadInput, require_extra
-from conceptviews_shared.files.archives import is_archive
 from conceptviews_shared.messages.base import Artifact
 from conceptviews_shared.messages.sources import ModelSource, uploaded
 from conceptviews_shared.messages.status import DOWNLOADING
@@ -221,7 +220,7 @@ def _encoder(model: NetworkInput, kind_of: hub.KindOf, context: StepContext) -> 
 
     if not isinstance(source, Published):
         path = context.store.path(uploaded(source).artifact)
-        return Encoder(unpacked(path, options) if is_archive(path) else path, options, kind_of)
+        return Encoder(unpacked(path, options), options, kind_of)
     if not source.model.startswith("hf:"):
         raise BadInput(f"{source.model}: for texts, give hf:OWNER/NAME or a folder of Transformers")
     return Encoder(hub.snapshot(source.model, kind_of), options, kind_of)

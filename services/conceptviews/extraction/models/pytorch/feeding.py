@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,6 @@ from conceptviews.extraction.models.pytorch.running import (
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.preprocessing import PAIR_SEPARATOR, Preprocessing
 from conceptviews_shared.records import Notice
-from conceptviews_shared.views.labels import OutputNames
 
 _TO_TENSOR = Preprocessing(pixel_range=(0, 1))
 _SHORTEST_PROBE = "The dog never runs here."
@@ -74,7 +73,6 @@ def module_network(
     model, example = unwrapped(model), options.example
     if not isinstance(model, torch.nn.Module):
         raise BadInput(f"{options.name}: this is a {type(model).__name__}, not a torch.nn.Module")
-    classes = own_classes(model)
     if is_tokenizer(transform) or (
         isinstance(example, list) and not transform and not _channels(model)
     ):
@@ -84,10 +82,8 @@ def module_network(
         whole = example.dtype.kind == "i"
         rows = example[:EXAMPLES].astype(np.int64 if whole else np.float32)
         if rows.ndim == 4 and rows.shape[1] != _channels(model) == rows.shape[3]:
-            return torch_network(
-                model, options, rows, _channels_first, input_shape=rows.shape[1:], classes=classes
-            )
-        return torch_network(model, options, rows, classes=classes)
+            return torch_network(model, options, rows, _channels_first, input_shape=rows.shape[1:])
+        return torch_network(model, options, rows)
     prepare, fed = image_transform(model, options.name, transform, fed)
     channels = _channels(model) or 3
     if size := options.size or (fed and fed.size):
@@ -105,7 +101,6 @@ def module_network(
         np.zeros((EXAMPLES, *shape), np.float32),
         preprocessing=fed or _TO_TENSOR.model_copy(update={"size": None if size else shape[1:]}),
         transform=prepare,
-        classes=classes,
     )
     if (
         prepare
@@ -133,31 +128,20 @@ def image_transform(
     elif not transform and getattr(model, "name_or_path", None):
         transform = hugging_face.saved_processor(model.name_or_path, name)
     if not (fed or hasattr(transform, "to_dict")):
-        return transform and _users_transform(transform, name, _channels(model)), None
+        return transform and partial(_as_user_would, transform, name, _channels(model)), None
     prepare = hugging_face.library_transform(transform, name, _channels(model))
     return prepare, fed or hugging_face.measured_preprocessing(transform, prepare)
 
 
-def _users_transform(transform: Any, name: str, channels: int | None) -> Transform:
-    """It gets an image as the user's data set would open it, in a way that fits the model."""
-
-    def apply(image: Image.Image) -> np.ndarray:
-        with blamed_on(name, "its transform fails on an image"):
-            made = transform(image)
-            values = np.asarray(made["pixel_values"][0] if isinstance(made, Mapping) else made)
-        if isinstance(made, Image.Image):
-            raise BadInput(f"{name}: its transform gives an image; end it with ToTensor()")
-        return values
-
-    def prepare(image: Image.Image) -> np.ndarray:
-        ways = as_opened(image)
-        for opened in ways if ways[1:] else ():
-            with suppress(BadInput):
-                if channels in (len(values := apply(opened)), None):
-                    return values
-        return apply(ways[0])
-
-    return prepare
+def _as_user_would(transform: Any, name: str, channels: int | None, image: Image.Image) -> Any:
+    """Transform an image as the user's data set would open it, in a way that fits the model."""
+    ways = as_opened(image)
+    for opened in ways if ways[1:] else ():
+        with suppress(BadInput):
+            values = hugging_face.transformed(opened, transform, name)
+            if channels in (len(values), None):
+                return values
+    return hugging_face.transformed(ways[0], transform, name)
 
 
 def is_tokenizer(transform: Any) -> bool:
@@ -186,10 +170,8 @@ def text_network(
 
     texts = options.example if isinstance(options.example, list) else []
     probe = max([_SHORTEST_PROBE, *(_sentences(text)[0] for text in texts)], key=len)
-    classes, probes = own_classes(model), [probe[:3], probe[: len(probe) // 2], probe]
-    network = torch_network(
-        model, options, example or probes[-1:], encode, reads_texts=True, classes=classes
-    )
+    probes = [probe[:3], probe[: len(probe) // 2], probe]
+    network = torch_network(model, options, example or probes[-1:], encode, reads_texts=True)
 
     def pooled(arguments: Arguments) -> tuple[np.ndarray, np.ndarray]:
         values, output = network.forward(arguments)
@@ -238,15 +220,6 @@ def _longest(model: Any, tokenizer: Any) -> int | None:
         if name.endswith("position_embeddings") and getattr(layer, "padding_idx", None) is not None:
             positions = len(layer.weight) - layer.padding_idx - 1
     return min(tokenizer.model_max_length, positions) if positions > 0 else None
-
-
-def own_classes(model: Any) -> OutputNames | None:
-    """The names that a model of timm or Transformers gives its outputs."""
-    if config := getattr(model, "pretrained_cfg", None):
-        # timm leaves ImageNet's names out, and takes 1,000 unnamed classes to be them.
-        return hugging_face.named_classes(config) or hugging_face.imagenet_classes()
-    config = getattr(model, "config", None)
-    return hugging_face.named_classes({"id2label": getattr(config, "id2label", None)})
 
 
 def _channels(model: torch.nn.Module) -> int | None:

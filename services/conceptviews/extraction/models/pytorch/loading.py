@@ -49,12 +49,6 @@ def load_timm(architecture: str, options: LoadOptions) -> Network:
     return loaded_network(load_checkpoint(model, options, _TIMM_PREFERS), options)
 
 
-def load_timm_folder(folder: Path, options: LoadOptions) -> Network:
-    import timm
-
-    return loaded_network(timm.create_model(f"local-dir:{folder}", pretrained=True), options)
-
-
 def load_torchvision(architecture: str, options: LoadOptions) -> Network:
     import torchvision
 
@@ -89,17 +83,21 @@ def load_torchvision(architecture: str, options: LoadOptions) -> Network:
     return replace(network, classes=named_classes({"label_names": names})) if imagenet else network
 
 
-def load_classifier(folder: Path, objects: str, options: LoadOptions) -> Network:
+def load_folder(folder: Path, library: str, options: LoadOptions) -> Network:
+    """`library` is what `library_of` says of the folder."""
+    if library == "timm":
+        import timm
+
+        return loaded_network(timm.create_model(f"local-dir:{folder}", pretrained=True), options)
     import transformers
 
-    if objects == "texts":
+    if library == "texts":
         kind = transformers.AutoModelForSequenceClassification
         transform = saved_tokenizer(folder, options.name)
     else:
         kind = transformers.AutoModelForImageClassification
         transform = saved_processor(folder, options.name)
-    model = pretrained(kind, folder, options, torch.float32)
-    return loaded_network(model, options, transform)
+    return loaded_network(pretrained(kind, folder, options, torch.float32), options, transform)
 
 
 @quietly()
@@ -116,16 +114,9 @@ def pretrained(
     return model
 
 
-def call_function(options: LoadOptions) -> Network:
-    model, transform = made_by_function(options)
-
-    return loaded_network(model, options, transform)
-
-
 def made_by_function(options: LoadOptions) -> tuple[Any, Any]:
     """The function takes no arguments, and returns a module, or a module and its transform."""
     options.refuse_untrusted("it names a function, as no file is called that")
-
     if "" not in sys.path:
         sys.path.append("")  # The working folder, which a script would have on its path.
     with blamed_on(options.name, "the model cannot be loaded"):
@@ -145,8 +136,7 @@ def load_export(file: Path, options: LoadOptions) -> Network:
     with file.open("rb") as opened:
         program = move_to_device_pass(torch.export.load(opened), chosen_device(options))
     nodes = {node.name: node for node in program.graph.nodes}
-    if len(inputs := program.graph_signature.user_inputs) != 1:
-        raise BadInput(f"{options.name}: it has {len(inputs)} inputs, and data can feed only one")
+    options.require_one_input(len(inputs := program.graph_signature.user_inputs))
     if any(map(_trains, nodes.values())):
         raise BadInput(f"{options.name}: it was exported in training mode; export model.eval()")
     value = nodes[inputs[0]].meta["val"]

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 from weakref import WeakSet
@@ -13,7 +14,7 @@ import torch
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from conceptviews.extraction.models.hugging_face import check_problem_type
+from conceptviews.extraction.models.hugging_face import check_problem_type, own_classes
 from conceptviews.extraction.models.network import (
     FLOAT32,
     HALF,
@@ -29,7 +30,7 @@ from conceptviews.extraction.models.pytorch.tracing import (
     TorchInterior,
     tensors_in,
 )
-from conceptviews.extraction.models.taps import Tap, find_tap, layer_named
+from conceptviews.extraction.models.taps import find_tap, layer_named
 from conceptviews_shared.errors import BadInput
 
 # The model is traced on so many objects.
@@ -110,9 +111,13 @@ def torch_network(
     shape, place = recorder.shapes[tap.source], names.index(tap.output)
     if len(shape) < 2:
         raise BadInput(f"{options.name}: where the view is taken, it has no values for each object")
-    tapping = _Tapping(
-        runner, _keeper(model, tap, recorder.calls, options), place, tap.feature_axis(graph, shape)
-    )
+    keeping: Callable[[list[torch.Tensor]], Any]
+    if tap.entered:
+        keeping = partial(LayerInput, recorder.calls[tap.entered.tensor])
+    else:
+        layer = layer_named(dict(model.named_modules()), str(options.at), options.name)
+        keeping = partial(_keep_output, layer)
+    tapping = _Tapping(runner, keeping, place, tap.feature_axis(graph, shape))
 
     def forward(batch: Any) -> tuple[np.ndarray, np.ndarray]:
         values, output = tapping.run(arguments_of(batch))
@@ -121,15 +126,15 @@ def torch_network(
             values = values.flatten(1, -2).mean(1, dtype=torch.float32)
         return as_numpy(values), as_numpy(output)
 
-    def tapped(batch: Any, probing: Any) -> torch.Tensor:
-        return tapping.run(arguments_of(batch), probing)[0]
+    def tapped(batch: Any, *probing: Any) -> torch.Tensor:
+        return tapping.run(arguments_of(batch), *probing)[0]
 
     interior = TorchInterior(graph, tap.source, recorder.turns, tapped)
     fed, output = runner.placed(first).tensors[0], outputs[place]
     # A head that was replaced leaves the names of the old one's classes behind.
-    classes = known.get("classes")
-    if classes and len(classes.names) * _objects_in(first, output) != output.numel():
-        known["classes"] = None
+    classes = own_classes(model)
+    if classes and len(classes.names) * _objects_in(first, output) == output.numel():
+        known["classes"] = classes
     return Network(
         options.name,
         known.pop("input_shape", tuple(fed.shape[1:])),
@@ -245,7 +250,8 @@ class _Tapping:
     """Runs a model, and gives its tapped values as objects × positions × features."""
 
     runner: _Runner
-    keeper: Callable[[], tuple[Any, list[torch.Tensor]]]
+    keeping: Callable[[list[torch.Tensor]], Any]
+    """Gives a context in which a pass appends its tapped values to the list."""
     place: int
     """Of the answer among the model's outputs."""
     feature_axis: int
@@ -253,8 +259,8 @@ class _Tapping:
     """Whether they come as steps × objects × features. None until a batch has shown that."""
 
     def run(self, arguments: Arguments, *probing: Any) -> tuple[torch.Tensor, torch.Tensor]:
-        arguments, (watching, kept) = self.runner.placed(arguments), self.keeper()
-        output = self.runner.run(arguments, *probing, watching)[self.place]
+        arguments, kept = self.runner.placed(arguments), list[torch.Tensor]()
+        output = self.runner.run(arguments, *probing, self.keeping(kept))[self.place]
         values, count = kept[-1], _objects_in(arguments, output)
         if values.ndim == 3 and self.steps_first is None:
             if len(values) != values.shape[1]:
@@ -323,24 +329,11 @@ def preserve_module_state(model: torch.nn.Module) -> Iterator[None]:
                 buffer.data = before
 
 
-def _keeper(
-    model: torch.nn.Module, tap: Tap, calls: Mapping[str, Any], options: LoadOptions
-) -> Callable[[], tuple[Any, list[torch.Tensor]]]:
-    """Gives a context for one pass, and the list that the pass leaves the tapped values in."""
-    if tap.entered:
-        call = calls[tap.entered.tensor]
-        return lambda: (mode := LayerInput(call), mode.kept)
-    layer = layer_named(dict(model.named_modules()), str(options.at), options.name)
+def _keep_output(layer: torch.nn.Module, kept: list[torch.Tensor]) -> Any:
+    def keep(module: Any, args: Any, output: Any) -> None:
+        kept[:] = [_first_tensor(output).clone()]  # An in-place ReLU may yet overwrite it.
 
-    def hooked() -> tuple[Any, list[torch.Tensor]]:
-        kept: list[torch.Tensor] = []
-
-        def keep(module: Any, args: Any, output: Any) -> None:
-            kept[:] = [_first_tensor(output).clone()]  # An in-place ReLU may yet overwrite it.
-
-        return layer.register_forward_hook(keep), kept
-
-    return hooked
+    return layer.register_forward_hook(keep)
 
 
 def _is_packed(value: Any) -> bool:

@@ -6,7 +6,7 @@ whatever a `forward` does to the head's result.
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -60,17 +60,16 @@ def _weights_shape(operands: list[Any]) -> Any:
 class LayerInput(TorchFunctionMode):
     """Keeps the input of one call of a linear layer."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, kept: list[torch.Tensor]) -> None:
         super().__init__()
         self._function, self._shape, self._wanted = call
-        self._numbers = count(1)
-        self.kept: list[torch.Tensor] = []
+        self._numbers, self._kept = count(1), kept
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func == self._function:
             operands = operands_of(func, args, kwargs or {})
             if _weights_shape(operands) == self._shape and next(self._numbers) == self._wanted:
-                self.kept.append(operands[0].clone())  # An in-place ReLU may yet overwrite it.
+                self._kept.append(operands[0].clone())  # An in-place ReLU may yet overwrite it.
         return func(*args, **kwargs or {})
 
 
@@ -109,11 +108,9 @@ class Recorder(TorchFunctionMode):
             for tensor in made:
                 self.dtypes.add(tensor.dtype)
                 self.names[tensor] = recorded = self._record(name, inputs)
+                self.shapes[recorded] = tensor.shape
                 self.turns[recorded] = func, self._counts[func]
-                self.shapes[recorded], self.calls[recorded] = (
-                    tensor.shape,
-                    (*kind, self._counts[kind]),
-                )
+                self.calls[recorded] = *kind, self._counts[kind]
         return result
 
     def _named(self, value: Any) -> str:
@@ -185,8 +182,8 @@ class TorchInterior:
     graph: TorchGraph
     source: str
     calls: Mapping[str, Turn]
-    tapped: Callable[[np.ndarray, AbstractContextManager[Any]], torch.Tensor]
-    """Runs the model on a batch inside a context, and gives the tapped values."""
+    tapped: Callable[..., torch.Tensor]
+    """Runs the model on a batch inside the given contexts, and gives the tapped values."""
 
     def feature_map(self, batch: np.ndarray) -> FeatureMap | None:
         if not (axes := self._pooling):
@@ -202,7 +199,7 @@ class TorchInterior:
         axes = self._pooling | self._late_layers
         probes = _Probes(axes)
         with torch.enable_grad():
-            tapped = self.tapped(batch, _with_gradients(probes))[0].float()
+            tapped = self.tapped(batch, torch.enable_grad(), probes)[0].float()
             activations = tapped.reshape(-1, tapped.shape[-1]).mean(0)
             features = list(torch.tensor(directions).to(activations) @ activations)
         for call, axis in axes.items():
@@ -263,12 +260,6 @@ class _Probes(TorchFunctionMode):
         """Unlike `backward`, this leaves the parameters' own gradients alone."""
         zeros = self._zeros[call]
         return torch.autograd.grad(feature, zeros, retain_graph=True, materialize_grads=True)[0]
-
-
-@contextmanager
-def _with_gradients(probes: _Probes) -> Iterator[None]:
-    with torch.enable_grad(), probes:
-        yield
 
 
 def _of_first(tensor: torch.Tensor, channel_axis: int) -> np.ndarray:

@@ -83,8 +83,7 @@ def load_saved_model(folder: Path, options: LoadOptions) -> Network:
     if "serving_default" not in signatures and len(signatures) != 1:
         raise BadInput(f"{options.name}: it has no signature named serving_default")
     function = signatures.get("serving_default") or next(iter(signatures.values()))
-    if (inputs := len(function.inputs) - len(function.captured_inputs)) != 1:
-        raise BadInput(f"{options.name}: it has {inputs} inputs, and data can feed only one")
+    options.require_one_input(len(function.inputs) - len(function.captured_inputs))
     return function_network(function, options)
 
 

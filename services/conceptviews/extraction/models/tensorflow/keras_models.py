@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
@@ -56,30 +56,24 @@ def load_keras(path: Path, version: str, options: LoadOptions) -> Network:
 
 
 def keras_network(model: Any, options: LoadOptions) -> Network:
-    spec = _input_of(model, options)
-    with (
-        _kept_outputs(model, options) as kept,
-        blamed_on(options.name, "TensorFlow cannot trace it"),
-    ):
+    spec, kept = _input_of(model, options), list[Any]()
 
-        def call(objects: Any) -> list[Any]:
-            outputs = tf.nest.flatten(model(objects, training=False))
-            if options.at and not kept:
-                raise BadInput(
-                    f"{options.name}: its layer {options.at} takes no part in predicting"
-                )
-            return outputs + kept[-1:]
+    def call(objects: Any) -> list[Any]:
+        outputs = tf.nest.flatten(model(objects, training=False))
+        if options.at and not kept:
+            raise BadInput(f"{options.name}: its layer {options.at} takes no part in predicting")
+        return outputs + kept[-1:]
 
+    layer = options.at and layer_named(dict(_layers(model)), options.at, options.name)
+    watching = _keeping_outputs(layer, kept) if options.at else nullcontext()
+    with watching, blamed_on(options.name, "TensorFlow cannot trace it"):
         function = tf.function(call, autograph=False).get_concrete_function(spec)
         return function_network(function, options, marked=bool(options.at))
 
 
 def _input_of(model: Any, options: LoadOptions) -> Any:
     if inputs := getattr(model, "inputs", None):
-        if len(inputs) != 1:
-            raise BadInput(
-                f"{options.name}: it has {len(inputs)} inputs, and data can feed only one"
-            )
+        options.require_one_input(len(inputs))
         return tf.TensorSpec(inputs[0].shape, inputs[0].dtype)
     # A subclass of `keras.Model` remembers only the shape that it was first called on.
     shape = (model.get_build_config() or {}).get("input_shape") if model.built else None
@@ -92,13 +86,8 @@ def _input_of(model: Any, options: LoadOptions) -> Any:
 
 
 @contextmanager
-def _kept_outputs(model: Any, options: LoadOptions) -> Iterator[list[Any]]:
-    """What the layer that `at` names gives, each time that it is called within this block."""
-    kept: list[Any] = []
-    if not options.at:
-        yield kept
-        return
-    layer = layer_named(dict(_layers(model)), options.at, options.name)
+def _keeping_outputs(layer: Any, kept: list[Any]) -> Iterator[None]:
+    """Append what the layer gives to `kept`, each time that it is called within this block."""
     method = "quantized_call" if getattr(layer, "quantization_mode", None) else "call"
     original = getattr(layer, method)
 
@@ -109,7 +98,7 @@ def _kept_outputs(model: Any, options: LoadOptions) -> Iterator[list[Any]]:
 
     vars(layer)[method] = keeping
     try:
-        yield kept
+        yield
     finally:
         del vars(layer)[method]
 
