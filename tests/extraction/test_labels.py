@@ -32,7 +32,7 @@ def match(predicted_for, outputs, names=None, ids=None):
 )
 def test_without_names_classes_take_the_order_that_fits(predicted_for, outputs, method):
     matched, labels = match(predicted_for, outputs)
-    assert (labels, matched.how.method) == (list(predicted_for.values()), method)
+    assert (labels, matched.method) == (list(predicted_for.values()), method)
 
 
 def test_the_folders_name_the_outputs_of_a_model_that_has_no_names():
@@ -63,7 +63,7 @@ def test_no_accuracy_is_given_where_it_could_be_wrong(predicted_for, outputs, na
 def test_some_of_the_models_classes_match_by_name_in_any_spelling():
     names = ["tench", "great_white_shark", "hen"]
     matched, labels = match({"Hen": 0, "Great White Shark": 0, "yeti": 0}, 3, names)
-    assert (labels, matched.how.method) == ([2, 1, -1], "name")
+    assert (labels, matched.method) == ([2, 1, -1], "name")
     assert "yeti" in matched.notices[0].message
 
 

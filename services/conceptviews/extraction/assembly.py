@@ -6,7 +6,7 @@ import numpy as np
 
 from conceptviews.extraction.data.inventory import NOWHERE, Inventory
 from conceptviews.extraction.data.joining import places_among, with_tables
-from conceptviews.extraction.results import ExtractionSummary, Skipped
+from conceptviews.extraction.results import ExtractionSummary, LabelMatching, Skipped
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.samples import SampleTable
 from conceptviews_shared.records import Notice, notice_of, some_of
@@ -38,7 +38,8 @@ def assemble(
     matched = match_labels(replace(data.labelled, labels=data.labelled.labels[kept]), known, view)
     unreadable = notice_of("skipped", "Skipped as unreadable", (each.object for each in skipped))
     notices = [*summary.notices, *matched.notices, *unreadable, *data.notices, *of_values]
-    found = {"labels": matched.how, "skipped": skipped, "unmatched_rows": data.unmatched}
+    how = LabelMatching(method=matched.method, explanation=matched.explanation)
+    found = {"labels": how, "skipped": skipped, "unmatched_rows": data.unmatched}
     view = view.replace(
         labels=matched.labels, classes=matched.classes, predictions=view.predictions
     )

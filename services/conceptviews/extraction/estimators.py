@@ -9,9 +9,14 @@ import numpy as np
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.cells import plain_column
 from conceptviews_shared.records import Notice, notice_of, some_of
-from conceptviews_shared.views.building import as_answers, labelled, with_metadata, with_texts
-from conceptviews_shared.views.frames import paired_rows
-from conceptviews_shared.views.scores import multilabel_fields, score_fields, two_classes
+from conceptviews_shared.views.building import as_answers, labelled, with_texts
+from conceptviews_shared.views.frames import metadata_columns, paired_rows
+from conceptviews_shared.views.scores import (
+    multilabel_fields,
+    score_fields,
+    two_classes,
+    two_columns,
+)
 from conceptviews_shared.views.soundness import check_values, collapse_notices
 from conceptviews_shared.views.view import UNLABELLED, View
 
@@ -121,7 +126,7 @@ def _answers(model: Any, inputs: Any, threshold: float | None, name: str) -> Vie
 def _margins(scores: np.ndarray, threshold: float | None, several: bool) -> dict[str, Any]:
     """The fields of a view for a `decision_function`, on whose scale the threshold is."""
     margins = scores - (threshold or 0)
-    logits = margins if margins.ndim == 2 else margins[:, None] * [-0.5, 0.5]
+    logits = margins if margins.ndim == 2 else two_columns(margins[:, None])
     parts = {"stored_logits": logits.astype(np.float32), "raw_scores": True, "threshold": threshold}
     decides = several or margins.ndim == 1
     return parts | ({"stored_predictions": (margins >= 0).astype(np.int64)} if decides else {})
@@ -158,9 +163,8 @@ def _with_head(view: View, model: Any, inputs: Any) -> tuple[View, list[Notice]]
 
     before, last = _last_step(model)
     members = getattr(last, "estimators_", [last]) if view.multilabel else [last]
-    if not view.has_scores or not (
-        hasattr(last, "coefs_") or all(hasattr(m, "coef_") for m in members)
-    ):
+    is_linear = hasattr(last, "coefs_") or all(hasattr(each, "coef_") for each in members)
+    if not (view.has_scores and is_linear):
         return view, []
     names = getattr(inputs, "columns", None)
     for step in before:
@@ -180,7 +184,7 @@ def _with_head(view: View, model: Any, inputs: Any) -> tuple[View, list[Notice]]
     activations = np.asarray(rows.toarray() if issparse(rows) else rows, np.float32)
     headed = view.replace(
         activations=activations,
-        features=tuple(names or (f"n{at}" for at in range(rows.shape[1]))),
+        features=tuple(names or ()),
         weights=weights.astype(np.float32),
         bias=bias.astype(np.float32),
         stored_logits=None,
@@ -237,12 +241,9 @@ def _described(view: View, inputs: Any, metadata: Any) -> View:
     """The view with the user's own columns as metadata, and with their texts and their index."""
     import pandas as pd
 
-    index = getattr(inputs, "index", None)
-    if (
-        isinstance(index, pd.Index)
-        and index.is_unique
-        and not index.equals(pd.RangeIndex(len(view)))
-    ):
+    index: Any = getattr(inputs, "index", None)
+    names_rows = isinstance(index, pd.Index) and not index.equals(pd.RangeIndex(len(view)))
+    if names_rows and index.is_unique:
         view = view.replace(objects=tuple(map(str, index)))
     if hasattr(inputs, "toarray"):
         inputs = inputs.toarray() if inputs.shape[1] <= _MOST_COLUMNS else np.empty((len(view), 0))
@@ -251,18 +252,11 @@ def _described(view: View, inputs: Any, metadata: Any) -> View:
         table = pd.DataFrame(inputs, columns=getattr(inputs, "columns", None))
     elif isinstance(first, str):
         view = with_texts(view, inputs, view.name)
-    elif (array := np.asarray(inputs)).ndim == 2 and array.shape[1] <= _MOST_COLUMNS:
-        table = pd.DataFrame(array)
-    elif (
-        not view.neurons
-        and array.ndim == 2
-        and array.dtype.kind in "iuf"
-        and np.isfinite(array).all()
-    ):
-        view = view.replace(
-            activations=array.astype(np.float32),
-            features=tuple(f"n{at}" for at in range(array.shape[1])),
-        )
+    elif (array := np.asarray(inputs)).ndim == 2:
+        if array.shape[1] <= _MOST_COLUMNS:
+            table = pd.DataFrame(array)
+        elif not view.neurons and array.dtype.kind in "iuf" and np.isfinite(array).all():
+            view = view.replace(activations=array.astype(np.float32))
     columns = {t if isinstance(t, str) else f"x{t}": plain_column(c) for t, c in table.items()}
     words = {
         title: np.mean([len(cell.split()) for cell in column[:1000]])
@@ -272,7 +266,7 @@ def _described(view: View, inputs: Any, metadata: Any) -> View:
     if words and words[longest := max(words, key=words.__getitem__)] >= _WORDS_OF_A_TEXT:
         view = view.replace(texts=columns.pop(longest))
     if metadata is not None:
-        columns |= with_metadata(view, metadata, view.name).columns or {}
+        columns |= metadata_columns(metadata, len(view), view.name)
     return view.replace(columns=columns or None)
 
 
@@ -287,8 +281,7 @@ def _with_labels(view: View, model: Any, labels: Any, classes: Any) -> tuple[Vie
             raise BadInput(f"{view.name}: 'classes' must have a name for each of {some_of(own)}")
         classes = [classes[each] for each in own]
     if classes is not None:
-        if len(classes) != len(view.classes):
-            count = len(view.classes)
+        if len(classes) != (count := len(view.classes)):
             raise BadInput(
                 f"{view.name}: 'classes' has {len(classes):,} names for {count:,} classes"
             )

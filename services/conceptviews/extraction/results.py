@@ -6,7 +6,6 @@ from pydantic import Field
 
 from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.records import Notice, Record
-from conceptviews_shared.views.labels import LabelMatching
 
 
 class LastMap(Record):
@@ -17,6 +16,11 @@ class LastMap(Record):
     """Of the neurons that feed the layer, such as "relu", where it is recognised."""
     output: Literal["logits", "softmax", "log-softmax", "sigmoid", "other"]
     """What the model makes of the layer's result. For "other", only predictions were checked."""
+
+
+class LabelMatching(Record):
+    method: Literal["name", "id", "index", "sorted order", "numeric order", "none"]
+    explanation: str
 
 
 class Skipped(Record):

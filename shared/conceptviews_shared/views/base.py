@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.views.frames import group_codes
+from conceptviews_shared.records import some_of
+from conceptviews_shared.views.frames import group_numbers
 from conceptviews_shared.views.mapped import row_blocks, take_rows
-from conceptviews_shared.views.scores import check_threshold, two_classes
+from conceptviews_shared.views.scores import check_threshold, two_classes, two_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,9 +84,9 @@ class BaseView:
     @classmethod
     def unchecked(cls, activations: np.ndarray, **known: Any) -> Self:
         """For our own code: fields that already have the right types and shapes."""
-        vars(view := object.__new__(cls)).update(known, activations=activations)
-        if "features" not in known:
-            vars(view)["features"] = neuron_names(activations.shape[1])
+        vars(view := object.__new__(cls)).update({"features": ()} | known, activations=activations)
+        if len(view.features) != view.neurons:  # Names that do not fit were of other activations.
+            vars(view)["features"] = neuron_names(view.neurons)
         return view
 
     def replace(self, **changes: Any) -> Self:
@@ -139,8 +140,18 @@ class BaseView:
         """The same view, with groups as the constructor takes them. None is no change."""
         if groups is None:
             return self
-        codes, name = group_codes(groups, self.columns, len(self), self.name)
-        return self.replace(groups=codes, group_name=name)
+        name = groups if isinstance(groups, str) else getattr(groups, "name", None)
+        if isinstance(groups, str):
+            if groups not in (columns := self.columns or {}):
+                known = f"there are: {some_of(columns)}" if columns else "the view has none"
+                raise BadInput(f"{self.name}: no metadata column is named {groups!r}; {known}")
+            groups = columns[groups]
+        if (shape := np.shape(groups)) not in [(len(self),), (len(self), 1)]:
+            raise BadInput(
+                f"{self.name}: 'groups' has shape {shape}, but there are {len(self):,} objects"
+            )
+        numbers = group_numbers(np.asarray(groups).ravel())
+        return self.replace(groups=numbers, group_name=name if isinstance(name, str) else "group")
 
     def per_label(self) -> list[Self]:
         """A view of two classes, "not X" and "X", for each label X of a multi-label view."""
@@ -154,7 +165,7 @@ class BaseView:
         if self.weights is not None:
             parts["weights"], parts["bias"] = two_classes(*(each[[at]] for each in self.head))
         if self.stored_logits is not None:
-            parts["stored_logits"] = self.stored_logits[:, [at]] * np.array([-0.5, 0.5], np.float32)
+            parts["stored_logits"] = two_columns(self.stored_logits[:, [at]])
         if self.labels is not None:
             parts["labels"] = self.labels[:, at].copy()
         label = self.classes[at]
@@ -251,12 +262,8 @@ class BaseView:
         """The model's own answer for each object, as a place in `classes`."""
         if self.stored_predictions is not None:
             return self.stored_predictions
-        answers = np.empty(
-            (len(self), len(self.classes)) if self.multilabel else len(self), np.int64
-        )
-        for block in self.blocks():
-            answers[block] = self.decide(self.logits_of(block))
-        return answers
+        blocks = self.blocks() if len(self) else [slice(0)]
+        return np.concatenate([self.decide(self.logits_of(block)) for block in blocks])
 
     @property
     def accuracy(self) -> float | None:

@@ -21,8 +21,9 @@ from conceptviews_shared.views.scores import (
 )
 from conceptviews_shared.views.soundness import check_values
 
-Arrays = Mapping[str, np.ndarray]
+Arrays = dict[str, np.ndarray]
 _ANSWERS = ("predictions", "labels")
+_LISTS = list | tuple | Set | np.ndarray
 
 
 def as_array(name: str, value: Any) -> np.ndarray:
@@ -50,11 +51,7 @@ def as_array(name: str, value: Any) -> np.ndarray:
 def as_answers(name: str, value: Any) -> np.ndarray:
     """As `as_array`, but a list of labels for each object becomes one text, as "joy;love;"."""
     listed = isinstance(value, list | tuple) or str(getattr(value, "dtype", "")) == "object"
-    if (
-        listed
-        and len(value)
-        and all(isinstance(row, list | tuple | Set | np.ndarray) for row in value)
-    ):
+    if listed and len(value) and all(isinstance(row, _LISTS) for row in value):
         named = any(isinstance(each, str) for row in value for each in row)
         widths = set(map(len, value))
         if len(widths) > 1 or isinstance(next(iter(value)), Set) or (named and widths != {1}):
@@ -76,7 +73,7 @@ def view_of_arguments(given: dict[str, Any], name: str) -> tuple[BaseView, list[
     if "features" in arrays:
         view = with_features(view, arrays["features"], name)
     if metadata is not None:
-        view = with_metadata(view, metadata, name)
+        view = view.replace(columns=metadata_columns(metadata, len(view), name))
     if texts is not None:
         view = with_texts(view, texts, name)
     check_values(view, name)
@@ -96,7 +93,7 @@ def build_view(arrays: Arrays, name: str, source: str) -> tuple[BaseView, list[N
     """All but the features' names and the metadata. `source` is for errors."""
     if (given := arrays.get("probabilities")) is not None and given.shape[2:] == (2,):
         # scikit-learn gives a matrix for each of several labels.
-        arrays = {**arrays, "probabilities": given[:, :, 1].T, "multilabel": np.array(True)}
+        arrays |= {"probabilities": given[:, :, 1].T, "multilabel": np.array(True)}
     answers = [key for key in ("logits", "probabilities", "predictions") if key in arrays]
     if not answers and "weights" not in arrays:
         raise BadInput(
@@ -108,20 +105,14 @@ def build_view(arrays: Arrays, name: str, source: str) -> tuple[BaseView, list[N
         activations = activations.reshape(matrix_shape(activations.shape, source))
     else:
         activations = np.empty((len(np.atleast_1d(arrays[answers[0]])), 0), np.float32)
-    several = "multilabel" in arrays or any(
-        _has_several(arrays[k]) for k in _ANSWERS if k in arrays
-    )
+    given_answers = {key: arrays[key] for key in _ANSWERS if key in arrays}
+    several = "multilabel" in arrays or any(map(_has_several, given_answers.values()))
     parts, notices = _deciding_parts(arrays, activations, several, source)
-    if (scores := parts.get("stored_logits")) is not None:
-        count = scores.shape[1]
-    elif "weights" in parts:
-        count = len(parts["weights"])
+    if parts:
+        count = len(parts["weights"]) if "weights" in parts else parts["stored_logits"].shape[1]
     else:
         if "classes" not in arrays:
-            arrays = {
-                **arrays,
-                "classes": _classes_among(arrays, len(activations), several, source),
-            }
+            arrays["classes"] = _classes_among(given_answers, len(activations), several, source)
         count = arrays["classes"].size
     classes = _names(arrays, "classes", count, source)
     view = BaseView.unchecked(
@@ -189,9 +180,8 @@ def _threshold(arrays: Arrays, source: str) -> float | None:
     return float(given.item())
 
 
-def _classes_among(arrays: Arrays, rows: int, several: bool, source: str) -> np.ndarray:
+def _classes_among(given: Arrays, rows: int, several: bool, source: str) -> np.ndarray:
     """The classes of a view without scores: all that its labels and predictions hold."""
-    given = {key: arrays[key] for key in _ANSWERS if key in arrays}
     if widths := [each.shape[1] for each in given.values() if each.ndim == 2 and each.shape[1] > 1]:
         return np.arange(widths[0])
     held = [np.unique(as_labels(each, rows, f"{source}: {key!r}")) for key, each in given.items()]
@@ -219,10 +209,6 @@ def with_features(view: BaseView, names: np.ndarray, source: str) -> BaseView:
     if repeated := [name for name, count in Counter(features).items() if count > 1]:
         raise BadInput(f"{source}: 'features' names several {some_of(repeated)}")
     return view.replace(features=features)
-
-
-def with_metadata(view: BaseView, metadata: Any, source: str) -> BaseView:
-    return view.replace(columns=metadata_columns(metadata, len(view), source))
 
 
 def with_texts(view: AnyView, texts: Iterable[object], source: str) -> AnyView:
@@ -279,10 +265,10 @@ def labelled(
     labels = as_labels(given, len(view), f"{file}: {key!r}")
     if given.ndim == 2 and given.shape[1] > 1 and labels.dtype.kind != "i":
         raise BadInput(f"{file}: the rows of {key!r} are not one-hot, one class an object")
-    labelled = LabelledObjects.of(labels)
+    found = LabelledObjects.of(labels)
     if labels.dtype.kind != "i" or view.multilabel:
-        return with_labels(view, labelled, names)
-    held, places = set(labelled.classes), {name: at for at, name in enumerate(view.classes)}
+        return with_labels(view, found, names)
+    held, places = set(found.classes), {name: at for at, name in enumerate(view.classes)}
     can_count = labels.min() >= UNLABELLED and labels.max() < count
     are_names = held - {str(UNLABELLED)} <= set(places)
     are_outputs = view.has_scores and "classes_are_titles" not in arrays
@@ -290,15 +276,15 @@ def labelled(
     always_count = "format" in arrays or given.size > len(view)
     must_count = always_count or (are_outputs and str(UNLABELLED) not in places)
     if are_names and not (can_count and must_count):
-        outputs = [places.get(name, UNLABELLED) for name in labelled.classes]
-        return view.replace(labels=labelled.through(outputs)), []
+        outputs = [places.get(name, UNLABELLED) for name in found.classes]
+        return view.replace(labels=found.through(outputs)), []
     if can_count:
         doubt = len(held) == count and {"-1", "1"} <= held and "format" not in arrays
         classes = sorted(map(int, held))
         message = f"The label -1 is read as no label. If it is a class, give classes={classes}."
         return view.replace(labels=labels), [Notice(code="labels", message=message)] * doubt
     if not names and len(held) == count:
-        return with_labels(view, labelled)
+        return with_labels(view, found)
     raise BadInput(
         f"{file}: {key!r} run from {labels.min()} to {labels.max()}, but must count the "
         f"{count} classes from 0 (-1 marks no label)"

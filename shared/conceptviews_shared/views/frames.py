@@ -148,25 +148,11 @@ def metadata_columns(metadata: Any, rows: int, source: str) -> dict[str, np.ndar
     return {str(name): plain_column(column) for name, column in table.items()}
 
 
-def group_codes(
-    groups: Any, columns: Mapping[str, np.ndarray] | None, rows: int, source: str
-) -> tuple[NDArray[np.int64], str]:
-    """Number each row's group, from a value for each row or a column's name, and name the groups.
-
-    A row whose value is missing is a group of its own.
-    """
+def group_numbers(values: np.ndarray) -> NDArray[np.int64]:
+    """Number each row's group. A row whose value is missing is a group of its own."""
     import pandas as pd
 
-    name = groups if isinstance(groups, str) else getattr(groups, "name", None)
-    if isinstance(groups, str):
-        if groups not in (columns := columns or {}):
-            known = f"there are: {some_of(columns)}" if columns else "the view has none"
-            raise BadInput(f"{source}: no metadata column is named {groups!r}; {known}")
-        groups = columns[groups]
-    if (shape := np.shape(groups)) not in [(rows,), (rows, 1)]:
-        raise BadInput(f"{source}: 'groups' has shape {shape}, but there are {rows:,} objects")
-    values = plain_column(pd.Series(np.asarray(groups).ravel()))
-    codes = pd.factorize(values)[0].astype(np.int64)
+    codes = pd.factorize(values := plain_column(pd.Series(values)))[0].astype(np.int64)
     missing = values == "" if values.dtype == object else codes < 0
     codes[missing] = codes.max() + 1 + np.arange(missing.sum())
-    return codes, name if isinstance(name, str) else "group"
+    return codes

@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import AfterValidator, PlainSerializer, PlainValidator
@@ -16,15 +16,10 @@ from conceptviews_shared.records import Notice, Record, notice_of, some_of
 from conceptviews_shared.views.base import UNLABELLED, AnyView, BaseView
 from conceptviews_shared.views.class_names import loosely
 
-_NO_LABELS = "The data has no labels."
+_LEFT_UNLABELLED = "Left unlabelled, as the model has"
 # NumPy pads every name in an array to the longest.
 _ClassName = Annotated[str, AfterValidator(lambda name: name[:500])]
 _Numbers = Annotated[np.ndarray, PlainValidator(np.array), PlainSerializer(np.ndarray.tolist)]
-
-
-class LabelMatching(Record):
-    method: Literal["name", "id", "index", "sorted order", "numeric order", "none"]
-    explanation: str
 
 
 class OutputNames(Record):
@@ -64,17 +59,18 @@ class LabelledObjects:
         return np.array([*outputs, UNLABELLED], np.int64)[self.labels]
 
 
-@dataclass(frozen=True)
-class Matched:
+class Matched(NamedTuple):
+    """Each object's label as one of the model's outputs, the outputs' names, and how they match."""
+
     labels: np.ndarray | None
     classes: tuple[str, ...]
-    how: LabelMatching
-    notices: list[Notice] = field(default_factory=list)
+    method: Any = "none"
+    explanation: str = "The data has no labels."
+    notices: Sequence[Notice] = ()
 
 
-@dataclass(frozen=True)
-class _Reading:
-    method: Any
+class _Reading(NamedTuple):
+    method: str
     explanation: str
     outputs: tuple[int, ...]
 
@@ -90,15 +86,13 @@ def match_labels(data: LabelledObjects, known: OutputNames | None, view: BaseVie
             "Keep the rows with one label, or give a multi-label model"
         )
     if data.classes and all(name.endswith(LABEL_SEPARATOR) for name in data.classes):
-        data = LabelledObjects.of(
-            np.array([name[:-1] for name in data.classes] + [""])[data.labels]
-        )
+        alone = np.array([*(name.removesuffix(LABEL_SEPARATOR) for name in data.classes), ""])
+        data = LabelledObjects.of(alone[data.labels])
     if known and data.classes and (matched := _by_name(data, known)):
         return matched
     # A lone folder that is not one of the model's classes only wraps the images.
     if len(data.classes) < (1 if data.numbered else 2):
-        how = LabelMatching(method="none", explanation=_NO_LABELS)
-        return Matched(None, names, how)
+        return Matched(None, names)
     readings = _readings(data, len(names))
     # An order is taken on faith only where convention leaves one and no name speaks against it.
     conventional = len(data.classes) == len(names) or data.numbered
@@ -107,8 +101,7 @@ def match_labels(data: LabelledObjects, known: OutputNames | None, view: BaseVie
         return _unmatched(data, names, readings)
     if not known and sorted(reading.outputs) == list(range(len(names))):
         names = tuple(data.classes[place] for place in np.argsort(reading.outputs))
-    how = LabelMatching(method=reading.method, explanation=reading.explanation)
-    return Matched(data.through(reading.outputs), names, how)
+    return Matched(data.through(reading.outputs), names, reading.method, reading.explanation)
 
 
 def with_labels(
@@ -118,16 +111,16 @@ def with_labels(
     if view.classes != tuple(map(str, range(len(view.classes)))):
         names = view.classes
     matched = match_labels(labelled, OutputNames(names=list(names)) if names else None, view)
-    notices = matched.notices
-    if matched.how.method not in ("name", "none"):
-        notices = [Notice(code="labels", message=matched.how.explanation)]
+    notices = list(matched.notices)
+    if matched.method not in ("name", "none"):
+        notices = [Notice(code="labels", message=matched.explanation)]
     return view.replace(labels=matched.labels, classes=matched.classes), notices
 
 
 def _match_several(data: LabelledObjects, names: tuple[str, ...]) -> Matched:
     """For a multi-label model, each of the data's classes is a set of labels, as in "joy;love"."""
     if not data.classes:
-        return Matched(None, names, LabelMatching(method="none", explanation=_NO_LABELS))
+        return Matched(None, names)
     sets = [[each] if each in names else split_labels(each) for each in data.classes]
     held = list(dict.fromkeys(label for each in sets for label in each))
     places, method = dict(zip(held, _places(held, names), strict=True)), "name"
@@ -146,8 +139,7 @@ def _match_several(data: LabelledObjects, names: tuple[str, ...]) -> Matched:
     heading = "Left out, as the model has no such label"
     notices = notice_of("labels", heading, (each for each in held if not places[each]))
     explanation = f"The data's labels matched the model's by {method}."
-    how = LabelMatching.model_validate({"method": method, "explanation": explanation})
-    return Matched(rows[data.labels], names, how, notices)
+    return Matched(rows[data.labels], names, method, explanation, notices)
 
 
 def _are_numbered(names: Sequence[str]) -> bool:
@@ -163,24 +155,17 @@ def _by_name(data: LabelledObjects, known: OutputNames) -> Matched | None:
     if 2 * found < min(len(places), len(known.names)) or (found < len(places) and _numbers(data)):
         return None
     labels = data.through([each[0] if len(each) == 1 else UNLABELLED for each in places])
-    pairs = list(zip(data.classes, places, strict=True))
-    notices = [
-        *notice_of("labels", "Left unlabelled, as the model has no such class", (
-            name for name, each in pairs if not each
-        )),
-        *notice_of("labels", "Left unlabelled, as the model has several classes of that name", (
-            name for name, each in pairs if len(each) > 1
-        )),
-    ]  # fmt: skip
-    method: Any = "id" if use_ids else "name"
-    count = sum(len(each) == 1 for each in places)
+    fits = dict(zip(data.classes, map(len, places), strict=True))
+    absent, ambiguous = [c for c in fits if not fits[c]], [c for c in fits if fits[c] > 1]
+    notices = notice_of("labels", f"{_LEFT_UNLABELLED} no such class", absent)
+    notices += notice_of("labels", f"{_LEFT_UNLABELLED} several classes of that name", ambiguous)
+    method, count = "id" if use_ids else "name", sum(len(each) == 1 for each in places)
     explanation = (
         f"{count:,} of the data's {len(places):,} classes matched the model's by {method}."
     )
     # Users' knowledge tables call the classes what their data calls them.
     classes = known.ids if use_ids and known.ids else known.names
-    how = LabelMatching(method=method, explanation=explanation)
-    return Matched(labels if count else None, tuple(classes), how, notices)
+    return Matched(labels if count else None, tuple(classes), method, explanation, notices)
 
 
 def _places(classes: Sequence[str], names: Sequence[str]) -> list[list[int]]:
@@ -241,22 +226,16 @@ def _clear_fit(
     best = int(np.argmax([np.sum(each == predictions) for each in labels]))
     right = labels[best] == predictions
     # Another object's label stands for chance.
-    rivals = [
-        np.random.default_rng(0).permutation(labels[best]),
-        *labels[:best],
-        *labels[best + 1 :],
-    ]
-    for rival in rivals:
-        wins, losses = (
-            np.sum(right & (rival != predictions)),
-            np.sum(~right & (rival == predictions)),
-        )
+    shuffled = np.random.default_rng(0).permutation(labels[best])
+    for rival in [shuffled, *labels[:best], *labels[best + 1 :]]:
+        also_right = rival == predictions
+        wins, losses = np.sum(right & ~also_right), np.sum(~right & also_right)
         if wins - losses < max(1, 2 * np.sqrt(wins + losses)):
             return None
     return readings[best] if right.mean() >= 1 / 3 else None
 
 
-def _unmatched(data: LabelledObjects, names: Sequence[str], readings: list[_Reading]) -> Matched:
+def _unmatched(data: LabelledObjects, names: tuple[str, ...], readings: list[_Reading]) -> Matched:
     cause = (
         "no order of them clearly fits the model's predictions"
         if readings
@@ -267,8 +246,7 @@ def _unmatched(data: LabelledObjects, names: Sequence[str], readings: list[_Read
         f"model's by name, and {cause}. Name the model's outputs in order with --classes FILE, "
         "or as 'classes' in a view file."
     )
-    how = LabelMatching(method="none", explanation=explanation)
-    return Matched(None, tuple(names), how, [Notice(code="labels", message=explanation)])
+    return Matched(None, names, "none", explanation, [Notice(code="labels", message=explanation)])
 
 
 def as_labels(labels: np.ndarray, objects: int, what: str) -> np.ndarray:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,15 @@ from conceptviews_shared.files.cells import (
 from conceptviews_shared.files.columns import PLAINLY_LABELS, USUAL_TITLES, PredictionColumns
 from conceptviews_shared.files.samples import SampleTable
 from conceptviews_shared.files.tables import plain_title
-from conceptviews_shared.records import Notice, notice_of, some_of
+from conceptviews_shared.records import Notice, some_of
 from conceptviews_shared.views.base import UNLABELLED, BaseView
-from conceptviews_shared.views.frames import group_codes
+from conceptviews_shared.views.frames import group_numbers
+from conceptviews_shared.views.labels import label_sets
 from conceptviews_shared.views.scores import (
     are_probabilities,
+    lone_score_fields,
     multilabel_fields,
     score_fields,
-    with_answers,
 )
 
 _SCORE = r"p|probs?|proba|probability|scores?|logits?|confidence|pred|predicted|prediction"
@@ -43,54 +45,63 @@ def view_of_table(
 ) -> tuple[BaseView, list[Notice]]:
     """Read the view that `View.from_table` describes."""
     reader = _Reader(table, asked)
-    classes, labels, predictions, scores = reader.answers()
+    truth, guesses = reader.cells()
     # Beside an empty list of labels and an empty prediction, nothing is left to fill the row.
-    is_bare = labels.ndim == 2 and predictions is not None and len(table.titles) == 2
+    is_bare = reader.multilabel and guesses and len(table.titles) == 2
     if is_bare and table.blank and "" in table.values([0]) + table.values([1]):
         return view_of_table(table.with_blank_rows(), asked, name)
-    rows, notices = len(labels), reader.notices
+    labels, predictions = (reader.read_sets if reader.multilabel else reader.read_classes)(
+        truth, guesses
+    )
+    scores = reader.read_scores(predictions)
+    if asked.threshold is not None and predictions:
+        if scores is None or asked.prediction:
+            raise reader.error("a threshold goes with scores, not with predictions")
+        reader.warn("threshold", "The threshold decides, and the column of predictions is not used")
+        predictions = None
+    if not reader.multilabel:
+        scores = reader.put_positive_second(
+            scores, labels if reader.label and not predictions else None
+        )
     view = BaseView.unchecked(
-        np.empty((rows, 0), np.float32),
+        np.empty((len(table.lines), 0), np.float32),
         name=name,
-        classes=tuple(classes),
-        labels=labels if reader.label else None,
-        multilabel=labels.ndim == 2,
+        classes=tuple(reader.classes),
+        labels=labels.among(reader.classes) if reader.label else None,
+        stored_predictions=predictions and predictions.among(reader.classes),
+        multilabel=reader.multilabel,
         **reader.descriptions(),
     )
-    gaps = np.zeros(rows, bool) if scores is None else np.isnan(scores).any(axis=1)
-    if predictions is not None and not view.multilabel:
-        gaps |= predictions == UNLABELLED
+    gaps = np.zeros(len(view), bool) if scores is None else np.isnan(scores).any(axis=1)
+    if predictions and not view.multilabel:
+        gaps |= view.predictions == UNLABELLED
     if gaps.all():
-        raise BadInput(f"{table.name}: no row has a prediction")
+        raise reader.error("no row has a prediction")
     if gaps.any():
-        view = view.replace(objects=view.objects or tuple(map(str, range(rows)))).take(~gaps)
-        lines = (table.lines[row] for row in np.flatnonzero(gaps).tolist())
-        notices += notice_of("no_prediction", "Lines left out, as they have no prediction", lines)
-        predictions, scores = (
-            each if each is None else each[~gaps] for each in (predictions, scores)
-        )
-    if scores is None:
-        return view.replace(stored_predictions=predictions), notices
-    if view.multilabel:
-        is_raw = asked.threshold is not None and not 0 < asked.threshold < 1
-        kind = "probabilities" if is_raw else "logits"
-        parts = multilabel_fields(scores, kind, asked.threshold, table.name)
-        given = {} if predictions is None else {"stored_predictions": predictions}
-        return view.replace(**parts | given), notices
-    if scores.shape[1] > 1 and scores.min() >= 0 and scores.max() <= 1:
-        scores = scores / np.maximum(scores.sum(axis=1, keepdims=True), 1e-12)
-    kind = "logits" if scores.shape[1] > 1 else "probabilities"
-    if predictions is None:
-        return view.replace(**score_fields(scores, kind, asked.threshold, table.name)), notices
-    parts, doubt = with_answers(scores, predictions, len(classes), table.name)
-    if doubt:
-        message = f"The column {table.titles[reader.score[0]]!r} {doubt}."
-        notices.append(Notice(code="score_column", message=message))
-    return view.replace(**parts), notices
+        view = view.replace(objects=view.objects or tuple(map(str, range(len(view))))).take(~gaps)
+        lines = some_of(table.lines[row] for row in np.flatnonzero(gaps).tolist())
+        reader.warn("no_prediction", f"Lines left out, as they have no prediction: {lines}")
+    return view if scores is None else reader.with_scores(view, scores[~gaps]), reader.notices
 
 
-_Answers = tuple[list[str], np.ndarray, np.ndarray | None, np.ndarray | None]
-"""The classes, and each row's label, prediction and scores."""
+@dataclass(frozen=True)
+class _Answers:
+    """A column of labels or of predictions, which is numbered once all the classes are known."""
+
+    cells: list[str]
+    meaning: dict[str, Any]
+    """Each cell's class, or its list of labels. A cell that is not here is a gap."""
+    multilabel: bool = False
+
+    def among(self, classes: list[str]) -> np.ndarray:
+        """Each row's place in `classes`, or with several labels a 0 or 1 for each."""
+        places = {each: place for place, each in enumerate(classes)}
+        gap = np.full(len(classes), UNLABELLED) if self.multilabel else UNLABELLED
+        rows = {
+            cell: np.isin(classes, each) if self.multilabel else places[each]
+            for cell, each in self.meaning.items()
+        }
+        return np.array([rows.get(cell, gap) for cell in self.cells], np.int64)
 
 
 @dataclass
@@ -102,7 +113,21 @@ class _Reader:
     label: list[int] = field(default_factory=list)
     prediction: list[int] = field(default_factory=list)
     score: list[int] = field(default_factory=list)
+    multilabel: bool = False
+    classes: list[str] = field(default_factory=list)
+    """Those of the labels and predictions. The scores may add some, and turn two round."""
     notices: list[Notice] = field(default_factory=list)
+
+    def warn(self, code: str, message: str) -> None:
+        self.notices.append(Notice(code=code, message=f"{message}."))
+
+    def error(self, cause: str) -> BadInput:
+        return BadInput(f"{self.table.name}: {cause}")
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        """The class or label that each column may be about, as "cat" for `p_cat` or for `cat`."""
+        return [_split_title(title)[1] for title in self.table.titles]
 
     def places(self, role: str) -> list[int]:
         """The columns that were asked for in this role, or else the usual one if it is free."""
@@ -113,9 +138,8 @@ class _Reader:
         plain = self._titled(PLAINLY_LABELS) if role == "label" else []
         if len(found := plain or self._titled(USUAL_TITLES[role])) > 1:
             titles = some_of(repr(self.table.titles[at]) for at in found)
-            raise BadInput(
-                f"{self.table.name}: several columns may hold the {role}s ({titles}). "
-                f"Name one with --{role}-column"
+            raise self.error(
+                f"several columns may hold the {role}s ({titles}). Name one with --{role}-column"
             )
         return found
 
@@ -123,15 +147,13 @@ class _Reader:
         return [at for title in titles for at in self.table.named(title) if at in self.free()]
 
     def free(self) -> list[int]:
-        asked = (
-            self.places(r)
-            for r in ("prediction", "score", "text", "ignore")
-            if getattr(self.asked, r)
-        )
+        roles = ("prediction", "score", "text", "ignore")
+        asked = (self.places(role) for role in roles if getattr(self.asked, role))
         taken = {*self.label, *self.prediction, *self.score}.union(*asked)
         return [place for place in range(len(self.table.titles)) if place not in taken]
 
-    def answers(self) -> _Answers:
+    def cells(self) -> tuple[list[str], list[str]]:
+        """Find the columns, and return each row's label and prediction as a text."""
         table, asked = self.table, self.asked
         if asked.needs_labels:
             self.label = table.require_labels(self.places("label") or self._flags_with_scores())
@@ -144,37 +166,18 @@ class _Reader:
             self.prediction = self._predicted_flags()
         if not self.score and len(self.prediction) == 1 and self._has_fractions(self.prediction[0]):
             self.score, self.prediction = self.prediction, []
-        named = [_split_title(title)[1] for title in table.titles]
+        named = self.subjects
         guesses = table.labels(self.prediction, named) if self.prediction else []
         truth = table.labels(self.label, named) if self.label else guesses or self._scored_classes()
         if len(self.prediction) > 1:
             guesses = self._as_labels(guesses)
         if self.label[1:] and "" in truth:  # With one class a row, no row would be all zeros.
             truth = [cell + LABEL_SEPARATOR for cell in truth]
-        several = any(_are_sets(each) for each in (truth, guesses))
-        if not several and _are_spaced_lists({*truth, *guesses}, {*named}, table.name):
-            several, end = True, LABEL_SEPARATOR
-            truth, guesses = ([end.join(c.split()) + end for c in e] for e in (truth, guesses))
-        classes, labels, predictions = (self._sets if several else self._classes)(truth, guesses)
-        if not (self.label or several):
-            labels = np.full(len(table.lines), UNLABELLED)
-        scores = self._scores(classes, several, predictions)
-        if asked.threshold is not None and predictions is not None:
-            if scores is None or asked.prediction:
-                raise BadInput(f"{table.name}: a threshold goes with scores, not with predictions")
-            message = "The threshold decides, and the column of predictions is not used."
-            self.notices.append(Notice(code="threshold", message=message))
-            predictions = None
-        if several:
-            unseen = ((0, 0), (0, len(classes) - labels.shape[1]))
-            labels = np.pad(labels, unseen) | np.where(labels[:, :1] < 0, UNLABELLED, 0)
-            return (
-                classes,
-                labels,
-                None if predictions is None else np.pad(predictions, unseen),
-                scores,
-            )
-        return self._positive_second(classes, labels, predictions, scores)
+        self.multilabel = _are_sets(truth) or _are_sets(guesses)
+        if not self.multilabel and _are_spaced_lists({*truth, *guesses}, {*named}, table.name):
+            self.multilabel = True
+            truth, guesses = (label_sets(map(str.split, c)).tolist() for c in (truth, guesses))
+        return truth, guesses
 
     def _scored_classes(self) -> list[str]:
         """The classes of a table that has only scores, as their titles name them."""
@@ -197,70 +200,52 @@ class _Reader:
         }
         if self.asked.group:
             title = table.titles[place := table.place(self.asked.group, "group")]
-            column = {title: np.array(table.values([place]), object)}
-            parts["groups"], parts["group_name"] = group_codes(
-                title, column, len(objects), table.name
-            )
+            parts["groups"] = group_numbers(np.array(table.values([place]), object))
+            parts["group_name"] = title
         return parts
 
     def _as_labels(self, guesses: list[str]) -> list[str]:
         """Call columns of predictions as those of the labels: by their names, or else in order."""
-        titles, labels = (
-            [self.table.titles[at] for at in c] for c in (self.prediction, self.label)
-        )
-        names = [_split_title(title)[1] for title in titles]
+        labels = [self.table.titles[at] for at in self.label]
+        names = [self.subjects[at] for at in self.prediction]
         if len(labels) == len(names) and {*names} != {*labels}:
             names = labels
-        name_of = dict(zip(titles, names, strict=True))
+        name_of = {
+            self.table.titles[at]: name for at, name in zip(self.prediction, names, strict=True)
+        }
         return [";".join(name_of.get(each, "") for each in cell.split(";")) for cell in guesses]
 
-    def _classes(
+    def read_classes(
         self, truth: list[str], guesses: list[str]
-    ) -> tuple[list[str], np.ndarray, np.ndarray | None]:
-        """The classes of both columns, in sorted order, and each row's place among them in each."""
-        name, counts = self.table.name, Counter(truth)
+    ) -> tuple[_Answers, _Answers | None]:
+        """Find the class that each cell of both columns spells."""
+        counts, answers = Counter(truth), Counter(guesses)
         # R and Excel write a missing label as NA, which is a class only if the model knows it.
-        answers = Counter(guesses)
-        known = {*answers, *(_split_title(title)[1] for title in self.table.titles)}
+        known = {*answers, *self.subjects}
         for gap in {"NA", "N/A", "#N/A", "NaN", "nan", "NULL"} - known:
             if counts.pop(gap, 0):
-                self.notices += notice_of("labels", "Read as no label", [gap])
+                self.warn("labels", f"Read as no label: {gap}")
         true = class_of_cells(counts, counts, answers)
         if self._minus_one_is_no_label({*true.values()}, known):
             true = {cell: each for cell, each in true.items() if each != "-1"}
-            self.notices += notice_of("labels", "Read as no label", ["-1"])
-        if not true:
-            raise BadInput(f"{name}: no row has a label, only {some_of(sorted({*truth} - {''}))}")
+            self.warn("labels", "Read as no label: -1")
+        if not (labelled := {*true.values()}):
+            raise self.error(f"no row has a label, only {some_of(sorted({*truth} - {''}))}")
         if len(self.label) == 1 and self._has_fractions(self.label[0], len(true)):
-            raise BadInput(
-                f"{name}: the labels ({some_of(true, 3)}) are quantities and not classes. "
+            raise self.error(
+                f"the labels ({some_of(true, 3)}) are quantities and not classes. "
                 "Regression is not supported"
             )
-        spelled = {label_key(each): each for each in true.values()} | true
-        flags = {as_flag(each): each for each in true.values()}
-        guessed = {
-            cell: spelled.get(each)
-            or spelled.get(
-                label_key(each), each if None in flags else flags.get(as_flag(each), each)
+        guessed = _spelled_as(true, class_of_cells(answers, counts, answers))
+        if guessed and len(labelled) > 1 and labelled.isdisjoint(guessed.values()):
+            raise self.error(
+                f"the predictions ({some_of(guessed, 3)}) and the labels ({some_of(true, 3)}) "
+                "must name the classes in the same way"
             )
-            for cell, each in class_of_cells(answers, counts, answers).items()
-        }
-        if guessed and len({*true.values()}) > 1 and not {*true.values()} & {*guessed.values()}:
-            raise BadInput(
-                f"{name}: the predictions ({some_of(guessed, 3)}) and the labels "
-                f"({some_of(true, 3)}) must name the classes in the same way"
-            )
-        self.notices += notice_of(
-            "labels", "Predicted, but never a label", sorted({*guessed.values()} - {*true.values()})
-        )
-        classes = _sorted({*true.values(), *guessed.values()})
-        places = {each: place for place, each in enumerate(classes)}
-
-        def numbered(cells: list[str], class_of: dict[str, str]) -> np.ndarray:
-            known = {cell: places[each] for cell, each in class_of.items()}
-            return np.fromiter((known.get(cell, UNLABELLED) for cell in cells), np.int64)
-
-        return classes, numbered(truth, true), numbered(guesses, guessed) if guesses else None
+        if unseen := {*guessed.values()} - labelled:
+            self.warn("labels", f"Predicted, but never a label: {some_of(sorted(unseen))}")
+        self.classes = _sorted(labelled | unseen)
+        return _Answers(truth, true), _Answers(guesses, guessed) if guesses else None
 
     def _minus_one_is_no_label(self, classes: set[str], known: set[str]) -> bool:
         """It is a class as one of two, beside -2, or if the model has an output for it."""
@@ -270,81 +255,64 @@ class _Reader:
             return False
         return "-1" not in class_of_cells(Counter(known)).values()
 
-    def _sets(
-        self, truth: list[str], guesses: list[str]
-    ) -> tuple[list[str], np.ndarray, np.ndarray | None]:
-        """As `_classes` for several labels a row, with a column of 0 and 1 for each label."""
+    def read_sets(self, truth: list[str], guesses: list[str]) -> tuple[_Answers, _Answers | None]:
+        """As `read_classes`, for several labels a row."""
         sets = {cell: split_labels(cell) for cell in dict.fromkeys([*truth, *guesses])}
         columns = ({label for cell in {*c} for label in sets[cell]} for c in (truth, guesses))
         counts = Counter(label for each in sets.values() for label in each)
         class_of = class_of_cells(counts, *columns)
-        classes = _sorted({*class_of.values()})
-        if len(self.label) > 1:
-            titles = [self.table.titles[place] for place in self.label]
-            classes = titles + [each for each in classes if each not in titles]
-        rows = {
-            cell: np.isin(classes, [class_of.get(each, "") for each in sets[cell]]) for cell in sets
-        }
-        labels, predictions = (
-            np.array([rows[c] for c in cells], np.int64) for cells in (truth, guesses)
-        )
-        labels[[not cell for cell in truth]] = UNLABELLED
-        return classes, labels, predictions if guesses else None
+        titles = [self.table.titles[place] for place in self.label] if self.label[1:] else []
+        self.classes = titles + [c for c in _sorted({*class_of.values()}) if c not in titles]
+        meaning = {cell: [class_of.get(each, "") for each in sets[cell]] for cell in sets}
+        # An empty label is unknown, and an empty prediction is none of the labels.
+        labels = _Answers(truth, {cell: each for cell, each in meaning.items() if cell}, True)
+        return labels, _Answers(guesses, meaning, True) if guesses else None
 
-    def _scores(
-        self, classes: list[str], several: bool, predictions: np.ndarray | None
-    ) -> np.ndarray | None:
+    def read_scores(self, predictions: _Answers | None) -> np.ndarray | None:
         """A column for each class, or one alone. A class that only a column names is appended."""
-        table = self.table
+        table, classes = self.table, self.classes
         key = plain_title if len({*map(plain_title, classes)}) == len(classes) else str.strip
         wanted = {*map(key, classes)}
         if not self.asked.score and not self.asked.prediction:
-            found = self._named_after(wanted, several, key)
-            if found and (several or self._are_scores(found, classes, predictions)):
+            found = self._named_after(wanted, key)
+            if found and (self.multilabel or self._are_scores(found, predictions)):
                 self.score = found
         if not self.score:
             if self.prediction:
                 return None
-            raise BadInput(
-                f"{table.name}: no column is named 'prediction', 'score' or 'probability', or "
-                f"after each class; there are: {some_of(table.titles, 20)}. Name one with "
-                "--prediction-column or --score-column"
+            raise self.error(
+                "no column is named 'prediction', 'score' or 'probability', or after each class; "
+                f"there are: {some_of(table.titles, 20)}. Name one with --prediction-column or "
+                "--score-column"
             )
         names = [table.titles[place] for place in self.score]
         if not wanted <= set(map(key, names)):
-            names = [_split_title(title)[1] for title in names]
+            names = [self.subjects[place] for place in self.score]
+        may_be_alone = not self.multilabel and (len(classes) <= 2 or self.prediction)
         if wanted <= set(map(key, names)) and len(names) > 1:
-            classes += [each for each in names if key(each) not in wanted]
+            self.classes += [each for each in names if key(each) not in wanted]
             places = dict(zip(map(key, names), self.score, strict=True))
-            self.score = [places[key(each)] for each in classes]
-        elif len(names) != len(classes) and (
-            several or names[1:] or (classes[2:] and not self.prediction)
-        ):
-            raise BadInput(
-                f"{table.name}: the {len(classes):,} classes ({some_of(classes)}) need a column of "
-                f"scores each, and there are {len(names):,}. Regression is not supported"
+            self.score = [places[key(each)] for each in self.classes]
+        elif len(names) != len(classes) and (names[1:] or not may_be_alone):
+            raise self.error(
+                f"the {len(classes):,} classes ({some_of(classes)}) need a column of scores each, "
+                f"and there are {len(names):,}. Regression is not supported"
             )
         return np.stack([table.numbers(place) for place in self.score], axis=1)
 
-    def _are_scores(
-        self, places: list[int], classes: list[str], predictions: np.ndarray | None
-    ) -> bool:
+    def _are_scores(self, places: list[int], predictions: _Answers | None) -> bool:
         """Features may be called `0` and `1` too, so the other answers must bear them out."""
         scores = np.stack([self.table.numbers(place) for place in places], axis=1)
         known = scores[~np.isnan(scores).any(axis=1)]
         if not (self.score or self.prediction) or (known.size and are_probabilities(known)):
             return True
-        if predictions is None:
-            return False
-        named = [_find(_split_title(self.table.titles[at])[1], classes) for at in places]
-        highest = np.array([each[0] if each else UNLABELLED for each in named])[
-            scores.argmax(axis=1)
-        ]
-        return len(places) == 1 or bool(np.mean(highest == predictions) > _AGREEMENT)
+        if predictions is None or len(places) == 1:
+            return predictions is not None
+        named = [self._place_of(self.subjects[at]) for at in places]
+        highest = np.array([UNLABELLED if at is None else at for at in named])[scores.argmax(1)]
+        return bool(np.mean(highest == predictions.among(self.classes)) > _AGREEMENT)
 
-    def _named_after(
-        self, classes: set[str], several: bool, key: Callable[[str], str]
-    ) -> list[int]:
+    def _named_after(self, classes: set[str], key: Callable[[str], str]) -> list[int]:
         """Columns such as `cat` and `dog`, or `p_cat` and `p_dog`, or one of those two."""
         families, free = defaultdict[str, dict[str, int]](dict), self.free()
         for place in free:
@@ -353,64 +321,77 @@ class _Reader:
             if (kind or key(of) in classes) and self.table.holds_numbers(place):
                 families[kind][key(of)] = place
         whole = {kind: [*each.values()] for kind, each in families.items() if classes <= {*each}}
-        if "" in whole and not several:
+        if "" in whole and not self.multilabel:
             # The labels may lack a class, whose column is the one that makes the rows sum to 1.
             more = [at for at in free if at not in whole[""] and self._has_fractions(at)]
             sums = sum(self.table.numbers(place) for place in whole[""] + more)
             whole[""] += more if np.allclose(np.nan_to_num(sums, nan=1), 1, atol=0.02) else []
         lone = [[*each.values()] for kind, each in families.items() if kind and {*each} < classes]
-        if not whole and len(classes) == 2 and not several and not self.score and len(lone) == 1:
+        if len(classes) == 2 and len(lone) == 1 and not (whole or self.multilabel or self.score):
             return lone[0]
         return max(whole.values(), key=lambda places: self._has_fractions(places[0]), default=[])
 
-    def _positive_second(
-        self,
-        classes: list[str],
-        labels: np.ndarray,
-        predictions: np.ndarray | None,
-        scores: np.ndarray | None,
-    ) -> _Answers:
-        """Order two classes so that the positive is the second, and a lone score is its score."""
-        positive, alone = self.asked.positive, scores is not None and scores.shape[1] == 1
+    def put_positive_second(
+        self, scores: np.ndarray | None, labels: _Answers | None
+    ) -> np.ndarray | None:
+        """Order two classes so that the positive is the second, and a lone score is its score.
+
+        `labels` are given where only they can show whose score that is.
+        """
+        classes, positive = self.classes, self.asked.positive
         if len(classes) == 1:
             other = {"0": "1", "1": "0"}.get(classes[0], positive or f"not {classes[0]}")
             classes.append(f"not {other}" if other == classes[0] else other)
             positive = positive or ("1" if other in ("0", "1") else classes[0])
-        if len(classes) != 2:
-            if positive is not None:
-                raise BadInput(
-                    f"{self.table.name}: a positive class needs two classes, and there are "
-                    f"{len(classes):,}: {some_of(classes)}"
-                )
-            return classes, labels, predictions, scores
-        titles = [self.table.titles[self.score[0]]] if alone else []
-        scored = next(
-            (at for title in titles for at in _find(_split_title(title)[1], classes)), None
-        )
-        if positive is not None and not _find(positive, classes):
-            raise BadInput(
-                f"{self.table.name}: the positive class {positive!r} is neither "
-                f"{classes[0]!r} nor {classes[1]!r}"
+        if positive is not None and len(classes) != 2:
+            raise self.error(
+                f"a positive class needs two classes, and there are {len(classes):,}: "
+                f"{some_of(classes)}"
             )
-        if (
-            scores is not None
-            and alone
-            and predictions is None
-            and (positive, scored) == (None, None)
-        ):
-            _refuse_reversed(scores[:, 0], labels, classes, self.table.name)
-        second = _find(positive, classes)[0] if positive is not None else scored != 0
-        if scores is not None and scored not in (None, second):
-            scores = 1 - scores
-        if second:
-            return classes, labels, predictions, scores
-        turned = np.array([1, 0, UNLABELLED])
-        return (
-            classes[::-1],
-            turned[labels],
-            None if predictions is None else turned[predictions],
-            None if scores is None else scores[:, ::-1],
-        )
+        second = None if positive is None else self._place_of(positive)
+        if positive is not None and second is None:
+            raise self.error(
+                f"the positive class {positive!r} is neither {classes[0]!r} nor {classes[1]!r}"
+            )
+        if scores is not None and scores.shape[1] == 1 and len(classes) == 2:
+            scored = self._place_of(self.subjects[self.score[0]])
+            second = scored if second is None else second
+            if second is None and labels:
+                _refuse_reversed(scores[:, 0], labels.among(classes), classes, self.table.name)
+            scores = scores if scored in (None, second) else 1 - scores
+        if second != 0:
+            return scores
+        classes.reverse()
+        return None if scores is None else scores[:, ::-1]
+
+    def with_scores(self, view: BaseView, scores: np.ndarray) -> BaseView:
+        """The table's own predictions stay, whatever the scores would decide."""
+        threshold, given, name = self.asked.threshold, view.stored_predictions, self.table.name
+        if view.multilabel:
+            is_raw = threshold is not None and not 0 < threshold < 1
+            parts = multilabel_fields(
+                scores, "probabilities" if is_raw else "logits", threshold, name
+            )
+        elif scores.shape[1] > 1:
+            if scores.min() >= 0 and scores.max() <= 1:
+                scores = scores / np.maximum(scores.sum(axis=1, keepdims=True), 1e-12)
+            parts = score_fields(scores, "logits", threshold, name)
+        elif given is None:
+            parts = score_fields(scores, "probabilities", threshold, name)
+        else:
+            parts, doubt = lone_score_fields(scores[:, 0], given, len(view.classes), name)
+            if doubt:
+                self.warn(
+                    "score_column", f"The column {self.table.titles[self.score[0]]!r} {doubt}"
+                )
+        return view.replace(**parts if given is None else parts | {"stored_predictions": given})
+
+    def _place_of(self, name: str) -> int | None:
+        """The class that has this name in any spelling, such as "True" for "yes"."""
+        for key in (label_key, as_flag):
+            if key(name) is not None and key(name) in (keys := [*map(key, self.classes)]):
+                return keys.index(key(name))
+        return None
 
     def _flags_with_scores(self) -> list[int]:
         """The columns of 0 and 1, such as `toxic`, that have a column such as `toxic_score`."""
@@ -447,9 +428,8 @@ def _refuse_reversed(score: np.ndarray, labels: np.ndarray, classes: list[str], 
     first, second = (score[(labels == at) & ~np.isnan(score)] for at in (0, 1))
     if min(len(first), len(second)) < 5 or as_flag(classes[1]):
         return
-    if first.mean() - second.mean() > 4 * np.nanstd(score) * np.sqrt(
-        1 / len(first) + 1 / len(second)
-    ):
+    error = np.nanstd(score) * np.sqrt(1 / len(first) + 1 / len(second))
+    if first.mean() - second.mean() > 4 * error:
         raise BadInput(
             f"{name}: the scores are higher for {classes[0]!r} than for {classes[1]!r}, which is "
             "second in sorted order. Say with --positive whose scores they are"
@@ -462,12 +442,15 @@ def _split_title(title: str) -> tuple[str, str]:
     return (match["kind"].casefold(), match["of"]) if match else ("", title)
 
 
-def _find(name: str, classes: Sequence[str]) -> list[int]:
-    alike = [at for at, each in enumerate(classes) if label_key(each) == label_key(name)]
-    flag = as_flag(name)
-    return alike or [
-        at for at, each in enumerate(classes) if flag is not None and as_flag(each) == flag
-    ]
+def _spelled_as(labels: dict[str, str], guesses: dict[str, str]) -> dict[str, str]:
+    """Both map cells to classes. Give the predicted classes the spelling that the labels have."""
+    spelled = {label_key(each): each for each in labels.values()} | labels
+    flags = {as_flag(each): each for each in labels.values()}
+    flags = {} if None in flags else flags
+    return {
+        cell: spelled.get(each) or spelled.get(label_key(each)) or flags.get(as_flag(each), each)
+        for cell, each in guesses.items()
+    }
 
 
 def _sorted(classes: set[str]) -> list[str]:

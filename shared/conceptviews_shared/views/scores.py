@@ -62,18 +62,15 @@ def score_fields(
     return {"stored_logits": logits.astype(np.float32, copy=False), "threshold": threshold}
 
 
-def with_answers(
-    scores: np.ndarray, predictions: np.ndarray, classes: int, source: str
+def lone_score_fields(
+    score: np.ndarray, predictions: np.ndarray, classes: int, source: str
 ) -> tuple[dict[str, Any], str]:
-    """As `score_fields`, beside the model's own predictions, which show what a lone score means.
+    """As `score_fields`, for one column beside the model's predictions, which show what it means.
 
     It may be the score of either of two classes, or the confidence in the predicted one. The text
     says how it was read, where that is not as the positive class's.
     """
-    given, score = {"stored_predictions": predictions}, scores[:, 0]
-    if scores.shape[1] > 1:
-        return score_fields(scores, "logits", None, source) | given, ""
-    is_chance = are_probabilities(scores)
+    is_chance = are_probabilities(column := score[:, None])
     if classes == 2:
         turned = 1 - score if is_chance else -score
         for each, doubt in [(score, ""), (turned, "is read as the score of the negative class")]:
@@ -81,31 +78,28 @@ def with_answers(
             if low.max(initial=-np.inf) < high.min(initial=np.inf) and (high.size or is_chance):
                 halves = is_chance and (low <= 0.5).all() and (high >= 0.5).all()
                 threshold = None if halves or not high.size else float(high.min())
-                return score_fields(
-                    each[:, None], "probabilities", threshold, source
-                ) | given, doubt
+                return score_fields(each[:, None], "probabilities", threshold, source), doubt
     if is_chance and score.min() >= 1 / classes - _ROUNDING:
-        shared = np.repeat((1 - scores) / (classes - 1), classes, axis=1)
+        shared = np.repeat((1 - column) / (classes - 1), classes, axis=1)
         shared[np.arange(len(score)), predictions] = score
         doubt = "is read as the confidence in the predicted class"
-        return score_fields(shared, "probabilities", None, source) | given, doubt
+        return score_fields(shared, "probabilities", None, source), doubt
     if is_chance and classes == 2:
         doubt = "does not decide the predictions by one threshold, and these are taken as they are"
-        return score_fields(scores, "probabilities", None, source) | given, doubt
-    return given, "does not fit the predictions, and is left out"
+        return score_fields(column, "probabilities", None, source), doubt
+    return {}, "does not fit the predictions, and is left out"
 
 
 def multilabel_fields(
     scores: np.ndarray, kind: str, threshold: float | None, source: str
 ) -> dict[str, Any]:
     """As `score_fields`, where each column is the score of a label of its own."""
-    if kind == "logits" and not (
-        are_probabilities(flat := scores.reshape(-1, 1)) and flat.size >= _FEWEST_TO_TELL
-    ):
+    flat = scores.reshape(-1, 1)
+    if kind == "logits" and not (are_probabilities(flat) and _cannot_be_logits(flat)):
         check_threshold(threshold, 2, source)
         return {"stored_logits": scores.astype(np.float32, copy=False), "threshold": threshold}
     _refuse_gaps(scores, source)
-    fields = score_fields(scores.reshape(-1, 1), "probabilities", threshold, source)
+    fields = score_fields(flat, "probabilities", threshold, source)
     return fields | {
         "stored_logits": np.diff(fields["stored_logits"]).reshape(scores.shape),
         "stored_predictions": fields["stored_predictions"].reshape(scores.shape),
@@ -148,7 +142,7 @@ def _of_probabilities(scores: np.ndarray, threshold: float | None, source: str) 
 def _of_raw_scores(scores: np.ndarray, threshold: float) -> dict[str, Any]:
     margins = (scores - threshold) / (scores.std() or 1)
     return {
-        "stored_logits": (margins[:, None] * [-0.5, 0.5]).astype(np.float32),
+        "stored_logits": two_columns(margins[:, None]).astype(np.float32),
         "stored_predictions": (scores >= threshold).astype(np.int64),
         "threshold": threshold,
         "raw_scores": True,

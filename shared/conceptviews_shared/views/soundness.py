@@ -93,9 +93,8 @@ def _class_order_notices(view: BaseView) -> list[Notice]:
     if not fits:
         return []
     # The simplest of the orders that do about as well as any.
-    accuracy, how, order = next(
-        fit for fit in fits if fit[0] > max(each[0] for each in fits) - 0.03
-    )
+    best = max(accuracy for accuracy, _, _ in fits)
+    accuracy, how, order = next(fit for fit in fits if fit[0] > best - 0.03)
     moved = [at for at in np.unique(labels) if order[at] != at]
     pairs = (f"“{view.classes[at]}” is output {order[at]}, not {at}" for at in moved)
     message = (
@@ -123,12 +122,15 @@ def _fits(order: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> boo
     if len(labels) < MIN_OBJECTS / 2 or len(np.unique(labels)) < 2:
         return False
     wins, losses = np.sum(order[labels] == predictions), np.sum(labels == predictions)
-    shares = [
-        np.bincount(c, minlength=len(order)) / len(labels) for c in (order[labels], predictions)
-    ]
-    chance = shares[0] @ shares[1]
+    chance = _chance(order[labels], predictions, len(order))
     clear = wins > 3 * losses and wins - losses > 3 * np.sqrt(wins + losses)
     return bool(clear and wins / len(labels) - chance > _MIN_KAPPA * (1 - chance))
+
+
+def _chance(some: np.ndarray, others: np.ndarray, classes: int) -> float:
+    """How often two lists of classes would agree in a random order (Cohen's p_e)."""
+    counts = [np.bincount(each, minlength=classes) for each in (some, others)]
+    return float(counts[0] @ counts[1] / len(some) ** 2)
 
 
 def effective_classes(classes: np.ndarray) -> float:
@@ -154,12 +156,6 @@ class Outcome:
         predictions, labels = self._labelled()
         return float(np.mean(predictions == labels)) if len(labels) else None
 
-    @property
-    def chance(self) -> float:
-        """The accuracy of the same predictions in a random order (Cohen's p_e)."""
-        predicted, true = (np.bincount(c, minlength=self.classes) for c in self._labelled())
-        return float(predicted @ true / max(1, true.sum()) ** 2)
-
     def symptom(self) -> str | None:
         """Why this looks collapsed, if it does."""
         if len(self.predictions) < MIN_OBJECTS:
@@ -178,7 +174,7 @@ class Outcome:
         if effective_classes(predictions) < effective_classes(labels) / 3:
             return f"{_bunching(predictions)}, though the data holds {held:,}"
         # With one class in the data, a perfect model would be no better than its own shuffle.
-        chance = self.chance if held > 1 else 1 / self.classes
+        chance = _chance(predictions, labels, self.classes) if held > 1 else 1 / self.classes
         if accuracy <= min(chance + 0.1 * (1 - chance), 3 * chance + 2 / len(labels)):
             return f"accuracy is {accuracy:.1%}, and chance would give {chance:.1%}"
         return None
@@ -199,11 +195,10 @@ def collapse_notices(view: BaseView) -> list[Notice]:
         return reordered
     if not (symptom := Outcome(view.predictions, view.labels, len(view.classes)).symptom()):
         return []
-    if not view.neurons:
-        message = f"The predictions say little: {symptom}. Check that they belong to these rows."
-        return [Notice(code=COLLAPSED, message=message)]
     message = (
         f"The model seems not to read its input: {symptom}. The usual cause is preprocessing "
         "other than in training. Until that is ruled out, trust none of this model's figures."
     )
+    if not view.neurons:
+        message = f"The predictions say little: {symptom}. Check that they belong to these rows."
     return [Notice(code=COLLAPSED, message=message)]

@@ -89,13 +89,8 @@ class View(BaseView):
         multilabel: bool = False,
         name: str | None = None,
     ) -> None:
-        given = {
-            "activations": activations, "weights": weights, "bias": bias, "logits": logits,
-            "probabilities": probabilities, "predictions": predictions, "threshold": threshold,
-            "labels": labels, "groups": groups, "classes": classes, "objects": objects,
-            "features": features, "metadata": metadata, "texts": texts,
-            "multilabel": multilabel or None,
-        }  # fmt: skip
+        given = locals() | {"multilabel": multilabel or None}
+        del given["self"], given["name"]
         vars(self).update(vars(warned(*view_of_arguments(given, name or "view"))))
 
     @classmethod

@@ -18,14 +18,9 @@ from conceptviews_shared.files.npz import MAX_HEADER_BYTES, Npz
 from conceptviews_shared.records import Notice
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.views.base import APPEARANCE, BaseView, given_features
-from conceptviews_shared.views.building import (
-    build_view,
-    matrix_shape,
-    with_features,
-    with_metadata,
-    with_texts,
-)
+from conceptviews_shared.views.building import build_view, matrix_shape, with_features, with_texts
 from conceptviews_shared.views.class_names import nearest
+from conceptviews_shared.views.frames import metadata_columns
 from conceptviews_shared.views.mapped import BLOCK_CELLS, map_array, map_file, write_npz
 from conceptviews_shared.views.soundness import check_values
 
@@ -45,8 +40,16 @@ _PLAIN = (
     "threshold",
     "multilabel",
 )
-_ADDED = {"features": with_features, "metadata": with_metadata}
-_KNOWN = ("name", "activations", "logits", "probabilities", "groups", *_PLAIN, *_ADDED)
+_KNOWN = (
+    "name",
+    "activations",
+    "logits",
+    "probabilities",
+    "groups",
+    "features",
+    "metadata",
+    *_PLAIN,
+)
 _OURS = ("texts", "raw_scores", "group_name", "metadata_texts", "appearance", "related_words")
 
 
@@ -177,11 +180,10 @@ def _activations(file: Npz, scratch: Path | None) -> np.ndarray:
     if scratch:
         with (scratch / "activations").open("wb") as copy:
             copy.writelines(np.ascontiguousarray(block, np.float32).data for block in blocks)
-        activations = map_file(scratch / "activations", np.float32, shape)
-    else:
-        activations = np.empty(shape, np.float32)
-        for index, block in enumerate(blocks):
-            activations[index * rows : (index + 1) * rows] = block.reshape(-1, shape[1])
+        return map_file(scratch / "activations", np.float32, shape)
+    activations = np.empty(shape, np.float32)
+    for index, block in enumerate(blocks):
+        activations[index * rows : (index + 1) * rows] = block.reshape(-1, shape[1])
     return activations
 
 
@@ -198,21 +200,7 @@ def read_parts(file: Npz, name: str, scratch: Path | None) -> tuple[BaseView, li
     ignored = []
     for key in file:
         try:
-            if key == "metadata" and "metadata_texts" in file:
-                columns = _unpacked(file.read(key), file.read("metadata_texts"))
-                view = with_metadata(view, columns, file.name)
-            elif key == "texts":
-                view = with_texts(view, _texts(file.read(key)), file.name)
-            elif key == "related_words":
-                view = view.replace(related_words=_word_sets(file.read(key)))
-            elif key == "appearance":
-                if ((looks := file.read(key)).dtype, looks.shape) != (APPEARANCE, (len(view),)):
-                    raise BadInput("'appearance' is not as conceptviews writes it")
-                view = view.replace(appearance=looks)
-            elif key in _ADDED:
-                view = _ADDED[key](view, file.read(key), file.name)
-            elif key == "logits" and key not in wanted:
-                _check_spare_logits(file.require(key).shape, view)
+            view = _with_array(view, file, key)
         except (BadInput, ValueError, IndexError) as error:
             # Older files may hold anything under these names.
             cause = str(error).removeprefix(f"{file.name}: ")
@@ -228,8 +216,26 @@ def read_parts(file: Npz, name: str, scratch: Path | None) -> tuple[BaseView, li
     return view, notices + [Notice(code="ignored_array", message=text) for text in ignored[:20]]
 
 
-def _check_spare_logits(shape: tuple[int, ...], view: BaseView) -> None:
-    """Beside a head they are never read, but others than the head's point to a mix-up."""
+def _with_array(view: BaseView, file: Npz, key: str) -> BaseView:
+    """Add an array that the view can do without."""
     objects, classes = len(view), len(view.classes)
-    if shape != (objects, classes) and not (classes == 2 and shape in [(objects,), (objects, 1)]):
-        raise BadInput(f"'logits' has shape {shape}, not {objects} × {classes}")
+    if key == "features":
+        return with_features(view, file.read(key), file.name)
+    if key == "texts":
+        return with_texts(view, _texts(file.read(key)), file.name)
+    if key == "related_words":
+        return view.replace(related_words=_word_sets(file.read(key)))
+    if key == "metadata":
+        table: Any = file.read(key)
+        table = _unpacked(table, file.read("metadata_texts")) if "metadata_texts" in file else table
+        return view.replace(columns=metadata_columns(table, objects, file.name))
+    if key == "appearance":
+        if ((looks := file.read(key)).dtype, looks.shape) != (APPEARANCE, (objects,)):
+            raise BadInput("'appearance' is not as conceptviews writes it")
+        return view.replace(appearance=looks)
+    if key == "logits" and view.weights is not None:
+        # Beside a head they are never read, but others than the head's point to a mix-up.
+        lone = [(objects,), (objects, 1)] if classes == 2 else []
+        if (shape := file.require(key).shape) not in [(objects, classes), *lone]:
+            raise BadInput(f"'logits' has shape {shape}, not {objects} × {classes}")
+    return view

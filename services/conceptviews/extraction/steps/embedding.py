@@ -27,7 +27,6 @@ from conceptviews_shared.records import Record
 from conceptviews_shared.runtime.artifacts import Stored, Texts
 from conceptviews_shared.runtime.plan import about, each, read, together
 from conceptviews_shared.runtime.steps import StepContext, step
-from conceptviews_shared.views.view import neuron_names
 
 if TYPE_CHECKING:
     from conceptviews.extraction.models.pytorch.encoders import Encoder
@@ -179,7 +178,7 @@ def add_embedding(
     if data and of_images:
         vectors = _in_order_of(data.places, of_images, context)
     if vectors is not None:
-        view = view.replace(activations=vectors, features=neuron_names(vectors.shape[1]))
+        view = view.replace(activations=vectors)
         summary = summary.model_copy(update={"encoder": name})
     traits = [*dict.fromkeys([*extracted.traits, "activations"])]
     kept = {"view": context.keep(view), "summary": context.keep(summary), "traits": traits}
