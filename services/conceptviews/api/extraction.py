@@ -16,10 +16,10 @@ from conceptviews.extraction.steps.views import extract_view, named_inputs
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.views import Extracted, ModelInput, Tables
 from conceptviews_shared.records import Notice, validated, warned
+from conceptviews_shared.runtime.artifacts import TemporaryStore, load
 from conceptviews_shared.runtime.plan import Plan, about
-from conceptviews_shared.storage.folder import FolderStore
 from conceptviews_shared.storage.store import Store
-from conceptviews_shared.views.view import View, open_view
+from conceptviews_shared.views.view import View
 
 T = TypeVar("T")
 
@@ -124,7 +124,7 @@ def extracting(
     data, labels, metadata, groups = paired_with(data, labels, metadata, groups)
     with temporary_files() as temporary:
         # The cache is left alone, since nothing that ran in this process could be reused.
-        store = FolderStore(temporary.new_folder())
+        store = TemporaryStore(temporary.new_folder())
         fields = temporary.model_input(model, name=name, at=at, **of_model)
         source = stage(validated(ModelInput, **fields), store=store)
         fields = temporary.tables(labels, metadata, columns, groups)
@@ -136,7 +136,8 @@ def extracting(
             return await about(name or found, extract_view(source, name or found, opened, tables))
 
         extracted = run_in_this_process(plan, store, progress)
-        view = open_view(store.path(extracted.view))
-        view = view.replace(activations=np.array(view.activations))
+        view = load(extracted.view, View, store)
+        # Rows that are mapped from a file are read-only, and so are copied before it goes.
+        view = view.replace(activations=np.require(view.activations, requirements="W"))
         notices = store.get_message(extracted.summary, ExtractionSummary).notices
         yield Extraction(view, notices, extracted, store, progress)

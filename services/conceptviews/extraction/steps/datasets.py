@@ -36,7 +36,7 @@ from conceptviews_shared.messages.sources import (
 from conceptviews_shared.messages.views import Dataset, ForErrors, Shard, Tables
 from conceptviews_shared.preprocessing import Preprocessing, Side
 from conceptviews_shared.records import Record
-from conceptviews_shared.runtime.artifacts import Stored, load
+from conceptviews_shared.runtime.artifacts import Stored, held, load
 from conceptviews_shared.runtime.plan import read
 from conceptviews_shared.runtime.steps import StepContext, step
 from conceptviews_shared.settings import Settings
@@ -241,7 +241,8 @@ def open_shard(shard: Shard, context: StepContext) -> Iterator[Objects]:
     if shard.lent:
         yield store.get_message(shard.artifact, Resource).value[0]
     elif shard.kind == "array":
-        yield np.load(store.path(shard.artifact), mmap_mode="r")
+        rows = held(shard.artifact, store)
+        yield np.load(store.path(shard.artifact), mmap_mode="r") if rows is None else rows
     elif shard.kind == "texts":
         yield json.loads(store.get_bytes(shard.artifact))
     elif shard.kind == "bucket":
