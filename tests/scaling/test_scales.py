@@ -5,8 +5,7 @@ import pytest
 
 from conceptviews.scaling.fitted import Graded, strongest
 from conceptviews.scaling.results import ScaleName, ScalingOptions
-from conceptviews.scaling.scale import halves
-from conceptviews.scaling.scales import scale_view
+from conceptviews.scaling.scales import halves, scale_view
 from conceptviews_shared.views.hamming import matching_classes
 from tests.support.views import clustered_view, reference_view, view_of
 
@@ -24,7 +23,7 @@ def chosen(summary):
 
 def test_top_k_keeps_the_strongest_neurons_and_never_a_silent_one():
     rows = np.float32([[3, 1, 4, 2], [0, 0, 7, 0], [5, 5, 5, 5]])
-    assert strongest(rows, 2).tolist() == [[1, 0, 1, 0], [0, 0, 1, 0], [0, 0, 0, 0]]
+    assert strongest(rows, [2])[2].tolist() == [[1, 0, 1, 0], [0, 0, 1, 0], [0, 0, 0, 0]]
 
 
 def test_graded_cuts_each_row_between_its_own_extremes():
@@ -47,7 +46,7 @@ def test_a_trials_fidelity_is_that_of_brute_force_on_the_held_out_objects(scale)
         matched = np.corrcoef(objects, classes)[:200, 200:].argmax(axis=1)
     else:
         matched = (objects[:, None] != classes).sum(axis=2).argmin(axis=1)
-    held_out = np.delete(matched == view.predictions, halves(view, 0).fitted_on)
+    held_out = np.delete(matched == view.predictions, halves(view, 0)[0])
     assert len(held_out) == scaling.summary.held_out_objects == 100
     assert chosen(scaling.summary).fidelity == held_out.mean()
     assert chosen(scaling.summary).attributes == len(scaling.symbolic.attribute_names())
@@ -56,7 +55,7 @@ def test_a_trials_fidelity_is_that_of_brute_force_on_the_held_out_objects(scale)
 @pytest.mark.parametrize("scale", ["auto", *get_args(ScaleName)])
 def test_held_out_objects_have_no_say_in_a_scale(scale):
     view = clustered_view(objects=200)
-    fitted_on = halves(view, 0).fitted_on
+    fitted_on = halves(view, 0)[0]
     spoiled = np.float32(np.random.default_rng(1).normal(9, 9, view.activations.shape))
     spoiled[fitted_on] = view.activations[fitted_on]
     before, after = (scaled(v, scale=scale) for v in (view, view.replace(activations=spoiled)))

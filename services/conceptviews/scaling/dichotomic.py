@@ -4,13 +4,12 @@ The rules that choose a threshold are those of its Section 4.3.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.scaling.results import ScalingOptions, Threshold, ThresholdRule
+from conceptviews.scaling.results import ScalingOptions, Threshold
 from conceptviews.scaling.scale import Levels, Rows, Scale
 from conceptviews_shared.records import Notice
 from conceptviews_shared.views.mapped import take_rows
@@ -37,21 +36,23 @@ class Cut:
 
 def cut(rows: Rows, threshold: Threshold) -> Cut:
     """A matrix of more than MAX_CELLS is estimated from evenly spaced rows."""
-    if isinstance(threshold, str):
-        spaced = np.arange(0, len(rows), math.ceil(rows.size / MAX_CELLS))
-        return _RULES[threshold](take_rows(rows, spaced))
-    return Cut(float(threshold))
+    if not isinstance(threshold, str):
+        return Cut(float(threshold))
+    rows = take_rows(rows, np.arange(0, len(rows), math.ceil(rows.size / MAX_CELLS)))
+    if threshold == "mean":
+        return Cut(float(rows.mean(dtype=np.float64)))
+    if threshold == "neuron-median":
+        return Cut(np.median(rows, axis=0))
+    if threshold == "kde" and (valley := _valley(rows)) is not None:
+        return Cut(valley)
+    return Cut(float(np.median(rows)), lacks_valley=threshold == "kde")
 
 
-def _median(rows: Rows) -> Cut:
-    return Cut(float(np.median(rows)))
-
-
-def _valley(rows: Rows) -> Cut:
+def _valley(rows: Rows) -> float | None:
     """The deepest dip of a Gaussian kernel density estimate with Scott's bandwidth, σ·n^(-1/5).
 
     A point's depth is how far it lies below the lower of the highest peaks on its two sides.
-    Where the density has one peak there is no valley, and the median stands in.
+    Where the density has one peak there is no valley.
     """
     values = rows.astype(np.float64).ravel()
     if np.ptp(values) > 0:
@@ -64,16 +65,8 @@ def _valley(rows: Rows) -> Cut:
         if depth.max() > _SHALLOWEST_VALLEY * density.max():
             floor = np.flatnonzero(depth == depth.max())
             middle = floor[len(floor) // 2]
-            return Cut(float(edges[middle : middle + 2].mean()))
-    return Cut(_median(rows).at, lacks_valley=True)
-
-
-_RULES: dict[ThresholdRule, Callable[[Rows], Cut]] = {
-    "mean": lambda rows: Cut(float(rows.mean(dtype=np.float64))),
-    "median": _median,
-    "neuron-median": lambda rows: Cut(np.median(rows, axis=0)),
-    "kde": _valley,
-}
+            return float(edges[middle : middle + 2].mean())
+    return None
 
 
 @dataclass(frozen=True)

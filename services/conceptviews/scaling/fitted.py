@@ -1,24 +1,23 @@
 """Our scales, for the networks whose predictions a threshold at 0 does not keep."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.scaling.results import ScalingOptions
+from conceptviews.scaling.results import ScaleName
 from conceptviews.scaling.scale import Levels, Rows, Scale
 from conceptviews_shared.views.hamming import nearest_hamming
-from conceptviews_shared.views.view import View
-
-LADDER = (2, 3, 4, 6, 8, 12, 16)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TopK(Scale):
     """Each object keeps its k strongest neurons, and each class its j strongest."""
 
-    name = "top-k"
+    name: ClassVar[ScaleName] = "top-k"
 
     per_object: int
     per_class: int
@@ -28,37 +27,33 @@ class TopK(Scale):
         return f"{self.per_object} neurons an object, {self.per_class} a class"
 
     def object_levels(self, activations: Rows) -> Levels:
-        return strongest(activations, self.per_object)
+        return strongest(activations, [self.per_object])[self.per_object]
 
     def class_levels(self, weights: Rows) -> Levels:
-        return strongest(weights, self.per_class)
+        return strongest(weights, [self.per_class])[self.per_class]
 
 
-def strongest(rows: Rows, count: int) -> Levels:
-    """1 for the values above each row's (count + 1)-th largest.
+def strongest(rows: Rows, counts: Sequence[int]) -> dict[int, Levels]:
+    """For each count, 1 for the values above each row's (count + 1)-th largest.
 
     Values that tie for the last place are all left out, so a silent ReLU is never among them.
     """
-    place = max(rows.shape[1] - count - 1, 0)
-    return (rows > np.partition(rows, place, axis=1)[:, place, None]).view(np.uint8)
+    ordered, last = np.sort(rows, axis=1), rows.shape[1] - 1
+    return {k: (rows > ordered[:, max(last - k, 0), None]).view(np.uint8) for k in counts}
 
 
-def fit_top_k(fitting: View, _options: ScalingOptions) -> list[TopK]:
-    return [best_counts(fitting.activations, fitting.head.weights, fitting.predictions)]
-
-
-def best_counts(activations: Rows, weights: Rows, predictions: NDArray[np.int64]) -> TopK:
+def fit_top_k(activations: Rows, weights: Rows, predictions: NDArray[np.int64]) -> TopK:
     """Choose k and j among half the neurons, a quarter and so on: first k = j, then j, then k.
 
     Fidelity is a smooth hill over k and j, so this finds its top at a quarter of a grid's cost.
     """
     neurons = weights.shape[1]
     counts = [neurons >> shift for shift in range(neurons.bit_length() - 1, 0, -1)] or [1]
-    objects, classes = cache(partial(strongest, activations)), cache(partial(strongest, weights))
+    objects, classes = strongest(activations, counts), strongest(weights, counts)
 
     @cache
     def matches(k: int, j: int) -> int:
-        return int(np.sum(nearest_hamming(objects(k), classes(j)).classes == predictions))
+        return int(np.sum(nearest_hamming(objects[k], classes[j]).classes == predictions))
 
     both = max(counts, key=lambda count: matches(count, count))
     per_class = max(counts, key=lambda j: matches(both, j))
@@ -66,24 +61,19 @@ def best_counts(activations: Rows, weights: Rows, predictions: NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
-class Relative(Scale):
+class Relative(TopK):
     """`TopK` after centring each neuron's activations and standardising its weights."""
 
     name = "relative"
 
     means: Rows
     """Each neuron's mean on the fitting objects."""
-    top: TopK
-
-    @property
-    def setting(self) -> str:
-        return self.top.setting
 
     def object_levels(self, activations: Rows) -> Levels:
-        return self.top.object_levels(activations - self.means)
+        return super().object_levels(activations - self.means)
 
     def class_levels(self, weights: Rows) -> Levels:
-        return self.top.class_levels(_standard_scores(weights))
+        return super().class_levels(_standard_scores(weights))
 
 
 def _standard_scores(weights: Rows) -> Rows:
@@ -93,10 +83,10 @@ def _standard_scores(weights: Rows) -> Rows:
     return scores.astype(np.float32)
 
 
-def fit_relative(fitting: View, _options: ScalingOptions) -> list[Relative]:
-    means = fitting.activations.mean(axis=0, dtype=np.float64).astype(np.float32)
-    rows = fitting.activations - means, _standard_scores(fitting.head.weights)
-    return [Relative(means, best_counts(*rows, fitting.predictions))]
+def fit_relative(activations: Rows, weights: Rows, predictions: NDArray[np.int64]) -> Relative:
+    means = activations.mean(axis=0, dtype=np.float64).astype(np.float32)
+    top = fit_top_k(activations - means, _standard_scores(weights), predictions)
+    return Relative(top.per_object, top.per_class, means)
 
 
 @dataclass(frozen=True)
@@ -121,7 +111,3 @@ class Graded(Scale):
 
     def class_levels(self, weights: Rows) -> Levels:
         return self.object_levels(weights)
-
-
-def fit_graded(_fitting: View, options: ScalingOptions) -> list[Graded]:
-    return [Graded(levels) for levels in ([options.levels] if options.levels else LADDER)]

@@ -1,7 +1,6 @@
 """What every scale offers, and how one is applied and scored."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
@@ -52,24 +51,3 @@ class Scale(ABC):
     def fidelity(self, view: View) -> float:
         """The share of objects whose symbols match the class that the model predicts."""
         return float(np.mean(matching_classes(self.apply(view)).classes == view.predictions))
-
-
-MAX_HALF = 5_000
-
-
-@dataclass(frozen=True, eq=False)
-class Halves:
-    """Objects that choose the parameters of scales, and others that judge them."""
-
-    fitted_on: NDArray[np.int64]
-    fitting: View
-    held_out: View
-
-
-def halves(view: View, seed: int) -> Halves:
-    """Two random halves of at most MAX_HALF objects. A lone object has to serve as both."""
-    order = np.random.default_rng(seed).permutation(len(view.activations))[: 2 * MAX_HALF]
-    fitted_on, held_out = map(np.sort, np.split(order, [len(order) // 2]))
-    return Halves(
-        fitted_on, view.take(fitted_on if len(fitted_on) else held_out), view.take(held_out)
-    )

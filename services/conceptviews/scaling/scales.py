@@ -1,26 +1,23 @@
 """Trying every scale on a view, and taking the one asked for or the simplest that is faithful."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import sqrt
 from pathlib import Path
 
+import numpy as np
+
 from conceptviews.scaling.dichotomic import dichotomic
-from conceptviews.scaling.fitted import best_counts, fit_graded, fit_relative, fit_top_k
+from conceptviews.scaling.fitted import Graded, fit_relative, fit_top_k
 from conceptviews.scaling.results import FAITHFUL, ScaleTrial, ScalingOptions, ScalingSummary
-from conceptviews.scaling.scale import Scale, halves
+from conceptviews.scaling.scale import Scale
 from conceptviews_shared.records import Notice
+from conceptviews_shared.stats.arrays import Indices
 from conceptviews_shared.views.symbolic import SymbolicView, attribute_count
 from conceptviews_shared.views.view import View
 
-# The scales that follow the paper's, simplest first. Each gives its variants, simplest first, and
-# the last of them is what its name asks for.
-FITTED: list[Callable[[View, ScalingOptions], Sequence[Scale]]] = [
-    fit_top_k,
-    fit_relative,
-    fit_graded,
-]
-
+MAX_HALF = 5_000
+LADDER = (2, 3, 4, 6, 8, 12, 16)
 _UNFAITHFUL = Notice(
     code="unfaithful",
     message=f"No scale keeps {FAITHFUL:.0%} of the model's predictions, so the lattice says more "
@@ -28,29 +25,37 @@ _UNFAITHFUL = Notice(
 )
 
 
-@dataclass(frozen=True)
-class Choice:
-    scale: Scale
-    reason: str
-    faithful: bool = True
+def fitted_scales(fitting: View, options: ScalingOptions) -> Iterator[Scale]:
+    """The scales that follow the paper's, simplest first. A name asks for the last that has it."""
+    yield fit_top_k(fitting.activations, fitting.head.weights, fitting.predictions)
+    yield fit_relative(fitting.activations, fitting.head.weights, fitting.predictions)
+    yield from map(Graded, [options.levels] if options.levels else LADDER)
 
 
-def simplest_faithful(scales: Sequence[Scale], fitting: View) -> Choice:
-    """The first scale that reaches FAITHFUL, or else the best.
+def halves(view: View, seed: int) -> tuple[Indices, View, View]:
+    """Random rows to fit scales on, their view, and that of as many others to judge the scales.
+
+    A lone object has to serve as both.
+    """
+    order = np.random.default_rng(seed).permutation(len(view))[: 2 * MAX_HALF]
+    fitted_on, held_out = map(np.sort, np.split(order, [len(order) // 2]))
+    return fitted_on, view.take(fitted_on if len(fitted_on) else held_out), view.take(held_out)
+
+
+def simplest_faithful(scales: Sequence[Scale], fitting: View) -> tuple[Scale, str, list[Notice]]:
+    """The first scale that reaches FAITHFUL, or else the best, with the reason and any warning.
 
     It must do so by a standard error: of many scales, the first to pass often passes by luck.
     """
-    needed = FAITHFUL + sqrt(FAITHFUL * (1 - FAITHFUL) / len(fitting.activations))
+    needed = FAITHFUL + sqrt(FAITHFUL * (1 - FAITHFUL) / len(fitting))
     fidelities = []
     for scale in scales:
         fidelities.append(scale.fidelity(fitting))
         if fidelities[-1] >= needed:
-            return Choice(scale, f"It is the simplest whose fidelity clearly reaches {FAITHFUL}.")
-    return Choice(
-        scales[fidelities.index(max(fidelities))],
-        f"No scale's fidelity clearly reaches {FAITHFUL}, and this one's is the highest.",
-        faithful=max(fidelities) >= FAITHFUL,
-    )
+            return scale, f"It is the simplest whose fidelity clearly reaches {FAITHFUL}.", []
+    reason = f"No scale's fidelity clearly reaches {FAITHFUL}, and this one's is the highest."
+    best = max(fidelities)
+    return scales[fidelities.index(best)], reason, [] if best >= FAITHFUL else [_UNFAITHFUL]
 
 
 @dataclass(frozen=True)
@@ -63,21 +68,18 @@ class Scaling:
 def scale_view(
     view: View, options: ScalingOptions, seed: int, scratch: Path | None = None
 ) -> Scaling:
-    split = halves(view, seed)
-    paper = dichotomic(view, options)
-    scales = [paper, *(scale for fit in FITTED for scale in fit(split.fitting, options))]
-    if options.scale == "auto":
-        choice = simplest_faithful(scales, split.fitting)
-    else:
-        choice = Choice([s for s in scales if s.name == options.scale][-1], "It was asked for.")
-    chosen = choice.scale
-
+    fitted_on, fitting, held_out = halves(view, seed)
+    scales = [paper := dichotomic(view, options), *fitted_scales(fitting, options)]
+    asked = [scale for scale in scales if scale.name == options.scale]
+    chosen, reason, doubts = (
+        (asked[-1], "It was asked for.", []) if asked else simplest_faithful(scales, fitting)
+    )
     trials = [
         ScaleTrial(
             scale=scale.name,
             setting=scale.setting,
             attributes=attribute_count(scale.name, scale.levels, view.neurons),
-            fidelity=scale.fidelity(split.held_out),
+            fidelity=scale.fidelity(held_out),
             from_paper=scale is paper,
             chosen=scale is chosen,
         )
@@ -85,25 +87,25 @@ def scale_view(
     ]
     symbolic = paper_view = paper.apply(view, scratch)
     if chosen is not paper:
-        symbolic = replace(chosen.apply(view, scratch), fitted_on=split.fitted_on)
+        symbolic = replace(chosen.apply(view, scratch), fitted_on=fitted_on)
     summary = ScalingSummary(
         scale=chosen.name,
         setting=chosen.setting,
         attributes=symbolic.attribute_count,
-        reason=choice.reason,
-        fitted_objects=len(split.fitted_on),
-        held_out_objects=len(split.held_out.activations),
+        reason=reason,
+        fitted_objects=len(fitted_on),
+        held_out_objects=len(held_out),
         trials=trials,
         object_threshold=paper.objects.value,
         class_threshold=paper.classes.value,
-        notices=paper.notices() + ([] if choice.faithful else [_UNFAITHFUL]),
+        notices=paper.notices() + doubts,
     )
     return Scaling(symbolic, paper_view, summary)
 
 
 def scale_features(view: View, features: View, seed: int, scratch: Path) -> SymbolicView:
     """Sparse features on the top-k scale, fitted to the answers of the model that they describe."""
-    split = halves(features, seed)
-    answers = view.predictions[split.fitted_on if len(view) > 1 else slice(None)]
-    scale = best_counts(split.fitting.activations, features.head.weights, answers)
-    return replace(scale.apply(features, scratch), fitted_on=split.fitted_on)
+    fitted_on, fitting, _ = halves(features, seed)
+    answers = view.predictions[fitted_on if len(view) > 1 else slice(None)]
+    scale = fit_top_k(fitting.activations, features.head.weights, answers)
+    return replace(scale.apply(features, scratch), fitted_on=fitted_on)
