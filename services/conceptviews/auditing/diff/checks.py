@@ -34,7 +34,7 @@ _MOVES, _NAMED_VALUES = 10, 5
 
 def count_changes(pairing: Pairing) -> ChangeCounts:
     """Count the changed predictions, and choose the examples to show."""
-    names, labelled = pairing.new.classes, np.flatnonzero(pairing.labels != UNLABELLED)
+    names = pairing.new.classes
 
     def examples(flags: Flags) -> list[ChangedObject]:
         return pairing.answers(pairing.surest_first(np.flatnonzero(flags))[:_EXAMPLES_IN_ALL])
@@ -49,7 +49,7 @@ def count_changes(pairing: Pairing) -> ChangeCounts:
         new=pairing.new.name,
         objects=len(pairing.new),
         changed=pairing.changed.sum(),
-        overall=paired_counts(pairing, labelled) if pairing.labelled else None,
+        overall=paired_counts(pairing, pairing.labelled_rows) if pairing.labelled else None,
         unit=pairing.units.sentence,
         moves=[
             Move(old=names[a], new=names[b], objects=n, fixed=fixed[a, b], broken=broken[a, b])
@@ -91,10 +91,6 @@ class Checks:
     tolerance: float
 
     @cached_property
-    def _labelled(self) -> Indices:
-        return np.flatnonzero(self.pairing.labels != UNLABELLED)
-
-    @cached_property
     def conditions(self) -> Conditions:
         """What readable slices are made of."""
         return readable_conditions(self.pairing.new, self.pairing.texts, self.pairing.units)
@@ -108,15 +104,14 @@ class Checks:
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
         columns = self.pairing.new.columns if self.pairing.labelled else None
-        kept = {name: c for name, c in (columns or {}).items() if name not in self.like_labels}
-        return {name: column[self._labelled] for name, column in kept.items()}
+        return {name: c for name, c in (columns or {}).items() if name not in self.like_labels}
 
     @cached_property
     def _values(self) -> list[tuple[str, str, Indices]]:
         """The column, the value and the rows of each metadata test."""
-        tested = {name: c for name, c in self._columns.items() if name != self.pairing.units.name}
-        groups = metadata_groups(tested)
-        return [(name, value, self._labelled[has]) for name, value, has in groups if has.any()]
+        rows, unit = self.pairing.labelled_rows, self.pairing.units.name
+        groups = metadata_groups({n: c[rows] for n, c in self._columns.items() if n != unit})
+        return [(name, value, rows[has]) for name, value, has in groups if has.any()]
 
     @property
     def families(self) -> int:
@@ -127,27 +122,26 @@ class Checks:
         return 3 + bool(self._values)
 
     @cached_property
-    def _classes(self) -> list[Indices]:
+    def _classes(self) -> dict[int, Indices]:
         labels = self.pairing.labels
-        return [rows for rows in members_of(labels) if labels[rows[0]] != UNLABELLED]
+        return {at: rows for rows in members_of(labels) if (at := labels[rows[0]]) != UNLABELLED}
 
     def overall(self) -> Check | None:
-        return self._accuracy(self._labelled, 1, by="overall") if self.pairing.labelled else None
+        rows = self.pairing.labelled_rows
+        return self._accuracy(rows, 1, by="overall") if len(rows) else None
 
     def recall(self) -> list[Check]:
-        labels, names, tests = self.pairing.labels, self.pairing.new.classes, 2 * len(self._classes)
-        return [
-            self._accuracy(rows, tests, by="class", name=names[labels[rows[0]]])
-            for rows in self._classes
-        ]
+        names, tests = self.pairing.new.classes, 2 * len(self._classes)
+        classes = self._classes.items()
+        return [self._accuracy(rows, tests, by="class", name=names[at]) for at, rows in classes]
 
     def precision(self) -> list[Check]:
         """A check for each class that has rows, and that both models predict at times."""
-        old, new = (v.predictions[self._labelled] for v in (self.pairing.old, self.pairing.new))
-        classes = (self.pairing.labels[rows[0]] for rows in self._classes)
+        rows = self.pairing.labelled_rows
+        old, new = (view.predictions[rows] for view in (self.pairing.old, self.pairing.new))
         return [
-            self._precision(self._labelled[by_old | by_new], each)
-            for each in classes
+            self._precision(rows[by_old | by_new], each)
+            for each in self._classes
             if (by_old := old == each).any() & (by_new := new == each).any()
         ]
 
@@ -165,9 +159,9 @@ class Checks:
             for rows in (rows for other, _, rows in self._values if other == name):
                 uncovered[rows] = False
             if uncovered.any():
-                found.append(self._left_out(name, column[uncovered[self._labelled]], uncovered))
+                found.append(self._left_out(name, column[uncovered], uncovered))
         # A column with another value in every row only names the rows.
-        found = [each for each in found if each.values < len(self._labelled)]
+        found = [each for each in found if each.values < len(self.pairing.labelled_rows)]
         return sorted(found, key=lambda each: each.worst[0].change * each.worst[0].objects)
 
     def _left_out(self, name: str, values: np.ndarray, rows: Flags) -> LeftOut:

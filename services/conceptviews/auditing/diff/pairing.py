@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -31,8 +31,12 @@ class Pairing:
     texts: Sequence[str] | None = None
 
     @cached_property
+    def labelled_rows(self) -> Indices:
+        return np.flatnonzero(self.labels != UNLABELLED)
+
+    @property
     def labelled(self) -> bool:
-        return bool(np.any(self.labels != UNLABELLED))
+        return len(self.labelled_rows) > 0
 
     @cached_property
     def labels(self) -> Indices:
@@ -93,24 +97,15 @@ class Pairing:
             for row in rows
         ]
 
-    def backwards(self) -> "Pairing":
-        """The pairing with the two models swapped."""
-        return replace(self, old=self.new, new=self.old)
-
 
 def _confidence(view: View) -> Floats | None:
     if not view.has_probabilities:
         return None
-    return np.concatenate(
-        [
-            np.take_along_axis(
-                log_softmax(view.logits_of(block).astype(float), axis=1),
-                view.predictions[block, None],
-                axis=1,
-            )[:, 0]
-            for block in view.blocks()
-        ]
-    )
+    confidences = np.empty(len(view))
+    for block in view.blocks():
+        logs = log_softmax(view.logits_of(block).astype(float), axis=1)
+        confidences[block] = logs[np.arange(len(logs)), view.predictions[block]]
+    return confidences
 
 
 def pair_up(old: View, new: View, texts: Sequence[str] | None = None) -> Pairing:

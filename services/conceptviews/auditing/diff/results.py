@@ -25,24 +25,27 @@ class ChangedObject(Record):
     new: str
 
 
-class PairedCounts(Record):
+class Accuracies(Record):
     """How the two models do on some labelled objects."""
 
     objects: int
-    fixed: int
-    """Those that only the new model gets right."""
-    broken: int
-    """Those that only the old model gets right."""
     old_accuracy: float
     new_accuracy: float
-    interval: tuple[float, float]
-    """95% for the new accuracy less the old."""
-    p_value: float
-    """Of the paired test of equal accuracy. It is two-sided, and not corrected."""
 
     @property
     def change(self) -> float:
         return self.new_accuracy - self.old_accuracy
+
+
+class PairedCounts(Accuracies):
+    fixed: int
+    """Those that only the new model gets right."""
+    broken: int
+    """Those that only the old model gets right."""
+    interval: tuple[float, float]
+    """95% for the new accuracy less the old."""
+    p_value: float
+    """Of the paired test of equal accuracy. It is two-sided, and not corrected."""
 
 
 class Check(PairedCounts):
@@ -71,15 +74,8 @@ class Check(PairedCounts):
         return None if self.name is None else f"{subject} is {self.name}"
 
 
-class UntestedValue(Record):
+class UntestedValue(Accuracies):
     name: str
-    objects: int
-    old_accuracy: float
-    new_accuracy: float
-
-    @property
-    def change(self) -> float:
-        return self.new_accuracy - self.old_accuracy
 
 
 class LeftOut(Record):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -17,6 +18,7 @@ from conceptviews.extraction.steps.embedding import Embedding, embedded
 from conceptviews.extraction.steps.examples import thumbnails
 from conceptviews.extraction.steps.views import named_inputs, view_of
 from conceptviews_shared.errors import BadInput
+from conceptviews_shared.files.tables import spreadsheet_csv
 from conceptviews_shared.messages.base import Job, Outputs, Part
 from conceptviews_shared.messages.sources import DataSource, File, uploaded
 from conceptviews_shared.messages.views import (
@@ -83,7 +85,6 @@ def find_changes(
     from conceptviews.auditing.diff.diff import summarise_changes
     from conceptviews.auditing.diff.page.report import rows_of_changes
     from conceptviews.auditing.diff.pairing import pair_up
-    from conceptviews_shared.files.tables import spreadsheet_csv
 
     if disagreements:
         old, new = old.replace(labels=None), new.replace(labels=None)
@@ -108,7 +109,6 @@ def find_matches(old: View, new: View, seed: Seed, context: StepContext) -> Part
     from conceptviews.auditing.diff.page.report import rows_of_features
     from conceptviews.auditing.diff.pairing import pair_up
     from conceptviews.auditing.diff.tables import feature_table
-    from conceptviews_shared.files.tables import spreadsheet_csv
 
     matches = match_features(pair_up(old, new), seed)
     files = {"features.csv": spreadsheet_csv(feature_table(matches))}
@@ -199,12 +199,13 @@ def compare_with_first(views: list[View], context: StepContext) -> Part:
     from conceptviews.auditing.diff.page.report import rows_of_pairs
     from conceptviews.auditing.diff.pairing import pair_up
     from conceptviews.auditing.diff.tables import change_table
-    from conceptviews_shared.files.tables import spreadsheet_csv
 
     pairs, files = [], {}
     for view in views[1:]:
         with suppress(BadInput):  # `analyze` compares views of other rows in other ways.
-            pairing = pair_up(view, views[0]).backwards()
+            # Paired in this way round, the rows keep the first view's order.
+            turned = pair_up(view, views[0])
+            pairing = replace(turned, old=turned.new, new=turned.old)
             pairs.append(count_changes(pairing))
             files[f"{view.name}/changes.csv"] = spreadsheet_csv(change_table(pairing))
     pictured = ObjectList(indices=rows_of_pairs(pairs))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from math import exp
 
 import numpy as np
 
@@ -18,22 +19,15 @@ def change_table(pairing: Pairing, slices: Sequence[ChangedSlice] = ()) -> Rows:
     for each in slices:
         for row in each.members:
             inside[row].append(each.id)
-    names, views = [*pairing.new.classes, ""], (pairing.old, pairing.new)
+    names = [*pairing.new.classes, ""]  # UNLABELLED picks the last.
+    answers = pairing.labels, pairing.old.predictions, pairing.new.predictions
     kinds = {"broken": pairing.broken, "fixed": pairing.fixed, "changed": pairing.otherwise_changed}
     yield "object", "change", "label", "old", "new", "old_confidence", "new_confidence", "slices"
     for change, flags in kinds.items():
         for row in pairing.surest_first(np.flatnonzero(flags)).tolist():
-            yield (
-                pairing.new.object_name(row),
-                change,
-                names[pairing.labels[row]],
-                *(names[view.predictions[row]] for view in views),
-                *(
-                    None if c is None else round(float(np.exp(c[row])), 4)
-                    for c in pairing.confidences
-                ),
-                " ".join(inside[row]),
-            )
+            classes = (names[each[row]] for each in answers)
+            sure = (None if c is None else round(exp(c[row]), 4) for c in pairing.confidences)
+            yield pairing.new.object_name(row), change, *classes, *sure, " ".join(inside[row])
 
 
 def member_table(summary: ChangeSummary, view: View) -> Rows:

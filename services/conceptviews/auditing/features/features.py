@@ -1,9 +1,11 @@
 """A view of learned features, and how well it stands in for the view of neurons."""
 
 from collections.abc import Callable
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax
 
@@ -17,6 +19,7 @@ from conceptviews.auditing.features.results import (
 from conceptviews.auditing.slices.whitening import unit_rows
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.stats.arrays import Indices
+from conceptviews_shared.views.mapped import take_rows
 from conceptviews_shared.views.soundness import warn_about
 from conceptviews_shared.views.view import View
 
@@ -60,17 +63,14 @@ def fit_features(view: View, seed: int, allocate: Callable[..., np.ndarray]) -> 
     codes = allocate((len(view), len(dictionary.atoms)), np.float32)
     for block in view.blocks():
         codes[block] = dictionary.encode(view.activations[block])
-    changes: dict[str, Any] = {
-        "activations": codes,
-        "features": tuple(f"f{at}" for at in range(codes.shape[1])),
-    }
+    names = tuple(f"f{at}" for at in range(codes.shape[1]))
+    changes: dict[str, Any] = {"activations": codes, "features": names}
     if view.weights is not None:
         changes["weights"] = view.weights @ dictionary.atoms.T
         changes["bias"] = view.head.bias + view.weights @ dictionary.mean
     features = FeatureView.unchecked(**vars(view.replace(**changes)), dictionary=dictionary)
-    vars(features)["figures"] = _figures(
-        view.take(held_out), features.take(held_out), dictionary, other
-    )
+    judged = view.take(held_out), features.take(held_out)
+    vars(features)["figures"] = _figures(*judged, dictionary, other)
     return features
 
 
@@ -78,10 +78,8 @@ def fit_dictionary(view: View, seed: int) -> tuple[Dictionary, Indices]:
     order = np.random.default_rng(seed).permutation(len(view))
     held_out = order[: min(len(view) // 5, _HELD_OUT_OBJECTS)]
     fitted = order[len(held_out) :][:_FITTED_OBJECTS]
-    rows = view.take(np.sort(fitted)).activations[np.argsort(np.argsort(fitted))]
-    return Dictionary.fit(rows, *dictionary_sizes(view)), np.sort(
-        held_out if len(held_out) else fitted
-    )
+    dictionary = Dictionary.fit(take_rows(view.activations, fitted), *dictionary_sizes(view))
+    return dictionary, np.sort(held_out if len(held_out) else fitted)
 
 
 def _figures(
@@ -91,9 +89,7 @@ def _figures(
     left = np.square(view.activations - dictionary.decode(features.activations), dtype=float).sum()
     whole = np.square(view.activations - dictionary.mean, dtype=float).sum()
     cosines = unit_rows(dictionary.atoms) @ unit_rows(other.atoms).T
-    of_head: dict[str, Any] = dict.fromkeys(
-        ["fidelity", "one_bit_fidelity", "probability_distance"]
-    )
+    of_head: dict[str, Any] = {}
     if view.weights is not None:
         bits = features.replace(activations=active.astype(np.float32))
         gaps = np.abs(softmax(view.logits, axis=1) - softmax(features.logits, axis=1))
@@ -114,39 +110,21 @@ def _figures(
 
 def summarise_features(view: View, features: FeatureView) -> FeatureSummary:
     """Each feature's strongest objects, and each predicted class's most typical features."""
-    predicted, count = view.predictions, features.neurons
-    active, strongest = np.zeros((len(view.classes), count)), np.zeros((0, count), np.int64)
-    values = np.zeros((0, count), np.float32)
-    for block in features.blocks():
-        codes = features.activations[block]
-        rows, columns = np.nonzero(codes)
-        np.add.at(active, (predicted[block][rows], columns), 1)
-        best = np.argsort(-codes, axis=0, kind="stable")[:_STRONGEST]
-        values = np.vstack([values, np.take_along_axis(codes, best, axis=0)])
-        strongest = np.vstack([strongest, best + block.start])
-    order = np.argsort(-values, axis=0, kind="stable")[:_STRONGEST]
-    values, strongest = (
-        np.take_along_axis(values, order, 0).T,
-        np.take_along_axis(strongest, order, 0).T,
-    )
-    sizes, overall = np.bincount(predicted, minlength=len(view.classes)), active.sum(axis=0)
-    leading = []
+    blocks = [sparse.csr_array(features.activations[block]) for block in features.blocks()]
+    codes, predicted = sparse.vstack(blocks, format="csc"), view.predictions
+    sizes, profiles, counts = np.bincount(predicted), [], []
+    for name, span in zip(features.features, starmap(slice, pairwise(codes.indptr)), strict=True):
+        rows = codes.indices[span]
+        strongest = rows[np.lexsort([rows, -codes.data[span]])[:_STRONGEST]].tolist()
+        profiles.append(FeatureProfile(name=name, share=len(rows) / len(view), strongest=strongest))
+        counts.append(np.bincount(predicted[rows], minlength=len(sizes)))
+    active, overall, leading = np.transpose(counts), np.diff(codes.indptr), []
     for at in np.argsort(-sizes, kind="stable")[: min(_LISTED_CLASSES, np.count_nonzero(sizes))]:
-        inside, outside = (
-            active[at] / sizes[at],
-            (overall - active[at]) / max(1, len(view) - sizes[at]),
-        )
+        inside = active[at] / sizes[at]
+        outside = (overall - active[at]) / max(1, len(view) - sizes[at])
         typical = np.argsort(outside - inside, kind="stable")[:_LEADING]
         shares = {
             features.features[f]: (inside[f], outside[f]) for f in typical if inside[f] > outside[f]
         }
         leading.append(LeadingFeatures(name=view.classes[at], objects=sizes[at], features=shares))
-    profiles = [
-        FeatureProfile(
-            name=name,
-            share=overall[at] / len(view),
-            strongest=strongest[at][values[at] > 0].tolist(),
-        )
-        for at, name in enumerate(features.features)
-    ]
     return FeatureSummary(figures=features.figures, profiles=profiles, leading=leading)

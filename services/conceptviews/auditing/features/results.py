@@ -27,11 +27,11 @@ class FeatureFigures(Record):
     """The mean number for an object."""
     held_out_objects: int
     explained_variance: float
-    fidelity: float | None
+    fidelity: float | None = None
     """How often their values give the model's prediction. None without a head, as the next two."""
-    one_bit_fidelity: float | None
+    one_bit_fidelity: float | None = None
     """The same from only which features are active."""
-    probability_distance: float | None
+    probability_distance: float | None = None
     """The mean total variation between the model's probabilities and theirs."""
     stability: float
     """The mean cosine to the matched feature of a dictionary from another seed."""

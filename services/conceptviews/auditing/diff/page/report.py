@@ -124,6 +124,7 @@ def _of_check(check: Check, subject: Subject) -> Finding:
 
 def _untested(summary: ChangeSummary, subject: Subject) -> Iterator[Finding]:
     nouns = f"{subject.noun}s"
+    advice = f"If one of them would matter to you, label more such {nouns}."
     for column in summary.left_out[:1]:
         drop, rows = -column.worst[0].change, column.worst[0].objects
         is_large = drop > max(summary.tolerance, LARGE_DROP) and round(drop * rows) >= _FEWEST_LOST
@@ -131,7 +132,7 @@ def _untested(summary: ChangeSummary, subject: Subject) -> Iterator[Finding]:
             yield Finding(
                 f"There is no test of {words.left_out(column, subject.noun, mention)}.",
                 sureness="Such drops may be chance, and have no part in the verdict.",
-                advice=f"If one of them would matter to you, label more such {nouns}.",
+                advice=advice,
             )
     # Among hundreds of metadata values some always lose two rows, which is no news.
     if drops := [e for e in summary.untested_drops if e.by != "metadata" or e.interval[1] < 0]:
@@ -141,7 +142,7 @@ def _untested(summary: ChangeSummary, subject: Subject) -> Iterator[Finding]:
         yield Finding(
             f"Some large drops have too few {nouns} to be tested. {'. '.join(lines)}.",
             sureness="They may be chance, and have no part in the verdict.",
-            advice=f"If one of them would matter to you, label more such {nouns}.",
+            advice=advice,
         )
 
 
@@ -173,14 +174,10 @@ def _shown_features(matches: FeatureMatches) -> dict[str, list[MatchedFeature]]:
 
 def rows_of_changes(summary: ChangeSummary) -> list[int]:
     """The rows that need pictures."""
-
-    def rows() -> Iterator[int]:
-        yield from rows_of_pairs([summary])
-        for group in summary.slices:
-            yield from (*(each.row for each in group.examples), *group.look_alikes)
-        yield from (each.row for check in _told(summary) for each in check.examples)
-
-    return list(rows())
+    rows = rows_of_pairs([summary])
+    for group in summary.slices:
+        rows += *(each.row for each in group.examples), *group.look_alikes
+    return rows + [each.row for check in _told(summary) for each in check.examples]
 
 
 def rows_of_features(matches: FeatureMatches) -> list[int]:

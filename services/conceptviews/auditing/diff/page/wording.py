@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from statistics import median
 
 from conceptviews.auditing.diff.results import (
+    Accuracies,
     ChangeCounts,
     ChangedObject,
     ChangedSlice,
@@ -11,7 +12,6 @@ from conceptviews.auditing.diff.results import (
     Check,
     LeftOut,
     PairedCounts,
-    UntestedValue,
 )
 from conceptviews.auditing.page.wording import chance, who
 from conceptviews_shared.pages.html import count, counted, listing, mention, p_value, percent
@@ -48,7 +48,7 @@ def counts(pair: ChangeCounts, noun: str) -> str:
     return f"{pair.new} breaks {broken} that {pair.old} got right, and fixes {fixed}."
 
 
-def accuracies(tally: PairedCounts | UntestedValue) -> str:
+def accuracies(tally: Accuracies) -> str:
     return f"from {percent(tally.old_accuracy)} to {percent(tally.new_accuracy)}"
 
 

@@ -18,14 +18,7 @@ def present(subject: Subject, summary: FeatureSummary) -> Presentation:
         illustrated=REPORT_FEATURES // subject.among,
         profiles={each.name: each for each in summary.profiles},
     )
-    section = Section(
-        subject.anchor("features"),
-        "Features of each class",
-        body,
-        (),
-        here.assets("features.css"),
-        "reliance",
-    )
-    return Presentation(
-        [section], {"features": {**dict(summary.figures), "leading": summary.leading}}
-    )
+    title, assets = "Features of each class", here.assets("features.css")
+    section = Section(subject.anchor("features"), title, body, (), assets, "reliance")
+    fields = {**dict(summary.figures), "leading": summary.leading}
+    return Presentation([section], {"features": fields})
