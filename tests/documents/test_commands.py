@@ -122,6 +122,22 @@ def test_evaluation_finds_the_word_that_goes_with_its_mistakes(tmp_path, open_re
     expect(page.locator("#default-groups .document").first).to_contain_text("अग्रेषित")
 
 
+def test_a_group_that_counts_the_mistakes_into_one_class_names_it(tmp_path):
+    texts, labels = topical(per_class=60)
+    # "Sky" pulls other classes' texts to "space", and a few other labels are wrong.
+    for row in [*range(0, 120, 4), *range(120, 180)]:
+        texts[row] = f"Sky, {row}." if row % 4 == 0 else texts[row] + " Sky."
+    for row in range(1, 120, 5):
+        labels[row] = "football" if labels[row] == "cooking" else "cooking"
+    for row in range(180, 300):
+        texts, labels = [*texts, f"Sky, {row}."], [*labels, "space"]
+    pd.DataFrame({"text": texts, "label": labels}).to_csv(table := tmp_path / "d.csv", index=False)
+    options = ["--folds", 2, "--classifier", "default", "--out", tmp_path]
+    printed = conceptviews("documents", "evaluate", table, *options).stdout
+    assert "100% of 30 documents are taken for space" in printed
+    assert "wrongly answers “space” for 100% of 30" in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_a_model_can_be_told_to_always_answer(model, tmp_path):
     (tmp_path / "new.txt").write_text("Unheard of.")
     (answer,) = documents("predict", model, tmp_path / "new.txt", "--always-answer")

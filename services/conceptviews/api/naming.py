@@ -11,12 +11,7 @@ import pandas as pd
 from conceptviews.auditing.audit import audit
 from conceptviews.auditing.naming.results import COLUMNS, FeatureNames
 from conceptviews.auditing.naming.steps import NamingOptions, name_view
-from conceptviews.client.in_memory import (
-    existing,
-    is_batches,
-    is_path,
-    temporary_files,
-)
+from conceptviews.client.in_memory import existing, is_batches, is_path, temporary_files
 from conceptviews.client.running import run_in_this_process
 from conceptviews.client.staging import stage
 from conceptviews.extraction.results import ExtractionSummary

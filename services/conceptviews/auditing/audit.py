@@ -9,12 +9,7 @@ from typing import Any
 import numpy as np
 
 from conceptviews.auditing.labels.suspects import COLUMNS, Ranking, rank_labels
-from conceptviews.auditing.metrics.metrics import (
-    confusion_cell,
-    find_sink,
-    metrics_of,
-    weak_classes,
-)
+from conceptviews.auditing.metrics import confusion_cell, find_sink, metrics_of, weak_classes
 from conceptviews.auditing.multilabel import joint_summary
 from conceptviews.auditing.results import AuditSummary, IndependentUnit, Metrics, Verdict, WeakClass
 from conceptviews.auditing.slices.combined import Outcomes, SearchResult, find_slices

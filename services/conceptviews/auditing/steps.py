@@ -45,7 +45,7 @@ def audit_view(view: View, texts: Texts | None, seed: Seed, context: StepContext
 
 def _files(found: "Audit", view: View) -> dict[str, bytes]:
     from conceptviews.auditing.labels.suspects import COLUMNS
-    from conceptviews.auditing.metrics.metrics import confusion_table, score_table
+    from conceptviews.auditing.metrics import confusion_table, score_table
     from conceptviews_shared.files.tables import spreadsheet_csv
 
     groups = found.slices or found.unsure_groups

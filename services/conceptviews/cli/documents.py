@@ -167,8 +167,9 @@ def _print_evaluation(result: Any, report: Path | None) -> None:
             line += f"  ({tried['held_out_edge_accuracy']:.3f} on held-out edges)"
         say(line)
         for group in (tried["audit"] or {"slices": []})["slices"][:NAMED_GROUPS]:
+            fault = f"taken for {group['mistaken_for']}" if group["mistaken_for"] else "wrong"
             say(
-                f"    wrong on {group['error_rate']:.0%} of {group['objects']:,} documents, "
+                f"    {group['error_rate']:.0%} of {group['objects']:,} documents are {fault}, "
                 f"against {group['expected_error_rate']:.0%} for their classes, "
                 f"where {' and '.join(group['conditions'])}"
             )

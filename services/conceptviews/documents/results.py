@@ -161,6 +161,8 @@ class FailingGroup(Record):
 
     id: str
     conditions: list[str]
+    mistaken_for: str | None
+    """If set, the figures count only the mistakes into this class."""
     objects: int
     errors: int
     error_rate: float

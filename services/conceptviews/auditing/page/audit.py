@@ -9,6 +9,7 @@ from conceptviews.auditing.results import (
     AuditSummary,
     ConfusionCell,
     Metrics,
+    Sink,
     SuspectLabels,
     WeakClass,
 )
@@ -35,23 +36,23 @@ def present(subject: Subject, summary: AuditSummary) -> Presentation:
         ]
     else:
         sections = [_doubts_section(subject, summary)]
-    counted_errors: dict[str, Sequence[WeakClass | ConfusionCell]] = {
-        "weak_classes": summary.weak_classes,
-        "confusion_cells": summary.confusion_cells,
-    }
+
+    def with_count(found: WeakClass | ConfusionCell | Sink) -> dict[str, object]:
+        return {**dict(found), "errors": len(found.errors)}
+
     fields: dict[str, object] = {
         "metrics": summary.metrics,
         "slices": [each.model_dump(exclude={"examples"}) for each in summary.slices],
         "unsure_groups": [each.model_dump(exclude={"examples"}) for each in summary.unsure_groups],
         "audit": summary.model_dump(include={"verdict", "tested", "unit", "left_out"}),
-        "sink": summary.sink and {**dict(summary.sink), "errors": len(summary.sink.errors)},
+        "sink": summary.sink and with_count(summary.sink),
+        "weak_classes": list(map(with_count, summary.weak_classes)),
+        "confusion_cells": list(map(with_count, summary.confusion_cells)),
         "suspect_labels": summary.suspects
         and summary.suspects.model_dump(exclude={"most_suspect"}),
     }
     if summary.labels:
         fields["labels"] = summary.labels
-    for name, found in counted_errors.items():
-        fields[name] = [{**dict(each), "errors": len(each.errors)} for each in found]
     return Presentation(sections, fields)
 
 

@@ -126,8 +126,10 @@ def _decisions(
 
 
 def _group_finding(name: str, group: FailingGroup) -> Finding:
+    target = group.mistaken_for
+    fault = "is wrong on" if target is None else f"wrongly answers {mention(target)} for"
     return Finding(
-        f"The classifier is wrong on {percent(group.error_rate)} of "
+        f"The classifier {fault} {percent(group.error_rate)} of "
         f"{counted(group.objects, 'document')} where {listing(group.conditions)}, "
         f"against {percent(group.expected_error_rate)} for their classes.",
         f"{name}-{group.id}",

@@ -1,1 +1,0 @@
-"""The standard figures of a classifier."""
