@@ -15,7 +15,7 @@ from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import line_diagram
 from conceptviews_shared.fca.drawing import Diagram
 from conceptviews_shared.fca.effort import Effort
-from conceptviews_shared.fca.reduction import irreducible_attributes
+from conceptviews_shared.fca.reduction import irreducible
 from conceptviews_shared.views.symbolic import SymbolicView
 
 ICEBERG_SHARES = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
@@ -104,7 +104,7 @@ def survey(
     whole = _with_baseline(symbolic, classes, seed)
     positive = _with_baseline(drawn, classes, seed, positive_only=True)
     concepts, levels = _concepts(whole, effort), icebergs(positive, effort)
-    view, random = (Tally(value=len(irreducible_attributes(each, effort))) for each in whole)
+    view, random = (Tally(value=len(irreducible(c.crosses.transposed, effort))) for c in whole)
     return Survey(
         scale=symbolic.scale,
         attributes=len(whole[0].attributes),

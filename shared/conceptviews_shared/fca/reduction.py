@@ -11,24 +11,17 @@ from conceptviews_shared.fca.table import derive
 _SETS_PER_RUN = 256
 
 
-def irreducible_attributes(context: FormalContext, effort: Effort = DEFAULT_EFFORT) -> Indices:
-    """One attribute for each meet-irreducible concept: its extent is no intersection of others'."""
-    return _irreducible(context.crosses.transposed, effort)
-
-
-def irreducible_objects(context: FormalContext, effort: Effort = DEFAULT_EFFORT) -> Indices:
-    """One object for each join-irreducible concept."""
-    return _irreducible(context.crosses, effort)
-
-
 def reduced(context: FormalContext, effort: Effort = DEFAULT_EFFORT) -> FormalContext:
     """The smallest context with the same lattice."""
-    objects = irreducible_objects(context, effort)
-    return context.subcontext(objects, irreducible_attributes(context, effort))
+    rows, columns = context.crosses, context.crosses.transposed
+    return context.subcontext(irreducible(rows, effort), irreducible(columns, effort))
 
 
-def _irreducible(crosses: Crosses, effort: Effort) -> Indices:
-    """The first of each set that is smaller than the intersection of its proper supersets."""
+def irreducible(crosses: Crosses, effort: Effort = DEFAULT_EFFORT) -> Indices:
+    """The first of each row that is smaller than the intersection of its proper supersets.
+
+    Of objects, these give the join-irreducible concepts, and of attributes the meet-irreducible.
+    """
     kept = crosses.first_of_each()
     kept = kept[np.argsort(-crosses.sizes[kept], kind="stable")]
     ordered = crosses.of_rows(kept)

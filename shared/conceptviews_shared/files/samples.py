@@ -352,13 +352,8 @@ def _json_objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
     for line, value in values:
         if not isinstance(value, dict):
             raise BadInput(f'{name}, line {line}: expected {{"text": ..., "label": ...}}')
-        yield (
-            line,
-            {
-                spelled.setdefault(key.strip().casefold(), key.strip()): v
-                for key, v in value.items()
-            },
-        )
+        keys = (spelled.setdefault(key.strip().casefold(), key.strip()) for key in value)
+        yield line, dict(zip(keys, value.values(), strict=True))
 
 
 def _parse(text: str, place: str) -> Any:

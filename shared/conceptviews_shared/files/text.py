@@ -22,11 +22,8 @@ def decode(content: bytes, name: str) -> str:
     # A byte order mark decides, and then this order. Guessing by statistics misreads short files.
     read = UnicodeDammit(content, user_encodings=ENCODINGS)
     text = read.unicode_markup or ""
-    if "\0" in text or read.original_encoding not in [
-        None,
-        read.detector.sniffed_encoding,
-        *ENCODINGS,
-    ]:
+    allowed = [None, read.detector.sniffed_encoding, *ENCODINGS]
+    if "\0" in text or read.original_encoding not in allowed:
         raise BadInput(f"{name}: this is not text in UTF-8, UTF-16 or Windows-1252")
     return text
 

@@ -11,10 +11,7 @@ from conceptviews_shared.files.text import decode, split_lines
 _COUNT = re.compile(r"[0-9]{1,12}")
 _USUAL_START = re.compile(rb"B(\r?\n)[^\d\r\n]*\1([1-9]\d{0,11})\1([1-9]\d{0,11})\1")
 _BLOCK_CELLS = 2**18
-_CROSSES, _BLANKS, _NO_MARK = "Xx1", ".0", 2
-_MEANINGS = bytes(
-    chr(byte) in _CROSSES if chr(byte) in _CROSSES + _BLANKS else _NO_MARK for byte in range(256)
-)
+_AS_BYTES = bytes.maketrans(b"Xx1.0", b"\1\1\1\0\0")
 
 
 def read(source: Source) -> FormalContext:
@@ -27,17 +24,16 @@ def read(source: Source) -> FormalContext:
     names = lines[start : (first_row := start + objects + attributes)]
     source.check_cells(objects, attributes)
     rows = ["".join(row.split()) for row in lines[first_row:]]
-    cells = "".join(rows).encode().translate(_MEANINGS)
-    if _NO_MARK in cells or {*map(len, rows)} - {attributes}:
-        for name, row, number in zip(names, rows, numbers[first_row:], strict=False):
-            if stray := row.lstrip(_CROSSES + _BLANKS):
-                cause = f"has {quoted(stray[0])}, but a cell is 'X' or '.'"
-            elif len(row) != attributes:
-                cause = f"has {len(row)} cells, but there are {attributes} attributes"
-            else:
-                continue
-            raise source.error(f"the row of {quoted(name)} {cause}", number)
-    return FormalContext(names[:objects], names[objects:], np.frombuffer(cells, np.bool_))
+    for name, row, number in zip(names, rows, numbers[first_row:], strict=False):
+        if stray := row.encode().translate(None, b"Xx1.0").decode():
+            cause = f"has {quoted(stray[0])}, but a cell is 'X' or '.'"
+        elif len(row) != attributes:
+            cause = f"has {len(row)} cells, but there are {attributes} attributes"
+        else:
+            continue
+        raise source.error(f"the row of {quoted(name)} {cause}", number)
+    cells = np.frombuffer("".join(rows).encode().translate(_AS_BYTES), np.bool_)
+    return FormalContext(names[:objects], names[objects:], cells)
 
 
 def _read_as_programs_write(source: Source) -> FormalContext | None:
@@ -74,10 +70,8 @@ def _header(source: Source, lines: list[str], numbers: list[int]) -> tuple[int, 
         counts = lines[start - 2 : start]
         if len(counts) == 2 and all(map(_COUNT.fullmatch, counts)):
             objects, attributes = map(int, counts)
-            needed, given = (
-                objects + attributes + (objects if attributes else 0),
-                len(lines) - start,
-            )
+            needed = objects + attributes + (objects if attributes else 0)
+            given = len(lines) - start
             if needed == given:
                 return objects, attributes, start
             cause = (
