@@ -141,7 +141,8 @@ class SampleTable:
             middle = (first + last) // 2
             is_before = _scores(["0", *cells[first : middle + 1]]) is None
             first, last = (first, middle) if is_before else (middle + 1, last)
-        line, odd = self.lines[first], cells[first]
+        row = first if _scores(["0", cells[first]]) is None else 0  # As in an empty column.
+        line, odd = self.lines[row], cells[row]
         title = self.titles[place]
         raise BadInput(f"{self.name}, line {line}: {title!r} must be a number, not {odd[:40]!r}")
 

@@ -9,11 +9,12 @@ import csv
 import io
 import re
 import zipfile
+from bisect import bisect
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress, dropwhile, islice, pairwise
+from itertools import accumulate, compress, dropwhile, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -134,7 +135,10 @@ def _sample(text: str) -> str:
     shortened = _QUOTED.sub(
         lambda cell: cell[0] if len(cell[0]) < 40 else '"…"', text[: 2**22], _SAMPLE_CHARACTERS
     )
-    return "\n".join(_lines(shortened[:_SAMPLE_CHARACTERS])[:_SAMPLE_ROWS])
+    lines = _lines(shortened[:_SAMPLE_CHARACTERS])[:_SAMPLE_ROWS]
+    # CleverCSV's time grows with the characters, and a few long rows tell it enough.
+    few = bisect(list(accumulate(map(len, lines))), _SAMPLE_CHARACTERS // 4)
+    return "\n".join(lines[: max(16, few)])
 
 
 def _parsed(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
