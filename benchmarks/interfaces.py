@@ -5,6 +5,7 @@ peers do not. Words on the command line choose the rows that hold one.
 """
 
 import hashlib
+import json
 import os
 import sys
 import time
@@ -148,7 +149,8 @@ def library_cases(given: Inputs) -> Iterator[Case]:
         return model.fit(texts, labels).predict(texts)
 
     yield "name_features", partial(cv.name_features, given.old, texts), "χ² of words", keywords
-    ours, svm = cv.DocumentClassifier(), make_pipeline(TfidfVectorizer(), LinearSVC())
+    pairs = TfidfVectorizer(ngram_range=(1, 2))  # Our concepts hold phrases too.
+    ours, svm = cv.DocumentClassifier(), make_pipeline(pairs, LinearSVC())
     yield "DocumentClassifier", partial(classify, ours), "a linear SVM", partial(classify, svm)
 
     frame = pd.DataFrame(rows[:, :32] > 0).add_prefix("n").assign(target=labels == 0)
@@ -169,10 +171,10 @@ def library_cases(given: Inputs) -> Iterator[Case]:
         layers = Conv2d(3, 32, 3), ReLU(), Conv2d(32, 32, 3), ReLU(), AdaptiveAvgPool2d(1)
         network = Sequential(*layers, Flatten(), Linear(32, 4))
         images = torch.rand(given.rows // 10, 3, 32, 32)
-        pairs = images, np.arange(len(images)) % 4
+        labelled = images, np.arange(len(images)) % 4
         passes = torch.arange(len(images) + 2000) % len(images)
         loop = torch.inference_mode()(lambda: [network(images[at]) for at in passes.split(64)])
-        search = partial(cv.find_triggers, network, pairs, triggers=2000)
+        search = partial(cv.find_triggers, network, labelled, triggers=2000)
         yield "find_triggers", search, "as many forward passes", loop
 
 
@@ -198,9 +200,11 @@ def context_cases(given: Inputs) -> Iterator[Case]:
         "Lattice.stability": lambda: context.lattice().stability,
         "Lattice.to_pandas": lambda: context.lattice().to_pandas(),
         "Lattice.to_svg": lambda: context.lattice().to_svg(),
-        "Lattice.write": lambda: context.lattice().write(given.folder / "lattice.json"),
     }.items():
         yield name, work, "pyfim's list of concepts", listed
+    written = given.folder / "lattice.json"
+    ours, theirs = lambda: context.lattice().write(written), lambda: json.dumps(listed())
+    yield "Lattice.write", ours, "pyfim's intents alone, as JSON", theirs
 
 
 def is_chosen(name: str) -> bool:
@@ -260,7 +264,7 @@ def time_commands(sizes: list[Inputs]) -> None:
             "repair --view old.npz --out repaired.npz": "sklearn.tree, numba",
             "documents train texts.csv --out texts.json": "sklearn.tree, numba",
             "documents predict texts.json texts.csv": "sklearn.tree, numba",
-            "documents evaluate texts.csv --out folds": "sklearn.tree, numba",
+            "documents evaluate texts.csv --classifier default --folds 3": "sklearn.tree, numba",
             "train --data images --epochs 1 --out net.keras": "keras",
             "ablate --data images --epochs 1 --runs 1 --widths 16 --out grid": "keras",
         }.items():

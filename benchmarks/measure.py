@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from tempfile import TemporaryFile
+from typing import IO
 
 import psutil
 
@@ -69,11 +71,22 @@ class Usage:
 
 
 def run_measured(command: Sequence[object], env: dict[str, str] | None = None) -> Usage:
-    """Run a command to its end, with `env` added, and sample its resident memory every 20 ms."""
+    """Run a command to its end, with `env` added, and sample its resident memory every 20 ms.
+
+    What it prints is shown only if it fails.
+    """
+    with TemporaryFile() as log:
+        try:
+            return _measured([str(word) for word in command], os.environ | (env or {}), log)
+        except subprocess.CalledProcessError:
+            log.seek(0)
+            sys.stderr.buffer.write(log.read())
+            raise
+
+
+def _measured(command: list[str], env: dict[str, str], log: IO[bytes]) -> Usage:
     start, spent, peak, largest = time.perf_counter(), _children_seconds(), 0, 0
-    process = psutil.Popen(
-        [str(word) for word in command], env=os.environ | (env or {}), stdout=subprocess.DEVNULL
-    )
+    process = psutil.Popen(command, env=env, stdout=log, stderr=log)
     family, listed = [process], 0.0
     while process.poll() is None:
         sizes = []

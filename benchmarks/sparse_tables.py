@@ -85,7 +85,10 @@ def bulky_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
 
 
 def text_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
-    """Files that spell out each cell. The peer's readers check nothing."""
+    """Files that spell out each cell. The peer's readers check little or nothing.
+
+    pandas is the usual way to read CSV. Arrow, when it is told the columns' types, is the quickest.
+    """
     count, width = matrix.shape
 
     def read_cxt() -> Rows:
