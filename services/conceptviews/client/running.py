@@ -29,7 +29,7 @@ from conceptviews_shared.runtime.plan import Plan
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.garbage import Run
 from conceptviews_shared.storage.store import Store
-from conceptviews_shared.views.view_file import open_view_file, stored_name
+from conceptviews_shared.views.view_file import stored_name
 
 T = TypeVar("T")
 _FILES_OF_KIND = {
@@ -136,8 +136,7 @@ def _model_names(job: Job, base: Path) -> Iterator[str]:
     yield from (Path(getattr(each, "path", "")).stem for each in getattr(job, "predictions", ()))
     for view in getattr(job, "views", ()):
         if isinstance(view, LocalPath) and (path := base / view.path).is_file():
-            with open_view_file(path, view.path, Settings(), None) as file:
-                yield stored_name(file) or path.stem
+            yield stored_name(path, view.path, Settings(), None) or path.stem
 
 
 def run_into(folder: Path, job: Job, *, server: str | None = None, base: Path = Path()) -> Path:

@@ -9,7 +9,7 @@ import numpy as np
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.cells import plain_column
 from conceptviews_shared.records import Notice, notice_of, some_of
-from conceptviews_shared.views.building import as_answers, labelled, with_texts
+from conceptviews_shared.views.building import as_answers, with_label_array, with_texts
 from conceptviews_shared.views.frames import metadata_columns, paired_rows
 from conceptviews_shared.views.scores import (
     multilabel_fields,
@@ -299,4 +299,4 @@ def _with_labels(view: View, model: Any, labels: Any, classes: Any) -> tuple[Vie
         if (places != UNLABELLED).any():
             heading = "Left unlabelled, as the model has no such class"
             return view.replace(labels=places), notice_of("labels", heading, sorted(strays))
-    return labelled(view, {"labels": given}, "labels", None, view.name)
+    return with_label_array(view, {"labels": given}, "labels", None, view.name)

@@ -1,6 +1,7 @@
 """Trying a collapsed model on a sample in each of the common pixel ranges."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -33,18 +34,15 @@ def with_advice(
     view: View,
     networks: Sequence[Network],
     asked: Preprocessing,
-    objects_of: Callable[[list[int]], Iterable[Image.Image | np.ndarray]],
+    read: Callable[[list[int]], Iterable[tuple[int, Any]]],
 ) -> ExtractionSummary:
-    """Add the pixel range that works to a `collapsed` notice. `objects_of` reads rows."""
-    rows = np.sort(
-        np.random.default_rng(0).choice(len(view), min(SAMPLE, len(view)), replace=False)
-    )
-    images, pixels = False, []
-    for x in objects_of(rows.tolist()):
-        images = isinstance(x, Image.Image)
-        pixels.append(
-            ImageFeed.of(networks[0], asked, "").pixels(x) if isinstance(x, Image.Image) else x
-        )
+    """Add the pixel range that works to a `collapsed` notice. `read` gives rows' objects."""
+    some = np.random.default_rng(0).choice(len(view), min(SAMPLE, len(view)), replace=False)
+    rows, pixels, images = [], [], False
+    for row, found in read(some.tolist()):
+        images = isinstance(found, Image.Image)
+        rows.append(row)
+        pixels.append(ImageFeed.of(networks[0], asked, "").pixels(found) if images else found)
     sample = np.stack(pixels)
     if not images and not (sample.min() >= 0 and 1 < sample.max() <= 255):
         return summary  # These are no pixels, or have been scaled already.

@@ -124,7 +124,7 @@ def build_view(arrays: Arrays, name: str, source: str) -> tuple[BaseView, list[N
         **parts,
     )
     if "predictions" in arrays:
-        answered = labelled(view, arrays, "predictions", classes, source)[0]
+        answered = with_label_array(view, arrays, "predictions", classes, source)[0]
         if answered.labels is None or (answered.labels == UNLABELLED).any():
             raise BadInput(
                 f"{source}: some 'predictions' are missing, or none of {some_of(answered.classes)}"
@@ -132,7 +132,7 @@ def build_view(arrays: Arrays, name: str, source: str) -> tuple[BaseView, list[N
         view = answered.replace(stored_predictions=answered.labels, labels=None)
     if "labels" not in arrays:
         return view, notices
-    view, matching = labelled(view, arrays, "labels", classes, source)
+    view, matching = with_label_array(view, arrays, "labels", classes, source)
     return view, notices + matching + _doubt_square_weights(view)
 
 
@@ -252,7 +252,7 @@ def _names(arrays: Arrays, key: str, count: int, source: str) -> tuple[str, ...]
     return tuple(as_texts(arrays[key])) if key in arrays else None
 
 
-def labelled(
+def with_label_array(
     view: AnyView, arrays: Arrays, key: str, names: tuple[str, ...] | None, file: str
 ) -> tuple[AnyView, list[Notice]]:
     """The view, with the array `key` as its labels. Numbers count outputs that no frame names."""

@@ -85,7 +85,7 @@ def match_labels(data: LabelledObjects, known: OutputNames | None, view: BaseVie
             f"{view.name}: some rows have several labels, but the model chooses one class. "
             "Keep the rows with one label, or give a multi-label model"
         )
-    if data.classes and all(name.endswith(LABEL_SEPARATOR) for name in data.classes):
+    if are_label_sets(data.classes):
         alone = np.array([*(name.removesuffix(LABEL_SEPARATOR) for name in data.classes), ""])
         data = LabelledObjects.of(alone[data.labels])
     if known and data.classes and (matched := _by_name(data, known)):
@@ -278,3 +278,9 @@ def as_labels(labels: np.ndarray, objects: int, what: str) -> np.ndarray:
 def label_sets(rows: Iterable[Iterable[object]]) -> np.ndarray:
     """One text for each object's several labels, which `match_labels` reads: "joy;love;"."""
     return np.array([LABEL_SEPARATOR.join(map(str, row)) + LABEL_SEPARATOR for row in rows])
+
+
+def are_label_sets(cells: Iterable[str]) -> bool:
+    """Whether these texts come from `label_sets`. Empty ones are unknown, and do not count."""
+    held = set(cells) - {""}
+    return bool(held) and all(cell.endswith(LABEL_SEPARATOR) for cell in held)

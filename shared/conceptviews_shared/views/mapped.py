@@ -10,8 +10,9 @@ import mmap
 import struct
 import threading
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Literal, cast
 from warnings import catch_warnings, filterwarnings
 from weakref import WeakSet
@@ -34,7 +35,7 @@ _PADDING_ID = 0xD935
 
 
 def map_file(
-    path: Path,
+    path: Path | IO[bytes],
     dtype: DTypeLike,
     shape: tuple[int, ...],
     mode: Literal["r", "w+"] = "r",
@@ -46,6 +47,16 @@ def map_file(
         with _lock:
             _large.add(cast(mmap.mmap, array.base))
     return np.asarray(array)
+
+
+def map_rows(
+    blocks: Iterable[np.ndarray], shape: tuple[int, ...], folder: Path | None
+) -> np.ndarray:
+    """Blocks of rows as one float32 matrix, in a temporary file that lasts as long as it does."""
+    with TemporaryFile(dir=folder) as file:
+        file.writelines(np.ascontiguousarray(block, np.float32).data for block in blocks)
+        file.flush()
+        return map_file(file, np.float32, shape)
 
 
 def release_pages() -> None:

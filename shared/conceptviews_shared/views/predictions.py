@@ -14,6 +14,7 @@ from conceptviews_shared.files.cells import (
     LABEL_SEPARATOR,
     as_flag,
     class_of_cells,
+    factorize,
     label_key,
     split_labels,
 )
@@ -23,7 +24,7 @@ from conceptviews_shared.files.tables import plain_title
 from conceptviews_shared.records import Notice, some_of
 from conceptviews_shared.views.base import UNLABELLED, BaseView
 from conceptviews_shared.views.frames import group_numbers
-from conceptviews_shared.views.labels import label_sets
+from conceptviews_shared.views.labels import are_label_sets, label_sets
 from conceptviews_shared.views.scores import (
     are_probabilities,
     lone_score_fields,
@@ -95,13 +96,18 @@ class _Answers:
 
     def among(self, classes: list[str]) -> np.ndarray:
         """Each row's place in `classes`, or with several labels a 0 or 1 for each."""
-        places = {each: place for place, each in enumerate(classes)}
-        gap = np.full(len(classes), UNLABELLED) if self.multilabel else UNLABELLED
-        rows = {
-            cell: np.isin(classes, each) if self.multilabel else places[each]
-            for cell, each in self.meaning.items()
-        }
-        return np.array([rows.get(cell, gap) for cell in self.cells], np.int64)
+        codes, distinct = self._factorized
+        meanings = [self.meaning.get(cell) for cell in distinct.tolist()]
+        if self.multilabel:
+            gap = np.full(len(classes), UNLABELLED)
+            rows = [gap if each is None else np.isin(classes, each) for each in meanings]
+            return np.array(rows, np.int64)[codes]
+        places: dict[Any, int] = {each: place for place, each in enumerate(classes)}
+        return np.array([places.get(each, UNLABELLED) for each in meanings], np.int64)[codes]
+
+    @cached_property
+    def _factorized(self) -> tuple[np.ndarray, Any]:
+        return factorize(self.cells)
 
 
 @dataclass
@@ -173,7 +179,7 @@ class _Reader:
             guesses = self._as_labels(guesses)
         if self.label[1:] and "" in truth:  # With one class a row, no row would be all zeros.
             truth = [cell + LABEL_SEPARATOR for cell in truth]
-        self.multilabel = _are_sets(truth) or _are_sets(guesses)
+        self.multilabel = are_label_sets(truth) or are_label_sets(guesses)
         if not self.multilabel and _are_spaced_lists({*truth, *guesses}, {*named}, table.name):
             self.multilabel = True
             truth, guesses = (label_sets(map(str.split, c)).tolist() for c in (truth, guesses))
@@ -457,11 +463,6 @@ def _sorted(classes: set[str]) -> list[str]:
     if all(re.fullmatch(r"-?\d+", each) for each in classes):
         return sorted(classes, key=lambda each: (int(each), each))
     return sorted(classes, key=str.casefold if None not in map(as_flag, classes) else str)
-
-
-def _are_sets(cells: list[str]) -> bool:
-    held = set(cells) - {""}
-    return bool(held) and all(cell.endswith(LABEL_SEPARATOR) for cell in held)
 
 
 def _are_spaced_lists(cells: set[str], titles: set[str], name: str) -> bool:

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import Columns, PredictionColumns
-from conceptviews_shared.files.npz import Npz
 from conceptviews_shared.files.samples import frame_samples, read_samples
 from conceptviews_shared.records import Notice, validated, warned
+from conceptviews_shared.settings import Settings
 from conceptviews_shared.views.base import (
     UNLABELLED,
     BaseView,
@@ -24,7 +24,8 @@ from conceptviews_shared.views.building import view_of_arguments
 from conceptviews_shared.views.frames import as_frame
 from conceptviews_shared.views.mapped import row_blocks
 from conceptviews_shared.views.predictions import view_of_table
-from conceptviews_shared.views.view_file import load_parts, open_parts, read_parts, write_view
+from conceptviews_shared.views.soundness import check_values
+from conceptviews_shared.views.view_file import open_parts, read_parts, write_view
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -133,8 +134,7 @@ class View(BaseView):
             positive=positive, group=group, text=text, ignore=ignore,
         )  # fmt: skip
         if isinstance(table, str | PathLike):
-            if not (path := Path(table).expanduser()).is_file():
-                raise BadInput(f"{table}: there is no such file")
+            path = _existing(table)
             return warned(*read_predictions(path, str(table), asked, name or path.stem))
         samples = frame_samples(as_frame(table, "the table"), "the table", Columns())
         return cls.unchecked(**vars(warned(*view_of_table(samples, asked, name or "view"))))
@@ -145,7 +145,9 @@ class View(BaseView):
 
         Activations of more than 512 MB are read-only, and stay in a temporary file.
         """
-        return cls.unchecked(**vars(warned(*load_parts(Path(path)))))
+        view, notices = read_parts(_existing(path), str(path), None, Settings(), None)
+        check_values(view, str(path))
+        return cls.unchecked(**vars(warned(view, notices)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the file that `load` and `--view` read. A view with no name takes the file's."""
@@ -160,10 +162,12 @@ def open_view(path: Path) -> View:
     return View.unchecked(**vars(open_parts(path)))
 
 
-def read_view(file: Npz, name: str, scratch: Path | None) -> tuple[View, list[Notice]]:
-    """Read a user's view file, with its activations mapped from a file in `scratch` if given."""
-    parts, notices = read_parts(file, name, scratch)
-    return View.unchecked(**vars(parts)), notices
+def read_view(
+    path: Path, source: str, name: str, settings: Settings, scratch: Path
+) -> tuple[View, list[Notice]]:
+    """Read and check the view file that the user knows as `source`, into the view `name`."""
+    parts, notices = read_parts(path, source, name, settings, scratch)
+    return View.unchecked(**vars(parts)), notices + check_values(parts, source)
 
 
 def read_predictions(
@@ -173,3 +177,9 @@ def read_predictions(
     titles = [*asked.label, *asked.prediction, *asked.score]
     parts, notices = view_of_table(read_samples(path, source, Columns(), titles), asked, name)
     return View.unchecked(**vars(parts)), notices
+
+
+def _existing(given: str | PathLike[str]) -> Path:
+    if not (path := Path(given).expanduser()).is_file():
+        raise BadInput(f"{given}: there is no such file")
+    return path

@@ -3,9 +3,8 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,7 @@ from conceptviews_shared.views.base import APPEARANCE, BaseView, given_features
 from conceptviews_shared.views.building import build_view, matrix_shape, with_features, with_texts
 from conceptviews_shared.views.class_names import nearest
 from conceptviews_shared.views.frames import metadata_columns
-from conceptviews_shared.views.mapped import BLOCK_CELLS, map_array, map_file, write_npz
-from conceptviews_shared.views.soundness import check_values
+from conceptviews_shared.views.mapped import BLOCK_CELLS, map_array, map_rows, write_npz
 
 FORMAT = 2
 """A file that uses nothing of format 2 says 1, so that older releases read it too."""
@@ -141,9 +139,7 @@ def open_parts(path: Path) -> BaseView:
 
 
 @contextmanager
-def open_view_file(
-    path: Path, name: str, settings: Settings, scratch: Path | None
-) -> Iterator[Npz]:
+def _opened(path: Path, name: str, settings: Settings, scratch: Path | None) -> Iterator[Npz]:
     if not is_archive(path):
         raise BadInput(f"{name}: a view file is an .npz file, as np.savez writes it")
     with open_archive(path, name, settings, scratch) as archive:
@@ -156,39 +152,37 @@ def open_view_file(
         yield file
 
 
-def stored_name(file: Npz) -> str | None:
+def stored_name(path: Path, source: str, settings: Settings, scratch: Path | None) -> str | None:
+    """The name in the view file that the user knows as `source`, if it has one."""
+    with _opened(path, source, settings, scratch) as file:
+        return _name_in(file)
+
+
+def _name_in(file: Npz) -> str | None:
     name = " ".join(file.texts("name")) if "name" in file else ""
     return name.strip()[:200] or None
 
 
-def load_parts(path: Path) -> tuple[BaseView, list[Notice]]:
-    if not path.is_file():
-        raise BadInput(f"{path}: there is no such file")
-    with open_view_file(path, str(path), Settings(), None) as file, ExitStack() as folders:
-        scratch = None
-        if "activations" in file and math.prod(file.require("activations").shape) > _LOADED_CELLS:
-            # A copy, since the file may be saved over. A mapping outlives its file's name.
-            scratch = Path(folders.enter_context(TemporaryDirectory()))
-        view, notices = read_parts(file, stored_name(file) or path.stem, scratch)
-    check_values(view, str(path))
-    return view, notices
+def read_parts(
+    path: Path, source: str, name: str | None, settings: Settings, scratch: Path | None
+) -> tuple[BaseView, list[Notice]]:
+    """Read a user's file. Its activations stay on disk if they are large, or `scratch` is given."""
+    with _opened(path, source, settings, scratch) as file:
+        return _read(file, name or _name_in(file) or path.stem, scratch)
 
 
 def _activations(file: Npz, scratch: Path | None) -> np.ndarray:
     shape = matrix_shape(file.require("activations").shape, file.name)
     blocks = file.blocks("activations", rows := max(1, BLOCK_CELLS // shape[1]))
-    if scratch:
-        with (scratch / "activations").open("wb") as copy:
-            copy.writelines(np.ascontiguousarray(block, np.float32).data for block in blocks)
-        return map_file(scratch / "activations", np.float32, shape)
+    if scratch or math.prod(shape) > _LOADED_CELLS:
+        return map_rows(blocks, shape, scratch)  # A copy, since the file may be saved over.
     activations = np.empty(shape, np.float32)
     for index, block in enumerate(blocks):
         activations[index * rows : (index + 1) * rows] = block.reshape(-1, shape[1])
     return activations
 
 
-def read_parts(file: Npz, name: str, scratch: Path | None) -> tuple[BaseView, list[Notice]]:
-    """The view, with its activations mapped from a file in `scratch` if there is one."""
+def _read(file: Npz, name: str, scratch: Path | None) -> tuple[BaseView, list[Notice]]:
     wanted = _PLAIN if "weights" in file else (*_PLAIN, "logits", "probabilities")
     arrays = {key: file.read(key) for key in wanted if key in file}
     if "activations" in file or not {"logits", "probabilities", "predictions"} & {*arrays}:

@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
+import conceptviews
 from conceptviews.client.staging import stage
 from conceptviews.extraction.data import listing, packing
 from conceptviews.extraction.steps import datasets
@@ -84,6 +85,12 @@ def test_a_truncated_image_is_listed_and_rows_stay_aligned_across_models(tmp_pat
     ]
     assert one.view.objects == other.view.objects
     assert (len(one.view.objects), one.accuracy, other.accuracy) == (8, 1, 1)
+
+
+def test_a_skipped_image_takes_its_value_of_groups_along(model, data):
+    (data / "a" / "1.png").write_bytes(b"")
+    view = conceptviews.extract(model, data, groups=[*"xxxyyyzzz"], progress=False)
+    assert view.groups.tolist() == [0, 0, 1, 1, 1, 2, 2, 2]
 
 
 def test_a_whole_shard_may_be_unreadable(model, data):

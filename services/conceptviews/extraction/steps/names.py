@@ -1,7 +1,6 @@
 """What each model of a job is called. A name is also the folder of the model's files."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any
@@ -19,19 +18,7 @@ _OUR_FILES = ("report.html", "result.json", "comparison.csv")
 def name_models(sources: Sequence[ViewSource], given: Sequence[str | None]) -> list[str]:
     """The given name, or else the file's stem. Equal names are told apart by their folders."""
     paths = [_path(source, name) for source, name in zip(sources, given, strict=True)]
-    depths = [1] * len(paths)
-    while True:
-        names = [_as_folder("-".join(path[-n:])) for path, n in zip(paths, depths, strict=True)]
-        uses = Counter(name.casefold() for name in names)
-        clashing = [
-            index
-            for index, name in enumerate(names)
-            if uses[name.casefold()] > 1 and _folders_help(paths, index, depths[index])
-        ]
-        if not clashing:
-            return _numbered(names)
-        for index in clashing:
-            depths[index] += 1
+    return _numbered([_as_folder("-".join(_unique_ending(path, paths))) for path in paths])
 
 
 def model_name(model: Any) -> str:
@@ -55,12 +42,13 @@ def _path(one: ViewSource, name: str | None) -> tuple[str, ...]:
     return (*folders, name or stem)
 
 
-def _folders_help(paths: Sequence[tuple[str, ...]], index: int, depth: int) -> bool:
-    """They do not when none is left, or when the same file is given twice."""
-    path = paths[index]
-    ending = [part.casefold() for part in path[-depth:]]
-    rivals = {other for other in paths if [part.casefold() for part in other[-depth:]] == ending}
-    return depth < len(path) and len(rivals) > 1
+def _unique_ending(path: tuple[str, ...], paths: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """The fewest last parts that tell a path from the others. The same file is no other."""
+    for depth in range(1, len(path)):
+        endings = {other: [part.casefold() for part in other[-depth:]] for other in paths}
+        if [*endings.values()].count(endings[path]) == 1:
+            return path[-depth:]
+    return path
 
 
 def _as_folder(name: str) -> str:

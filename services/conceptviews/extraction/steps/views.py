@@ -1,10 +1,7 @@
 """From a model and its data, a view file or a table of predictions, to a stored view."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -38,7 +35,6 @@ from conceptviews.extraction.steps.networks import (
 )
 from conceptviews.extraction.thumbnails import as_picture
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.files.npz import Npz
 from conceptviews_shared.messages.base import Artifact, Part
 from conceptviews_shared.messages.sources import Batches, OpenedData, Upload, staged, uploaded
 from conceptviews_shared.messages.views import (
@@ -59,10 +55,10 @@ from conceptviews_shared.runtime.artifacts import Stored, load
 from conceptviews_shared.runtime.plan import about, each, read, together
 from conceptviews_shared.runtime.steps import StepContext, step
 from conceptviews_shared.views.labels import OutputNames
-from conceptviews_shared.views.mapped import map_file
-from conceptviews_shared.views.soundness import COLLAPSED, check_values, collapse_notices
+from conceptviews_shared.views.mapped import map_rows
+from conceptviews_shared.views.soundness import COLLAPSED, collapse_notices
 from conceptviews_shared.views.view import View, read_predictions, read_view
-from conceptviews_shared.views.view_file import open_view_file, stored_name
+from conceptviews_shared.views.view_file import stored_name
 
 
 @analysis("the view", ExtractionSummary, page=":present", multilabel=True)
@@ -204,14 +200,16 @@ def concatenated(shards: list[Shard], context: StepContext) -> np.ndarray:
     """Map the rows from a file, since ImageNet's training set makes 10 GB of activations."""
     if not (filled := [shard for shard in shards if shard.count]):
         return np.empty((0, 0), np.float32)
+    first = read_array(filled[0], context)
     if not filled[1:]:
-        return read_array(filled[0], context)
-    with NamedTemporaryFile(dir=context.scratch, delete=False) as file:
+        return first
+
+    def blocks() -> Iterator[np.ndarray]:
         for done, shard in enumerate(filled):
             context.progress(done, len(filled))
-            (rows := read_array(shard, context)).tofile(file.file)
-    shape = sum(shard.count for shard in filled), rows.shape[1]
-    return map_file(Path(file.name), np.float32, shape)
+            yield read_array(shard, context)
+
+    return map_rows(blocks(), (sum(s.count for s in filled), first.shape[1]), context.scratch)
 
 
 @step("trying other pixel ranges", framework=True)
@@ -221,7 +219,7 @@ def suggest_pixel_range(extracted: Extracted, context: StepContext) -> Extractio
     assert data
     with running(extracted.networks, data.shards[0], context) as networks:
         asked = extracted.networks[0].preprocessing
-        return with_advice(summary, view, networks, asked, lambda r: (x for _, x in data.read(r)))
+        return with_advice(summary, view, networks, asked, data.read)
 
 
 def opened(
@@ -237,8 +235,8 @@ def opened(
 
 @step("reading its name")
 def read_view_name(file: Upload, context: StepContext) -> str | None:
-    with _open(file, context) as arrays:
-        return stored_name(arrays)
+    path = context.store.path(file.artifact)
+    return stored_name(path, file.name, context.settings, context.scratch)
 
 
 @step("reading the view")
@@ -288,15 +286,9 @@ def adopt_view(
     return _store_view(_read_view(file, name, context)[0], described, data, context)
 
 
-def _open(file: Upload, context: StepContext) -> AbstractContextManager[Npz]:
-    path = context.store.path(file.artifact)
-    return open_view_file(path, file.name, context.settings, context.scratch)
-
-
 def _read_view(file: Upload, name: str, context: StepContext) -> tuple[View, list[Notice]]:
-    with _open(file, context) as arrays:
-        view, notices = read_view(arrays, name, context.scratch)
-    return view, notices + check_values(view, file.name)
+    path = context.store.path(file.artifact)
+    return read_view(path, file.name, name, context.settings, context.scratch)
 
 
 def _with_data(

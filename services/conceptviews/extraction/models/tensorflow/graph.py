@@ -28,13 +28,12 @@ def function_network(function: Any, options: LoadOptions, *, marked: bool = Fals
     """If `marked`, the function's last output is not the model's, but the one that `at` names."""
     options.refuse_other_precision()
     device = _device(options)
-    frozen = Frozen(function, options.name)
-    source = frozen.input
+    graph = _FrozenGraph(function, options.name, options.at if marked else None)
+    source = graph.input
     if source.shape.rank is None or not source.dtype.is_numeric:
         raise BadInput(f"{options.name}: its input is not an array of numbers with a known rank")
-    graph = _FrozenGraph(frozen, options.at if marked else None)
     tap = find_tap(graph, options.name, options.layer, options.at)
-    run = frozen.part([source], [tap.source, tap.output])
+    run = graph.part([source], [tap.source, tap.output])
 
     def forward(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with tf.device(device):
@@ -45,8 +44,8 @@ def function_network(function: Any, options: LoadOptions, *, marked: bool = Fals
     def halves() -> tuple[Any, Any] | None:
         if not (found := last_pooling(graph, tap.source)):
             return None
-        inside = frozen.graph.get_tensor_by_name(found[1])
-        return frozen.part([source], [inside.name]), frozen.part([inside], [tap.source])
+        inside = graph.tensor(found[1])
+        return graph.part([source], [inside.name]), graph.part([inside], [tap.source])
 
     def run_half(half: Any, batch: np.ndarray) -> np.ndarray:
         with tf.device(device):
@@ -79,7 +78,7 @@ def _device(options: LoadOptions) -> str | None:
     return f"/{kind}:{number or 0}"
 
 
-class Frozen:
+class _FrozenGraph(Graph):
     """A function as one flat graph, with its smaller variables as constants.
 
     Constants let TensorFlow fold batch normalisation into convolutions. But it holds some twenty
@@ -87,14 +86,16 @@ class Frozen:
     that choice only through private functions, which this class alone uses.
     """
 
-    def __init__(self, function: Any, name: str) -> None:
+    convolution_axis = -1
+
+    def __init__(self, function: Any, name: str, marked: str | None) -> None:
         by_handle = {id(variable.handle): variable for variable in function.variables}
         self.variables = {
             inner.name: by_handle[id(outer)]
             for outer, inner in function.graph.captures
             if id(outer) in by_handle
         }
-        """By the tensor that stands for each in `graph`."""
+        """By the tensor that stands for each in the graph."""
         data = converter._FunctionConverterDataInEager(
             function,
             lower_control_flow=False,
@@ -110,9 +111,16 @@ class Frozen:
         self._function = converter._construct_concrete_function(
             function, *converter._replace_variables_by_constants(data)
         )
-        self.graph = self._function.graph
+        self.tensor = self._function.graph.get_tensor_by_name
         self.input, *self._kept = self._function.inputs
-        self.outputs = [tensor.name for tensor in self._function.outputs]
+        outputs = [tensor.name for tensor in self._function.outputs]
+        self._marked = {marked: outputs.pop()} if marked else {}
+        nodes = (
+            Operation(tensor.name, operation.type, _inputs_of(tensor))
+            for operation in self._function.graph.get_operations()
+            for tensor in operation.outputs
+        )
+        super().__init__(nodes, self.input.name, outputs)
 
     def _large(self) -> list[str]:
         sizes = {name: v.shape.num_elements() * v.dtype.size for name, v in self.variables.items()}
@@ -126,26 +134,12 @@ class Frozen:
         variables = [self.variables[tensor.name] for tensor in self._kept]
         return lambda *values: pruned(*values, *(variable.handle for variable in variables))
 
-
-class _FrozenGraph(Graph):
-    convolution_axis = -1
-
-    def __init__(self, frozen: Frozen, marked: str | None) -> None:
-        self.frozen = frozen
-        self._marked = {marked: frozen.outputs[-1]} if marked else {}
-        nodes = (
-            Operation(tensor.name, operation.type, _inputs_of(tensor))
-            for operation in self.frozen.graph.get_operations()
-            for tensor in operation.outputs
-        )
-        super().__init__(nodes, frozen.input.name, frozen.outputs[: -1 if marked else None])
-
     def shape(self, tensor: str) -> Sequence[int | None]:
-        shape = self.frozen.graph.get_tensor_by_name(tensor).shape
+        shape = self.tensor(tensor).shape
         return shape.as_list() if shape.rank else ()
 
     def width(self, layer: Operation) -> int | None:
-        return self.frozen.graph.get_tensor_by_name(layer.tensor).shape[-1]
+        return self.tensor(layer.tensor).shape[-1]
 
     def named_tensors(self) -> dict[str, str]:
         """A SavedModel knows no layers, but names each operation after the one that made it."""
@@ -155,23 +149,23 @@ class _FrozenGraph(Graph):
         return self._marked or {scope: tensor for scope, tensor in scopes.items() if scope}
 
     def constant(self, tensor: str) -> np.ndarray:
-        value = tf.get_static_value(self.frozen.graph.get_tensor_by_name(tensor))
-        return np.asarray(self.frozen.part([], [tensor])()[0] if value is None else value)
+        value = tf.get_static_value(self.tensor(tensor))
+        return np.asarray(self.part([], [tensor])()[0] if value is None else value)
 
     def affine_map(self, node: Operation) -> tuple[np.ndarray, float] | None:
         kernel = self.constant(node.inputs[1])
         if kernel.size != np.prod(kernel.shape[-2:]):
             return None
-        operation = self.frozen.graph.get_tensor_by_name(node.tensor).op
+        operation = self.tensor(node.tensor).op
         transposed = operation.type == "MatMul" and operation.get_attr("transpose_b")
         kernel = kernel.reshape(kernel.shape[-2:])
         return (kernel if transposed else kernel.T), 0.0
 
     def layer_name(self, node: Operation) -> str:
         kernel = node.inputs[1]
-        while kernel not in self.frozen.variables and self.nodes[kernel].inputs:
+        while kernel not in self.variables and self.nodes[kernel].inputs:
             kernel = self.nodes[kernel].inputs[0]
-        path = PurePosixPath(getattr(self.frozen.variables.get(kernel), "name", node.tensor))
+        path = PurePosixPath(getattr(self.variables.get(kernel), "name", node.tensor))
         return path.parent.name or path.name.partition(":")[0]
 
 
