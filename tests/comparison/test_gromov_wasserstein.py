@@ -116,6 +116,13 @@ def test_our_loss_is_no_higher_than_pots(n, neurons):
     assert ours.mean_scaled <= pots.mean_scaled
 
 
+@pytest.mark.parametrize(("n", "m"), [(2, 10), (3, 4), (7, 12), (20, 25)])
+def test_on_a_few_points_of_unequal_number_our_loss_is_no_higher_than_pots(n, m):
+    random = np.random.default_rng(n)
+    first, second = random.normal(size=(n, 8)), random.normal(size=(m, 5))
+    assert 0 < loss(first, second).max_scaled <= loss(first, second, "pot").max_scaled + 1e-7
+
+
 @pytest.mark.parametrize(
     "points",
     [
@@ -159,7 +166,7 @@ def test_the_loss_does_not_depend_on_the_number_of_threads():
 def test_pot_does_not_bring_tensorflow():
     code = (
         "import sys, numpy as np; from conceptviews.comparison import coupling as g;"
-        "g.solve_coupling(g.Space(1 - np.eye(2)), g.Space(1 - np.eye(3)));"
+        "g.solve_coupling(g.Space(1 - np.eye(11)), g.Space(1 - np.eye(12)));"
         "print('ot' in sys.modules, 'tensorflow' in sys.modules)"
     )
     plain = {name: value for name, value in os.environ.items() if not name.startswith("POT_")}

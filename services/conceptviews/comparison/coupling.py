@@ -7,6 +7,7 @@ Cuturi and Solomon 2016). No solver is sure to find the best coupling T, so lowe
 import os
 import warnings
 from dataclasses import dataclass
+from math import lcm
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ POT_STEPS = 10_000
 POT_PIVOTS = 10**9
 _DECIMALS = 12
 _MAX_ANCHORS = 64
+_MOST_COPIES = 100
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,12 @@ class Loss:
 
 
 def solve_coupling(first: Space, second: Space, solver: Solver = "auto") -> Loss:
-    ours = solver == "auto" and len(first) == len(second)
-    product, converged = (_by_permutation if ours else _by_pot)(first, second)
+    size = lcm(len(first), len(second))
+    if solver == "auto" and (len(first) == len(second) or size <= _MOST_COPIES):
+        # The best coupling of unequal sizes pairs equally many copies of their points.
+        product, converged = _by_permutation(first.repeated(size), second.repeated(size))
+    else:
+        product, converged = _by_pot(first, second)
     means = (float(space.row_means.mean()) or 1 for space in (first, second))
     return Loss(_loss(first, second, product), _loss(first, second, product, *means), converged)
 

@@ -90,6 +90,11 @@ class Space:
         corner = self.distances[:count, :count]
         return Space(corner / (corner.max() or 1))
 
+    def repeated(self, size: int) -> "Space":
+        """The space with copies of its points, up to `size` in all."""
+        points = np.arange(size) % len(self)
+        return self if size == len(self) else Space(self.distances[np.ix_(points, points)])
+
     @cached_property
     def nearest(self) -> NDArray[np.int64]:
         return _nearest_among(self.distances, np.arange(len(self), dtype=np.uint32))
@@ -114,9 +119,9 @@ class Space:
         return round(float(centred[0, 1] / np.sqrt(centred[0, 0] * centred[1, 1])), 6)
 
 
-def space_of(points: NDArray) -> Space:
-    """The points' distances, in double precision so that the order of neurons has no effect."""
-    centred = points - points.mean(axis=0, dtype=np.float64)
+def space_of(points: NDArray, precision: type = np.float64) -> Space:
+    """The points' distances, by default so exact that the order of neurons has no effect."""
+    centred = (points - points.mean(axis=0, dtype=np.float64)).astype(precision, copy=False)
     squares, distances = np.vecdot(centred, centred), np.empty((len(points),) * 2, np.float32)
     for start in range(0, len(points), _ROWS_AT_ONCE):
         products = centred[start:] @ centred[start : start + _ROWS_AT_ONCE].T

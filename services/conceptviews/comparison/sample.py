@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.comparison.distances import Space, space_of
+from conceptviews.comparison.distances import Space, one_blas_thread, space_of
 from conceptviews.comparison.margins import nearest_classes
 from conceptviews_shared.views.mapped import map_array, take_rows, write_npz
 from conceptviews_shared.views.view import UNLABELLED, View
@@ -90,13 +90,12 @@ def keys_of(names: Iterable[str], seed: int) -> NDArray[np.uint64]:
 def unrelated_to(sample: Sample, seed: int) -> Sample:
     """The same values with no structure: each neuron, and the predictions, shuffled separately."""
     random = np.random.default_rng(seed)
-    return replace(
-        sample,
-        predictions=random.permutation(sample.predictions),
-        activations=random.permuted(sample.activations, axis=0),
-        weights=random.permuted(sample.weights, axis=0),
-        known={},
-    )
+    predictions = random.permutation(sample.predictions)
+    rows, weights = (random.permuted(each, axis=0) for each in (sample.activations, sample.weights))
+    scaled = rows / (np.abs(rows).max(initial=0) or 1)
+    with one_blas_thread():  # A baseline needs no more than single precision, which is quicker.
+        known = {"distances": space_of(scaled, np.float32).distances}
+    return replace(sample, predictions=predictions, activations=rows, weights=weights, known=known)
 
 
 def write_sample(sample: Sample, path: Path) -> None:
