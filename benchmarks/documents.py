@@ -138,7 +138,8 @@ def distilbert_says(texts: list[str]) -> np.ndarray:
     if not kept.exists():
         from transformers import pipeline
 
-        classify, order = pipeline(model=DISTILBERT), np.argsort([len(text) for text in texts])
+        classify = pipeline("text-classification", DISTILBERT)
+        order = np.argsort([len(text) for text in texts])
         answers = classify([texts[row] for row in order], batch_size=32)
         kept.parent.mkdir(exist_ok=True)
         np.save(kept, np.array([each["label"] == "POSITIVE" for each in answers])[order.argsort()])
