@@ -153,6 +153,18 @@ def test_without_yake_its_figures_are_null_and_a_notice_says_how_to_get_them(fol
     assert "[yake]" in result["notices"][0]["message"]
 
 
+def test_a_classifier_that_cannot_be_trained_is_left_out_unless_it_was_named(tmp_path):
+    # Each class has 1,100 keywords, and whole lattices take 2,000 in all.
+    texts = [" ".join(f"{label}{word}" for word in range(1100)) for label in "ab"]
+    folder = write_folders(tmp_path, [f"{t} {n}" for t in texts for n in (10, 11)], "aabb")
+    options = [folder, "--folds", 2, "--keywords", "chi2", "--keywords-per-class", 1100]
+    result = documents("evaluate", *options)
+    assert list(result["classifiers"]) == ["default", "tfidf"]
+    assert "Left out the lazy classifier: " in result["notices"][0]["message"]
+    named = conceptviews("documents", "evaluate", *options, "--classifier", "lazy")
+    assert (named.exit_code, "at most 2,000 keywords" in named.stderr) == (2, True)
+
+
 def test_two_documents_can_be_cross_validated(tmp_path):
     folder = write_folders(tmp_path / "docs", ["oven", "goal"], ["food", "sport"])
     chosen = ["--classifier", "default", "--classifier", "tfidf", "--classifier", "lazy"]

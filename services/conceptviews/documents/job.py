@@ -97,7 +97,7 @@ async def evaluate_job(job: EvaluateDocumentsJob) -> Outputs:
 async def _evaluate(
     source: Upload,
     read: ReadCorpus,
-    options: ClassifierOptions,
+    options: TrainDocumentsJob | EvaluateDocumentsJob,
     contenders: Sequence[Contender],
     count: int,
     notices: list[Notice],
@@ -107,16 +107,19 @@ async def _evaluate(
             f"{source.name}: {count} folds need as many different texts, but it has {read.distinct}"
         )
 
+    # Unless the user has named them, a classifier that these documents do not suit is left out.
+    required = isinstance(options, TrainDocumentsJob) or options.classifiers is not None
+
     async def try_fold(name: Contender, index: int) -> Artifact:
         fold, label = Fold(index=index, count=count, seed=options.seed), f"fold {index + 1}"
         recipe = None if name == "tfidf" else options.recipe(name)
         keywords = await about(label, _yake(read, recipe, fold)) if recipe else None
-        tried = steps.try_fold.stored(read.corpus, fold, recipe, keywords)
+        tried = steps.try_fold.stored(read.corpus, fold, recipe, keywords, required)
         return await about(f"{name}, {label}", tried)
 
-    async def audit(name: Contender) -> Part:
-        view, texts = await steps.collect_answers(read.corpus, results[name])
-        return await audit_view(view, texts, options.seed)
+    async def audit(name: Contender) -> Part | None:
+        answers = await steps.collect_answers(read.corpus, results[name])
+        return await audit_view(*answers, options.seed) if answers else None
 
     tried = await each(each(try_fold(name, i) for i in range(count)) for name in contenders)
     results = dict(zip(contenders, tried, strict=True))

@@ -89,7 +89,7 @@ def train_on_lattices(corpus: Corpus, recipe: Recipe, of_classes: Sequence[Seque
         if not len(covers):
             raise BadInput(
                 "the class lattices have no edge for the network to learn; "
-                "give more documents or a lower minimum support"
+                "give more varied documents, or a minimum support of 0"
             )
         from conceptviews.documents.edge_fitting import train_network
 

@@ -131,6 +131,8 @@ class FoldResult(Record):
     contributions: Sequence[tuple[Concept, float]] = ()
     """Each concept's terms, summed over the held-out documents."""
     mistakes: Sequence[Misclassified] = ()
+    refusal: str | None = None
+    """Why the classifier could not be trained, and so has no answers."""
 
 
 class TopConcept(Record):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews.documents.results import (
+    NO_EVIDENCE,
     AuditedMistakes,
     Contender,
     Evaluation,
@@ -156,9 +157,9 @@ def classify(
 
 @step("training and testing", framework=_trains_a_network)
 def try_fold(
-    file: Path, fold: Fold, recipe: Recipe | None, keywords: Keywords | None
+    file: Path, fold: Fold, recipe: Recipe | None, keywords: Keywords | None, required: bool
 ) -> FoldResult:
-    """With no recipe, it tries TF-IDF and a linear SVM."""
+    """With no recipe, it tries TF-IDF and a linear SVM. Only a `required` one can fail the job."""
     from conceptviews.documents.evaluation import predict_by_svm, try_model
     from conceptviews.documents.training import train
 
@@ -166,7 +167,12 @@ def try_fold(
     held_out = fold.of(corpus)
     training = corpus.subset(~held_out)
     if recipe:
-        return try_model(train(training, recipe, keywords), corpus, held_out)
+        try:
+            return try_model(train(training, recipe, keywords), corpus, held_out)
+        except BadInput as error:
+            if required:
+                raise
+            return FoldResult(documents=[], predicted=[], refusal=str(error))
     predicted = predict_by_svm(training, corpus.subset(held_out).texts, fold.seed)
     return FoldResult(documents=np.flatnonzero(held_out).tolist(), predicted=predicted.tolist())
 
@@ -174,10 +180,12 @@ def try_fold(
 @step("collecting the held-out answers")
 def collect_answers(
     file: Path, folds: list[Stored[FoldResult]], context: StepContext
-) -> tuple[Artifact, Artifact]:
-    """A stored view of the answers, and its texts."""
+) -> tuple[Artifact, Artifact] | None:
+    """A stored view of the answers and its texts, if every fold has answers."""
     from conceptviews.documents.evaluation import held_out_view
 
+    if any(fold.refusal for fold in folds):
+        return None
     corpus = _corpus(file)
     return context.keep(held_out_view(corpus, folds)), context.keep(corpus.texts)
 
@@ -187,7 +195,7 @@ def report_evaluation(
     name: str,
     file: Path,
     folds: dict[Contender, list[Stored[FoldResult]]],
-    audits: dict[Contender, Part],
+    audits: dict[Contender, Part | None],
     min_support: int,
     notices: list[Notice],
     context: StepContext,
@@ -198,6 +206,9 @@ def report_evaluation(
 
     corpus, results = _corpus(file), {}
     for contender, tried in folds.items():
+        if refusals := [fold.refusal for fold in tried if fold.refusal]:
+            notices += notice_of("left-out", f"Left out the {contender} classifier", refusals[:1])
+            continue
         part = audits.get(contender)
         audit = _audited_mistakes(part, corpus.names, context.store) if part else None
         results[contender] = result = add_up(corpus, tried, audit)
@@ -222,6 +233,8 @@ def _audited_mistakes(audit: Part, names: Sequence[str], store: Store) -> Audite
     members = json.loads(store.get_bytes(audit.intermediates["members"]))
     for group in summary["slices"]:
         group["members"] = [names[row] for row in members[group["id"]]]
+        # No document is labelled so, and this condition holds for all.
+        group["conditions"] = [c for c in group["conditions"] if c != f"class is not {NO_EVIDENCE}"]
         group["examples"] = group["examples"]["failing"]
     return AuditedMistakes.model_validate(summary, extra="ignore")
 
