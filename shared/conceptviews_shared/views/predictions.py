@@ -51,9 +51,8 @@ def view_of_table(
     is_bare = reader.multilabel and guesses and len(table.titles) == 2
     if is_bare and table.blank and "" in table.values([0]) + table.values([1]):
         return view_of_table(table.with_blank_rows(), asked, name)
-    labels, predictions = (reader.read_sets if reader.multilabel else reader.read_classes)(
-        truth, guesses
-    )
+    read = reader.read_sets if reader.multilabel else reader.read_classes
+    labels, predictions = read(truth, guesses)
     scores = reader.read_scores(predictions)
     if asked.threshold is not None and predictions:
         if scores is None or asked.prediction:
@@ -61,9 +60,8 @@ def view_of_table(
         reader.warn("threshold", "The threshold decides, and the column of predictions is not used")
         predictions = None
     if not reader.multilabel:
-        scores = reader.put_positive_second(
-            scores, labels if reader.label and not predictions else None
-        )
+        only_labels = labels if reader.label and not predictions else None
+        scores = reader.put_positive_second(scores, only_labels)
     view = BaseView.unchecked(
         np.empty((len(table.lines), 0), np.float32),
         name=name,
@@ -80,9 +78,10 @@ def view_of_table(
         raise reader.error("no row has a prediction")
     if gaps.any():
         view = view.replace(objects=view.objects or tuple(map(str, range(len(view))))).take(~gaps)
+        scores = None if scores is None else scores[~gaps]
         lines = some_of(table.lines[row] for row in np.flatnonzero(gaps).tolist())
         reader.warn("no_prediction", f"Lines left out, as they have no prediction: {lines}")
-    return view if scores is None else reader.with_scores(view, scores[~gaps]), reader.notices
+    return view if scores is None else reader.with_scores(view, scores), reader.notices
 
 
 @dataclass(frozen=True)
