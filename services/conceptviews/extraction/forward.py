@@ -179,7 +179,7 @@ def _check_head(
     activations, output = activations[usable], output[usable].astype(np.float64)
     if not len(activations):
         return 0.0
-    logits = _product(activations, head.weights, on_gpu=network.on_gpu) + head.bias
+    logits = _product(activations, head.weights, network) + head.bias
     # The errors of a logit's terms are independent, and so add up as their squares do.
     terms = np.linalg.norm(activations * head.largest_weights, axis=1, keepdims=True)
     size = terms + np.abs(logits).max(axis=1, keepdims=True) + np.abs(head.bias).max()
@@ -202,9 +202,9 @@ def _check_head(
     return float(errors.max())
 
 
-def _product(activations: np.ndarray, weights: np.ndarray, *, on_gpu: bool) -> np.ndarray:
+def _product(activations: np.ndarray, weights: np.ndarray, network: Network) -> np.ndarray:
     """On one thread, since BLAS's others would go on spinning through the next batch."""
-    if not on_gpu:  # Passes may then run on several threads, and BLAS's limit is shared by all.
+    if network.reentrant:  # Passes then run on several threads, and BLAS's limit is shared by all.
         return np.einsum("on,cn->oc", activations, weights).astype(np.float64)
     with thread_pools().select(user_api="blas").limit(limits=1):
         return (activations @ weights.T).astype(np.float64)
