@@ -95,9 +95,7 @@ def test_a_client_cannot_name_the_servers_own_objects_or_bucket(server, tmp_path
     with pytest.raises(conceptviews.BadInput, match="caller's memory"):
         run(models=[{"source": {"in_memory": "name"}}], data=saved(tmp_path / "x.npz", {"x": [1]}))
     empty = sent(b"{}")
-    dataset = Dataset(
-        shards=[Shard(kind="bucket", artifact=empty, count=1)], index=empty, classes=[]
-    )
+    dataset = Dataset(shards=[Shard(kind="bucket", artifact=empty, count=1)], inventory=empty)
     view = {"name": "v", "artifact": sent(saved(tmp_path / "v.npz", small_view()).read_bytes())}
     extracted = {"name": "v", "view": view, "summary": empty}
     with pytest.raises(conceptviews.BadInput, match="must be uploaded"):
