@@ -64,7 +64,7 @@ def gather_pairs(
     return context.part(gathered, {"comparison.csv": spreadsheet_csv(pair_table(gathered))})
 
 
-@analysis("margins", LiftedSpace, page="margins", needs=["a head"])
+@analysis("margins", LiftedSpace, page=":present", needs=["a head"])
 async def margins(case: Case) -> Part:
     return await measure_margins(case.view)
 

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from functools import cache, partial, reduce
 from operator import or_
 from pathlib import Path
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import AfterValidator, TypeAdapter, ValidationInfo
 from pydantic_core import to_json
 
 from conceptviews_shared.messages.base import Artifact
@@ -107,30 +107,21 @@ def load(artifact: Artifact, kind: Any, store: Store) -> Any:
 
 
 def field_type(annotation: Any) -> Any:
-    """The type that a parameter has in a message: an artifact in place of each stored value."""
-    if _stored_type(annotation):
-        return Artifact
-    origin, parts = get_origin(annotation), map(field_type, get_args(annotation))
+    """The type that a parameter has in a message: an artifact in place of each stored value.
+
+    Validating the message with a store as its context loads those values.
+    """
+    origin, parts = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType):
-        return reduce(or_, parts)
-    return origin[*parts] if origin in (list, dict) else annotation
+        return reduce(or_, map(field_type, parts))
+    if origin in (list, dict):
+        return origin[*map(field_type, parts)]
+    is_json = origin is Annotated and _STORED in parts
+    if not (is_json or (isinstance(annotation, type) and annotation in _READERS)):
+        return annotation
 
+    def loaded(artifact: Artifact, info: ValidationInfo) -> Any:
+        kind, store = parts[0] if is_json else annotation, info.context
+        return load(artifact, kind, store) if store else artifact
 
-def argument(value: Any, annotation: Any, store: Store) -> Any:
-    """What a step gets for a field of its message: the reverse of `field_type`."""
-    if value is None or field_type(annotation) == annotation:
-        return value
-    if kind := _stored_type(annotation):
-        return load(value, kind, store)
-    inner = [each for each in get_args(annotation) if each is not NoneType][-1]
-    if get_origin(annotation) is list:
-        return [argument(each, inner, store) for each in value]
-    if get_origin(annotation) is dict:
-        return {name: argument(each, inner, store) for name, each in value.items()}
-    return argument(value, inner, store)
-
-
-def _stored_type(annotation: Any) -> Any:
-    if get_origin(annotation) is Annotated:
-        return get_args(annotation)[0] if _STORED in annotation.__metadata__ else None
-    return annotation if isinstance(annotation, type) and annotation in _READERS else None
+    return Annotated[Artifact, AfterValidator(loaded)]

@@ -8,7 +8,7 @@ ready. So a coordinator needs to remember nothing, and any of them can carry on 
 
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any, Generic, TypeVar, overload
 
 from conceptviews_shared.errors import BadInput, JobFailed
@@ -38,7 +38,7 @@ class JobProgress(Generic[A]):
         self.done = False
         self.outputs: dict[str, Artifact] = {}
         self._plan, self._store, self._look_in_store = plan, store, look_in_store
-        self._read = cache(lambda artifact, kind: load(artifact, kind, store))
+        self._read: Callable[[Artifact, Any], Any] = cache(partial(load, store=store))
         self._reached: dict[str, Call] = {}
         self._followed: dict[object, list[Any]] = {}
         self._damaged: set[Artifact] = set()

@@ -17,7 +17,7 @@ from conceptviews_shared.errors import Unavailable
 from conceptviews_shared.messages.base import FOR_KEY, Artifact, Call, Outputs, Part, Progress
 from conceptviews_shared.messages.views import ObjectList
 from conceptviews_shared.records import Record
-from conceptviews_shared.runtime.artifacts import argument, field_type, keep
+from conceptviews_shared.runtime.artifacts import field_type, keep
 from conceptviews_shared.runtime.plan import output_of, read
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.store import ROOT, Store
@@ -117,11 +117,7 @@ class Step(Generic[R]):
         )
 
     def run(self, call: Call, context: StepContext) -> R:
-        parameters = self._signature.parameters
-        arguments = {
-            name: argument(value, parameters[name].annotation, context.store)
-            for name, value in self.message.model_validate_json(call.fields)
-        }
+        arguments = dict(self.message.model_validate_json(call.fields, context=context.store))
         if "context" in inspect.signature(self.function).parameters:
             arguments["context"] = context
         return self.function(**arguments)
