@@ -57,7 +57,7 @@ def learned_slices(
     ]
     for side, (finding, testing) in enumerate([halves, halves[::-1]]):
         proposals = propose_slices(
-            finding.residuals, finding.labels, finding.is_error, finding.predicted
+            finding.residuals, finding.centres, finding.labels, finding.is_error, finding.predicted
         )
         for place, proposed in enumerate(proposals, 1):
             proposal = _without_gaining_class(proposed, finding, change)

@@ -9,6 +9,7 @@ the model's scores do, or the members stand apart on it in a way that the scores
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, islice
 from math import factorial
 from typing import NamedTuple
 
@@ -22,11 +23,18 @@ from conceptviews.auditing.slices.avoidable import (
     margin_terms,
     pulls_towards,
 )
-from conceptviews.auditing.slices.proposals import MAX_PROPOSALS, Proposal, overlap, propose_slices
+from conceptviews.auditing.slices.proposals import (
+    MAX_PROPOSALS,
+    Proposal,
+    overlap,
+    propose_slices,
+    propose_subclasses,
+)
 from conceptviews.auditing.slices.whitening import WhitenedActivations, class_means, near_duplicates
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.stats.rates import (
     LEVEL,
+    SMALLEST_P,
     class_rates,
     design_effect,
     excess_p_value,
@@ -41,7 +49,7 @@ MIN_ERRORS = 10
 MIN_ODDS_RATIO = 1.5
 # The search takes enough rows for this many errors, within these limits.
 _SAMPLED_ERRORS, _SAMPLED_ROWS, _SAMPLED_LOGITS = 3000, (20_000, 100_000), 4 * 10**7
-_RIVALS = 10
+_RIVALS, _SUBCLASSES = 10, 2
 # The two tests of a real group share the level. That of a cluster rests on more assumptions.
 _CLUSTER_SHARE = 0.2
 # Of the rows that the detector of a cluster picks, this share must be members.
@@ -69,11 +77,23 @@ class LearnedSlice:
 
 
 class TestResult(NamedTuple):
-    """What the other half says of a proposal."""
+    """What the other half says of a proposal's two claims: more errors, and a real group."""
 
-    p_value: float = 1.0
-    """The larger one of its two claims, more errors and a real group. It is not yet corrected."""
+    p_of_errors: float = 1.0
+    p_of_group: float = 1.0
+    p_of_information: float = 1.0
     avoidable: bool | None = None
+
+    @property
+    def p_value(self) -> float:
+        """Of both claims. It is not yet corrected."""
+        return max(self.p_of_errors, self.p_of_group)
+
+    @property
+    def evidence(self) -> float:
+        """A group's core is a clearer cluster than the whole, so information counts for more."""
+        information, group = -np.log(SMALLEST_P + np.r_[self.p_of_information, self.p_of_group])
+        return float(information + np.sqrt(group.clip(0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,13 +107,17 @@ class Half:
     predicted: Indices
     units: Units
     residuals: Floats
-    points: Floats
-    """The whitened activations with no class subtracted, so that they use no label."""
+    centres: Floats
+
+    @cached_property
+    def points(self) -> Floats:
+        """The whitened activations with no class subtracted, so that they use no label."""
+        return self.residuals + self.centres[self.labels]
 
     def without(self, excluded: Flags) -> "Half":
         """This half, less some rows of the view."""
         kept = ~excluded[self.rows]
-        names = "rows", "labels", "is_error", "predicted", "residuals", "points"
+        names = "rows", "labels", "is_error", "predicted", "residuals"
         arrays = {name: getattr(self, name)[kept] for name in names}
         return replace(self, units=self.units.take(kept), **arrays)
 
@@ -103,14 +127,16 @@ class Half:
         Gatherings of close calls have the most errors, and would crowd out the real groups. So some
         places are kept for slices whose members can be picked out with no label.
         """
-        given = self.residuals, self.labels, self.is_error, self.predicted
-        pool, first = propose_slices(*given, count=4 * MAX_PROPOSALS), MAX_PROPOSALS // 2
-        distinct = (
-            each
-            for each in pool[first:]
-            if _precision(self.points @ self.detector(each.members), each.members) >= _MIN_PRECISION
-        )
-        return [*pool[:first], *distinct][:MAX_PROPOSALS]
+        outcomes = self.labels, self.is_error, self.predicted
+        pool = propose_slices(self.residuals, self.centres, *outcomes, count=4 * MAX_PROPOSALS)
+        subclasses = filter(self._is_distinct, propose_subclasses(self.residuals, *outcomes))
+        first = MAX_PROPOSALS // 2
+        others = chain(islice(subclasses, _SUBCLASSES), filter(self._is_distinct, pool[first:]))
+        return [*islice(chain(pool[:first], others), MAX_PROPOSALS)]
+
+    def _is_distinct(self, proposal: Proposal) -> bool:
+        detected = self.points @ self.detector(proposal.members)
+        return _precision(detected, proposal.members) >= _MIN_PRECISION
 
     def detector(self, members: Flags) -> Floats:
         """The weights on `points` that best tell these rows from the rest, by ridge regression."""
@@ -261,9 +287,9 @@ class Split:
         parts = [kept[each] for each in halves(units.take(rows[kept]), strata, seed)]
 
         def half(at: Indices) -> Half:
-            theirs, residuals = rows[at], whitened.residuals[at]
+            theirs = rows[at]
             given = labels[theirs], is_error[theirs], predicted[theirs], units.take(theirs)
-            return Half(view, theirs, *given, residuals, residuals + whitened.centres[given[0]])
+            return Half(view, theirs, *given, whitened.residuals[at], whitened.centres)
 
         def independent(at: Indices) -> Indices:
             ids = units.ids[rows]
@@ -329,7 +355,7 @@ def find_learned_slices(
     def clarity(at: int) -> float:
         """Of several versions of one group, the best has strong evidence and is like the others."""
         support = sum(overlap(passed[at].members, each.members) ** 2 for each in passed.values())
-        return -np.log(tests[at].p_value) * support
+        return tests[at].evidence * support
 
     found: list[LearnedSlice] = []
     explained = np.zeros(len(view), bool)
@@ -350,20 +376,32 @@ def confirm(proposal: Proposal, finding: Half, testing: Half) -> TestResult:
     members = proposal.holds(testing.residuals @ proposal.direction, testing.labels)
     if not testing.has_more_errors(members):
         return TestResult()
-    p_of_errors = excess_p_value(members, testing.is_error, testing.labels, testing.units)
+    p_of_errors = _p_of_errors(proposal, finding, testing)
     if p_of_errors > LEVEL:
         return TestResult()
     detected = testing.points @ finding.detector(proposal.members)
     p_of_cluster = testing.p_of_cluster(detected, members, proposal.direction)
     if testing.view.accuracy is None:
-        return TestResult(max(p_of_errors, p_of_cluster))
+        return TestResult(p_of_errors, p_of_cluster)
     information = testing.information(detected, members, proposal)
     p_of_information = 1.0
     if information.gain >= MIN_GAIN:
         p_of_information = max(information.p_value, testing.p_of_gaussian(proposal))
     p_of_group = min(p_of_cluster / _CLUSTER_SHARE, p_of_information / (1 - _CLUSTER_SHARE))
     avoidable = information.is_avoidable if testing.view.has_scores else None
-    return TestResult(max(p_of_errors, p_of_group), avoidable)
+    return TestResult(p_of_errors, p_of_group, information.p_value, avoidable)
+
+
+def _p_of_errors(proposal: Proposal, finding: Half, testing: Half) -> float:
+    """The chance of as many errors among the members, of the rows whose errors did not shape it."""
+    halves = [finding, testing] if proposal.blind_trials else [testing]
+    members = [proposal.holds(half.residuals @ proposal.direction, half.labels) for half in halves]
+    is_error = np.concatenate([half.is_error for half in halves])
+    labels = np.concatenate([half.labels for half in halves])
+    units = Units.of(np.concatenate([half.units.ids * 2 + at for at, half in enumerate(halves)]))
+    p_value = excess_p_value(np.concatenate(members), is_error, labels, units)
+    # The finding half's errors did choose it from those trials, for one of the places.
+    return p_value * max(1, proposal.blind_trials / _SUBCLASSES)
 
 
 def _picked(detected: Floats, members: Flags) -> Flags:

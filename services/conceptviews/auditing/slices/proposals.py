@@ -7,14 +7,14 @@ and the group, each with its own rate of errors. The group thus takes in rows th
 errors and were classified rightly, and its threshold follows from the looks alone.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import rel_entr
 
 from conceptviews.auditing.slices.avoidable import expit
-from conceptviews.auditing.slices.whitening import unit_rows
+from conceptviews.auditing.slices.whitening import leading_axes, unit_rows
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.stats.rates import class_rates
 
@@ -23,6 +23,7 @@ MAX_PROPOSALS = 12
 _MIN_SCORE = 4.0
 _ROUNDS = 8
 _SEEDS_OF_A_KIND, _MIN_SEED_ROWS, _COMPARED_ERRORS = 20, 3, 2000
+_SPLIT_CLASSES, _SPLITS, _LEADING_AXES = 5, 4, 16
 # A group that were all errors would never take in the rows that only look like them.
 _MAX_ERROR_RATE = 0.4
 # A group lies at least this many standard deviations from the bulk.
@@ -45,6 +46,8 @@ class Proposal:
     """The class that most of their errors go to."""
     score: float
     """The log-likelihood ratio of their errors, less the price of a condition on the class."""
+    blind_trials: int = 0
+    """If the errors had no part in shaping it, how many were shaped in that way."""
 
     def holds(self, scores: Floats, labels: Indices) -> Flags:
         """Which of any rows are members, given their residuals along the direction."""
@@ -61,25 +64,67 @@ def overlap(a: Flags, b: Flags) -> float:
 
 def propose_slices(
     residuals: Floats,
+    centres: Floats,
     labels: Indices,
     is_error: Flags,
     predicted: Indices,
     count: int = MAX_PROPOSALS,
 ) -> list[Proposal]:
     """The slices of these rows with the clearest excess of errors, without near-repeats."""
+    seeds = _seeds(residuals, centres, labels, is_error, predicted)
+    grown = _proposals(seeds, residuals, labels, is_error, predicted) if len(seeds) else ()
+    return _without_repeats(grown, count)
+
+
+def propose_subclasses(
+    residuals: Floats, labels: Indices, is_error: Flags, predicted: Indices
+) -> list[Proposal]:
+    """Clusters within the classes that have the most errors, those with an excess of them first.
+
+    The errors of a subclass that fails only a little more often than its class are too few to seed
+    it. These are seeded by the two ends of each class's principal axes, and grow by looks alone.
+    """
+    seeds, sources = [], _commonest(labels[is_error], _SPLIT_CLASSES)
+    for inside in labels == sources[:, None]:
+        leading = residuals[:, :_LEADING_AXES] * inside[:, None]
+        scores = leading_axes(leading, _SPLITS)[1] @ leading.T
+        spreads = scores[:, inside].std(axis=1, keepdims=True)
+        seeds += [*(scores > spreads), *(scores < -spreads)]
+    if not (seeds := [each for each in seeds if each.any()]):
+        return []
+    sources = np.array([_mode(labels[each]) for each in seeds])
+    inside = labels == sources[:, None]
+    no_errors = np.zeros_like(inside), np.zeros(inside.shape, np.float32)
+    directions, scores, cuts = _grow(residuals, np.array(seeds), *no_errors, inside, _large_group)
+    members = inside & (scores >= cuts)
+    ratios = _log_likelihood_ratios(members, is_error, class_rates(labels, is_error))
+    return _without_repeats(
+        Proposal(
+            directions[at],
+            float(cuts[at, 0]),
+            not_class=None,
+            only_class=int(sources[at]),
+            members=members[at],
+            target=_mode(predicted[members[at] & is_error]),
+            score=ratios[at],
+            blind_trials=len(seeds),
+        )
+        for at in np.flatnonzero(ratios)
+    )
+
+
+def _without_repeats(proposals: Iterable[Proposal], count: int = MAX_PROPOSALS) -> list[Proposal]:
     kept: list[Proposal] = []
-    for each in sorted(_proposals(residuals, labels, is_error, predicted), key=lambda p: -p.score):
+    for each in sorted(proposals, key=lambda each: -each.score):
         if len(kept) < count and all(overlap(each.members, k.members) < 0.6 for k in kept):
             kept.append(each)
     return kept
 
 
 def _proposals(
-    residuals: Floats, labels: Indices, is_error: Flags, predicted: Indices
+    seeds: Flags, residuals: Floats, labels: Indices, is_error: Flags, predicted: Indices
 ) -> Iterator[Proposal]:
     """Grow each seed in three ways. All tables in here have a row for each seed."""
-    if not len(seeds := _seeds(residuals, labels, is_error, predicted)):
-        return
     targets, sources = (np.array([_mode(of[s]) for s in seeds]) for of in (predicted, labels))
     errors = is_error & (predicted == targets[:, None])
     rates = np.array([class_rates(labels, each) for each in errors], np.float32)
@@ -112,6 +157,13 @@ def _mode(classes: Indices) -> int:
     return int(np.bincount(classes).argmax())
 
 
+def _commonest(classes: Indices, count: int) -> Indices:
+    """At most that many of the classes, of those that occur often enough for a seed."""
+    counts = np.bincount(classes)
+    commonest = np.argsort(-counts, kind="stable")[:count]
+    return commonest[counts[commonest] >= _MIN_SEED_ROWS]
+
+
 def _log_likelihood_ratios(members: Flags, errors: Flags, rates: Floats) -> Floats:
     """For each set of members, of its rate of errors against its classes', where that is higher."""
     size, seen = members.sum(axis=-1), (members & errors).sum(axis=-1)
@@ -120,17 +172,21 @@ def _log_likelihood_ratios(members: Flags, errors: Flags, rates: Floats) -> Floa
     return np.where((seen > expected) & (size >= 5), ratios, 0)
 
 
-def _seeds(residuals: Floats, labels: Indices, is_error: Flags, predicted: Indices) -> Flags:
+def _seeds(
+    residuals: Floats, centres: Floats, labels: Indices, is_error: Flags, predicted: Indices
+) -> Flags:
     """Seeds × rows: the errors into a class, those from a class, and those that look alike."""
     if not residuals.size or is_error.sum() < _MIN_SEED_ROWS:
         return np.zeros((0, len(labels)), bool)
-    seeds = []
-    for classes in (predicted, labels):
-        counts = np.bincount(classes[is_error])
-        commonest = np.argsort(-counts, kind="stable")[:_SEEDS_OF_A_KIND]
-        seeds += [is_error & (classes == at) for at in commonest if counts[at] >= _MIN_SEED_ROWS]
+    seeds = [
+        is_error & (classes == at)
+        for classes in (predicted, labels)
+        for at in _commonest(classes[is_error], _SEEDS_OF_A_KIND)
+    ]
     rows = np.flatnonzero(is_error)[:: 1 + is_error.sum() // _COMPARED_ERRORS]
-    units = unit_rows(residuals[rows])
+    # All errors between two classes lie on the way from one to the other, which is no likeness.
+    ways = unit_rows(centres[predicted[rows]] - centres[labels[rows]])
+    units = unit_rows(residuals[rows] - ways * _dot(ways, residuals[rows]))
     # The cosine of two random directions has a standard deviation of 1 / √axes.
     alike = units @ units.T > min(0.7, 3 / residuals.shape[1] ** 0.5)
     for _ in range(_SEEDS_OF_A_KIND):
@@ -154,15 +210,21 @@ def _grow(
     # rule, within bands of axes that double in width.
     bands = np.ceil(np.log2(np.arange(residuals.shape[1]) + 1)).astype(int)
     in_band = np.eye(bands[-1] + 1, dtype=np.float32)[bands]
-    squares = np.square(residuals) @ in_band
+    # Outliers score high in every direction. As in Student's t, they are drawn in, but not for the
+    # last round, whose threshold must hold for the residuals themselves.
+    lengths = _dot(residuals, residuals)
+    scales = np.sqrt(0.5 + 0.5 * lengths / (np.median(lengths) + 1e-9))
+    drawn_in, squares = residuals / scales, np.square(residuals / scales) @ in_band
     weights = (seeds & allowed).astype(np.float32)
     # The errors count for less in each round, so that in the end the looks alone decide.
     for trust in np.linspace(1, 0, _ROUNDS, dtype=np.float32):
-        sums, noise = weights @ residuals, np.square(weights) @ squares
+        sums, noise = weights @ drawn_in, np.square(weights) @ squares
         kept = (1 - noise / (np.square(sums) @ in_band + 1e-9)).clip(0.05)
         sums *= kept[:, bands]
         lengths = np.linalg.norm(sums, axis=1, keepdims=True) + 1e-9
-        scores = (sums @ residuals.T - weights * (kept @ squares.T)) / lengths
+        scores = (sums @ drawn_in.T - weights * (kept @ squares.T)) / lengths
+        if not trust:
+            scores *= scales.T
         log_odds, thresholds = mixture(scores, weights, allowed)
         rate = ((_dot(weights, errors) + 0.5) / (_sum(weights) + 1)).clip(max=_MAX_ERROR_RATE)
         evidence = np.where(errors, np.log(rate), np.log1p(-rate)) - log_usual
