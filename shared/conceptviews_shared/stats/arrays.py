@@ -16,6 +16,9 @@ def members_of(labels: Indices) -> list[Indices]:
 
 def codes_of(values: np.ndarray) -> Indices:
     """Number the distinct values from 0 in their sorted order. A missing value gets -1."""
+    if values.dtype.kind in "biuf":
+        codes = np.unique(values, return_inverse=True)[1]
+        return np.where(np.isnan(values), -1, codes)
     import pandas as pd
 
     codes, distinct = pd.factorize(values, sort=True)

@@ -116,7 +116,7 @@ def _p_beyond(fixed: float, broken: float, size: float, tolerance: float) -> flo
         return 1.0
     rate = min(1, 2 * float(_likeliest_fixed_rate(fixed, broken, size, tolerance)) + tolerance)
     observed, size = _score(fixed, broken, size, tolerance) - 1e-9, ceil(size - 1e-9)
-    mean, reach = size * rate, 40 * np.sqrt(size * rate) + 200
+    mean, reach = size * rate, (10 + max(0, observed)) * np.sqrt(size * rate) + 50
     changed = np.arange(int(max(0, mean - reach)), int(min(size, mean + reach)) + 1)
     # For each number of changed rows, bisect for the fewest broken ones that score as high.
     low, high = np.zeros_like(changed), changed + 1

@@ -106,14 +106,23 @@ def excess_p_value(members: Flags, outcome: Flags, classes: Indices, units: Unit
     It is exact for independent rows. For groups it is no lower than that, nor than the chance of
     the `excess_score`.
     """
-    from scipy.stats import hypergeom
-
     sizes, hits, drawn = (np.bincount(classes, w).astype(int) for w in (None, outcome, members))
     chances = [
-        hypergeom.pmf(np.arange(min(hits[at], drawn[at]) + 1), sizes[at], hits[at], drawn[at])
-        for at in np.flatnonzero(hits * drawn)
+        _hypergeometric(sizes[at], hits[at], drawn[at]) for at in np.flatnonzero(hits * drawn)
     ]
     tail = reduce(np.convolve, chances, np.ones(1))[np.count_nonzero(members & outcome) :].sum()
     if not units.are_rows:
         tail = max(tail, erfc(sqrt(excess_score(members, outcome, classes, units))) / 2)
     return float(np.clip(tail, SMALLEST_P, 1))
+
+
+def _hypergeometric(size: int, hits: int, drawn: int) -> Floats:
+    """The chance of each number of hits among those drawn. `scipy.stats` is slow to import."""
+    from scipy.special import betaln
+
+    def log_ways(of: int, chosen: ArrayLike) -> Floats:
+        return -np.log(of + 1) - betaln(np.add(chosen, 1), np.subtract(of + 1, chosen))
+
+    seen = np.arange(max(0, hits + drawn - size), min(hits, drawn) + 1)
+    ways = log_ways(hits, seen) + log_ways(size - hits, drawn - seen) - log_ways(size, drawn)
+    return np.r_[np.zeros(seen[0]), np.exp(ways)]

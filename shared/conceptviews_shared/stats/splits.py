@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from conceptviews_shared.stats.arrays import Flags, Indices
+from conceptviews_shared.stats.arrays import Flags, Indices, members_of
 from conceptviews_shared.stats.rates import class_rates
 from conceptviews_shared.stats.units import Units
 
@@ -37,19 +37,22 @@ def halves(units: Units, strata: np.ndarray, seed: int) -> tuple[Indices, Indice
 
 def shuffled_outcomes(
     outcome: Flags, classes: Indices, units: Units, count: int, random: np.random.Generator
-) -> Iterator[Flags]:
-    """The outcome dealt out anew, `count` times, with as many true values in each class.
+) -> Flags:
+    """The outcome dealt out anew in each of `count` rows, with as many true values in each class.
 
     Each unit gets the outcomes of another of the same main class and about the same size. A unit
     may hold several classes with different rates, so what moves is each row's place between 0 and 1
     in its class, where the true values come first.
     """
+    shuffles = np.tile(outcome, (count, 1))
+    if units.are_rows:
+        for rows in members_of(classes):
+            shuffles[:, rows] = random.permuted(shuffles[:, rows], axis=1)
+        return shuffles
     template = outcome[np.lexsort([~outcome, classes])]
-    places = (random.random(len(outcome)) for _ in range(count))
-    for place in places if units.are_rows else _traded(outcome, classes, units, count, random):
-        shuffled = np.empty(len(outcome), bool)
-        shuffled[np.argsort(classes + place)] = template
-        yield shuffled
+    for at, places in enumerate(_traded(outcome, classes, units, count, random)):
+        shuffles[at, np.argsort(classes + places)] = template
+    return shuffles
 
 
 def _traded(

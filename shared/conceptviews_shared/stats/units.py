@@ -146,8 +146,6 @@ def _clustering_z(units: Units, residuals: Floats, may_be_quantity: bool) -> flo
 
 def _duplicates(view: View, texts: Sequence[str] | None) -> Units | None:
     """Rows that are copies of each other: in their texts, their features or all their values."""
-    import pandas as pd
-
     copies = None
     if texts is not None:
         copies = codes_of(np.array(texts, object))
@@ -155,6 +153,8 @@ def _duplicates(view: View, texts: Sequence[str] | None) -> Units | None:
         some = np.linspace(0, view.neurons - 1, min(view.neurons, _COMPARED_FEATURES)).astype(int)
         features = np.vstack([view.activations[block][:, some] for block in view.blocks()])
         if _tied_beyond_chance([*features.T], []) is not None:
+            import pandas as pd
+
             # Sparse features may agree in the few that were compared, so all of them decide.
             parts = (pd.DataFrame(view.activations[block]) for block in view.blocks())
             copies = np.concatenate([pd.util.hash_pandas_object(p, index=False) for p in parts])
@@ -172,20 +172,19 @@ def _duplicates(view: View, texts: Sequence[str] | None) -> Units | None:
 
 def _tied_beyond_chance(inputs: list[np.ndarray], scores: list[np.ndarray]) -> Indices | None:
     """A number shared by equal rows, unless columns with few values would tie as often anyway."""
-    import pandas as pd
 
     def tied_share(values: np.ndarray) -> float:
-        counts = np.bincount(pd.factorize(values)[0]).astype(float)
+        counts = np.unique_counts(values).counts.astype(float)
         return float(counts @ (counts - 1)) / max(1, len(values) * (len(values) - 1))
 
     rows, tied, chance, coarse = np.zeros(len(inputs[0]), np.int64), 1.0, 1.0, []
     for at, column in enumerate([*inputs, *scores]):
-        codes = pd.factorize(column, use_na_sentinel=False)[0]
-        hashes = pd.util.hash_array(codes + at * len(codes)).view(np.int64)
+        codes = codes_of(column) + 1
+        hashes = np.random.default_rng(at).integers(2**62, size=codes.max() + 1)[codes]
         is_real = column.dtype.kind == "f" and np.any(column > np.floor(column))
         finer = tied_share(rows + hashes)
         # A copy may have an id of its own. A score that follows from the inputs tells nothing.
-        is_id = codes.max() + 1 == len(rows) and not is_real
+        is_id = codes.max() == len(rows) and not is_real
         if is_id or (at >= len(inputs) and finer == tied):
             continue
         if not finer:

@@ -361,8 +361,8 @@ def find_learned_slices(
     explained = np.zeros(len(view), bool)
     for at in sorted(passed, key=clarity, reverse=True):
         proposal, side = proposals[at]
-        # A slice may owe its evidence to a clearer one, so it must pass again without those rows.
-        rest = split.halves[1 - side].without(explained)
+        # A slice may owe its evidence to a clearer one, so it must pass without their common rows.
+        rest = split.halves[1 - side].without(explained & passed[at].members)
         if not found or confirm(proposal, split.halves[side], rest).p_value * len(tests) <= level:
             found.append(passed[at])
             explained |= passed[at].members

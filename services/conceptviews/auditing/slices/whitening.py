@@ -13,7 +13,7 @@ from conceptviews_shared.views.view import View, row_blocks
 
 MAX_AXES = 128
 # Up to this width, an exact decomposition takes less time than importing scikit-learn.
-_EXACT_FEATURES = 256
+_EXACT_FEATURES = 768
 _ROWS_PER_AXIS = 15
 _FITTED_ROWS = 8000
 # Near-duplicates lie within this share of the usual distance. With few axes, strangers do too.
@@ -87,8 +87,10 @@ def near_duplicates(residuals: Floats, labels: Indices) -> Indices:
         for run in np.array_split(members, len(members) // _COMPARED_ROWS + 1):
             points = residuals[run]
             squares = np.vecdot(points, points)
-            apart = (-2 * points) @ points.T + squares + squares[:, None]
-            near = apart <= _NEAR**2 * 2 * np.median(squares)
+            # This is |a - b|² ≤ limit, in the form that passes over the pairs least often.
+            closeness = points @ np.ascontiguousarray(points.T)
+            closeness -= squares / 2
+            near = closeness >= squares[:, None] / 2 - _NEAR**2 * np.median(squares)
             np.fill_diagonal(near, True)
             nearest[run] = run[near.argmax(axis=1)]
     links = sparse.coo_array((np.ones(count), (np.arange(count), nearest)), (count, count))

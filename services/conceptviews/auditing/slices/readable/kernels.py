@@ -142,3 +142,23 @@ def best_scores(layout: Layout, slices: Indices, shuffles: Bitsets) -> Floats:
                 score = _ratio(errors[at], expected, size, layout.errors, layout.rows)
                 best[at] = max(best[at], score / effect)
     return best
+
+
+@kernel
+def triples(pairs: Indices, count: int, every: int, most: int) -> Indices:
+    """Triples whose three pairs are all among `pairs`, each under the first of them.
+
+    Only one pair in `every` is extended, and at most `most` triples are given.
+    """
+    ranks = np.full((count, count), -1, np.int32)
+    for rank, (a, b, _) in enumerate(pairs):
+        ranks[a, b] = ranks[b, a] = rank
+    found, size = np.empty((min(most, len(pairs) * count), 3), np.int64), 0
+    for a, b, _ in pairs[::every]:
+        for c in range(count):
+            if min(ranks[a, c], ranks[b, c]) > ranks[a, b] and size < most:
+                found[size, 0], found[size, 1], found[size, 2] = a, b, c
+                size += 1
+        if size == most:
+            break
+    return found[:size]

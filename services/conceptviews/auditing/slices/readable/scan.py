@@ -18,6 +18,7 @@ from conceptviews.auditing.slices.readable.kernels import (
     best_scores,
     log_likelihood_ratio,
     measure,
+    triples,
 )
 from conceptviews_shared.fca.bitsets import Bitsets, first_of_each, pack, sizes
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
@@ -120,7 +121,7 @@ class Scan:
         self.tested = 0
 
     def _bits(self, flags: Flags, source: Indices) -> Bitsets:
-        return np.packbits(flags[source], bitorder="little").view(np.int64) & self._used
+        return np.packbits(flags.take(source), bitorder="little").view(np.int64) & self._used
 
     def candidates(self, level: float, share: float, depth: int = 3) -> Iterator[Candidate]:
         """Those with a p-value up to `level`, of which this search may spend the given share."""
@@ -198,7 +199,8 @@ class Scan:
         """Slices of three conditions that do not depend on the errors, and how many there are."""
         count = len(self.layout.table)
         every = max(1, min(len(pairs) // 20, len(pairs) * count // (4 * wanted)))
-        found = _triples(self._some(pairs, len(pairs)), count, slice(None, None, every))
+        most = (1 + len(pairs) // every) * count
+        found = triples(self._some(pairs, len(pairs)), count, every, most)
         return self._some(found, wanted), len(found) * every
 
     def _promising_triples(
@@ -215,13 +217,4 @@ class Scan:
         # Counting the members of each unit makes a slice several times as dear.
         work = layout.table.shape[1] * (8 if layout.correlation else 1)
         most = int(min(_MOST_SLICES, share * _SEARCH_WORK / work))
-        return _triples(pairs, count, slice(1 + 10 * most // count))[: max(most, count)]
-
-
-def _triples(pairs: Indices, count: int, extended: slice) -> Indices:
-    """Triples whose three pairs are all among `pairs`, each under the first of them."""
-    ranks = np.full((count, count), -1, np.int32)
-    ranks[pairs[:, 0], pairs[:, 1]] = ranks[pairs[:, 1], pairs[:, 0]] = np.arange(len(pairs))
-    a, b, _ = pairs[extended].T
-    pair, third = np.nonzero(np.minimum(ranks[a], ranks[b]) > ranks[a, b][:, None])
-    return np.column_stack([a[pair], b[pair], third])
+        return triples(pairs, count, 1, max(most, count))
