@@ -169,9 +169,9 @@ def _confirmed_noise(view: View, rows: Indices, units: Units, seed: int) -> Nois
     noisy, clean = (_fit(logits, labels, Tail(lowest, False), most) for most in _MOST_LOG_ODDS)
     if p_value(noisy.loss, clean.loss) > _NOISE_LEVEL:
         return None
-    bent = [_fit(logits, labels, Tail(lowest, True), most).loss for most in _MOST_LOG_ODDS]
-    remains = p_value(min(noisy.loss, bent[0]), min(clean.loss, bent[1])) <= _BENT_LEVEL
-    return noisy if remains else None
+    bent, bent_clean = (_fit(logits, labels, Tail(lowest, True), most) for most in _MOST_LOG_ODDS)
+    best = min(noisy, bent, key=lambda each: each.loss)
+    return best if p_value(best.loss, min(clean.loss, bent_clean.loss)) <= _BENT_LEVEL else None
 
 
 def _fit(logits: Floats, labels: Indices, tail: Tail, max_log_odds: float) -> NoiseModel:
