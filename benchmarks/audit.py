@@ -16,11 +16,18 @@ from sklearn.metrics import average_precision_score, f1_score
 from benchmarks import planting
 from benchmarks.measure import Table, paired, quick, run_measured
 from conceptviews import View, audit, learn_features
-from tests.support.audits import gaussian_twin, gaussian_view, patients_view, random_metadata
+from tests.support.audits import (
+    gaussian_twin,
+    gaussian_view,
+    patients_view,
+    random_metadata,
+    subclasses_view,
+)
 from tests.support.reference_data import REFERENCE
 
 RUNS = 3 if quick() else 100
 FIRST = 5
+SEEDS = range(1 if quick() else 5)
 
 
 def mixture_slices(view: View, components: int = 25, weight: float = 10) -> list[np.ndarray]:
@@ -51,10 +58,11 @@ def best_f1(groups: list, truth: np.ndarray) -> float:
 
 def one_flaw(table: Table, flaw: planting.Planted) -> list[float]:
     view, truth = flaw.view, flaw.truth
-    ours = best_f1([each.members for each in audit(view).slices], truth)
+    by_seed = [best_f1([s.members for s in audit(view, seed=at).slices], truth) for at in SEEDS]
+    ours = float(np.mean(by_seed))
     theirs = best_f1(mixture_slices(view), truth)
     wrong = np.mean((view.predictions != view.labels)[truth])
-    about = f"{truth.sum()} rows, {wrong:.0%} wrong; the mixture {theirs:.2f}"
+    about = f"{truth.sum()} rows, {wrong:.0%} wrong; seed 0 {by_seed[0]:.2f}; mixture {theirs:.2f}"
     table.row(f"F1 on {view.name}", about, ours, "")
     return [ours, theirs]
 
@@ -96,6 +104,11 @@ def clean_models(table: Table) -> None:
     learned_alarms(table, "Patients", (audit(patients_view(seed=s)) for s in seeds))
     views = (gaussian_view(500, (8, 32)[s % 2], seed=s).take(copies) for s in seeds)
     learned_alarms(table, "Duplicates", map(audit, views))
+    whole = 0
+    for view, kinds in (subclasses_view(0, seed) for seed in seeds):
+        found = [each.members for each in audit(view).slices]
+        whole += any(best_f1(found, kinds == kind) > 0.8 for kind in range(10))
+    table.row("Equally hard subclasses, of which one is found", f"{whole} of {RUNS}", whole, "")
     if not quick():
         view = planting.distilbert()
         learned_alarms(table, "DistilBERT's seeds", (audit(view, seed=s) for s in range(20, 60)))
@@ -169,13 +182,15 @@ def main() -> None:
     real_labels(table)
     wrong_labels(table, "the reference views", views)
     if not quick():
+        finding(table, "the other flaws", others := planting.other_flaws())
         finding(table, "the held-out flaws", held_out := planting.held_out_flaws())
         for style in ("blur", "jpeg", "tilt"):
             one_flaw(table, planting.unseen_style(style))
+        wrong_labels(table, "the other views", [flaw.view for flaw in others])
         wrong_labels(table, "the held-out views", [flaw.view for flaw in held_out])
         wrong_labels(table, "the fruits", [planting.fruits()])
         features(table)
-        views += [flaw.view for flaw in held_out]
+        views += [flaw.view for flaw in others]
     false_alarms(table, views)
     clean_models(table)
     costs(table)

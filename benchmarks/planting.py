@@ -269,13 +269,8 @@ def cartoons() -> Planted:
     return Planted(View.load(path), np.load(path.with_suffix(".truth.npz"))["slice"])
 
 
-def tuning_flaws() -> list[Planted]:
-    others = [hidden_images(4, rare=True), marked_texts("news", 0, "Read more on our blog")]
-    return [*map(marked_images, TUNING_MARKS), *others]
-
-
-def held_out_flaws() -> list[Planted]:
-    """A dozen more, of which only the last had a say in the audit's design."""
+def other_flaws() -> list[Planted]:
+    """A dozen more, which had a say in the audit's design too."""
     return [
         *map(marked_images, MARKS),
         hidden_images(1, rare=True),
@@ -283,6 +278,20 @@ def held_out_flaws() -> list[Planted]:
         marked_texts("news", 2, "Sponsored by Acme"),
         marked_texts("reviews", 1, "Sent from my phone"),
         hidden_texts(3),
+    ]
+
+
+def held_out_flaws() -> list[Planted]:
+    """A dozen that had no say in it."""
+    return [
+        *map(marked_images, ("dot", "bright", "upside-down", "box", "tint")),
+        hidden_images(3, rare=True),
+        hidden_images(6, rare=True),
+        hidden_images(2, rare=False),
+        hidden_images(5, rare=False),
+        marked_texts("news", 3, "Reprinted with permission"),
+        marked_texts("reviews", 0, "Posted via the app"),
+        hidden_texts(1),
     ]
 
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.measure import Table, quick, run_measured
-from benchmarks.planting import Planted, held_out_flaws
+from benchmarks.planting import Planted, other_flaws
 from conceptviews import View, repair
 from conceptviews.auditing.repair.fitting import fit_head
 from conceptviews.auditing.repair.training_sets import plain_training_set
@@ -87,7 +87,7 @@ def flaws(table: Table) -> None:
     if quick():
         return
     runs = []
-    for flaw in held_out_flaws():
+    for flaw in other_flaws():
         verdict, figures = on_planted(flaw)
         runs.append(figures)
         group = figures[0]

@@ -9,7 +9,13 @@ from conceptviews import View, audit
 from conceptviews.auditing.slices.avoidable import added_information, judge_slice
 from conceptviews.auditing.slices.learned import find_learned_slices
 from conceptviews_shared.stats.units import Units, independent_units
-from tests.support.audits import gaussian_view, patients_view, trained_view, with_shortcut
+from tests.support.audits import (
+    gaussian_view,
+    patients_view,
+    subclasses_view,
+    trained_view,
+    with_shortcut,
+)
 
 
 def learned(view, seed=0):
@@ -77,6 +83,17 @@ def test_a_subclass_that_is_half_of_its_class_is_found():
     # As if half of the last kind had been mislabelled in training.
     view = View(activations, np.pad([[-1, -1, 1, 0]], [(0, 0), (0, 36)]), labels=kinds // 2)
     assert max(f1(each.members, kinds == 3) for each in learned(view)) > 0.7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_subclass_is_found_only_if_it_fails_more_often_than_its_class(seed):
+    def kinds_found(weakness):
+        view, kinds = subclasses_view(weakness, seed)
+        found = [each.members for each in learned(view)]
+        return {k for k in range(10) if any(f1(each, kinds == k) > 0.8 for each in found)}
+
+    assert kinds_found(0.5) == {9}
+    assert not kinds_found(0)
 
 
 @pytest.mark.parametrize("rows", [24, 60])

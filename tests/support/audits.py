@@ -78,3 +78,12 @@ def trained_view(rows, inputs, classes, widths, activation="relu", *, heavy_tail
     for weights, bias in hidden:
         x = np.tanh(x @ weights + bias) if activation == "tanh" else (x @ weights + bias).clip(0)
     return View(x, head.T, head_bias, labels=labels[trained:])
+
+
+def subclasses_view(weakness, seed, rows=4000):
+    """Two classes of five kinds each, and each row's kind. The last has a lower margin."""
+    random, kinds = np.random.default_rng([seed, 3]), np.arange(rows) % 10
+    activations, labels = random.normal(size=(rows, 64)), kinds % 2
+    activations[:, 1:] += random.normal(0, 0.8, (10, 63))[kinds]
+    activations[:, 0] += 3 * labels - 1.5 - weakness * (kinds == 9)
+    return View(activations, np.eye(1, 64), labels=labels), kinds

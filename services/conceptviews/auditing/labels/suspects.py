@@ -170,8 +170,9 @@ def _confirmed_noise(view: View, rows: Indices, units: Units, seed: int) -> Nois
     if p_value(noisy.loss, clean.loss) > _NOISE_LEVEL:
         return None
     bent, bent_clean = (_fit(logits, labels, Tail(lowest, True), most) for most in _MOST_LOG_ODDS)
-    best = min(noisy, bent, key=lambda each: each.loss)
-    return best if p_value(best.loss, min(clean.loss, bent_clean.loss)) <= _BENT_LEVEL else None
+    if p_value(min(noisy.loss, bent.loss), min(clean.loss, bent_clean.loss)) > _BENT_LEVEL:
+        return None
+    return bent if p_value(bent.loss, noisy.loss) <= _NOISE_LEVEL else noisy
 
 
 def _fit(logits: Floats, labels: Indices, tail: Tail, max_log_odds: float) -> NoiseModel:

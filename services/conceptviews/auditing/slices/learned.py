@@ -71,7 +71,7 @@ class LearnedSlice:
     held_out: Indices
     """The rows that had no part in finding it."""
     p_value: float
-    """From all errors among the held-out members, and corrected for all that were proposed."""
+    """From the errors that did not shape it, and corrected for all that were proposed."""
     avoidable: bool | None
     pulls_towards: int | None = None
 

@@ -114,11 +114,14 @@ def propose_subclasses(
 
 
 def _without_repeats(proposals: Iterable[Proposal], count: int = MAX_PROPOSALS) -> list[Proposal]:
-    kept: list[Proposal] = []
+    """The most typical of each set of near-repeats, since the highest score is partly luck."""
+    repeats: list[list[Proposal]] = []
     for each in sorted(proposals, key=lambda each: -each.score):
-        if len(kept) < count and all(overlap(each.members, k.members) < 0.6 for k in kept):
-            kept.append(each)
-    return kept
+        if same := [known for known in repeats if overlap(each.members, known[0].members) >= 0.6]:
+            same[0].append(each)
+        elif len(repeats) < count:
+            repeats.append([each])
+    return [max(s, key=lambda a: sum(overlap(a.members, b.members) for b in s)) for s in repeats]
 
 
 def _proposals(
