@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
     from conceptviews_shared.files.cells import Cells
 
-_BLOCK_ROWS = 2**16
+_BLOCK_CELLS = 2**21
 _LISTS = list | tuple | set | np.ndarray
 _NESTED = _LISTS | dict | bytes
 
@@ -275,8 +275,8 @@ def _text_columns(rows: list[str], width: int) -> list["pd.Series"]:
     import pyarrow.compute as pc
 
     blocks: list[list[pa.Array]] = [[] for _ in range(width)]
-    for start in range(0, len(rows), _BLOCK_ROWS):
-        split = pc.split_pattern(pa.array(rows[start : start + _BLOCK_ROWS]), CELL_END)
+    for start in range(0, len(rows), step := max(1, _BLOCK_CELLS // width)):
+        split = pc.split_pattern(pa.array(rows[start : start + step]), CELL_END)
         cells = pc.utf8_trim_whitespace(split.flatten())
         for at, column in enumerate(blocks):
             column.append(cells.take(np.arange(at, len(cells), width)))

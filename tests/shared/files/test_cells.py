@@ -44,3 +44,8 @@ def test_the_first_score_that_is_no_number_is_named_with_its_line(tmp_path):
     (tmp_path / "t.csv").write_text("label,score\n" + "".join(f"1,{s}\n" for s in scores))
     with pytest.raises(BadInput, match="line 6: 'score' must be a number, not 'high'"):
         View.from_table(tmp_path / "t.csv", score="score")
+
+
+@pytest.mark.parametrize("cell", ["+2.5", "-.5", "7.", "7.e-2", "1E+300", "1e999", "1e-999"])
+def test_a_number_has_the_value_that_python_gives_it(cell):
+    assert typed_column([cell, "0.25"]).tolist() == [float(cell), 0.25]
