@@ -194,3 +194,12 @@ def test_a_large_table_is_the_same_context_in_every_form(density, tmp_path):
 def test_a_number_other_than_0_or_1_is_refused_with_its_place(cell, form):
     with pytest.raises(BadInput, match=f"'8' has '{cell}' under 'a'"):
         Context([7, 8], ["a", "b"], form([[0, 1], [cell, 1]]))
+
+
+@pytest.mark.parametrize("stray", [0.5, -1, np.nan])
+@pytest.mark.parametrize("order", "CF")
+def test_a_float_that_is_neither_yes_nor_no_is_named_in_either_memory_order(stray, order):
+    cells = np.array([[0, 1, 0], [1, 0, stray]], order=order)
+    with pytest.raises(BadInput, match=r"'h' has .* under 'c'"):
+        Context("gh", "abc", cells)
+    assert Context("gh", "ab", cells[:, :2]).incidence.tolist() == [[False, True], [True, False]]

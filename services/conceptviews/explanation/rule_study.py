@@ -56,7 +56,7 @@ def study_rules(
     contexts: dict[Similarity, FormalContext] = {}
     if attributes:
         jaccard = overlaps(dichotomic.classes, attributes)
-        linked = linked_by_rule(found, *jaccard.shape)
+        linked = linked_by_rule(found, len(view.features), len(names))
         contexts["rule"] = FormalContext(view.features, names, linked)
         contexts["jaccard"] = FormalContext(view.features, names, jaccard > options.jaccard)
     study = RuleStudy(

@@ -263,8 +263,8 @@ def read_samples(path: Path, name: str, asked: Columns, titles: Sequence[str] = 
     header = table.header.cells
     # Joined exports repeat their header.
     kept = [header[-1] not in row or split_cells(row) != header for row in table.joined]
-    lines, rows = (list(compress(each, kept)) for each in (table.lines, table.joined))
-    cells = _text_columns(rows, len(header))
+    lines = list(compress(table.lines, kept))
+    cells = _text_columns(list(compress(table.joined, kept)), len(header))
     return SampleTable(name, header, lines, cells, asked, "spreadsheet", blank=table.blank)
 
 
