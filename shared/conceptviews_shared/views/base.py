@@ -47,6 +47,9 @@ class LinearHead(NamedTuple):
     weights: NDArray[np.float32]
     bias: NDArray[np.float32]
 
+    def logits(self, activations: np.ndarray) -> np.ndarray:
+        return activations @ self.weights.T + self.bias
+
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class BaseView:
@@ -264,6 +267,13 @@ class BaseView:
             return self.stored_predictions
         blocks = self.blocks() if len(self) else [slice(0)]
         return np.concatenate([self.decide(self.logits_of(block)) for block in blocks])
+
+    @property
+    def known_classes(self) -> NDArray[np.int64]:
+        """Each object's label, or the model's answer where it has none."""
+        if self.labels is None:
+            return self.predictions
+        return np.where(self.labels == UNLABELLED, self.predictions, self.labels)
 
     @property
     def accuracy(self) -> float | None:

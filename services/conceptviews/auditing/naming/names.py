@@ -7,7 +7,6 @@ import numpy as np
 from conceptviews.auditing.features.results import FeatureSummary
 from conceptviews.auditing.naming.results import Contrast, FeatureNames, Shortlist, Suggestion
 from conceptviews.auditing.naming.scoring import Evidence, suggest
-from conceptviews.auditing.naming.shortlist import known_classes
 from conceptviews.auditing.results import AuditSummary, Slice, UnsureGroup
 from conceptviews_shared.stats.arrays import Indices
 from conceptviews_shared.views.view import View
@@ -20,7 +19,7 @@ def name_all(
     view: View, features: View, listed: Shortlist, evidence: Evidence, source: str, seed: int
 ) -> FeatureNames:
     """`evidence` is about those of the shortlist's objects that could be read."""
-    labels, random = known_classes(view), np.random.default_rng(seed)
+    labels, random = view.known_classes, np.random.default_rng(seed)
     evidence = evidence.take(np.lexsort([random.random(len(evidence.rows)), labels[evidence.rows]]))
     rows = evidence.rows
 
@@ -75,7 +74,7 @@ def knowledge_table(
 
     Answers that do not tell any two classes apart are left out. Without any, the table is empty.
     """
-    present, labels = np.unique(known_classes(view)[evidence.rows], return_inverse=True)
+    present, labels = np.unique(view.known_classes[evidence.rows], return_inverse=True)
     columns = {
         answer: cells
         for question in questions

@@ -16,13 +16,6 @@ _FEWEST_MEMBERS, _CONTROLS_A_MEMBER = 20, 2
 _CANDIDATES = 20_000
 
 
-def known_classes(view: View) -> Indices:
-    """Each row's label, or else its prediction."""
-    if view.labels is None:
-        return view.predictions
-    return np.where(view.labels < 0, view.predictions, view.labels)
-
-
 def shortlist(
     view: View,
     features: View,
@@ -35,7 +28,7 @@ def shortlist(
 
     Nothing but the view decides, and all draws follow one random order, so that they overlap.
     """
-    labels, order = known_classes(view), np.random.default_rng(seed).permutation(len(view))
+    labels, order = view.known_classes, np.random.default_rng(seed).permutation(len(view))
     size = max(_FEWEST_MEMBERS, round(_A_SLICE * most))
     members = [order[np.isin(order, rows)][: 4 * size] for rows in slices.values()]
     order = _distinct(order[np.isin(order, np.concatenate([order[:_CANDIDATES], *members]))], view)
@@ -66,7 +59,7 @@ def _distinct(order: Indices, view: View) -> Indices:
     """One row of each group and set of near-duplicates, or they would confirm each other."""
     if view.groups is not None:
         order = order[np.sort(np.unique(view.groups[order], return_index=True)[1])]
-    labels, points = known_classes(view)[order], view.take(order).activations
+    labels, points = view.known_classes[order], view.take(order).activations
     residuals = points - class_means(points, labels, len(view.classes))[labels]
     return order[np.sort(np.unique(near_duplicates(residuals, labels), return_index=True)[1])]
 

@@ -23,8 +23,6 @@ def built_in_vocabulary() -> Phrases:
 
 
 def vocabulary_of_file(path: Path, name: str) -> Phrases:
-    if path.is_dir():
-        raise BadInput(f"{name}: this is a folder, and a vocabulary is a text file")
     if path.stat().st_size > 4 * MOST_PHRASES * LONGEST_PHRASE:
         raise BadInput(f"{name}: this is too large for a vocabulary of {MOST_PHRASES:,} phrases")
     return vocabulary_of(decode(path.read_bytes(), name).splitlines(), name)
