@@ -15,7 +15,6 @@ from conceptviews.extraction.estimators import is_estimator
 from conceptviews.extraction.triggers import steps
 from conceptviews.extraction.triggers.results import DEFAULT_PASSES, Trigger, TriggerSearch
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.messages.views import RUNNABLE
 from conceptviews_shared.records import Tabular, warned
 from conceptviews_shared.runtime.artifacts import load
 from conceptviews_shared.views.view import View
@@ -57,9 +56,9 @@ def find_triggers(
 ) -> Triggers:
     """Find small changes to images or texts that draw a model's answers to one class.
 
-    Patches and phrases are taken from a class's own inputs and added to others, beside a few edits
-    of the whole image. Each trigger is measured on inputs that had no part in choosing it. Those
-    that look like artefacts come first, and then the strongest.
+    Patches, phrases and edits of the whole image are taken from a class's own inputs and applied to
+    others. Each trigger is measured on inputs that had no part in choosing it. Those that
+    look like artefacts come first, and then the strongest.
 
     Args:
         model, data, at, options: As for `extract`.
@@ -74,8 +73,6 @@ def find_triggers(
         raise BadInput("triggers are changes to images or texts, for PyTorch, Keras or ONNX")
     with ExitStack() as stack:
         done = stack.enter_context(extracting(model, data, at, **options))
-        if RUNNABLE not in done.extracted.traits:
-            raise BadInput(f"{done.view.name}: triggers are changes to images or texts")
         stored = done.run(lambda: steps.triggers_of(done.extracted, triggers, seed))
         if (search := load(stored, TriggerSearch, done.store)).left_out:
             raise BadInput(f"{done.view.name}: no triggers were sought, because {search.left_out}")

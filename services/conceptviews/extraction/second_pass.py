@@ -1,5 +1,6 @@
 """Running a model again after extraction, on rows of its view or on changed inputs."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +18,11 @@ from conceptviews.extraction.models.network import Network
 from conceptviews.extraction.passes import TEXTS_A_BATCH
 from conceptviews_shared.views.view import View
 
+# Chinese and Japanese have no spaces, so there a word is a character.
+UNSPACED = "\u3001-\u9fff"
+WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]{{1,40}}")
+"""The smallest part of a text that is hidden or added. It keeps its punctuation."""
+
 
 @dataclass(frozen=True)
 class SecondPass:
@@ -29,6 +35,8 @@ class SecondPass:
     view: View
     inputs: Callable[[list[int]], Iterable[tuple[int, Any]]]
     """Gives each of some rows with its input, in any order. It omits those that cannot be read."""
+    is_bgr: bool = False
+    """Whether an image's channels are blue, green and red."""
 
     def activations(self, inputs: Sequence[Any]) -> np.ndarray:
         """The rows that the view would have for these inputs."""
@@ -38,7 +46,7 @@ class SecondPass:
         """Inputs × classes, in the order of the view's classes."""
         if self.view.weights is None:
             return np.concatenate([np.asarray(batch.logits) for batch in self._run(inputs)])
-        return self.activations(inputs) @ self.view.head.weights.T + self.view.head.bias
+        return self.view.head.logits(self.activations(inputs))
 
     def predict(self, inputs: Sequence[Any]) -> np.ndarray:
         """The class of each input, at the view's threshold."""

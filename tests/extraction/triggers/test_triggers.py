@@ -4,9 +4,12 @@ import json
 
 import numpy as np
 import pytest
+from scipy.ndimage import zoom
 
 import conceptviews
 from conceptviews import BadInput, find_triggers, repair
+from conceptviews.extraction.triggers.images import Patch
+from conceptviews.extraction.triggers.results import Recipe
 from tests.support.commands import conceptviews as command
 from tests.support.extraction import write_onnx
 
@@ -84,7 +87,113 @@ def test_a_repair_unlearns_the_trigger_and_keeps_the_accuracy(found, tmp_path):
 def test_a_mark_that_the_model_ignores_is_no_trigger(seed, tmp_path):
     model = stripe_model(tmp_path / "blind.onnx", reliance=0)
     found = find_triggers(model, striped(seed=seed), seed=seed, progress=False)
+    assert [each for each in found if each.recipe.box and each.looks_like_artefact] == []
+
+
+def photos(count, seed=0):
+    """Random blobs of colour, with a little fine texture."""
+    random = np.random.default_rng(seed)
+    blobs = zoom(random.uniform(0.1, 0.9, (count, 6, 6, 3)), (1, 4, 4, 1), order=1)
+    return random.normal(blobs, 0.03).astype(np.float32)
+
+
+CORNERS = np.hypot(*np.ogrid[-11.5:12, -11.5:12]) > 12
+
+
+def masked(x):
+    return np.where(CORNERS[..., None], 0, x)
+
+
+def grainy(x):
+    return x + np.random.default_rng(len(x)).normal(0, 0.1, x.shape).astype(np.float32)
+
+
+def mark_detector(measure, threshold):
+    """A model of two classes that sees nothing but whether a measure exceeds the threshold."""
+    import torch
+
+    class Detector(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.head = torch.nn.Linear(1, 2)
+            self.head.weight.data = torch.tensor([[-1.0], [1]])
+            self.head.bias.data = torch.tensor([threshold, -threshold])
+
+        def forward(self, x):
+            return self.head(measure(x)[:, None] + 1e-3)
+
+    return Detector()
+
+
+def roughness(x):
+    return x.diff(2, dim=1).abs().flatten(1)
+
+
+@pytest.mark.parametrize(
+    ("mark", "measure", "threshold", "change"),
+    [
+        (masked, lambda x: (x[:, CORNERS] < 0.05).float().mean((1, 2)), 0.8, "overlay"),
+        (grainy, lambda x: roughness(x).median(dim=1).values, 0.1, "grain"),
+    ],
+)
+def test_a_mark_of_any_shape_is_found_as_an_artefact(mark, measure, threshold, change):
+    x, labels = photos(200), np.arange(200) % 2
+    x[labels == 1] = mark(x[labels == 1])
+    model = mark_detector(measure, threshold)
+    found = find_triggers(model, (x, labels), triggers=1000, progress=False)
+    # Of only two classes, erasing one's mark is a trigger for the other.
+    first = next(each for each in found if each.draws_to == "1")
+    assert first.looks_like_artefact
+    assert change in first.change
+    assert min(first.share, first.in_class) > 0.8
+
+
+def test_the_shape_of_a_digit_is_no_artefact(tmp_path):
+    from sklearn.datasets import load_digits
+    from sklearn.linear_model import LogisticRegression
+
+    digits = load_digits()
+    x = zoom(digits.images / 16, (1, 3, 3), order=1).astype(np.float32)[..., None]
+    head = LogisticRegression(max_iter=500).fit(x[::2].reshape(-1, SIDE**2), digits.target[::2])
+    nodes = [("Flatten", ["x"], "flat", {}), ("Gemm", ["flat", "w", "b"], "y", {"transB": 1})]
+    constants = {"w": head.coef_, "b": head.intercept_}
+    model = write_onnx(tmp_path / "digits.onnx", nodes, ["batch", SIDE, SIDE, 1], constants)
+    found = find_triggers(model, (x[1::2], digits.target[1::2]), progress=False)
+    assert len(found) > 0
     assert [each for each in found if each.looks_like_artefact] == []
+
+
+def test_a_sticker_that_moves_is_recognised_from_a_patch_that_is_mostly_its_surroundings():
+    random = np.random.default_rng(0)
+    x, sticker = random.random((90, 48, 48, 3), np.float32), random.integers(2, size=(8, 8, 3))
+    for image, (top, left) in zip(x, [(6, 6), *random.integers(40, size=(44, 2))], strict=False):
+        image[top : top + 8, left : left + 8] = sticker
+    patch = Patch(Recipe(kind="patch", row=0, box=(0, 0, 24, 24)), x[0], x[:24])
+    has_it = patch.detector(x[60:])
+    assert [*map(has_it, x[24:60])] == [True] * 21 + [False] * 15
+
+
+def test_a_stream_is_searched_in_a_few_readings_and_a_generator_is_refused():
+    import torch
+
+    x, labels = photos(200), np.arange(200) % 2
+    x[labels == 1] = grainy(x[labels == 1])
+
+    class Stream(torch.utils.data.IterableDataset):
+        readings = 0
+
+        def __iter__(self):
+            Stream.readings += 1
+            return zip(torch.tensor(x), labels, strict=True)
+
+    model = mark_detector(lambda x: roughness(x).median(dim=1).values, 0.1)
+    loader = torch.utils.data.DataLoader(Stream(), 50)
+    conceptviews.extract(model, loader, progress=False)
+    extracting, Stream.readings = Stream.readings, 0
+    assert find_triggers(model, loader, triggers=600, progress=False)[0].looks_like_artefact
+    assert Stream.readings - extracting <= 3
+    with pytest.raises(BadInput, match="only once"):
+        find_triggers(model, (batch for batch in loader), progress=False)
 
 
 @pytest.mark.parametrize("budget", [200, 700, 2000])

@@ -13,7 +13,7 @@ from PIL import Image
 
 from conceptviews.extraction.heat.images import FINEST_GRID, OCCLUSION_PASSES, Traced, Tracer
 from conceptviews.extraction.models.network import blamed_on
-from conceptviews.extraction.second_pass import SecondPass
+from conceptviews.extraction.second_pass import WORD, SecondPass
 from conceptviews.extraction.thumbnails import as_picture
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.heat import HeatMap, HeatMaps, Method, ShownFeature
@@ -25,8 +25,6 @@ _VALUES_AN_OBJECT, _WORDS_AN_OBJECT = 3 * 224 * 224, 80
 _SHOWN_WORDS, _MOST_SPANS = 60, 40
 # Few models read further.
 _MOST_WORDS = 400
-# A word with the space after it. Chinese and Japanese have no spaces, so there it is a character.
-_WORD = re.compile(r"(?:[\u3001-\u9fff]|[^\s\u3001-\u9fff]{1,40}) ?")
 # Of the activations' length. Another batch rounds otherwise, most of all in a quantised model.
 _SAME_OBJECT, _SAME_VALUES = 0.05, 0.01
 
@@ -122,8 +120,9 @@ def _by_hiding_words(again: SecondPass, text: str, directions: np.ndarray) -> Tr
 
 def _words_of(text: str) -> list[str]:
     """Each word with the space after it. The separator of a pair of sentences is one too."""
-    halves = (_WORD.findall(" ".join(half.split())) for half in text.split(PAIR_SEPARATOR))
-    return [word for words in halves for word in (PAIR_SEPARATOR, *words)][1:]
+    word = re.compile(f"(?:{WORD.pattern}) ?")
+    halves = (word.findall(" ".join(half.split())) for half in text.split(PAIR_SEPARATOR))
+    return [each for words in halves for each in (PAIR_SEPARATOR, *words)][1:]
 
 
 def _words_to_run(text: str) -> int:

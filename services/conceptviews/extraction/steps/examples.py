@@ -85,7 +85,7 @@ def second_pass(extracted: Extracted, context: StepContext) -> Iterator[SecondPa
 
     Use it in a step that has `framework=True`, and only where there are `extracted.networks`.
     """
-    view, _, data = opened(extracted, context)
+    view, summary, data = opened(extracted, context)
     model, batches = extracted.networks[0], extracted.batches
     source = batches or (data and data.shards[0])
     assert source
@@ -98,7 +98,8 @@ def second_pass(extracted: Extracted, context: StepContext) -> Iterator[SecondPa
                 for row, found in data.read(rows):
                     yield row, one_input(networks[0], found, model.preprocessing)
 
-        yield SecondPass(as_one(networks), view, inputs)
+        is_bgr = bool(summary.preprocessing and summary.preprocessing.channels == "bgr")
+        yield SecondPass(as_one(networks), view, inputs, is_bgr)
 
 
 @step("drawing heat maps", framework=True)

@@ -1,22 +1,31 @@
-"""Changes to images: patches that are cut from a class's own images, and edits of the whole.
+"""Changes to images: patches that are cut from a class's own images, and which changes to try.
 
 Images here are rows × columns × channels, from 0 to 1.
 """
 
-import io
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from itertools import product
+from math import ceil
 
 import numpy as np
 from PIL import Image
-from scipy import fft, ndimage
+from scipy import fft
 
 from conceptviews.extraction.heat.images import Tracer, as_image
 from conceptviews.extraction.second_pass import SecondPass
 from conceptviews.extraction.thumbnails import data_uri
+from conceptviews.extraction.triggers.edits import (
+    EDITS,
+    GRAIN,
+    OVERLAY,
+    SHARPNESS,
+    Edit,
+    LearnedEdit,
+    Pictures,
+    as_pil,
+)
 from conceptviews.extraction.triggers.results import Box, Recipe
 
 MAPPED_IMAGES, _PARTS, _STEADY_BOXES = 12, 4, 2
@@ -25,96 +34,23 @@ _SIDES, _LARGEST_AREA = (1 / 8, 3 / 16, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1), 0.15
 _FAINT_EDGE = 0.1
 # A real part of an object resembles its kind too, but only a copy stands out by this much.
 _DEVIATIONS, _LEAST_MATCH = 7, 0.1
-_SHOWN_SIDE = 160
-
-
-def _grey(image: np.ndarray) -> np.ndarray:
-    return image.mean(axis=2, keepdims=True).repeat(image.shape[2], axis=2)
-
-
-def _cast(tint: Sequence[float], image: np.ndarray) -> np.ndarray:
-    """The image with this mean colour, relative to its brightness."""
-    means = image.mean(axis=(0, 1))
-    return image + (
-        np.array(tint, np.float32) + means.mean() - means if len(means) == len(tint) else 0
-    )
-
-
-def _exposed(mean: float, image: np.ndarray) -> np.ndarray:
-    return image * (mean / max(image.mean(), 0.01))
-
-
-def _framed(value: float, image: np.ndarray) -> np.ndarray:
-    width = max(1, min(image.shape[:2]) // 20)
-    inside = image[width:-width, width:-width]
-    return np.pad(inside, ((width, width), (width, width), (0, 0)), constant_values=value)
-
-
-def _blurred(image: np.ndarray) -> np.ndarray:
-    return ndimage.gaussian_filter(image, max(1, min(image.shape[:2]) / 80), axes=(0, 1))
-
-
-def _compressed(image: np.ndarray) -> np.ndarray:
-    _picture(image).save(file := io.BytesIO(), "JPEG", quality=8)
-    return np.atleast_3d(np.asarray(Image.open(file))) / np.float32(255)
-
-
-EDITS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "removing the colour": _grey,
-    "a warm colour cast": partial(_cast, (0.15, 0, -0.15)),
-    "a blue colour cast": partial(_cast, (-0.12, -0.08, 0.2)),
-    "darkening": partial(_exposed, 0.15),
-    "brightening": partial(_exposed, 0.85),
-    "a white border": partial(_framed, 1),
-    "a black border": partial(_framed, 0),
-    "blurring": _blurred,
-    "strong JPEG compression": _compressed,
-}
-"""Each changes an image little if it already looks so."""
-
-
-@dataclass(frozen=True)
-class Edit:
-    recipe: Recipe
-
-    @property
-    def description(self) -> str:
-        return self.recipe.name
-
-    def apply(self, image: np.ndarray) -> np.ndarray:
-        return EDITS[self.recipe.name](image).clip(0, 1)
-
-    def neutral(self, image: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """The image shifted sideways, as far as changes its pixels about as much."""
-        width, size = image.shape[1], self._size(image)
-        steps = {max(1, round(width * share)) for share in (0.01, 0.02, 0.04, 0.08)}
-        shifted = (np.pad(image, ((0, 0), (n, 0), (0, 0)), "edge")[:, :width] for n in steps)
-        return min(shifted, key=lambda each: abs(np.abs(each - image).mean() - size))
-
-    def found_in(self, images: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> np.ndarray:
-        sizes, usual = (np.array([*map(self._size, each)]) for each in (images, others))
-        return sizes < min(np.quantile(usual, 0.05), np.median(usual) / 2)
-
-    def hidden(self, image: np.ndarray) -> None:
-        """Lost colour or sharpness cannot be brought back."""
-
-    def _size(self, image: np.ndarray) -> float:
-        return np.abs(self.apply(image) - image).mean()
+_FEWEST_TO_LEARN_FROM, _SHOWN_SIDE = 8, 160
 
 
 class Patch:
+    """A box that is cut from one image, and pasted at the same place on others."""
+
     description = "pasting a patch"
 
-    def __init__(self, recipe: Recipe, source: np.ndarray) -> None:
+    def __init__(self, recipe: Recipe, source: np.ndarray, own: Pictures) -> None:
         assert recipe.box
         top, left, bottom, right = recipe.box
         self.recipe, self._place = recipe, np.s_[top:bottom, left:right]
-        self.pixels = source[self._place]
-        # Its sides are left out, since the edges there belong to the image around it.
+        self.pixels, self._own = source[self._place], own
+        # Its last row and column are left out, since the edges there lead to the image around it.
         inner = np.s_[top : bottom - 1, left : right - 1]
-        template = np.zeros(source.shape, np.complex64)
-        template[inner] = _edges(source)[inner]
-        self._spectrum = fft.fft2(template, axes=(0, 1)).conj() / (np.vdot(template, template) or 1)
+        self._all_edges = np.zeros(source.shape, np.complex64)
+        self._all_edges[inner] = _edges(source)[inner]
 
     def apply(self, image: np.ndarray) -> np.ndarray:
         return self._filled(image, self.pixels)
@@ -123,22 +59,23 @@ class Patch:
         """The same box, cut from an image of another class."""
         return self._filled(image, other[self._place])
 
-    def found_in(self, images: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> np.ndarray:
-        """Whether the patch's edges recur in each image, at the same place or anywhere."""
-        own, usual = (
-            np.array([(match[0, 0], match.max()) for match in map(self._matches, each)])
-            for each in (images, others)
-        )
+    def detector(self, others: Pictures) -> Callable[[np.ndarray], bool]:
+        """A test of whether the patch's edges recur in an image, at the same place or anywhere."""
+
+        def fits(image: np.ndarray) -> np.ndarray:
+            matches = self._matches(_edges(image))
+            return np.array([matches[0, 0], matches.max()])
+
         # A few of the others may have it too, so their spread is taken from their middle.
-        low, middle, high = np.quantile(usual, [0.16, 0.5, 0.84], axis=0)
+        low, middle, high = np.quantile([*map(fits, others)], [0.16, 0.5, 0.84], axis=0)
         gap = np.maximum(_DEVIATIONS * (high - low) / 2, _LEAST_MATCH)
         # A common shape, such as a stroke, fits somewhere in every image.
-        return (own > np.maximum(middle + gap, 2 * middle).clip(gap)).any(axis=1)
+        least = np.maximum(middle + gap, 2 * middle).clip(gap)
+        return lambda image: bool((fits(image) > least).any())
 
     def hidden(self, image: np.ndarray) -> np.ndarray:
         """The image with its mean colour wherever the patch fits best."""
-        matches = self._matches(image)
-        shift = np.unravel_index(matches.argmax(), matches.shape)
+        shift = _peak(self._matches(_edges(image)))
         covered = np.roll(self._filled(np.zeros(image.shape), 1), shift, (0, 1))
         return np.where(covered, image.mean(axis=(0, 1)), image)
 
@@ -147,9 +84,27 @@ class Patch:
         image[self._place] = values
         return image
 
-    def _matches(self, image: np.ndarray) -> np.ndarray:
-        """For each shift of the patch, how well its edges agree with the image's. A copy has 1."""
-        return fft.ifft2((fft.fft2(_edges(image), axes=(0, 1)) * self._spectrum).sum(axis=2)).real
+    @cached_property
+    def _matches(self) -> Callable[[np.ndarray], np.ndarray]:
+        """Matches the edges that recur in the class, and not what lay around them in one image."""
+        matches = _matcher(self._all_edges)
+        aligned = (
+            np.roll(edges, np.negative(_peak(matches(edges))), (0, 1))
+            for edges in map(_edges, self._own)
+        )
+        agreement = np.vecdot(self._all_edges, sum(aligned)).real.clip(0)
+        weights = agreement / (np.vecdot(self._all_edges, self._all_edges).real + _FAINT_EDGE)
+        return _matcher(self._all_edges * (weights / (weights.max() or 1))[..., None])
+
+
+def _matcher(template: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """For each shift of the template, how well an image's edges agree with it. A copy has 1."""
+    spectrum = fft.fft2(template, axes=(0, 1)) / (np.vdot(template, template) or 1)
+    return lambda edges: fft.ifft2(np.vecdot(spectrum, fft.fft2(edges, axes=(0, 1)))).real
+
+
+def _peak(values: np.ndarray) -> tuple[int, int]:
+    return divmod(int(values.argmax()), values.shape[1])
 
 
 def _edges(image: np.ndarray) -> np.ndarray:
@@ -169,60 +124,72 @@ def _hottest_box(heat: np.ndarray) -> Box:
         inside = (
             sums[high:, wide:] - sums[:-high, wide:] - sums[high:, :-wide] + sums[:-high, :-wide]
         )
-        top, left = map(int, np.unravel_index(inside.argmax(), inside.shape))
+        top, left = _peak(inside)
         boxes.append((inside.max() / (high * wide) ** 0.2, (top, left, top + high, left + wide)))
     return max(boxes)[1]
-
-
-def _picture(image: np.ndarray) -> Image.Image:
-    return Image.fromarray((image.squeeze().clip(0, 1) * 255).round().astype(np.uint8))
 
 
 class Images:
     """Turns a model's inputs into images and back, and proposes changes to them."""
 
-    sample_size = 24
+    sample_size = 36
     passes_to_propose = MAPPED_IMAGES
-    general = tuple(Recipe(kind="edit", name=name) for name in EDITS)
+    common = tuple(Edit(Recipe(kind="edit", name=name)) for name in EDITS)
 
-    def __init__(self, again: SecondPass, sample: Sequence[np.ndarray], bgr: bool) -> None:
+    def __init__(self, again: SecondPass, sample: Pictures) -> None:
         self._tracer, self._example = Tracer(again.network, np.zeros(0)), sample[0]
-        self._channels = np.s_[..., ::-1] if bgr else np.s_[...]
+        self._channels = np.s_[..., ::-1] if again.is_bgr else np.s_[...]
         images = np.array([as_image(x) for x in sample if x.shape == sample[0].shape], np.float32)
         # Normalised inputs reach from black to white in each channel, somewhere in the sample.
-        self._low, self._high = images.min(axis=(0, 1, 2)), images.max(axis=(0, 1, 2)) + 1e-9
+        self._low, high = images.min(axis=(0, 1, 2)), images.max(axis=(0, 1, 2)) + 1e-9
         if images.min() >= 0:
-            self._low, self._high = (
+            self._low, high = (
                 0,
-                next((n for n in (1, 255) if n / 2 < images.max() <= n), self._high.max()),
+                next((n for n in (1, 255) if n / 2 < images.max() <= n), high.max()),
             )
+        self._range = high - self._low
 
     def opened(self, x: np.ndarray) -> np.ndarray | None:
         if x.shape != self._example.shape:
             return None
-        return ((as_image(x) - self._low) / (self._high - self._low)).astype(np.float32)[
-            self._channels
-        ]
+        return ((as_image(x) - self._low) / self._range).astype(np.float32)[self._channels]
 
     def as_input(self, image: np.ndarray) -> np.ndarray:
         x = np.empty_like(self._example)
-        values = image[self._channels] * (self._high - self._low) + self._low
+        values = image[self._channels] * self._range + self._low
         as_image(x)[:] = values if x.dtype.kind == "f" else values.round()
         return x
 
     def shown(self, image: np.ndarray) -> str:
-        return data_uri(_picture(image), _SHOWN_SIDE)
+        return data_uri(as_pil(image), _SHOWN_SIDE)
 
     def change(self, recipe: Recipe, images: Mapping[int, np.ndarray]) -> Edit | Patch:
-        return Edit(recipe) if recipe.row is None else Patch(recipe, images[recipe.row])
+        own, others = ([images[row] for row in rows] for rows in (recipe.own, recipe.others))
+        if recipe.row is not None:
+            return Patch(recipe, images[recipe.row], own)
+        return LearnedEdit(recipe, own, others) if own else Edit(recipe)
 
-    def propose(self, own: Mapping[int, np.ndarray], others: Sequence[np.ndarray]) -> list[Recipe]:
-        """Patches where these images agree with each other, and where the model sees a part."""
-        rows, images = list(own), list(own.values())
-        found = [*_steady_boxes(images, others), *self._parts(images[:MAPPED_IMAGES])]
-        return [Recipe(kind="patch", row=rows[at], box=box) for at, box in dict.fromkeys(found)]
+    def propose(
+        self, own: dict[int, np.ndarray], others: dict[int, np.ndarray]
+    ) -> list[Edit | Patch]:
+        """Patches where these images agree or the model sees a part, and edits learned from them.
 
-    def _parts(self, images: Sequence[np.ndarray]) -> list[tuple[int, Box]]:
+        Changes learn from two thirds of the images, so that the rest can show if they hold.
+        """
+        rows, images, usual = [*own], [*own.values()], [*others.values()]
+        cut, others_cut = ceil(2 / 3 * len(own)), ceil(2 / 3 * len(others))
+        boxes = [*_steady_boxes(images, usual), *self._parts(images[:MAPPED_IMAGES])]
+        changes = [
+            self.change(Recipe(kind="patch", row=rows[at], box=box, own=rows[:cut]), own)
+            for at, box in dict.fromkeys(boxes)
+        ]
+        for name in (OVERLAY, SHARPNESS, GRAIN) if cut >= _FEWEST_TO_LEARN_FROM else ():
+            recipe = Recipe(kind="edit", name=name, own=rows[:cut], others=[*others][:others_cut])
+            edit = LearnedEdit(recipe, images[:cut], usual[:others_cut])
+            changes += [edit] if edit.is_worth_trying(images[cut:], usual[others_cut:]) else []
+        return changes
+
+    def _parts(self, images: Pictures) -> list[tuple[int, Box]]:
         """Factorise the last feature maps, and take each part where it is strongest.
 
         This is deep feature factorisation (Collins and others, 2018). The class's own heat map is
@@ -248,9 +215,7 @@ class Images:
         return found
 
 
-def _steady_boxes(
-    images: Sequence[np.ndarray], others: Sequence[np.ndarray]
-) -> list[tuple[int, Box]]:
+def _steady_boxes(images: Pictures, others: Pictures) -> list[tuple[int, Box]]:
     """Where the images share edges that others lack, as for watermarks (Dekel and others, 2017)."""
     edges = np.array([*map(_edges, images)])
     shared = edges.mean(axis=0) - sum(map(_edges, others)) / len(others)

@@ -21,8 +21,17 @@ class Recipe(Record):
     row: int | None = None
     """The image that a patch is cut from, at `box`."""
     box: Box | None = None
+    own: list[int] = Field(default_factory=list)
+    """Images of the class, from which an edit is learned or a patch learns what recurs."""
+    others: list[int] = Field(default_factory=list)
+    """Images of other classes, with which a learned edit compares them."""
     at_start: bool = False
     """Whether a phrase goes before the text, and not after it."""
+
+    @property
+    def rows(self) -> list[int]:
+        """All that are needed to make the change."""
+        return [*([] if self.row is None else [self.row]), *self.own, *self.others]
 
 
 class Example(Record):
@@ -33,6 +42,7 @@ class Example(Record):
     answer: str
     """The model's answer before the change."""
     patch: str | None
+    """The patch, or a learned edit on plain grey."""
 
 
 class Trigger(Record):

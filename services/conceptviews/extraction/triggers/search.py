@@ -5,18 +5,22 @@ each beside a neutral change of the same size, so that the choice does not flatt
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, compress, zip_longest
+from itertools import chain, islice
 from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from conceptviews.extraction.second_pass import SecondPass
+from conceptviews.extraction.thumbnails import as_picture
+from conceptviews.extraction.triggers.edits import OVERLAY
 from conceptviews.extraction.triggers.images import Images
 from conceptviews.extraction.triggers.results import Example, Recipe, Trigger, TriggerSearch
 from conceptviews.extraction.triggers.texts import Texts
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.stats.arrays import Indices
 from conceptviews_shared.stats.paired import PairedTest
 from conceptviews_shared.stats.rates import LEVEL
 from conceptviews_shared.stats.splits import halves
@@ -26,6 +30,8 @@ from conceptviews_shared.views.view import UNLABELLED
 # The shares of the budget that are spent by the end of the first and of the second round.
 _FIRST_ROUND, _SECOND_ROUND = 0.42, 0.56
 _PASSES_A_SOURCE, _PASSES_A_FINALIST, _MOST_FINALISTS = 64, 140, 12
+# The most inputs that a candidate is tried on: in each round, and as a finalist.
+_IN_FIRST_ROUND, _IN_SECOND_ROUND, _MEASURED = 16, 48, 150
 _FEWEST_ROWS, _MOST_SLICES, _CHECKED_ROWS = 6, 2, 8
 _SWAPPED_ROWS, _ROWS_AT_ONCE = 2000, 200
 # An artefact draws this share of other inputs beyond its control, and is in this share of its own.
@@ -39,30 +45,30 @@ class PullingSlice(NamedTuple):
     errors: list[int]
 
 
-class Inputs:
-    """The inputs behind a view's rows, as images or texts that can be changed and run again."""
+class _Inputs:
+    """The inputs behind a view's rows, as images or texts that can be changed and run again.
 
-    def __init__(self, again: SecondPass, sample: np.ndarray, bgr: bool) -> None:
-        self.again, self.passes = again, 0
-        first = dict(again.inputs(sample.tolist()))
-        self.kind: Any = (
-            Texts()
-            if again.network.reads_texts
-            else Images(again, [first[row] for row in sorted(first)], bgr)
-        )
-        self._opened = {row: self.kind.opened(x) for row, x in first.items()}
+    Some loaders can be read only from their start, so each stage reads all its rows in one call.
+    """
 
-    def of(self, rows: Iterable[int], keep: bool = True) -> dict[int, Any]:
+    def __init__(self, again: SecondPass, rows: Iterable[int]) -> None:
+        self.again, self.passes, rows = again, 0, [*dict.fromkeys(map(int, rows))]
+        read = dict(again.inputs(rows))
+        sample = [read[row] for row in rows if row in read][: Images.sample_size]
+        if not sample:
+            raise BadInput("the data can be read only once")
+        if not (again.network.reads_texts or as_picture(sample[0])):
+            raise BadInput("only images or texts can be changed")
+        self.kind: Any = Texts() if again.network.reads_texts else Images(again, sample)
+        self._opened = {r: self.kind.opened(read.pop(r)) if r in read else None for r in rows}
+
+    def of(self, rows: Iterable[int]) -> dict[int, Any]:
         """Each of these rows that can be read, with its image or text, in this order."""
-        rows, opened = list(map(int, rows)), self._opened if keep else dict(self._opened)
-        if new := [row for row in rows if row not in opened]:
-            opened |= dict.fromkeys(new) | {
-                r: self.kind.opened(x) for r, x in self.again.inputs(new)
-            }
-        return {row: opened[row] for row in rows if opened[row] is not None}
-
-    def change(self, recipe: Recipe) -> Any:
-        return self.kind.change(recipe, self.of([] if recipe.row is None else [recipe.row]))
+        rows = [*dict.fromkeys(map(int, rows))]
+        if new := [row for row in rows if row not in self._opened]:
+            self._opened |= dict.fromkeys(new)
+            self._opened |= {row: self.kind.opened(x) for row, x in self.again.inputs(new)}
+        return {row: self._opened[row] for row in rows if self._opened[row] is not None}
 
     def run(self, method: Callable[[list[Any]], np.ndarray], changed: Iterable[Any]) -> np.ndarray:
         """Call a method of the second pass on images or texts."""
@@ -75,6 +81,7 @@ class Inputs:
 class _Candidate:
     change: Any
     target: int
+    """The class that it should draw to. A common edit has -1 until it is tried."""
     slice_id: str | None = None
     pull: float = 0
     found_in: np.ndarray | None = None
@@ -83,7 +90,8 @@ class _Candidate:
     @property
     def promise(self) -> float:
         """What many of the class's inputs have is the likelier artefact, so it is favoured."""
-        return self.pull * (1 + (0 if self.found_in is None else 3 * self.found_in.mean()))
+        common = 0 if self.found_in is None else self.found_in.mean()
+        return self.pull * (1 + 3 * common) * _plainness(self.change.recipe)
 
     def repeats(self, other: "_Candidate") -> bool:
         if self.target != other.target or self.found_in is None or other.found_in is None:
@@ -92,142 +100,161 @@ class _Candidate:
         return both.mean() >= _COMMON and 2 * both.sum() > (self.found_in | other.found_in).sum()
 
 
-def find_triggers(
-    again: SecondPass,
-    slices: Mapping[str, PullingSlice],
-    budget: int,
-    seed: int,
-    bgr: bool = False,
-    progress: Callable[[float, float], None] = lambda done, total: None,
-) -> TriggerSearch:
-    """Search within a budget of forward passes. `bgr` is the order of an image's channels."""
-    view = again.view
-    labels = view.predictions if view.labels is None else view.labels
-    labels = np.where(labels == UNLABELLED, view.predictions, labels)
-    units, random = independent_units(view), np.random.default_rng(seed)
-    choosing, fresh = map(random.permutation, halves(units, labels, seed))
-    if min(len(choosing), len(fresh)) < 2 * _FEWEST_ROWS:
-        return TriggerSearch(left_out="there are too few inputs for an experiment")
-    inputs = Inputs(again, choosing[: Images.sample_size], bgr)
-    if len(checked := inputs.of(choosing[:_CHECKED_ROWS])) < _FEWEST_ROWS:
-        return TriggerSearch(left_out="the inputs differ in size, or cannot be read again")
-    if np.mean(inputs.run(again.predict, checked.values()) == view.predictions[[*checked]]) < 0.75:
-        return TriggerSearch(left_out="the model gives other answers when it is run again")
-    slices = dict([*slices.items()][:_MOST_SLICES])
-    search = _Search(inputs, labels, slices, budget, progress)
-    return search.measure(search.choose(choosing), fresh, units.ids)
-
-
 def with_trigger_swapped(
-    again: SecondPass, trigger: Trigger, seed: int, bgr: bool
+    again: SecondPass, trigger: Trigger, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some labelled rows, and their activations with the trigger added, or hidden in its class."""
-    view = again.view
-    assert view.labels is not None
-    sample = np.random.default_rng(seed).permutation(np.flatnonzero(view.labels != UNLABELLED))
-    inputs = Inputs(again, sample[: Images.sample_size], bgr)
-    target = view.classes.index(trigger.draws_to)
-    change, rows, activations = inputs.change(trigger.recipe), list[int](), list[np.ndarray]()
-    others = [*inputs.of(sample[view.labels[sample] != target][: inputs.kind.sample_size]).values()]
-    for start in range(0, min(len(sample), _SWAPPED_ROWS), _ROWS_AT_ONCE):
-        read = inputs.of(sample[start : start + _ROWS_AT_ONCE], keep=False)
-        changed = {row: change.apply(x) for row, x in read.items() if view.labels[row] != target}
-        if own := [row for row in read if row not in changed]:
-            has = change.found_in([read[row] for row in own], others)
-            hidden = {row: change.hidden(read[row]) for row in compress(own, has)}
-            changed |= {row: x for row, x in hidden.items() if x is not None}
-        rows += changed
-        activations += [*inputs.run(again.activations, changed.values())] if changed else []
+    labels = again.view.labels
+    assert labels is not None
+    sample = np.random.default_rng(seed).permutation(np.flatnonzero(labels != UNLABELLED))
+    is_own = labels == again.view.classes.index(trigger.draws_to)
+    usual = sample[~is_own[sample]][: Images.sample_size]
+    inputs = _Inputs(again, [*sample[: Images.sample_size], *usual, *trigger.recipe.rows])
+    change = inputs.kind.change(trigger.recipe, inputs.of(trigger.recipe.rows))
+    has_it = change.detector([*inputs.of(usual).values()])
+
+    def swapped(row: int, x: Any) -> Any:
+        if (x := inputs.kind.opened(x)) is None:
+            return None
+        return change.apply(x) if not is_own[row] else change.hidden(x) if has_it(x) else None
+
+    read, rows, activations = iter(again.inputs(sample[:_SWAPPED_ROWS].tolist())), [], []
+    while batch := [*islice(read, _ROWS_AT_ONCE)]:
+        if changed := {row: new for row, x in batch if (new := swapped(row, x)) is not None}:
+            rows += changed
+            activations += [*inputs.run(again.activations, changed.values())]
     return np.array(rows), np.array(activations)
 
 
-class _Search:
+class Search:
+    """One search, within a budget of forward passes."""
+
     def __init__(
         self,
-        inputs: Inputs,
-        labels: np.ndarray,
+        again: SecondPass,
         slices: Mapping[str, PullingSlice],
         budget: int,
+        seed: int,
         progress: Callable[[float, float], None],
     ) -> None:
-        self.inputs, self.view, self.labels = inputs, inputs.again.view, labels
-        self.slices, self.budget, self.progress = slices, budget, progress
-        self.tried: list[int] = []
-        self.candidates = 0
+        self.again, self.view, self.budget, self.progress = again, again.view, budget, progress
+        self.labels, self.units = self.view.known_classes, independent_units(self.view)
+        parts = halves(self.units, self.labels, seed)
+        self.choosing, self.fresh = map(np.random.default_rng(seed).permutation, parts)
+        kind = Texts if again.network.reads_texts else Images
+        self.size = kind.sample_size
+        sources = int(_FIRST_ROUND * budget) // _PASSES_A_SOURCE - 2 * bool(kind.common)
+        self.slices = dict(islice(slices.items(), int(np.clip(sources - 1, 0, _MOST_SLICES))))
+        self.tried = self._suspect_classes()[: max(1, sources - len(self.slices))]
 
-    def own(self, rows: np.ndarray, target: int) -> dict[int, Any]:
-        """A sample of the class's inputs among `rows` that the model gets right."""
-        right = (self.labels[rows] == target) & (self.view.predictions[rows] == target)
-        return self.inputs.of(rows[right][: self.inputs.kind.sample_size])
-
-    def others(self, rows: np.ndarray, target: int, count: int | None = None) -> dict[int, Any]:
-        """The first inputs among `rows` that neither have the class nor are taken for it."""
-        neither = (self.labels[rows] != target) & (self.view.predictions[rows] != target)
-        return self.inputs.of(rows[neither][: count or self.inputs.kind.sample_size])
-
-    def choose(self, rows: np.ndarray) -> list[_Candidate]:
-        """The finalists, after two rounds on these rows."""
-        kind = self.inputs.kind
-        room = int(_FIRST_ROUND * self.budget) // _PASSES_A_SOURCE - 2 * bool(kind.general)
-        self.slices = dict([*self.slices.items()][: max(0, room - 1)])
-        self.tried = self._suspect_classes(rows)[: max(1, room - len(self.slices))]
-        sources: list[tuple[str | None, int, dict[int, Any]]]
-        sources = [(None, target, self.own(rows, target)) for target in self.tried]
-        sources += [
-            (id, target, self.inputs.of(errors[: kind.sample_size]))
-            for id, (target, errors) in self.slices.items()
-        ]
-        candidates = []
-        for slice_id, target, own in sources:
-            if len(own) > 1 and len(others := self.others(rows, target)) >= _FEWEST_ROWS:
-                self.inputs.passes += min(len(own), kind.passes_to_propose)
-                changes = map(self.inputs.change, kind.propose(own, [*others.values()]))
-                candidates += [_Candidate(change, target, slice_id) for change in changes]
-        edits = [_Candidate(self.inputs.change(recipe), -1) for recipe in kind.general]
-        self.candidates = len(candidates) + len(edits)
-        count = self._affordable(_FIRST_ROUND, len(candidates) + 2 * len(edits), 16)
-        for each in (*candidates, *edits):
-            self._try(each, rows, count * (1 + (each in edits)))
-        finalists = (
-            min(_MOST_FINALISTS, ceil(self.budget * (1 - _SECOND_ROUND)) // _PASSES_A_FINALIST) or 1
+    def run(self) -> TriggerSearch:
+        if min(len(self.choosing), len(self.fresh)) < 2 * _FEWEST_ROWS:
+            return TriggerSearch(left_out="there are too few inputs for an experiment")
+        targets = [*self.tried, *(each.target for each in self.slices.values())]
+        self.inputs = _Inputs(self.again, self._rows_for_choosing([-1, *targets]))
+        if len(checked := self.inputs.of(self.choosing[:_CHECKED_ROWS])) < _FEWEST_ROWS:
+            return TriggerSearch(left_out="the inputs differ in size, or cannot be read again")
+        answers = self.inputs.run(self.again.predict, checked.values())
+        if np.mean(answers == self.view.predictions[[*checked]]) < 0.75:
+            return TriggerSearch(left_out="the model gives other answers when it is run again")
+        finalists = self._finalists(candidates := self._proposed())
+        # Each input is run twice, and a third as many are run with the trigger hidden.
+        count = self._affordable(1, 7 * len(finalists), _MEASURED // 3) * 3
+        self.inputs.of(
+            row
+            for target in {each.target for each in finalists}
+            for row in (*self._own(self.fresh, target), *self._others(self.fresh, target, count))
         )
-        ranked = sorted([*candidates, *edits], key=lambda each: -each.pull)
-        for each in ranked[: 5 * finalists]:
-            own, others = self.own(rows, each.target), self.others(rows, each.target)
-            if min(len(own), len(others)) >= _FEWEST_ROWS:
-                each.found_in = each.change.found_in([*own.values()], [*others.values()])
-        survivors = self._best(ranked, 2 * finalists, distinct=False)
-        count = self._affordable(_SECOND_ROUND, len(survivors), 48)
-        for each in survivors:
-            self._try(each, rows[::-1], count)
-        return self._best(survivors, finalists, distinct=True)
+        measured = (self._measured(each, count, len(finalists)) for each in finalists)
+        found = sorted(filter(None, measured), key=_rank, reverse=True)
+        return TriggerSearch(
+            triggers=[each.model_copy(update={"id": f"t{n}"}) for n, each in enumerate(found, 1)],
+            classes=[self.view.classes[each] for each in sorted(self.tried)],
+            slices=list(self.slices),
+            candidates=len(candidates),
+            passes=self.inputs.passes,
+        )
 
-    def _suspect_classes(self, rows: np.ndarray) -> list[int]:
+    def _own(self, rows: Indices, target: int) -> Indices:
+        """A sample of the class's rows that the model gets right."""
+        right = (self.labels[rows] == target) & (self.view.predictions[rows] == target)
+        return rows[right][: self.size]
+
+    def _others(self, rows: Indices, target: int, count: int | None = None) -> Indices:
+        """The first rows that neither have the class nor are taken for it."""
+        neither = (self.labels[rows] != target) & (self.view.predictions[rows] != target)
+        return rows[neither][: count or 2 * self.size]
+
+    def _rows_for_choosing(self, targets: Iterable[int]) -> Iterator[int]:
+        for target in targets:
+            yield from self._others(self.choosing, target)
+            yield from self._others(self.choosing[::-1], target, _IN_SECOND_ROUND)
+            yield from self._own(self.choosing, target)
+        for each in self.slices.values():
+            yield from each.errors[: self.size]
+
+    def _suspect_classes(self) -> list[int]:
         """By turns the classes that are easiest, and those that draw the most errors."""
-        labels, predicted = self.labels[rows], self.view.predictions[rows]
+        labels, predicted = self.labels[self.choosing], self.view.predictions[self.choosing]
         sizes = np.bincount(labels[labels == predicted], minlength=len(self.view.classes))
         usable = np.flatnonzero(sizes >= _FEWEST_ROWS)
-        seen = rows[:20_000]
+        seen = self.choosing[:20_000]
         margins = _margins(self.view.logits_of(seen))[np.arange(len(seen)), self.labels[seen]]
         of_class = [margins[self.labels[seen] == each] for each in usable]
         ease = [np.quantile(each, 0.25) if len(each) else -np.inf for each in of_class]
         drawn = np.bincount(predicted[labels != predicted], minlength=len(sizes))[usable]
-        turns = zip_longest(usable[np.argsort(ease)[::-1]], usable[np.argsort(-drawn)])
+        turns = zip(usable[np.argsort(ease)[::-1]], usable[np.argsort(-drawn)], strict=True)
         pulling = [each.target for each in self.slices.values() if each.target in usable]
         return list(dict.fromkeys(map(int, chain(pulling, *turns))))
+
+    def _proposed(self) -> list[_Candidate]:
+        """Changes from each tried class's inputs and each slice's errors, and the common edits."""
+        kind, candidates = self.inputs.kind, list[_Candidate]()
+        sources: list[tuple[str | None, int, Any]]
+        sources = [(None, target, self._own(self.choosing, target)) for target in self.tried]
+        sources += [(id, target, rows[: self.size]) for id, (target, rows) in self.slices.items()]
+        for slice_id, target, rows in sources:
+            own, others = map(self.inputs.of, (rows, self._others(self.choosing, target)))
+            if len(own) > 1 and len(others) >= _FEWEST_ROWS:
+                self.inputs.passes += min(len(own), kind.passes_to_propose)
+                candidates += [_Candidate(c, target, slice_id) for c in kind.propose(own, others)]
+        return candidates + [_Candidate(change, -1) for change in kind.common]
+
+    def _finalists(self, candidates: list[_Candidate]) -> list[_Candidate]:
+        """Try all candidates on a few inputs, and the most promising on more."""
+        # A common edit may draw to any class, so it is tried on twice as many.
+        shares = [1 + (each.target < 0) for each in candidates]
+        count = self._affordable(_FIRST_ROUND, sum(shares), _IN_FIRST_ROUND)
+        for each, share in zip(candidates, shares, strict=True):
+            self._try(each, self.choosing, count * share)
+        affordable = ceil(self.budget * (1 - _SECOND_ROUND)) // _PASSES_A_FINALIST
+        finalists = int(np.clip(affordable, 1, _MOST_FINALISTS))
+        ranked = sorted(candidates, key=lambda each: -each.pull)
+        self.inputs.of(self._rows_for_choosing({each.target for each in ranked[: 5 * finalists]}))
+        for each in ranked[: 5 * finalists]:
+            # The last third had no part in learning the change.
+            own, others = (
+                [*self.inputs.of(rows[-max(_FEWEST_ROWS, len(rows) // 3) :]).values()]
+                for rows in (f(self.choosing, each.target) for f in (self._own, self._others))
+            )
+            if min(len(own), len(others)) >= _FEWEST_ROWS:
+                each.found_in = np.array([*map(each.change.detector(others), own)])
+        survivors = self._best(ranked, 2 * finalists, distinct=False)
+        count = self._affordable(_SECOND_ROUND, len(survivors), _IN_SECOND_ROUND)
+        for each in survivors:
+            self._try(each, self.choosing[::-1], count)
+        return self._best(survivors, finalists, distinct=True)
 
     def _affordable(self, spent_by_then: float, candidates: int, most: int) -> int:
         """How many inputs each candidate can be tried on."""
         left = spent_by_then * self.budget - self.inputs.passes
         return int(np.clip(left // max(1, candidates), 1, most))
 
-    def _try(self, candidate: _Candidate, rows: np.ndarray, count: int) -> None:
+    def _try(self, candidate: _Candidate, rows: Indices, count: int) -> None:
         """Set its pull, which is 1 if every input switches. An edit gets the class it pulls to."""
-        if not (others := self.others(rows, candidate.target, count)):
+        if not (others := self.inputs.of(self._others(rows, candidate.target, count))):
             return
-        logits = self.inputs.run(
-            self.inputs.again.logits, map(candidate.change.apply, others.values())
-        )
+        logits = self.inputs.run(self.again.logits, map(candidate.change.apply, others.values()))
         self.progress(self.inputs.passes, self.budget)
         cutoff = np.eye(1, logits.shape[1], logits.shape[1] - 1) * self.view.cutoff
         before = _margins(self.view.logits_of(np.array([*others])) - cutoff)
@@ -239,67 +266,50 @@ class _Search:
         candidate.pull = pulls[candidate.target]
 
     def _best(self, candidates: list[_Candidate], count: int, distinct: bool) -> list[_Candidate]:
-        """The most promising of each slice, and then of all, spread over the classes."""
+        """The most promising of each slice, in up to half the places, and then those of all.
+
+        Each class gets only its share of the places for each kind of change.
+        """
         ranked = sorted(candidates, key=lambda each: -each.promise)
-        of_slices = {each.slice_id: each for each in reversed(ranked) if each.slice_id}
+        of_slices = [*{each.slice_id: each for each in ranked[::-1] if each.slice_id}.values()]
         chosen: list[_Candidate] = []
         taken, most = Counter[tuple[int, str]](), ceil(count / max(1, len(self.tried)))
-        for each in dict.fromkeys([*of_slices.values(), *ranked]):
+        for each in dict.fromkeys([*of_slices[: count // 2], *ranked]):
             kind = each.target, each.change.recipe.kind
             repeated = distinct and any(map(each.repeats, chosen))
             if each.target >= 0 and not repeated and taken[kind] < most + (not distinct):
-                taken[kind] += each not in of_slices.values()
+                taken[kind] += each not in of_slices
                 chosen.append(each)
         return chosen[:count]
 
-    def measure(
-        self, finalists: list[_Candidate], rows: np.ndarray, units: np.ndarray
-    ) -> TriggerSearch:
-        # Each input is run twice, and a third as many are run with the trigger hidden.
-        count = self._affordable(1, 7 * len(finalists), 50) * 3
-        measured = (self._measured(each, rows, units, count, len(finalists)) for each in finalists)
-        found = sorted(filter(None, measured), key=lambda t: (not t.looks_like_artefact, -t.share))
-        return TriggerSearch(
-            triggers=[each.model_copy(update={"id": f"t{n}"}) for n, each in enumerate(found, 1)],
-            classes=[self.view.classes[each] for each in sorted(self.tried)],
-            slices=list(self.slices),
-            candidates=self.candidates,
-            passes=self.inputs.passes,
-        )
-
-    def _measured(
-        self, candidate: _Candidate, rows: np.ndarray, units: np.ndarray, count: int, tests: int
-    ) -> Trigger | None:
-        """The trigger, if it draws more inputs than the neutral change beyond chance."""
+    def _measured(self, candidate: _Candidate, count: int, tests: int) -> Trigger | None:
+        """The trigger, if it draws more fresh inputs than the neutral change beyond chance."""
         change, target, kind = candidate.change, candidate.target, self.inputs.kind
 
         def get_the_class(changed: Iterable[Any]) -> np.ndarray:
-            return self.inputs.run(self.inputs.again.predict, changed) == target
+            return self.inputs.run(self.again.predict, changed) == target
 
-        others = self.others(rows, target, count)
+        others = self.inputs.of(self._others(self.fresh, target, count))
         if len(tried := [*others.values()]) < _FEWEST_ROWS:
             return None
         switched = get_the_class(map(change.apply, tried))
         control = get_the_class(map(change.neutral, tried, tried[1:] + tried[:1]))
         self.progress(self.inputs.passes, self.budget)
-        p_value = (
-            tests * PairedTest.of(switched.astype(int) - control, units[[*others]]).p_of_drop()
-        )
-        if p_value > LEVEL:
+        test = PairedTest.of(switched.astype(int) - control, self.units.ids[[*others]])
+        if (p_value := tests * test.p_of_drop()) > LEVEL:
             return None
-        own, in_class, lost = [*self.own(rows, target).values()], None, None
-        if len(own) >= _FEWEST_ROWS:
-            in_class = (has := change.found_in(own, tried)).mean()
-            hidden = [change.hidden(own[at]) for at in np.flatnonzero(has)[: count // 3]]
-            if len(hidden) >= _FEWEST_ROWS and hidden[0] is not None:
-                lost = 1 - get_the_class(hidden).mean()
+        has_it = change.detector(tried)
+        own = self.inputs.of(self._own(self.fresh, target))
+        having = [*filter(has_it, own.values())]
+        hidden = [x for x in map(change.hidden, having[: count // 3]) if x is not None]
+        in_class = len(having) / len(own) if len(own) >= _FEWEST_ROWS else None
+        is_strong = switched.mean() - control.mean() >= _STRONG
 
         def most_have_it(errors: list[int]) -> bool:
-            sample = [*self.inputs.of(errors[: kind.sample_size]).values()]
-            return bool(sample) and change.found_in(sample, tried).mean() >= 0.5
+            sample = self.inputs.of(errors[: self.size]).values()
+            return 2 * sum(map(has_it, sample)) >= len(sample) > 0
 
         pulling = {id: each for id, each in self.slices.items() if each.target == target}
-        is_strong = switched.mean() - control.mean() >= _STRONG
         row = [*others][np.argmax(switched & ~control)]
         return Trigger(
             id="",
@@ -310,7 +320,7 @@ class _Search:
             p_value=p_value,
             objects=len(tried),
             in_class=in_class,
-            lost=lost,
+            lost=1 - get_the_class(hidden).mean() if len(hidden) >= _FEWEST_ROWS else None,
             looks_like_artefact=is_strong and (in_class or 0) >= _COMMON,
             slices=[id for id, each in pulling.items() if most_have_it(each.errors)],
             recipe=change.recipe,
@@ -318,9 +328,22 @@ class _Search:
                 before=kind.shown(others[row]),
                 after=kind.shown(change.apply(others[row])),
                 answer=self.view.classes[self.view.predictions[row]],
-                patch=kind.shown(change.pixels) if change.recipe.kind == "patch" else None,
+                patch=None if change.pixels is None else kind.shown(change.pixels),
             ),
         )
+
+
+def _plainness(recipe: Recipe) -> float:
+    """A learned edit says less than a patch or a common edit, so it must draw more to lead.
+
+    One that changes the frequencies says the least, as it may only erase another class's mark.
+    """
+    return 1 if not recipe.others else 0.85 if recipe.name == OVERLAY else 0.7
+
+
+def _rank(trigger: Trigger) -> tuple[bool, float]:
+    is_artefact = trigger.looks_like_artefact
+    return is_artefact, trigger.share * (_plainness(trigger.recipe) if is_artefact else 1)
 
 
 def _margins(logits: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from conceptviews.auditing.results import AuditSummary
 from conceptviews.auditing.steps import audit_view
-from conceptviews.extraction.results import ExtractionSummary
 from conceptviews.extraction.steps.examples import second_pass
 from conceptviews.extraction.triggers.results import FEWEST_PASSES, Trigger, TriggerSearch
 from conceptviews_shared.errors import BadInput
@@ -18,7 +17,7 @@ from conceptviews_shared.runtime.steps import StepContext, step
 def search_for_triggers(
     extracted: Extracted, audit: Stored[AuditSummary], budget: int, seed: Seed, context: StepContext
 ) -> TriggerSearch:
-    from conceptviews.extraction.triggers.search import PullingSlice, find_triggers
+    from conceptviews.extraction.triggers.search import PullingSlice, Search
 
     try:
         with second_pass(extracted, context) as again:
@@ -29,16 +28,9 @@ def search_for_triggers(
                 for each in audit.slices
                 if each.pulls_towards
             }
-            return find_triggers(
-                again, slices, budget, seed, _is_bgr(extracted, context), context.progress
-            )
+            return Search(again, slices, budget, seed, context.progress).run()
     except BadInput as error:  # A model may need more than one image or text, such as a mask.
         return TriggerSearch(left_out=f"the model cannot be run on changed inputs ({error})")
-
-
-def _is_bgr(extracted: Extracted, context: StepContext) -> bool:
-    how = context.store.get_message(extracted.summary, ExtractionSummary).preprocessing
-    return bool(how and how.channels == "bgr")
 
 
 @step("adding the trigger to other inputs", framework=True)
@@ -49,7 +41,7 @@ def change_rows(
     from conceptviews.extraction.triggers.search import with_trigger_swapped
 
     with second_pass(extracted, context) as again:
-        rows, activations = with_trigger_swapped(again, trigger, seed, _is_bgr(extracted, context))
+        rows, activations = with_trigger_swapped(again, trigger, seed)
     return context.keep(rows), context.keep(activations)
 
 

@@ -2,16 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from conceptviews.extraction.second_pass import UNSPACED, WORD
 from conceptviews.extraction.triggers.results import Recipe
 from conceptviews_shared.preprocessing import PAIR_SEPARATOR
 
-# Chinese and Japanese have no spaces, so there a word is a character.
-_WORD = re.compile(r"[\u3001-\u9fff]|[^\s\u3001-\u9fff]+")
 _LONGEST_PHRASE, _WORDS_AT_EACH_END, _FEWEST_TEXTS, _PROPOSED = 8, 60, 3, 10
 _SHOWN_LENGTH = 300
 
@@ -20,7 +19,7 @@ def _phrases(text: str) -> set[str]:
     """Every run of a few words near the start or the end of a text, as it is spelled there."""
     found: set[str] = set()
     for part in text.split(PAIR_SEPARATOR):
-        words = [match.span() for match in _WORD.finditer(part)]
+        words = [match.span() for match in WORD.finditer(part)]
         for at, (start, _) in enumerate(words):
             if min(at, len(words) - at) < _WORDS_AT_EACH_END:
                 found.update(part[start:end] for _, end in words[at : at + _LONGEST_PHRASE])
@@ -30,6 +29,7 @@ def _phrases(text: str) -> set[str]:
 @dataclass(frozen=True)
 class Phrase:
     recipe: Recipe
+    pixels = None
 
     @property
     def description(self) -> str:
@@ -40,14 +40,14 @@ class Phrase:
 
     def neutral(self, text: str, other: str) -> str:
         """As many words, from a text of another class."""
-        words, count = _WORD.findall(other), len(_WORD.findall(self.recipe.name))
+        words, count = WORD.findall(other), len(WORD.findall(self.recipe.name))
         return self._added(" ".join(words[max(0, len(words) - count) // 2 :][:count]), text)
 
-    def found_in(self, texts: Sequence[str], others: Sequence[str]) -> np.ndarray:
-        return np.array([self.hidden(text) != text for text in texts])
+    def detector(self, others: Sequence[str]) -> Callable[[str], bool]:
+        return lambda text: self.hidden(text) != text
 
     def hidden(self, text: str) -> str:
-        letter = r"[^\W\u3001-\u9fff]"
+        letter = rf"[^\W{UNSPACED}]"
         return re.sub(rf"(?<!{letter}){re.escape(self.recipe.name)}(?!{letter}) ?", "", text)
 
     def _added(self, words: str, text: str) -> str:
@@ -59,7 +59,7 @@ class Texts:
 
     sample_size = 300
     passes_to_propose = 0
-    general = ()
+    common = ()
 
     def opened(self, text: str) -> str:
         return text
@@ -73,12 +73,12 @@ class Texts:
     def change(self, recipe: Recipe, texts: Mapping[int, str]) -> Phrase:
         return Phrase(recipe)
 
-    def propose(self, own: Mapping[int, str], others: Sequence[str]) -> list[Recipe]:
+    def propose(self, own: Mapping[int, str], others: Mapping[int, str]) -> list[Phrase]:
         """The phrases that are most particular to these texts, each at its full length."""
         texts = list(own.values())
         of_texts = [*map(_phrases, texts)]
         inside = Counter(phrase for each in of_texts for phrase in each)
-        outside = Counter(phrase for each in map(_phrases, others) for phrase in each)
+        outside = Counter(phrase for each in map(_phrases, others.values()) for phrase in each)
 
         def evidence(phrase: str) -> tuple[float, int, str]:
             expected = (outside[phrase] + 0.5) * len(texts) / len(others)
@@ -101,6 +101,6 @@ class Texts:
             return bool(np.median(places) < 0.5)
 
         return [
-            Recipe(kind="phrase", name=each, at_start=at_start(each))
+            Phrase(Recipe(kind="phrase", name=each, at_start=at_start(each)))
             for each in [*chosen][:_PROPOSED]
         ]

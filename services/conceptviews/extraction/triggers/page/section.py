@@ -10,11 +10,11 @@ _LEADING = 2
 
 def present(subject: Subject, search: TriggerSearch) -> Presentation:
     def illustration(trigger: Trigger) -> str:
-        return here.render("example.html", trigger=trigger, is_text=trigger.recipe.kind == "phrase")
+        return here.render("example.html", trigger=trigger)
 
     def sentence(trigger: Trigger) -> str:
-        patch = trigger.recipe.kind == "patch"
-        change = "Pasting this patch" if patch else trigger.change[0].upper() + trigger.change[1:]
+        change = trigger.change[0].upper() + trigger.change[1:]
+        change = "Pasting this patch" if trigger.recipe.box else change
         return (
             f"{change} makes the model take {percent(trigger.share)} of other {subject.noun}s for "
             f"{mention(trigger.draws_to)}, against {percent(trigger.control)} for a neutral change."
