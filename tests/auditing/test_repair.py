@@ -8,7 +8,8 @@ from scipy.special import log_softmax
 
 from conceptviews import BadInput, View, audit, repair
 from conceptviews.auditing.repair.fitting import TrainingSet, fit_head
-from conceptviews.auditing.repair.verdict import Answers, ListedSlice, judge
+from conceptviews.auditing.repair.results import SliceAccuracies
+from conceptviews.auditing.repair.verdict import Answers, judge
 from conceptviews_shared.stats.units import Units
 from tests.support.shortcuts import patients, shortcut
 
@@ -163,8 +164,10 @@ def judged(sizes, wrong_before, wrong_after, tolerance=0.01):
     was_wrong = place < np.take(wrong_before, labels)
     is_wrong = place >= np.subtract(sizes, wrong_after)[labels]
     before, after = ((labels + wrong) % len(sizes) for wrong in (was_wrong, is_wrong))
-    slices = [ListedSlice("s1", ["it is marked"], was_wrong, True, True)]
-    answers, units = Answers(labels, before, before, after), Units.of_rows(len(labels))
+    units = Units.of_rows(len(labels))
+    answers = Answers(labels, {"before": before, "retrained": before, "repaired": after}, units.ids)
+    figures = answers.take(was_wrong).figures()
+    slices = [SliceAccuracies(id="s1", conditions=[], avoidable=True, picked=True, **figures)]
     return partial(
         judge,
         answers,

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from conceptviews.auditing.slices.whitening import leading_axes
-from conceptviews_shared.stats.arrays import Floats, Indices
+from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.views.view import LinearHead, View
 
 _MOST_AXES = 256
@@ -31,6 +32,15 @@ class TrainingSet(NamedTuple):
     weights: Floats
     penalty: float
     """How firmly the head is held near the old one."""
+
+    def take(self, rows: Flags) -> "TrainingSet":
+        return TrainingSet(
+            self.activations[rows], self.labels[rows], self.weights[rows], self.penalty
+        )
+
+    def log_loss(self, head: LinearHead) -> float:
+        logs = log_softmax(head.logits(self.activations), axis=1)
+        return -self.weights @ logs[np.arange(len(logs)), self.labels]
 
 
 def fit_head(view: View, training: TrainingSet) -> LinearHead:
@@ -58,7 +68,7 @@ def class_weights(view: View, activations: Floats, labels: Indices) -> Floats:
     A model that was trained with class weights, or that has a threshold, prefers some mistakes to
     others. A fit without these weights would undo that choice, and give up the rare classes.
     """
-    logits, weights = activations @ view.head.weights.T + view.head.bias, np.ones(len(view.classes))
+    logits, weights = view.head.logits(activations), np.ones(len(view.classes))
     logits[:, -1] -= view.cutoff
     right, sizes = np.bincount(labels, logits.argmax(axis=1) == labels), np.bincount(labels)
     counted = (right >= _LOWEST_CHOSEN_RECALL * sizes)[labels]

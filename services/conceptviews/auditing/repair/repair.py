@@ -1,15 +1,25 @@
 """Cross-validating a repair, and then doing it on all rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from conceptviews.auditing.repair.fitting import TrainingSet, fit_head
-from conceptviews.auditing.repair.results import ChangedRows, RepairOptions, RepairSummary
-from conceptviews.auditing.repair.training_sets import plain_training_set, repair_training_set
-from conceptviews.auditing.repair.verdict import Answers, ListedSlice, judge
+from conceptviews.auditing.repair.results import (
+    HEADS,
+    ChangedRows,
+    RepairOptions,
+    RepairSummary,
+    SliceAccuracies,
+)
+from conceptviews.auditing.repair.training_sets import (
+    plain_training_set,
+    repair_training_set,
+    with_trigger,
+)
+from conceptviews.auditing.repair.verdict import Answers, judge
 from conceptviews.auditing.slices.combined import FoundSlice, Outcomes, find_slices
 from conceptviews.auditing.slices.proposals import overlap
 from conceptviews.auditing.slices.readable.conditions import readable_conditions
@@ -27,8 +37,7 @@ _TWO_FOLDS_FROM = 10_000
 _MOST_FITTED_ROWS = 50_000
 
 
-@dataclass(frozen=True, eq=False)
-class FittedRepair:
+class FittedRepair(NamedTuple):
     head: LinearHead
     """The old one, if no other is better."""
     summary: RepairSummary
@@ -60,54 +69,60 @@ def fit_repair(
         """Whether the audit's slice that a fold's slice overlaps most was picked."""
         return max(found, key=lambda s: overlap(each.holds, s.members)) in picked
 
-    retrained, repaired = np.full((2, len(view)), UNLABELLED)
-    on_changed = Answers(*np.full((4, len(view)), UNLABELLED))
+    def flaws_in(training: Flags) -> list[FoundSlice]:
+        own = find_slices(Outcomes.errors(view, training), conditions, units, seed).slices
+        return [each for each in own if each.avoidable and (not options.slices or is_picked(each))]
 
-    def repaired_head(rows: Indices, plain: TrainingSet, flaws: list[FoundSlice]) -> LinearHead:
+    def new_head(rows: Indices, plain: TrainingSet, flaws: list[FoundSlice]) -> LinearHead:
         training = repair_training_set(view, rows, plain, flaws, seed) if flaws else plain
-        return fit_head(
-            view, _with_changed(training, plain, rows, changed) if changed else training
-        )
-
-    held_out_members = np.zeros(len(view), bool)
-    for fold in range(count := folds.max() + 1):
-        training, held_out = labelled & (folds != fold), folds == fold
-        own = (
-            find_slices(Outcomes.errors(view, training), conditions, units, seed).slices
-            if picked
-            else []
-        )
-        own = [each for each in own if each.avoidable and (not options.slices or is_picked(each))]
-        tested, rows = view.take(held_out), _sample(training, seed)
-        plain = plain_training_set(view, rows)
-        heads = [view.head, *[fit_head(view, plain)] * 2]
-        if own or changed:
-            heads[2] = repaired_head(rows, plain, own)
-        retrained[held_out], repaired[held_out] = (
-            with_head(tested, h).predictions for h in heads[1:]
-        )
-        if own:
-            held_out_members |= held_out & np.any([each.holds for each in own], axis=0)
         if changed:
-            at = changed.rows[among := held_out[changed.rows]]
-            on_changed.labels[at] = labels[at]
-            for given, head in zip(on_changed[1:], heads, strict=True):
-                given[at] = view.decide(changed.activations[among] @ head.weights.T + head.bias)
+            fitted = splits.folds(units.take(rows), plain.labels, 4, seed) > 0
+            training = with_trigger(view, rows, plain, training, changed, fitted)
+        return fit_head(view, training)
+
+    held_out_members, heads_of_folds = np.zeros(len(view), bool), []
+    for fold in range(count := folds.max() + 1):
+        training = labelled & (folds != fold)
+        flaws = flaws_in(training) if picked else []
+        plain = plain_training_set(view, rows := _sample(training, seed))
+        retrained = fit_head(view, plain)
+        repaired = new_head(rows, plain, flaws) if flaws or changed else retrained
+        heads_of_folds.append(dict(zip(HEADS, (view.head, retrained, repaired), strict=True)))
+        for each in flaws:
+            held_out_members |= each.holds & (folds == fold)
         progress(fold + 1, count + 1)
 
-    answers = Answers(labels, view.predictions, retrained, repaired)
-    listed = [
-        ListedSlice(name, each.words, each.members, each.avoidable, each in picked)
-        for name, each in slices.items()
-    ]
+    def held_out_answers(inputs: View, rows: Indices) -> Answers:
+        """`inputs` has the activations of these rows, as they are or changed."""
+        predicted = {name: np.full(len(rows), UNLABELLED) for name in HEADS}
+        for fold, heads in enumerate(heads_of_folds):
+            tested = inputs.take(held_out := folds[rows] == fold)
+            for name, head in heads.items():
+                predicted[name][held_out] = with_head(tested, head).predictions
+        return Answers(labels[rows], predicted, units.ids[rows])
 
     @cache
     def final_head(name: str) -> LinearHead:
         if name == "kept":
             return view.head
         plain = plain_training_set(view, rows := _sample(labelled, seed))
-        return repaired_head(rows, plain, picked) if name == "repaired" else fit_head(view, plain)
+        return new_head(rows, plain, picked) if name == "repaired" else fit_head(view, plain)
 
+    answers, of_trigger = held_out_answers(view, np.arange(len(view))), None
+    answers.predicted["before"] = view.predictions
+    if changed:
+        copies = view.take(changed.rows).replace(activations=changed.activations)
+        of_trigger = changed.trigger, held_out_answers(copies, changed.rows)
+    listed = [
+        SliceAccuracies(
+            id=id,
+            conditions=each.words,
+            avoidable=each.avoidable,
+            picked=each in picked,
+            **answers.take(each.members).figures(),
+        )
+        for id, each in slices.items()
+    ]
     summary = judge(
         answers,
         units,
@@ -116,23 +131,9 @@ def fit_repair(
         held_out_members,
         options.tolerance,
         lambda name: with_head(view, final_head(name)).predictions,
-        changed and (changed.trigger, on_changed),
+        of_trigger,
     )
     return FittedRepair(final_head(summary.verdict), summary, answers)
-
-
-def _with_changed(
-    training: TrainingSet, plain: TrainingSet, rows: Indices, changed: ChangedRows
-) -> TrainingSet:
-    """The training set, and the changed copies of its `rows`, which are sorted."""
-    used = np.isin(changed.rows, rows)
-    originals = np.searchsorted(rows, changed.rows[used])
-    return TrainingSet(
-        np.vstack([training.activations, changed.activations[used]]),
-        np.append(training.labels, plain.labels[originals]),
-        np.append(training.weights, plain.weights[originals] * len(rows) / len(originals) / 2),
-        training.penalty,
-    )
 
 
 def with_head(view: View, head: LinearHead) -> View:

@@ -13,10 +13,6 @@ HEADS = ("before", "retrained", "repaired")
 _NAMES = {"repaired": "The repaired head", "retrained": "Plain retraining"}
 
 
-def in_points(share: float) -> str:
-    return f"{100 * share:.2f} points"
-
-
 class RepairOptions(Record):
     slices: list[Annotated[str, Field(max_length=20)]] = Field(default_factory=list, max_length=100)
     """Such as s1, as `analyze` numbers them with the same seed. By default, all avoidable ones."""
@@ -135,15 +131,13 @@ class RepairSummary(Record):
             return f"{_NAMES[head]} gains, but is refused because {self.refusals[head]}."
         return f"{_NAMES[head]} is no better than the old head beyond chance."
 
-    def losers(self, head: str) -> list[ClassRecalls]:
-        """The classes whose recall is lower with this head, the largest loss first."""
-        lower = (each for each in self.classes if getattr(each, head) < each.before)
-        return sorted(lower, key=lambda each: getattr(each, head) - each.before)
-
     def _losses(self) -> str:
+        """The classes whose recall is lower with the given head, the largest loss first."""
+        pairs = [(each, getattr(each, self.verdict)) for each in self.classes]
         losses = [
-            f"“{each.name}” ({each.before:.1%} to {getattr(each, self.verdict):.1%})"
-            for each in self.losers(self.verdict)
+            f"“{each.name}” ({each.before:.1%} to {after:.1%})"
+            for each, after in sorted(pairs, key=lambda pair: pair[1] - pair[0].before)
+            if after < each.before
         ]
         return f"Recall falls for {', '.join(losses)}." if losses else "No class loses recall."
 

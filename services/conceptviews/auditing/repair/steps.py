@@ -1,7 +1,7 @@
 """The `repair` job: a view, a new head for it, and that head in the form of the old model."""
 
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,13 +9,13 @@ from pydantic import Field, model_validator
 from pydantic_core import to_json
 
 from conceptviews.auditing.repair.results import ChangedRows, RepairOptions, RepairSummary
-from conceptviews.extraction.steps.views import read_view_name, view_of
+from conceptviews.extraction.steps.views import named_inputs, view_of
 from conceptviews.extraction.steps.writing import model_with_head
 from conceptviews.extraction.triggers.results import DEFAULT_PASSES, Passes, Trigger, TriggerSearch
 from conceptviews.extraction.triggers.steps import change_rows, triggers_of
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Artifact, Job, Outputs, Part
-from conceptviews_shared.messages.sources import DataSource, File, Upload, staged, uploaded
+from conceptviews_shared.messages.sources import DataSource, File, staged, uploaded
 from conceptviews_shared.messages.views import RUNNABLE, Extracted, ModelInput, Tables
 from conceptviews_shared.records import Notice, Seed, some_of
 from conceptviews_shared.runtime.artifacts import Stored, Texts
@@ -67,10 +67,13 @@ def fit_new_head(
     changed = None
     if trigger and rows is not None and activations is not None:
         changed = ChangedRows(trigger, rows, activations)
-    fitted = fit_repair(view, options, texts, context.progress, changed)
-    head = context.store.put(partial(write_npz, arrays=fitted.head._asdict()))
-    intermediates = {"head": head, "answers": np.array(fitted.answers)}
-    return context.part(fitted.summary, intermediates=intermediates)
+    head, summary, answers = fit_repair(view, options, texts, context.progress, changed)
+    file = context.store.put(partial(write_npz, arrays=head._asdict()))
+    intermediates = {
+        "head": file,
+        "answers": np.array([answers.labels, *answers.predicted.values()]),
+    }
+    return context.part(summary, intermediates=intermediates)
 
 
 @step("writing the report")
@@ -110,7 +113,8 @@ def report_repair(
 async def repair_job(job: RepairJob) -> Outputs:
     source = uploaded(job.view) if job.view else job.model
     assert source
-    extracted = await view_of(source, await _name_of(source), job.data, job)
+    [name] = await named_inputs([source])
+    extracted = await view_of(source, name, job.data, job)
     options = RepairOptions(slices=job.slices, tolerance=job.tolerance, seed=job.seed)
     changed: tuple[object, ...] = ()
     if job.trigger:
@@ -139,12 +143,3 @@ async def _trigger(job: RepairJob, extracted: Extracted) -> Trigger:
             f"{some_of(found) or 'none'}"
         )
     return found[job.trigger]
-
-
-async def _name_of(source: ModelInput | Upload) -> str:
-    if isinstance(source, Upload):
-        return await read_view_name(source) or PurePosixPath(source.name).stem
-    origin = source.weights or source.source
-    if isinstance(origin, Upload):
-        return source.name or PurePosixPath(origin.name).stem
-    return source.name or "model"

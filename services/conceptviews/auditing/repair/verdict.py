@@ -1,7 +1,8 @@
 """Comparing the held-out predictions of the three heads, and choosing one of them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from conceptviews.auditing.repair.results import (
     SliceAccuracies,
     TriggerAccuracies,
     WorstClass,
-    in_points,
 )
 from conceptviews.extraction.triggers.results import Trigger
 from conceptviews_shared.records import notice_of
@@ -29,33 +29,71 @@ from conceptviews_shared.views.view import UNLABELLED
 _FEWEST_IN_A_CLASS = 10
 
 
-class Answers(NamedTuple):
-    """A class for each row. The last two come from heads that were fitted without that row."""
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """The class that each of the `HEADS` gives each row. New heads were fitted without it."""
 
     labels: Indices
-    before: Indices
-    retrained: Indices
-    repaired: Indices
+    predicted: dict[str, Indices]
+    units: Indices
 
-    def right(self, head: str, among: Flags) -> Flags:
-        return (getattr(self, head) == self.labels)[among]
+    def take(self, rows: Flags) -> "Answers":
+        predicted = {head: each[rows] for head, each in self.predicted.items()}
+        return Answers(self.labels[rows], predicted, self.units[rows])
+
+    def test(self, new: str, old: str = "before") -> PairedTest:
+        """The paired test, in which a drop is a gain of the new head."""
+        gains = self.is_right(new).astype(int) - self.is_right(old)
+        return PairedTest.of(gains, self.units)
+
+    def is_right(self, head: str) -> Flags:
+        return self.predicted[head] == self.labels
+
+    def figures(self) -> dict[str, Any]:
+        """The fields of `GroupAccuracies`."""
+        return {head: self.is_right(head).mean() for head in HEADS} | {
+            "objects": len(self.labels),
+            "fixed": np.sum(self.is_right("repaired") > self.is_right("before")),
+            "broken": np.sum(self.is_right("repaired") < self.is_right("before")),
+            "p_value": self.test("repaired").p_of_drop(),
+            "p_value_over_retraining": self.test("repaired", "retrained").p_of_drop(),
+        }
 
 
-class ListedSlice(NamedTuple):
-    """One of the audit's slices, which gets a row in the table and has no part in the verdict."""
+class _Recalls:
+    """How well one head does on each class that has rows."""
 
-    id: str
-    conditions: list[str]
-    members: Flags
-    avoidable: bool | None
-    picked: bool
+    def __init__(self, labels: Indices, predicted: Indices, classes: Sequence[str]) -> None:
+        present, codes, self.sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        self.names = [classes[at] for at in present]
+        self.recalls = np.bincount(codes, predicted == labels) / self.sizes
+        self.overall, self.balanced = np.mean(predicted == labels), self.recalls.mean()
+        counted = self.sizes >= min(_FEWEST_IN_A_CLASS, self.sizes.max())
+        worst = np.where(counted, self.recalls, np.inf).argmin()
+        self.worst, self.worst_class = self.recalls[worst], self.names[worst]
+
+    def harm(self, old: "_Recalls", tolerance: float) -> str | None:
+        """Why this head may not replace the old one, whatever it gains."""
+        if self.worst < old.worst:
+            return (
+                f"it makes the worst class worse: the lowest recall falls from {old.worst:.1%} to "
+                f"{self.worst:.1%}, in “{self.worst_class}”"
+            )
+        for name, lost in (
+            ("accuracy overall", old.overall - self.overall),
+            ("balanced accuracy", old.balanced - self.balanced),
+        ):
+            if lost > tolerance:
+                allowed = f"the tolerance allows {100 * tolerance:g}"
+                return f"it loses {100 * lost:.2f} points of {name}, and {allowed}"
+        return None
 
 
 def judge(
     answers: Answers,
     units: Units,
     classes: Sequence[str],
-    slices: Sequence[ListedSlice],
+    slices: list[SliceAccuracies],
     held_out_members: Flags,
     tolerance: float,
     final_predictions: Callable[[str], Indices],
@@ -63,41 +101,35 @@ def judge(
 ) -> RepairSummary:
     """Choose the first of the repaired and the retrained head that gains, and is not refused.
 
+    `slices` are the audit's, which are listed and have no part in the verdict.
     `held_out_members` are the rows in a slice that was found, and repaired, without their fold.
     `final_predictions` gives those of a head that is fitted to all rows.
     `changed` has a trigger, and the answers to the rows that it was added to or hidden in.
     """
-    labelled = answers.labels != UNLABELLED
+    known = answers.take(labelled := answers.labels != UNLABELLED)
+    sliced = answers.take(held_out_members) if held_out_members.any() else None
+    tested = [each for each in (known, sliced, changed and changed[1]) if each]
     heads: list[RepairVerdict] = ["retrained"]
     heads = ["repaired", *heads] if changed or any(each.picked for each in slices) else heads
-    tested = [labelled, held_out_members] if held_out_members.any() else [labelled]
-    figures = [GroupAccuracies(**_figures(answers, units, rows)) for rows in tested]
-    tests, of_trigger = [(answers, rows) for rows in tested], None
-    if changed:
-        tests.append((changed[1], changed[1].labels != UNLABELLED))
-        of_trigger = _of_trigger(*changed, units, classes)
-    recalls = _recalls(answers, labelled, classes)
-
-    def p_value(head: str) -> float:
-        lowest = min(_p_of_gain(given, units, "before", head, rows) for given, rows in tests)
-        return min(1, lowest * len(tests) * len(heads))
-
-    p_values = {head: p_value(head) for head in heads}
+    p_values = {
+        head: min(1, len(tested) * len(heads) * min(t.test(head).p_of_drop() for t in tested))
+        for head in heads
+    }
     gaining = [head for head in heads if p_values[head] <= LEVEL]
+    of = {head: _Recalls(known.labels, known.predicted[head], classes) for head in HEADS}
+    old = of["before"]
 
     def refusal(head: str) -> str | None:
-        if reason := _harm(answers, head, classes, tolerance):
+        if reason := of[head].harm(old, tolerance):
             return reason
         # Plain retraining does not unlearn a trigger, so there it is no substitute.
-        if head == "repaired" and "retrained" in gaining and not (changed or refusal("retrained")):
-            behind = _paired_test(answers, units, "retrained", head, labelled)
-            if behind.p_of_drop(tolerance) <= LEVEL:
-                return "it is clearly less accurate than plain retraining"
+        has_rival = head == "repaired" and "retrained" in gaining and not changed
+        trails = has_rival and known.test("retrained", head).p_of_drop(tolerance) <= LEVEL
+        if trails and not refusal("retrained"):
+            return "it is clearly less accurate than plain retraining"
         # All rows may show other slices than any fold did, and so give quite another head.
-        reason = _harm(
-            answers._replace(**{head: final_predictions(head)}), head, classes, tolerance
-        )
-        return reason and f"{reason} (when fitted to all rows)"
+        final = _Recalls(known.labels, final_predictions(head)[labelled], classes)
+        return (reason := final.harm(old, tolerance)) and f"{reason} (when fitted to all rows)"
 
     refusals: dict[RepairVerdict, str] = {}
     verdict: RepairVerdict = "kept"
@@ -113,99 +145,32 @@ def judge(
         refusals=refusals,
         tolerance=tolerance,
         unit=units.sentence,
-        overall=figures[0],
-        balanced=_mean(recalls),
-        worst_class=_worst_class(recalls),
-        classes=recalls,
-        held_out_slices=figures[1] if figures[1:] else None,
-        slices=[
-            SliceAccuracies(
-                id=each.id,
-                conditions=each.conditions,
-                avoidable=each.avoidable,
-                picked=each.picked,
-                **_figures(answers, units, each.members),
-            )
-            for each in slices
+        overall=GroupAccuracies(**known.figures()),
+        balanced=Accuracies(**{head: of[head].balanced for head in HEADS}),
+        worst_class=WorstClass(
+            classes={head: of[head].worst_class for head in HEADS},
+            **{head: of[head].worst for head in HEADS},
+        ),
+        classes=[
+            ClassRecalls(name=name, objects=old.sizes[at], **{h: of[h].recalls[at] for h in HEADS})
+            for at, name in enumerate(old.names)
         ],
-        trigger=of_trigger,
+        held_out_slices=sliced and GroupAccuracies(**sliced.figures()),
+        slices=slices,
+        trigger=changed and _of_trigger(*changed, classes),
         warnings=notice_of(
             "absent_classes",
             "No object has these classes, so nothing shows what a new head does to them",
-            (classes[at] for at in np.setdiff1d(np.arange(len(classes)), answers.labels)),
+            (classes[at] for at in np.setdiff1d(np.arange(len(classes)), known.labels)),
         ),
     )
 
 
-def _of_trigger(
-    trigger: Trigger, answers: Answers, units: Units, classes: Sequence[str]
-) -> TriggerAccuracies:
-    target, changed = classes.index(trigger.draws_to), answers.labels != UNLABELLED
-    others = changed & (answers.labels != target)
+def _of_trigger(trigger: Trigger, answers: Answers, classes: Sequence[str]) -> TriggerAccuracies:
+    target = classes.index(trigger.draws_to)
+    others = answers.take(answers.labels != target)
     return TriggerAccuracies(
         **trigger.model_dump(include={"id", "change", "draws_to"}),
-        draws=Accuracies(**{h: np.mean(getattr(answers, h)[others] == target) for h in HEADS}),
-        **_figures(answers, units, changed),
-    )
-
-
-def _harm(answers: Answers, head: str, classes: Sequence[str], tolerance: float) -> str | None:
-    """Why this head may not replace the old one, whatever it gains."""
-    recalls = _recalls(answers, answers.labels != UNLABELLED, classes)
-    worst, overall = _worst_class(recalls), _mean(recalls, [each.objects for each in recalls])
-    if (lowest := getattr(worst, head)) < worst.before:
-        return (
-            f"it makes the worst class worse: the lowest recall falls from {worst.before:.1%} to "
-            f"{lowest:.1%}, in “{worst.classes[head]}”"
-        )
-    for name, figures in (("accuracy overall", overall), ("balanced accuracy", _mean(recalls))):
-        if (lost := figures.before - getattr(figures, head)) > tolerance:
-            allowed = f"the tolerance allows {100 * tolerance:g}"
-            return f"it loses {in_points(lost)} of {name}, and {allowed}"
-    return None
-
-
-def _mean(recalls: list[ClassRecalls], weights: list[int] | None = None) -> Accuracies:
-    means = np.average([[getattr(each, head) for head in HEADS] for each in recalls], 0, weights)
-    return Accuracies(**dict(zip(HEADS, means, strict=True)))
-
-
-def _paired_test(answers: Answers, units: Units, old: str, new: str, rows: Flags) -> PairedTest:
-    losses = answers.right(old, rows).astype(int) - answers.right(new, rows)
-    return PairedTest.of(losses, units.ids[rows])
-
-
-def _p_of_gain(answers: Answers, units: Units, old: str, new: str, rows: Flags) -> float:
-    return _paired_test(answers, units, old, new, rows).backwards().p_of_drop()
-
-
-def _figures(answers: Answers, units: Units, rows: Flags) -> dict[str, Any]:
-    right = {head: answers.right(head, rows) for head in HEADS}
-    return {head: each.mean() for head, each in right.items()} | {
-        "objects": rows.sum(),
-        "fixed": np.sum(right["repaired"] & ~right["before"]),
-        "broken": np.sum(right["before"] & ~right["repaired"]),
-        "p_value": _p_of_gain(answers, units, "before", "repaired", rows),
-        "p_value_over_retraining": _p_of_gain(answers, units, "retrained", "repaired", rows),
-    }
-
-
-def _recalls(answers: Answers, labelled: Flags, classes: Sequence[str]) -> list[ClassRecalls]:
-    sizes = np.bincount(labels := answers.labels[labelled])
-    right = {head: np.bincount(labels, answers.right(head, labelled)) for head in HEADS}
-    return [
-        ClassRecalls(
-            name=classes[at], objects=sizes[at], **{h: right[h][at] / sizes[at] for h in HEADS}
-        )
-        for at in np.flatnonzero(sizes).tolist()
-    ]
-
-
-def _worst_class(recalls: list[ClassRecalls]) -> WorstClass:
-    fewest = min(_FEWEST_IN_A_CLASS, max(each.objects for each in recalls))
-    counted = [each for each in recalls if each.objects >= fewest]
-    lowest = {head: min((getattr(each, head), each.name) for each in counted) for head in HEADS}
-    return WorstClass(
-        **{head: recall for head, (recall, _) in lowest.items()},
-        classes={head: name for head, (_, name) in lowest.items()},
+        draws=Accuracies(**{head: np.mean(others.predicted[head] == target) for head in HEADS}),
+        **answers.figures(),
     )

@@ -46,7 +46,9 @@ def _finding(summary: RepairSummary, noun: str) -> Finding:
         f"The new head was fitted to all these {noun}s, so check it on others with "
         "`conceptviews diff`."
     )
-    if summary.verdict == "kept":
+    if summary.trigger and summary.verdict != "repaired":
+        advice = "The trigger is not unlearned. Take it out of the training data, and train again."
+    elif summary.verdict == "kept":
         advice = (
             f"Give more labelled {noun}s, or train the whole model on more of those it fails on."
         )
