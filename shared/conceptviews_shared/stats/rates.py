@@ -12,6 +12,8 @@ from conceptviews_shared.stats.units import Units
 
 LEVEL = 0.05
 SMALLEST_P = 1e-300
+# With very many rows, a difference that nobody would act on is significant too.
+LEAST_ODDS_RATIO = 1.5
 
 
 def holm(p_values: ArrayLike) -> Floats:

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from conceptviews.auditing.slices.learned import Half, LearnedSlice, Split
+from conceptviews.auditing.slices.halves import Half
+from conceptviews.auditing.slices.learned import LearnedSlice, Split
 from conceptviews.auditing.slices.proposals import Proposal, propose_slices
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.stats.paired import PairedTest

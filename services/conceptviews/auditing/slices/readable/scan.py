@@ -22,12 +22,15 @@ from conceptviews.auditing.slices.readable.kernels import (
 )
 from conceptviews_shared.fca.bitsets import Bitsets, first_of_each, pack, sizes
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
-from conceptviews_shared.stats.rates import SMALLEST_P, class_rates, within_unit_correlation
+from conceptviews_shared.stats.rates import (
+    LEAST_ODDS_RATIO,
+    SMALLEST_P,
+    class_rates,
+    within_unit_correlation,
+)
 from conceptviews_shared.stats.splits import shuffled_outcomes
 from conceptviews_shared.stats.units import Units
 
-# With very many rows, a difference that nobody would act on is significant too.
-LEAST_ODDS_RATIO = 1.5
 # A slice of nearly all rows only says that the few others are easy.
 _LARGEST_SHARE = 0.75
 # The parts of the level for slices of one, two and three conditions.
