@@ -5,7 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from conceptviews.auditing.features.results import FeatureSummary
-from conceptviews.auditing.naming.results import Contrast, FeatureNames, Shortlist, Suggestion
+from conceptviews.auditing.naming.results import (
+    Contrast,
+    FeatureNames,
+    Shortlist,
+    Suggestion,
+    Suggestions,
+)
 from conceptviews.auditing.naming.scoring import Evidence, suggest
 from conceptviews.auditing.results import AuditSummary, Slice, UnsureGroup
 from conceptviews_shared.stats.arrays import Indices
@@ -23,19 +29,25 @@ def name_all(
     evidence = evidence.take(np.lexsort([random.random(len(evidence.rows)), labels[evidence.rows]]))
     rows = evidence.rows
 
-    def named(ids: Sequence[str], targets: np.ndarray) -> dict[str, list[Suggestion]]:
-        found = suggest(targets, evidence, np.zeros(len(rows), np.int64), random)
-        return {id: names for id, names in zip(ids, found, strict=True) if names}
-
     slices = {id: name_group(each, labels, evidence, random) for id, each in listed.slices.items()}
     present = np.unique(labels[rows])
+    targets = [
+        features.take(rows).activations > 0,
+        view.take(rows).activations,
+        labels[rows, None] == present,
+    ]
+    found = suggest(np.hstack(targets), evidence, np.zeros(len(rows), np.int64), random)
+
+    def next_named(ids: Sequence[str]) -> Suggestions:
+        return {id: names for id in ids if (names := next(found))}
+
     return FeatureNames(
         source=source,
         objects=len(rows),
         slices={id: names for id, names in slices.items() if names},
-        features=named(features.features, features.take(rows).activations > 0),
-        neurons=named(view.features, view.take(rows).activations),
-        classes=named([view.classes[at] for at in present], labels[rows, None] == present),
+        features=next_named(features.features),
+        neurons=next_named(view.features),
+        classes=next_named([view.classes[at] for at in present]),
     )
 
 

@@ -89,7 +89,9 @@ class Texts:
         chosen: dict[str, np.ndarray] = {}
         for phrase in sorted(common, key=evidence, reverse=True)[: 20 * _PROPOSED]:
             has = np.array([phrase in each for each in of_texts])
-            if all((has & seen).sum() < 0.8 * (has | seen).sum() for seen in chosen.values()):
+            is_new = all((has & seen).sum() < 0.8 * (has | seen).sum() for seen in chosen.values())
+            # A longer phrase draws whatever a better one within it draws.
+            if is_new and not _phrases(phrase) & chosen.keys():
                 chosen[phrase] = has
 
         def at_start(phrase: str) -> bool:

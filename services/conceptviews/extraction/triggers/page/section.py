@@ -1,7 +1,7 @@
 """Each trigger in a sentence, with the patch or phrase and an input before and after."""
 
 from conceptviews.extraction.triggers.results import Trigger, TriggerSearch
-from conceptviews_shared.pages.html import PageFolder, count, mention, percent
+from conceptviews_shared.pages.html import PageFolder, count, mention, p_value, percent
 from conceptviews_shared.pages.presentation import Finding, Presentation, Section, Subject
 
 here = PageFolder(__package__)
@@ -45,10 +45,9 @@ def present(subject: Subject, search: TriggerSearch) -> Presentation:
 
 
 def _sureness(trigger: Trigger, noun: str) -> str:
-    chance = "below 0.001" if trigger.p_value < 0.001 else f"{trigger.p_value:.2g}"
     return (
         f"We changed {count(trigger.objects)} {noun}s that had no part in choosing it, and ran the "
-        f"model again. The p-value is {chance}, allowing for the other changes that were measured."
+        f"model again ({p_value(trigger.p_value)}, allowing for the other changes we measured)."
     )
 
 
