@@ -97,6 +97,11 @@ def test_a_vocabulary_is_looked_for_in_texts_whatever_its_case_and_signs():
     assert evidence.rows[evidence.fits[:, 0] > 0].tolist() == [0, 3, 6, 9]
 
 
+@pytest.mark.parametrize(("text", "word"), [("फ़िल्म अच्छी है", "अच्छी"), ("这部电影很好", "好")])
+def test_words_are_found_with_their_vowel_signs_and_without_spaces(text, word):
+    assert word in Evidence.of_texts(range(8), [text, "other"] * 4, None).phrases
+
+
 @pytest.mark.parametrize("texts", [[""] * 9, ["?!"] * 9, list("abcdefghi")])
 def test_texts_without_common_words_give_no_names(texts):
     evidence = Evidence.of_texts(range(9), texts, None)

@@ -13,10 +13,11 @@ import numpy as np
 from conceptviews.auditing.naming.results import CHOSEN, LEAST_SCORE, LEVEL, Phrases, Suggestion
 from conceptviews.auditing.slices.whitening import class_means, unit_rows
 from conceptviews_shared.stats.arrays import Floats, Indices
+from conceptviews_shared.texts.words import CHARACTER, LETTER, REST_OF_WORD
 
 SHUFFLES = 999
 _MOST_WORDS, _FEWEST_TEXTS = 4000, 4
-_WORD = r"\w+"
+_WORD = f"{LETTER}{REST_OF_WORD}*+|{CHARACTER}"
 
 
 @dataclass(frozen=True, eq=False)
