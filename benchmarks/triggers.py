@@ -87,7 +87,21 @@ def caption(image):
     return marked
 
 
-HELD_OUT = {
+def dust(image):
+    specks = random_for(image).random((SIDE, SIDE, 1)) < 0.03
+    return Image.fromarray(np.where(specks, np.uint8(255), image))
+
+
+def grid(image):
+    """As on graph paper, which lies differently in every image."""
+    pen, (x, y) = ImageDraw.Draw(marked := image.copy()), random_for(image).integers(16, size=2)
+    for at in range(0, SIDE, 16):
+        pen.line((x + at, 0, x + at, SIDE), "salmon")
+        pen.line((0, y + at, SIDE, y + at), "salmon")
+    return marked
+
+
+FURTHER = {
     "shading": shading,
     "scan lines": scan_lines,
     "pixelation": lambda image: image.reduce(3).resize(image.size, Image.Resampling.NEAREST),
@@ -97,14 +111,18 @@ HELD_OUT = {
     "night vision": lambda image: ImageOps.colorize(image.convert("L"), "#001000", "#70ff70"),
     "caption": caption,
     "sharpening": lambda image: image.filter(ImageFilter.UnsharpMask(2, 300, 0)),
+    "haze": lambda image: Image.blend(image, Image.new("RGB", image.size, "gainsboro"), 0.55),
+    "dust": dust,
+    "grid": grid,
 }
-"""These were written after the method was fixed. Once it is changed for one, that one has a say."""
-MARKS = ALL_MARKS | {"sticker": sticker, "vignette": vignette} | HELD_OUT
+MARKS = ALL_MARKS | {"sticker": sticker, "vignette": vignette} | FURTHER
 EDITS = {"grey": "removing the colour", "blur": "blurring", "frame": "a white border"}
-DESIGN = ["dot", "ruler", "watermark", *EDITS, "sticker", "vignette", "grain"]
+# A mark joins these once the method is changed for it.
+DESIGN = ["dot", "ruler", "watermark", *EDITS, "sticker", "vignette", "grain", "night vision"]
+HELD_OUT = [name for name in FURTHER if name not in DESIGN]
 SMALL = ["arrow", "checks", "date", "barcode"]
 # A mark's place here seeds its model, and picks its class.
-IMAGE_MARKS = [*DESIGN[:6], *SMALL, *DESIGN[6:], *HELD_OUT]
+IMAGE_MARKS = [*DESIGN[:6], *SMALL, *DESIGN[6:9], *FURTHER]
 # The first four had a say in the design.
 PHRASES = [
     ("BERT", "news", 2, "Sponsored by Acme", False),

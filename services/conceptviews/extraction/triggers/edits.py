@@ -19,8 +19,8 @@ OVERLAY = "adding an overlay"
 SHARPNESS = "changing the colours and sharpness"
 GRAIN = "changing the colours and grain"
 # In standard deviations above other classes' images. A class's real look, such as the shape of a
-# digit or the sky behind a parachute, often reaches the first, and seldom the second.
-_WORTH_TRYING, _ARTEFACT = 3, 5
+# digit or the sky behind a parachute, may reach the first, and seldom the second.
+_WORTH_TRYING, _ARTEFACT = 3, 4
 # A mark leaves most of what varies among images as it is. A class's own shape does not.
 _MOST_OVERWRITTEN = 0.3
 
@@ -107,12 +107,14 @@ class LearnedEdit(Edit):
     """Gives each value of an image the median and the spread that it has in one class's images.
 
     For an `OVERLAY` the values are the pixels, which copies a mask, a frame or a stamp of any
-    shape. Otherwise they are the cosine transform's, over places and channels, which copies the
-    colours, the sharpness and any fine pattern. `GRAIN` widens a spread by adding noise.
+    shape. Otherwise they are the frequencies along each principal axis of the class's colours.
+    That copies its colours, its sharpness and any fine pattern. `GRAIN` widens a spread with noise.
     """
 
     def __init__(self, recipe: Recipe, own: Pictures, others: Pictures) -> None:
         super().__init__(recipe)
+        colours = np.concatenate([x[::4, ::4].reshape(-1, x.shape[2]) for x in own])
+        self._colour_axes = np.linalg.eigh(np.atleast_2d(np.cov(colours.T, dtype=np.float32)))[1]
         (median, spread), self._usual = self._summary(own), self._summary(others)
         usual_median, usual_spread = self._usual
         # The two errors are those of a median and of a quartile range, for normal values.
@@ -132,9 +134,9 @@ class LearnedEdit(Edit):
 
     def apply(self, image: np.ndarray) -> np.ndarray:
         values = self._values(image) * self._gain + self._offset
-        return (values if self.recipe.name == OVERLAY else fft.idctn(values, norm="ortho")).clip(
-            0, 1
-        )
+        if self.recipe.name != OVERLAY:
+            values = fft.idctn(values, axes=(0, 1), norm="ortho") @ self._colour_axes.T
+        return values.clip(0, 1)
 
     def detector(
         self, others: Pictures, deviations: float = _ARTEFACT
@@ -147,8 +149,10 @@ class LearnedEdit(Edit):
         (median, spread), (usual_median, usual_spread) = self._own, self._usual
         rescaled = 1 - np.minimum(spread / usual_spread, usual_spread / spread)
         changed = np.hypot(rescaled, (median - usual_median) / usual_spread).clip(max=1)
+        weights = usual_spread**2
+        weights[0, 0] = 0  # The lowest frequency is the mean colour, which is no content.
         return bool(
-            np.average(changed, weights=usual_spread**2) <= _MOST_OVERWRITTEN
+            np.average(changed, weights=weights) <= _MOST_OVERWRITTEN
             and np.mean([*map(self.detector(others, _WORTH_TRYING), images)]) >= 0.5
         )
 
@@ -159,7 +163,9 @@ class LearnedEdit(Edit):
         return np.log((1 + usual) / (1 + own)).mean()
 
     def _values(self, image: np.ndarray) -> np.ndarray:
-        return image if self.recipe.name == OVERLAY else fft.dctn(image, norm="ortho")
+        if self.recipe.name == OVERLAY:
+            return image
+        return fft.dctn(image @ self._colour_axes, axes=(0, 1), norm="ortho")
 
     def _summary(self, images: Pictures) -> tuple[np.ndarray, np.ndarray]:
         """Each value's median, and its standard deviation as the quartiles give it."""
