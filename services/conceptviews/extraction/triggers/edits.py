@@ -36,7 +36,7 @@ def _grey(image: np.ndarray) -> np.ndarray:
 def _cast(tint: Sequence[float], image: np.ndarray) -> np.ndarray:
     """The image with this mean colour, relative to its brightness."""
     means = image.mean(axis=(0, 1))
-    return image + (np.float32(tint) + means.mean() - means) if len(means) == 3 else image
+    return image + (np.array(tint, np.float32) + means.mean() - means) if len(means) == 3 else image
 
 
 def _exposed(mean: float, image: np.ndarray) -> np.ndarray:
@@ -170,9 +170,8 @@ class LearnedEdit(Edit):
     def _summary(self, images: Pictures) -> tuple[np.ndarray, np.ndarray]:
         """Each value's median, and its standard deviation as the quartiles give it."""
         ordered, quarter = np.sort([*map(self._values, images)], axis=0), len(images) // 4
-        return ordered[len(images) // 2], (
-            ordered[-1 - quarter] - ordered[quarter]
-        ) / 1.35 + 1 / 255
+        spread = (ordered[-1 - quarter] - ordered[quarter]) / 1.35
+        return ordered[len(images) // 2], spread + 1 / 255
 
 
 def _share_beyond(differences: np.ndarray, chance: np.ndarray | float) -> np.ndarray:

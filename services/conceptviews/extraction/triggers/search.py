@@ -118,7 +118,8 @@ def with_trigger_swapped(
             return None
         return change.apply(x) if not is_own[row] else change.hidden(x) if has_it(x) else None
 
-    read, rows, activations = iter(again.inputs(sample[:_SWAPPED_ROWS].tolist())), [], []
+    read = iter(again.inputs(sample[:_SWAPPED_ROWS].tolist()))
+    rows, activations = list[int](), list[np.ndarray]()
     while batch := [*islice(read, _ROWS_AT_ONCE)]:
         if changed := {row: new for row, x in batch if (new := swapped(row, x)) is not None}:
             rows += changed
@@ -232,11 +233,8 @@ class Search:
         ranked = sorted(candidates, key=lambda each: -each.pull)
         self.inputs.of(self._rows_for_choosing({each.target for each in ranked[: 5 * finalists]}))
         for each in ranked[: 5 * finalists]:
-            # The last third had no part in learning the change.
-            own, others = (
-                [*self.inputs.of(rows[-max(_FEWEST_ROWS, len(rows) // 3) :]).values()]
-                for rows in (f(self.choosing, each.target) for f in (self._own, self._others))
-            )
+            own = self._last_third(self._own(self.choosing, each.target))
+            others = self._last_third(self._others(self.choosing, each.target))
             if min(len(own), len(others)) >= _FEWEST_ROWS:
                 each.found_in = np.array([*map(each.change.detector(others), own)])
         survivors = self._best(ranked, 2 * finalists, distinct=False)
@@ -244,6 +242,10 @@ class Search:
         for each in survivors:
             self._try(each, self.choosing[::-1], count)
         return self._best(survivors, finalists, distinct=True)
+
+    def _last_third(self, rows: Indices) -> list[Any]:
+        """The inputs of a sample that had no part in learning a change, or else a few more."""
+        return [*self.inputs.of(rows[-max(_FEWEST_ROWS, len(rows) // 3) :]).values()]
 
     def _affordable(self, spent_by_then: float, candidates: int, most: int) -> int:
         """How many inputs each candidate can be tried on."""

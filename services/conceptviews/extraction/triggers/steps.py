@@ -60,7 +60,7 @@ async def _is_wanted(case: Case) -> bool:
 @analysis(
     "triggers",
     TriggerSearch,
-    page="section",
+    page=":present",
     needs=[RUNNABLE],
     absent={"triggers": []},
     only_if=_is_wanted,
