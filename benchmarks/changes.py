@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import planting
-from benchmarks.measure import Table, quick, run_measured
+from benchmarks.measure import Table, against_release, quick
 from conceptviews import View, diff
 from tests.support.changes import (
     BREAKS,
@@ -165,11 +165,8 @@ def speed(table: Table) -> None:
         with TemporaryDirectory() as folder:
             pair.old.save(old := Path(folder, "old.npz"))
             pair.new.save(new := Path(folder, "new.npz"))
-            arguments = "--view", old, "--view", new, "--tolerance", 0.99, "--out", f"{folder}/out"
-            command = sys.executable, "-m", "conceptviews", "diff", *arguments
-            used = run_measured(command, {"CONCEPTVIEWS_HOME": f"{folder}/home"})
-        measured = f"{used.cpu_seconds:.1f} s of processor"
-        table.row(f"Two views of {rows:,} × {width}", measured, used.seconds, " s")
+            command = "diff", "--view", old, "--view", new, "--tolerance", 0.99
+            against_release(table, f"Two views of {rows:,} × {width}", command, 3)
 
 
 if __name__ == "__main__":

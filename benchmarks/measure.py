@@ -1,6 +1,8 @@
 """What every benchmark needs: paired timings, peak memory, and a table of ratios."""
 
 import argparse
+import compileall
+import json
 import os
 import platform
 import statistics
@@ -10,10 +12,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from tempfile import TemporaryFile
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
 import psutil
+
+RELEASE = "29e6582"
 
 
 def quick() -> bool:
@@ -101,6 +106,45 @@ def _measured(command: list[str], env: dict[str, str], log: IO[bytes]) -> Usage:
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
     return Usage(time.perf_counter() - start, peak, largest, _children_seconds() - spent)
+
+
+def run_job(arguments: Sequence[object], source: Path | None = None) -> tuple[Usage, dict]:
+    """A command's cost with an empty store, and its result. `source` holds other code to run."""
+    with TemporaryDirectory() as folder:
+        # Idle threads spin, which counts as CPU time.
+        names = ("CONCEPTVIEWS_PROCESSES", "CONCEPTVIEWS_THREADS", "OPENBLAS_NUM_THREADS")
+        environment = dict.fromkeys(names, "1") | {"CONCEPTVIEWS_HOME": f"{folder}/home"}
+        if source:
+            environment["PYTHONPATH"] = f"{source / 'services'}{os.pathsep}{source / 'shared'}"
+        command = [sys.executable, "-m", "conceptviews", *arguments, "--out", f"{folder}/out"]
+        usage = run_measured(command, environment)
+        return usage, json.loads(Path(folder, "out", "result.json").read_text())
+
+
+def against_release(
+    table: "Table", title: str, arguments: Sequence[object], runs: int
+) -> list[dict]:
+    """Add a row with a command's CPU time here and at RELEASE, and return the two results.
+
+    Each side first runs once, to compile its code. A clone that lacks RELEASE gives no results.
+    """
+    archive = subprocess.run(["git", "archive", RELEASE, "services", "shared"], capture_output=True)
+    if archive.returncode:
+        print(f"Left out, since this clone lacks {RELEASE}: {title}", file=sys.stderr)
+        return []
+    with TemporaryDirectory() as release:
+        subprocess.run(["tar", "-x", "-C", release], input=archive.stdout, check=True)
+        compileall.compile_dir(release, quiet=1)
+        turns = [
+            [run_job(arguments, source) for source in (None, Path(release))]
+            for _ in range(2 if quick() else runs + 1)
+        ]
+    ours, theirs = (
+        statistics.median(usage.cpu_seconds for usage, _ in side)
+        for side in zip(*turns[1:], strict=True)
+    )
+    table.row(f"{title}, against {RELEASE}", f"{ours:.2f} s against {theirs:.2f} s", theirs / ours)
+    return [result for _, result in turns[-1]]
 
 
 def _children_seconds() -> float:

@@ -112,7 +112,7 @@ def _write_array(content: IO[bytes], array: np.ndarray) -> None:
         return
     npy.write_array_header_1_0(content, npy.header_data_from_array_1_0(array))
     for block in row_blocks(*array.shape):
-        content.write(array[block].tobytes())
+        content.write(array[block].data)
 
 
 def map_array(path: Path, name: str) -> np.ndarray:
