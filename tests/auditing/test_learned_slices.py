@@ -96,6 +96,15 @@ def test_a_subclass_is_found_only_if_it_fails_more_often_than_its_class(seed):
     assert not kinds_found(0)
 
 
+def test_a_subclass_is_found_where_the_scores_alone_set_it_apart():
+    random, kinds = np.random.default_rng(0), np.arange(4000) % 4
+    activations = random.normal(size=(4000, 20))
+    activations[:, 0] += np.array([-6, -6, 6, 1])[kinds]
+    activations[:, 1] = np.abs(activations[:, 0])
+    view = View(activations, np.eye(1, 20), labels=kinds // 2)
+    assert f1(learned(view)[0].members, kinds == 3) > 0.8
+
+
 @pytest.mark.parametrize("rows", [24, 60])
 @pytest.mark.parametrize("values", [1, 2, 1000])
 def test_few_rows_or_few_distinct_activations_give_no_slice_and_no_warning(rows, values):

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from math import factorial
 
 import numpy as np
-from scipy.special import bdtrc, chdtrc, eval_hermitenorm
+from scipy.special import bdtr, bdtrc, chdtrc, eval_hermitenorm
 
 from conceptviews.auditing.slices.avoidable import Information, added_information, margin_terms
 from conceptviews.auditing.slices.proposals import (
@@ -157,6 +157,22 @@ class Half:
         effect = design_effect(beyond := values >= middle, self.units)
         others = int(beyond.sum() / effect) - 1  # The median member itself is no evidence.
         return float(bdtrc(others - 1, int(len(values) / effect), chance)) if others > 0 else 1.0
+
+    def p_of_valley(self, proposal: Proposal) -> float:
+        """The chance of as few rows between a subclass and the rest of its class, in one cloud.
+
+        One cloud is nowhere thinner than on both sides, whatever its shape. So this holds even
+        where the scores alone tell the two apart.
+        """
+        rows = np.flatnonzero(self.labels == proposal.only_class)
+        scores = self.residuals[rows] @ proposal.direction
+        if (inside := scores >= proposal.threshold).all():
+            return 1.0
+        low, high = np.median(scores[~inside]), np.median(scores[inside])
+        thirds = np.floor(2 * (scores - low) / (high - low) + 0.5)
+        effect = design_effect(thirds == 1, self.units.take(rows))
+        rest, between, members = (int(np.sum(thirds == at) / effect) for at in range(3))
+        return float(bdtr(between, between + min(rest, members), 0.5))
 
     def _score_terms(self, members: Flags) -> Floats:
         """Curved functions of the logits, of the classes that the members have or get."""

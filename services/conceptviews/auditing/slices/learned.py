@@ -177,8 +177,10 @@ def find_learned_slices(
     explained = np.zeros(len(view), bool)
     for at in sorted(passed, key=clarity, reverse=True):
         proposal, side = proposals[at]
+        if (shared := explained & passed[at].members).sum() > passed[at].members.sum() / 2:
+            continue
         # A slice may owe its evidence to a clearer one, so it must pass without their common rows.
-        rest = split.halves[1 - side].without(explained & passed[at].members)
+        rest = split.halves[1 - side].without(shared)
         if not found or confirm(proposal, split.halves[side], rest).p_value * len(tests) <= level:
             found.append(passed[at])
             explained |= passed[at].members
@@ -197,6 +199,8 @@ def confirm(proposal: Proposal, finding: Half, testing: Half) -> TestResult:
         return TestResult()
     detected = testing.points @ finding.detector(proposal.members)
     p_of_cluster = testing.p_of_cluster(detected, members, proposal.direction)
+    if proposal.blind_trials:
+        p_of_cluster = 2 * min(p_of_cluster, testing.p_of_valley(proposal))
     if testing.view.accuracy is None:
         return TestResult(p_of_errors, p_of_cluster)
     information = testing.information(detected, members, proposal)
