@@ -159,13 +159,13 @@ def reruns(table: Table) -> None:
 
 
 def speed(table: Table) -> None:
-    """The whole command, from an empty store. It accepts the planted drop, so as to exit with 0."""
+    """The whole command, from an empty store."""
     for rows, width in ((4000, 512), (20_000, 64))[: 1 if quick() else None]:
         pair = shifted(Clouds(FIRST_SEED, objects=rows, width=width, apart=OVERLAPPING))
         with TemporaryDirectory() as folder:
             pair.old.save(old := Path(folder, "old.npz"))
             pair.new.save(new := Path(folder, "new.npz"))
-            command = "diff", "--view", old, "--view", new, "--tolerance", 0.99
+            command = "diff", "--view", old, "--view", new
             against_release(table, f"Two views of {rows:,} × {width}", command, 3)
 
 

@@ -103,7 +103,7 @@ def _measured(command: list[str], env: dict[str, str], log: IO[bytes]) -> Usage:
                 sizes.append(member.memory_info().rss)
         peak, largest = max(peak, sum(sizes)), max([largest, *sizes])
         time.sleep(0.02)
-    if process.returncode:
+    if process.returncode not in (0, 3):  # 3 is the verdict of `diff` on a regression.
         raise subprocess.CalledProcessError(process.returncode, process.args)
     return Usage(time.perf_counter() - start, peak, largest, _children_seconds() - spent)
 
