@@ -21,7 +21,7 @@ MOST_ACTIVE = 16
 _FEWEST_KINDS, _MOST_KINDS = 128, 1024
 _OBJECTS_A_KIND = 10
 # Clustering takes quadratic time, and only gives a start to the rounds, which see all objects.
-_CLUSTERED_OBJECTS = 2000
+_CLUSTERED_OBJECTS = 3000
 _ROUNDS = 3
 # In each round an atom stays where it was as if this many objects held it there.
 _INERTIA = 3
