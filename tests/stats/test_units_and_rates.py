@@ -37,6 +37,18 @@ def test_a_column_is_the_unit_only_if_errors_cluster_within_its_many_values():
     assert independent_units(view_of(labels, wrong, metadata=columns, groups="site")).count == 8
 
 
+def test_a_few_people_are_units_by_their_attributes_but_a_few_cities_stay_a_category():
+    random, code = np.random.default_rng(0), np.arange(1200) // 60
+    labels = random.integers(2, size=1200)
+    wrong = random.random(1200) < random.uniform(0, 0.6, 20)[code]
+    names = [f"n{each}" for each in code]
+    people = {"talker": names, "sex": code % 2, "site": code % 3}
+    cities = {"city": names, "population": code * 1000.5, "region": code // 2, "land": code // 10}
+    cities["price"] = random.random(1200)
+    assert independent_units(view_of(labels, wrong, metadata=people)).name == "talker"
+    assert independent_units(view_of(labels, wrong, metadata=cities)).are_rows
+
+
 def test_a_trend_in_age_and_one_weak_store_do_not_make_units():
     random = np.random.default_rng(0)
     age, store, labels = (random.integers(each, size=8000) for each in (70, 60, 2))
@@ -56,6 +68,13 @@ def test_copies_are_one_unit_but_rows_that_tie_by_chance_are_not(given):
 
     assert units(np.repeat(random.normal(size=(200, 3)), 3, axis=0)).count == 200
     assert units(random.integers(5, size=(600, 3))).are_rows
+
+
+def test_a_category_under_two_names_does_not_make_its_rows_copies():
+    random = np.random.default_rng(0)
+    code, labels = random.integers(30, size=3000), random.integers(2, size=3000)
+    columns = {"country": [f"c{each}" for each in code], "code": code, "region": code // 6}
+    assert independent_units(view_of(labels, random.random(3000) < 0.1, metadata=columns)).are_rows
 
 
 def test_folds_keep_units_together_and_share_out_a_rare_stratum():

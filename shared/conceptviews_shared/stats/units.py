@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Literal, Self
 
 import numpy as np
@@ -22,7 +23,8 @@ _FEWEST_VALUES, _FEWEST_IDS = 40, 15
 _LEAST_Z, _LEAST_CORRELATION = 2.5, 0.05
 _COMPARED_FEATURES = 32
 _ID_NAME = re.compile(
-    r"(^|[\W_])(id|uuid|idx|index|patient|subject|user|speaker|customer)$|^unnamed|(?-i:[a-z]I[dD])$",
+    r"(^|[\W_])(id|uuid|idx|index|patient|subject|participant|person|user|speaker|customer)$"
+    r"|^unnamed|(?-i:[a-z]I[dD])$",
     re.IGNORECASE,
 )
 
@@ -36,6 +38,8 @@ class Units:
     name: str | None = None
     """The column that they come from, if any."""
     kind: UnitKind = "rows"
+    is_id: bool = False
+    """Whether the name of a column that was found, or the other columns, show it to hold ids."""
 
     @classmethod
     def of_rows(cls, rows: int) -> Self:
@@ -117,14 +121,33 @@ def _clustering_column(columns: Mapping[str, np.ndarray], residuals: Floats) -> 
         kind = column.dtype.kind
         if kind in "Mb" or (kind == "f" and np.any(column > np.floor(column))):
             continue
-        units, is_id = Units.of(column, name, "column"), is_named_like_id(name)
+        units, named = Units.of(column, name, "column"), is_named_like_id(name)
         repeated = np.count_nonzero(units.sizes > 1)
-        if repeated < (_FEWEST_IDS if is_id else _FEWEST_VALUES):
+        is_category = not named and units.sizes.max() > _LARGEST_SHARE * len(column)
+        if repeated < _FEWEST_IDS or is_category:
             continue
-        if is_id or units.sizes.max() <= _LARGEST_SHARE * len(column):
-            z = _clustering_z(units, residuals, may_be_quantity=kind in "iuf" and not is_id)
-            best, found = (z, units) if z > best else (best, found)
+        z = _clustering_z(units, residuals, may_be_quantity=kind in "iuf" and not named)
+        if z > best:
+            is_id = named or _has_attributes(units, columns)
+            if is_id or repeated >= _FEWEST_VALUES:
+                best, found = z, replace(units, is_id=is_id)
     return found
+
+
+def _has_attributes(units: Units, columns: Mapping[str, np.ndarray]) -> bool:
+    """Whether two columns that cut across each other are constant in each unit, as sex and site.
+
+    A category has only coarser ones above it, as a city has its region and its country.
+    """
+
+    def determines(codes: Indices, others: Indices) -> bool:
+        of_code = np.zeros(codes.max() + 1, others.dtype)
+        of_code[codes] = others
+        return np.array_equal(of_code[codes], others)
+
+    every = (codes_of(column) + 1 for column in columns.values())
+    constant = [codes for codes in every if determines(units.ids, codes)]
+    return any(not (determines(a, b) or determines(b, a)) for a, b in combinations(constant, 2))
 
 
 def _clustering_z(units: Units, residuals: Floats, may_be_quantity: bool) -> float:
@@ -185,7 +208,9 @@ def _tied_beyond_chance(inputs: list[np.ndarray], scores: list[np.ndarray]) -> I
         finer = tied_share(rows + hashes)
         # A copy may have an id of its own. A score that follows from the inputs tells nothing.
         is_id = codes.max() == len(rows) and not is_real
-        if is_id or (at >= len(inputs) and finer == tied):
+        # Nor does another name for the same category, such as a country's code.
+        is_synonym = not is_real and finer == tied == tied_share(codes)
+        if is_id or is_synonym or (at >= len(inputs) and finer == tied):
             continue
         if not finer:
             return None

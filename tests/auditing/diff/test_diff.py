@@ -153,6 +153,14 @@ def test_a_drop_in_several_of_many_shops_does_not_pass_for_groups():
     assert {each.name for each in found.metadata if each.regressed} == set("01234")
 
 
+def test_speakers_that_the_audit_takes_as_units_are_units_when_few_answers_change():
+    random, speaker = np.random.default_rng(0), np.arange(1200) // 60
+    old = random.random(1200) < np.linspace(0.05, 0.6, 20)[speaker]
+    new = old ^ (random.random(1200) < 0.03)
+    found = diff(answering(old, metadata={"speaker": speaker}), answering(new))
+    assert "20 values of “speaker”" in found.unit
+
+
 def test_a_fall_in_precision_fails_though_every_recall_is_within_the_tolerance():
     labels, objects = rows(0, 100, 10_000).astype(int), np.arange(10_000).astype(str)
     old, new = (

@@ -66,10 +66,16 @@ class Pairing:
 
     @cached_property
     def units(self) -> Units:
-        """The given groups, or else a column within which the changes cluster, or duplicates."""
+        """The given groups, or else a column in which changes or errors cluster, or duplicates."""
         view = self.new if self.new.neurons else self.old
-        units = independent_units(view, self.losses if self.labelled else self.changed, self.texts)
-        if self.labelled and units.kind == "column" and not is_named_like_id(units.name or ""):
+        if not self.labelled:
+            return independent_units(view, self.changed, self.texts)
+        # Changes are far fewer than errors, and among few patients their clustering goes unseen.
+        units = independent_units(view, self.old.predictions != self.labels, self.texts)
+        if units.is_id:
+            return units
+        units = independent_units(view, self.losses, self.texts)
+        if units.kind == "column" and not is_named_like_id(units.name or ""):
             # A drop in several of many shops clusters too, and must not excuse itself in this way.
             # If the models are equally good, the fixed rows cluster just as the broken ones do.
             return independent_units(view, self.fixed, self.texts)
