@@ -154,3 +154,23 @@ def test_the_known_gaps_of_real_models_are_on_the_first_screen(reference, table,
     view = View.from_table(reference / f"real/{table}.csv", **options)
     sections = present(Subject(view, 0, 1), audit(view).summary).sections
     assert any(told in each.finding.text for each in opening_findings([Chapter(None, sections)]))
+
+
+def findings_of(labels, wrong, **columns):
+    view = View(logits=2 * np.eye(3)[(labels + wrong) % 3], labels=labels, metadata=columns)
+    return present(Subject(view, 0, 1), audit(view).summary).sections[0].findings
+
+
+def test_a_group_that_lies_within_one_class_is_told_with_that_label():
+    random, labels = np.random.default_rng(0), np.arange(1800) % 3
+    dress = (labels == 1) & (random.random(1800) < 0.5)
+    first = findings_of(labels, random.random(1800) < np.where(dress, 0.6, 0.05), dress=dress)[0]
+    assert f"of the {dress.sum()} rows labelled “1”, against" in first.text
+
+
+def test_nobody_is_told_to_distrust_a_group_with_fewer_errors_than_the_rest():
+    random, labels = np.random.default_rng(0), np.arange(6000) % 3
+    dark = random.integers(2, size=6000)
+    rates = np.array([[0.3, 0.3, 0.002], [0.3, 0.3, 0.06]])[dark, labels]
+    advice = findings_of(labels, random.random(6000) < rates, dark=dark)[0].advice
+    assert advice.startswith("The model still errs less on these rows")

@@ -49,10 +49,12 @@ def who(group: Group, subject: Subject) -> str:
     return f"{members}{' and' * bool(_feature_of(group))} where {where}" if where else members
 
 
-def _members_and_place(group: Group, subject: Subject) -> tuple[str, str]:
+def _members_and_place(
+    group: Group, subject: Subject, implied: Sequence[str] = ()
+) -> tuple[str, str]:
     """Its size, class and learned feature in words, and then its other conditions."""
     feature, members = _feature_of(group), counted(group.objects, subject.noun)
-    others = [each for each in group.conditions if each != feature]
+    others = [each for each in (*group.conditions, *implied) if each != feature]
     # Of one label among several, "class is not joy" reads better as "not labelled joy".
     for name in subject.view.classes[::-1]:
         for words, said in (("class is", "labelled"), ("class is not", "not labelled")):
@@ -81,7 +83,9 @@ def on_label(group: Slice | UnsureGroup) -> str:
 
 
 def what(group: Slice, subject: Subject) -> str:
-    members, where = _members_and_place(group, subject)
+    # If all members have one label, the sentence names it even where no condition does.
+    label = [each for each in group.implied if each == f"class is {next(iter(group.classes))}"]
+    members, where = _members_and_place(group, subject, label)
     opening = f"Where {where}, the model" if where else "The model"
     # With several classes, the rate outside is weighted by their shares of the group.
     others = f"other {subject.noun}s with the same mix of labels"
@@ -151,9 +155,12 @@ def advice(group: Slice, subject: Subject) -> str:
             f"Look at these {nouns}, and report the gap. It takes the model's scores to tell "
             "whether it could do better here, or whether they are only hard."
         )
+    action = f"Report the gap, and trust the model less on such {nouns}"
+    if group.accuracy_gain < 0:
+        action = f"The model still errs less on these {nouns} than on all the others together"
     return (
-        f"Report the gap, and trust the model less on such {nouns}. Nothing shows that it could "
-        "do better here with what it has, so they may simply be hard."
+        f"{action}. Nothing shows that it could do better here with what it has, so they may "
+        "simply be hard."
     )
 
 

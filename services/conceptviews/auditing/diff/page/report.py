@@ -140,7 +140,7 @@ def _untested(summary: ChangeSummary, subject: Subject) -> Iterator[Finding]:
         lines = [words.check_line(each, subject.noun, mention) for each in drops[:TOLD_DROPS]]
         lines += [f"There {'are' if more > 1 else 'is'} {more:,} more"] if more else []
         yield Finding(
-            f"Some large drops have too few {nouns} to be tested. {'. '.join(lines)}.",
+            f"Some large drops have too few {nouns} to tell them from chance. {'. '.join(lines)}.",
             sureness="They may be chance, and have no part in the verdict.",
             advice=advice,
         )
