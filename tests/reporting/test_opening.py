@@ -142,6 +142,12 @@ def test_findings_about_the_same_errors_leave_room_for_one_about_others():
     assert (len(shown), shown[0], shown[-1]) == (5, "same 0", "other")
 
 
+def test_the_terminal_gives_once_a_model_s_warning_that_the_job_repeats(capsys):
+    models = [{"name": "a"}, {"name": "b", "warnings": [{"message": "Odd."}]}]
+    print_closing({"models": models, "warnings": [{"message": "b: Odd."}]})
+    assert capsys.readouterr().err == "warning: b: Odd.\n"
+
+
 def test_the_terminal_gives_the_same_advice_once(capsys):
     finding = {"model": "a", "text": "It fails.", "sureness": "", "advice": "Mend it."}
     print_closing({"findings": [finding, finding]})

@@ -84,6 +84,10 @@ def print_closing(result: Mapping[str, Any]) -> None:
                 say(f"   {line}" if first == place else f"   {same} finding {first}.")
     if result.get("findings"):
         say("")
-    for part in (*models, result.get("comparison") or {}, result):
-        for warning in part.get("warnings", []):
-            say(f"warning: {about(part.get('name'))}{warning['message']}", "yellow")
+    warnings = (
+        about(part.get("name")) + warning["message"]
+        for part in (*models, result.get("comparison") or {}, result)
+        for warning in part.get("warnings", [])
+    )
+    for warning in dict.fromkeys(warnings):
+        say(f"warning: {warning}", "yellow")
