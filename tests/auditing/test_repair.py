@@ -85,6 +85,15 @@ def test_a_better_head_keeps_the_balance_between_the_classes(share, bias, thresh
     assert repaired.accuracy > new.accuracy + 0.04
 
 
+def test_a_kind_that_training_lacked_is_no_balance_to_keep():
+    random, labels, centres = np.random.default_rng(0), np.arange(3000) % 3, 3 * np.eye(3, 5)
+    lacked = (labels == 1) & (random.random(3000) < 0.4)
+    rows = centres[np.where(lacked, 0, labels)] + random.normal(size=(3000, 5))
+    rows[lacked, 4] += 2.5
+    result = repair(View(rows, centres, [0.01, 0, 0], labels=labels))
+    assert result.worst_class.retrained > result.worst_class.before + 0.08
+
+
 def test_a_class_that_the_head_never_predicts_is_no_balance_to_keep():
     labels, centres = np.arange(300) % 3, 6 * np.eye(3)
     rows = centres[labels] + np.random.default_rng(0).normal(size=(300, 3))

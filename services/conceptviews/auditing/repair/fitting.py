@@ -99,7 +99,11 @@ def _without_noise(log_weights: Floats, labels: Indices, predicted: Indices) -> 
     design = np.column_stack([np.ones(len(sizes)), np.log(sizes)])
     trend = design @ np.linalg.lstsq(design * precision[:, None], log_weights * precision)[0]
     scores = np.abs((log_weights - trend) * precision).clip(_STANDARD_ERRORS)
-    return trend + (log_weights - trend) * (1 - (_STANDARD_ERRORS / scores) ** 2)
+    kept = trend + (log_weights - trend) * (1 - (_STANDARD_ERRORS / scores) ** 2)
+    # Among several classes, people favour some, and hold one back only for being large. One that
+    # falls far below that has a kind of input that training lacked.
+    lowest = np.median(kept) + np.log(np.minimum(1, np.median(sizes) / sizes) / 2)
+    return kept.clip(lowest) if len(sizes) > 2 else kept
 
 
 def _regress(
