@@ -43,6 +43,8 @@ def in_turns(lists: Iterable[Iterable[T]]) -> list[T]:
 
 def printable(text: str) -> str:
     """Users' text, such as a class's name, must not break a line or steer a terminal."""
+    if text.isprintable():
+        return text
     return "".join(each if each.isprintable() else " " for each in text)
 
 

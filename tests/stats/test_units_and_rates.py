@@ -49,6 +49,19 @@ def test_a_few_people_are_units_by_their_attributes_but_a_few_cities_stay_a_cate
     assert independent_units(view_of(labels, wrong, metadata=cities)).are_rows
 
 
+def test_faint_clustering_makes_ids_the_unit_but_one_weak_id_does_not():
+    def share_of_units(rates_of):
+        found = []
+        for random in map(np.random.default_rng, range(60)):
+            ids, labels = np.arange(2000) % 25, random.integers(2, size=2000)
+            wrong = random.random(2000) < rates_of(random)[ids]
+            found += [independent_units(view_of(labels, wrong, metadata={"user_id": ids})).is_id]
+        return np.mean(found)
+
+    assert share_of_units(lambda random: random.uniform(0.13, 0.27, 25)) > 0.5
+    assert share_of_units(lambda _: np.where(np.arange(25) == 3, 0.4, 0.1)) < 0.1
+
+
 def test_a_trend_in_age_and_one_weak_store_do_not_make_units():
     random = np.random.default_rng(0)
     age, store, labels = (random.integers(each, size=8000) for each in (70, 60, 2))

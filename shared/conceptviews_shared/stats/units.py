@@ -82,7 +82,8 @@ class Units:
                 f"Some rows are identical, so the tests count the {self.count:,} distinct "
                 f"rows, and not all {len(self.ids):,}."
             )
-        why = ", because the errors cluster within them" * (self.kind == "column")
+        cluster = "look like ids, and the errors may" if self.is_id else "are many, and the errors"
+        why = f", because they {cluster} cluster within them" * (self.kind == "column")
         return (
             f"The tests take the {self.count:,} values of “{self.name}” as independent, and not "
             f"the {len(self.ids):,} rows{why}."
@@ -116,7 +117,7 @@ def is_named_like_id(name: str) -> bool:
 
 def _clustering_column(columns: Mapping[str, np.ndarray], residuals: Floats) -> Units | None:
     """The column of many repeated values within which the residuals agree the most clearly."""
-    best, found = _LEAST_Z, None
+    best, found = 0.0, None
     for name, column in columns.items():
         kind = column.dtype.kind
         if kind in "Mb" or (kind == "f" and np.any(column > np.floor(column))):
@@ -126,10 +127,12 @@ def _clustering_column(columns: Mapping[str, np.ndarray], residuals: Floats) -> 
         is_category = not named and units.sizes.max() > _LARGEST_SHARE * len(column)
         if repeated < _FEWEST_IDS or is_category:
             continue
-        z = _clustering_z(units, residuals, may_be_quantity=kind in "iuf" and not named)
-        if z > best:
+        z, with_weakest = _clustering_z(units, residuals, kind in "iuf" and not named)
+        # Clustering too weak to prove still gives false slices. So for ids any is enough, unless
+        # the weakest values stand out, which that would hide.
+        if z > best and (z > _LEAST_Z or with_weakest - z < _LEAST_Z):
             is_id = named or _has_attributes(units, columns)
-            if is_id or repeated >= _FEWEST_VALUES:
+            if is_id or (repeated >= _FEWEST_VALUES and z > _LEAST_Z):
                 best, found = z, replace(units, is_id=is_id)
     return found
 
@@ -150,8 +153,12 @@ def _has_attributes(units: Units, columns: Mapping[str, np.ndarray]) -> bool:
     return any(not (determines(a, b) or determines(b, a)) for a, b in combinations(constant, 2))
 
 
-def _clustering_z(units: Units, residuals: Floats, may_be_quantity: bool) -> float:
-    """How far the products of residuals within units exceed chance, in standard deviations."""
+def _clustering_z(units: Units, residuals: Floats, may_be_quantity: bool) -> tuple[float, float]:
+    """How far the products of residuals within units exceed chance, in standard deviations.
+
+    One or two weak values among many are a finding, and do not make the column a unit. So the first
+    figure leaves out the two highest units, and the second has all.
+    """
     sums, squares, fourths = (np.bincount(units.ids, residuals**power) for power in (1, 2, 4))
     products, variances = sums**2 - squares, 2 * (squares**2 - fourths)
     if may_be_quantity:
@@ -160,11 +167,11 @@ def _clustering_z(units: Units, residuals: Floats, may_be_quantity: bool) -> flo
         within = products.sum() / pairs.sum()
         trend = max(0.0, float(sums[1:] @ sums[:-1] / (units.sizes[1:] @ units.sizes[:-1])))
         if trend > within / 3 and within - trend < _LEAST_CORRELATION * residuals.var():
-            return 0.0
+            return 0.0, 0.0
         products, variances = products - trend * pairs, 1.5 * variances
-    # One or two weak values among many are a finding, and do not make the column a unit.
-    rest = np.argsort(products)[:-2]
-    return float(products[rest].sum() / np.sqrt(max(variances[rest].sum(), 1e-12)))
+    order = np.argsort(products)
+    running = products[order].cumsum() / np.sqrt(variances[order].cumsum().clip(1e-12))
+    return float(running[-3]), float(running[-1])
 
 
 def _duplicates(view: View, texts: Sequence[str] | None) -> Units | None:
