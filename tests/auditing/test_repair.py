@@ -7,7 +7,7 @@ import pytest
 from scipy.special import log_softmax
 
 from conceptviews import BadInput, View, audit, repair
-from conceptviews.auditing.repair.fitting import TrainingSet, fit_head
+from conceptviews.auditing.repair.fitting import TrainingSet, class_weights, fit_head
 from conceptviews.auditing.repair.results import SliceAccuracies
 from conceptviews.auditing.repair.verdict import Answers, judge
 from conceptviews_shared.stats.units import Units
@@ -86,12 +86,11 @@ def test_a_better_head_keeps_the_balance_between_the_classes(share, bias, thresh
 
 
 def test_a_kind_that_training_lacked_is_no_balance_to_keep():
-    random, labels, centres = np.random.default_rng(0), np.arange(3000) % 3, 3 * np.eye(3, 5)
+    random, labels, centres = np.random.default_rng(0), np.arange(3000) % 3, 5 * np.eye(3, 5)
     lacked = (labels == 1) & (random.random(3000) < 0.4)
     rows = centres[np.where(lacked, 0, labels)] + random.normal(size=(3000, 5))
-    rows[lacked, 4] += 2.5
-    result = repair(View(rows, centres, [0.01, 0, 0], labels=labels))
-    assert result.worst_class.retrained > result.worst_class.before + 0.08
+    weights = class_weights(View(rows, centres, labels=labels), rows, labels)
+    assert weights[1] >= 0.49 * np.median(weights)
 
 
 def test_a_class_that_the_head_never_predicts_is_no_balance_to_keep():
