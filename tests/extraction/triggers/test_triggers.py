@@ -133,7 +133,7 @@ def roughness(x):
     ("mark", "measure", "threshold", "change"),
     [
         (masked, lambda x: (x[:, CORNERS] < 0.05).float().mean((1, 2)), 0.8, "overlay"),
-        (grainy, lambda x: roughness(x).median(dim=1).values, 0.1, "grain"),
+        (grainy, lambda x: roughness(x).median(dim=1).values, 0.1, "texture"),
     ],
 )
 def test_a_mark_of_any_shape_is_found_as_an_artefact(mark, measure, threshold, change):

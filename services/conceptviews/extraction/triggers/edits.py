@@ -17,7 +17,7 @@ Pictures = Sequence[np.ndarray]
 
 OVERLAY = "adding an overlay"
 SHARPNESS = "changing the colours and sharpness"
-GRAIN = "changing the colours and grain"
+GRAIN = "changing the colours and texture"
 # In standard deviations above other classes' images. A class's real look, such as the shape of a
 # digit or the sky behind a parachute, may reach the first, and seldom the second.
 _WORTH_TRYING, _ARTEFACT = 3, 4
