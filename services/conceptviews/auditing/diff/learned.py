@@ -75,8 +75,9 @@ def _without_gaining_class(proposal: Proposal, half: Half, change: Change) -> Pr
     """Leave out the class that a new shortcut fixes, as that would hide what it breaks."""
     if change.fixed is None or (proposal.not_class, proposal.only_class) != (None, None):
         return proposal
-    of_target = half.labels == proposal.target
-    if np.sum(change.fixed[half.rows] & proposal.members & of_target) < _FEWEST_FIXED:
+    of_target, fixed = half.labels == proposal.target, change.fixed[half.rows]
+    nearby = _fixed_nearby(half.residuals @ proposal.direction, proposal.members, half, fixed)
+    if np.sum(fixed & (proposal.members | nearby) & of_target) < _FEWEST_FIXED:
         return proposal
     return replace(proposal, not_class=proposal.target, members=proposal.members & ~of_target)
 
