@@ -47,7 +47,10 @@ def shuffled_outcomes(
     shuffles = np.tile(outcome, (count, 1))
     if units.are_rows:
         for rows in members_of(classes):
-            shuffles[:, rows] = random.permuted(shuffles[:, rows], axis=1)
+            if hits := np.count_nonzero(outcome[rows]):
+                # Taking the lowest of random keys is several times as fast as permuting.
+                keys = random.random((count, len(rows)))
+                shuffles[:, rows] = keys <= np.partition(keys, hits - 1)[:, hits - 1, None]
         return shuffles
     template = outcome[np.lexsort([~outcome, classes])]
     for at, places in enumerate(_traded(outcome, classes, units, count, random)):

@@ -177,7 +177,7 @@ def _confirmed_noise(view: View, rows: Indices, units: Units, seed: int) -> Nois
 
 def _fit(logits: Floats, labels: Indices, tail: Tail, max_log_odds: float) -> NoiseModel:
     """Maximum likelihood, with a standard normal prior on the biases for the small classes."""
-    logits = tail.apply(logits)
+    logits = np.asfortranarray(tail.apply(logits))  # Sums over a few classes are then quick.
     spread, classes = float(logits.std(axis=1).mean()), logits.shape[1]
     at_label = np.arange(len(labels)), labels
 

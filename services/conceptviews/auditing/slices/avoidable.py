@@ -77,7 +77,8 @@ def margin_terms(logits: Floats, target: int, cutoff: float) -> Floats:
     margins = logits[:, target] - top - np.log(np.exp(others.T - top).sum(axis=0, dtype=float))
     margins -= cutoff if target else -cutoff
     margins /= margins.std() or 1
-    return np.column_stack([np.ones(len(margins)), margins, np.tanh(margins), np.abs(margins)])
+    # Stored by columns, as sums over the rows are then several times as fast.
+    return np.array([np.ones(len(margins)), margins, np.tanh(margins), np.abs(margins)]).T
 
 
 def judge_slice(view: View, condition: Flags, members: Flags, units: Units) -> Avoidability:
@@ -95,7 +96,7 @@ def judge_slice(view: View, condition: Flags, members: Flags, units: Units) -> A
     target = int(np.bincount(view.predictions[errors], minlength=1).argmax())
     # Rows that are chosen without regard to their labels leave the regressions sound.
     count = min(_TESTED_ROWS, _TESTED_LOGITS // len(view.classes)) // 2
-    rows = np.union1d(_some(labelled & condition, count), _some(labelled & ~condition, count))
+    rows = np.sort(np.r_[_some(labelled & condition, count), _some(labelled & ~condition, count)])
     terms = margin_terms(view.logits_of(rows), target, view.cutoff)
     # The second feature finds a part of the data in which the scores point the wrong way.
     features, drawn = (

@@ -234,10 +234,10 @@ def _fold(
     """
     kept: list[tuple[_Found, ReadableSlice]] = []
     classes = strata = labels.clip(0)
-    class_sizes = np.bincount(labels[labels >= 0])
+    class_sizes = np.bincount(labels[labelled := labels >= 0])
     table = pack(np.zeros((0, len(labels)), bool))
     for each in found:
-        members = all_hold(each.conditions) & (labels >= 0)
+        members = all_hold(each.conditions) & labelled
         by_class = predicted is not None and not each.search.restriction
         if by_class and _holds_whole_classes(members, classes, class_sizes):
             continue
