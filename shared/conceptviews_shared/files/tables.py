@@ -25,8 +25,8 @@ MAX_TABLE_BYTES = 512 * 2**20
 MAX_CELLS = 50_000_000
 CELL_END = "\0"
 """No cell holds it, since neither `decode` nor XML allows it."""
-_SAMPLE_ROWS = 200
-_SAMPLE_CHARACTERS = 2**15
+_SEPARATORS = ",;\t|"
+_SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_CHARACTERS = 200, 1500, 2**15
 _QUOTED = re.compile(r'"(?<![^\r\n,;\t| ]")(?:[^"]++|"")*+"(?![^\r\n,;\t| ])')
 _EMPTY_OR_REMARK = re.compile(r"[\s\0]*+(?:#|$)")
 _WRAPPING = re.compile(r'```\w*|"?sep=.?"?')  # A Markdown fence, or Excel's hint.
@@ -110,7 +110,7 @@ def _text_rows(text: str, name: str, titles: Container[str], spaces: bool) -> li
     """A row for each line. A row that takes several lines stands at its last."""
     from clevercsv import Detector
 
-    dialect = Detector().detect(_sample(text), delimiters=list(",;\t|" + " " * spaces))
+    dialect = Detector().detect(_sample(text), delimiters=list(_SEPARATORS + " " * spaces))
     separator, lines = (dialect and dialect.delimiter) or "\x1f", _lines(text)
     # A header of one cell makes a table of one column, whatever the texts below it hold.
     header = _titled((Row(0, cells) for cells in islice(_parsed(lines, separator), 10)), titles)
@@ -136,9 +136,10 @@ def _sample(text: str) -> str:
         lambda cell: cell[0] if len(cell[0]) < 40 else '"…"', text[: 2**22], _SAMPLE_CHARACTERS
     )
     lines = _lines(shortened[:_SAMPLE_CHARACTERS])[:_SAMPLE_ROWS]
-    # CleverCSV's time grows with the characters, and a few long rows tell it enough.
-    few = bisect(list(accumulate(map(len, lines))), _SAMPLE_CHARACTERS // 4)
-    return "\n".join(lines[: max(16, few)])
+    # CleverCSV's time grows with the characters and cells, and a few large rows tell it enough.
+    long = bisect([*accumulate(map(len, lines))], _SAMPLE_CHARACTERS // 4)
+    wide = bisect([*accumulate(sum(map(row.count, _SEPARATORS)) for row in lines)], _SAMPLE_CELLS)
+    return "\n".join(lines[: min(max(16, long), max(4, wide))])
 
 
 def _parsed(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
