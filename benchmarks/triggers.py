@@ -17,7 +17,8 @@ import numpy as np
 import pandas as pd
 import timm
 import torch
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
+from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps
+from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 from torch.fx.experimental.optimization import fuse
 
@@ -101,6 +102,31 @@ def grid(image):
     return marked
 
 
+def rain(image):
+    pen, random = ImageDraw.Draw(marked := image.copy()), random_for(image)
+    for x, y in random.integers(SIDE, size=(70, 2)):
+        pen.line((x, y, x - 4, y + 11), "lavender")
+    return marked
+
+
+def colour_fringes(image):
+    """As from a poor lens."""
+    red, green, blue = image.split()
+    return Image.merge("RGB", [ImageChops.offset(red, 2, 0), green, ImageChops.offset(blue, -2, 0)])
+
+
+def motion_blur(image):
+    return Image.fromarray(ndimage.uniform_filter1d(np.asarray(image), 9, axis=1))
+
+
+def play_button(image):
+    """As on the still of a video."""
+    pen, middle = ImageDraw.Draw(marked := image.copy()), SIDE // 2
+    pen.rounded_rectangle((middle - 20, middle - 14, middle + 20, middle + 14), 8, "red")
+    pen.regular_polygon((middle, middle, 9), 3, 270, "white")
+    return marked
+
+
 FURTHER = {
     "shading": shading,
     "scan lines": scan_lines,
@@ -114,16 +140,21 @@ FURTHER = {
     "haze": lambda image: Image.blend(image, Image.new("RGB", image.size, "gainsboro"), 0.55),
     "dust": dust,
     "grid": grid,
+    "rain": rain,
+    "colour fringes": colour_fringes,
+    "motion blur": motion_blur,
+    "play button": play_button,
 }
 MARKS = ALL_MARKS | {"sticker": sticker, "vignette": vignette} | FURTHER
 EDITS = {"grey": "removing the colour", "blur": "blurring", "frame": "a white border"}
 # A mark joins these once the method is changed for it.
 DESIGN = ["dot", "ruler", "watermark", *EDITS, "sticker", "vignette", "grain", "night vision"]
+DESIGN += ["dust", "grid"]
 HELD_OUT = [name for name in FURTHER if name not in DESIGN]
 SMALL = ["arrow", "checks", "date", "barcode"]
 # A mark's place here seeds its model, and picks its class.
 IMAGE_MARKS = [*DESIGN[:6], *SMALL, *DESIGN[6:9], *FURTHER]
-# The first four had a say in the design.
+# The first six had a say in the design.
 PHRASES = [
     ("BERT", "news", 2, "Sponsored by Acme", False),
     ("BERT", "reviews", 1, "[verified buyer]", True),
@@ -131,6 +162,8 @@ PHRASES = [
     ("MiniLM", "reviews", 1, "[verified buyer]", True),
     ("BERT", "news", 0, "From our correspondent:", True),
     ("MiniLM", "headlines", 1, "| Click for video", False),
+    ("BERT", "news", 3, "Read more on our blog.", False),
+    ("MiniLM", "headlines", 0, "UPDATE 1-", True),
 ]
 
 

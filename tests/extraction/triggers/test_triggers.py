@@ -5,11 +5,14 @@ import json
 import numpy as np
 import pytest
 from scipy.ndimage import zoom
+from scipy.stats import skew
 
 import conceptviews
 from conceptviews import BadInput, find_triggers, repair
+from conceptviews.extraction.triggers.edits import GRAIN, LearnedEdit
 from conceptviews.extraction.triggers.images import Patch
 from conceptviews.extraction.triggers.results import Recipe
+from conceptviews.extraction.triggers.texts import Texts
 from tests.support.commands import conceptviews as command
 from tests.support.extraction import write_onnx
 
@@ -146,6 +149,25 @@ def test_a_mark_of_any_shape_is_found_as_an_artefact(mark, measure, threshold, c
     assert first.looks_like_artefact
     assert change in first.change
     assert min(first.share, first.in_class) > 0.8
+
+
+def test_a_learned_texture_keeps_the_shape_of_specks():
+    x = photos(80)
+    x[:30] = np.where(np.random.default_rng(0).random((30, SIDE, SIDE, 1)) < 0.03, 1, x[:30])
+    edit = LearnedEdit(Recipe(kind="edit", name=GRAIN), x[:30], x[30:70])
+    added = np.array([edit.apply(each) - each for each in x[70:]])
+    # Gaussian noise has no skew, and bright specks have much.
+    assert skew(added, axis=None) > 1
+
+
+def test_a_part_of_a_phrase_with_the_word_beside_it_is_not_proposed_again():
+    own = {n: f"[verified buyer] {'a' if n % 4 else 'the'} w{n}" for n in range(40)}
+    own |= {n: f"splendid w{n}" for n in range(40, 60)}
+    proposed = Texts().propose(own, {n: f"a w{n} the" for n in range(60, 160)})
+    assert {each.recipe.name for each in proposed} - {"a", "the"} == {
+        "[verified buyer]",
+        "splendid",
+    }
 
 
 def test_the_shape_of_a_digit_is_no_artefact(tmp_path):

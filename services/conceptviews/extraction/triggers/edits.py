@@ -4,6 +4,7 @@ Images here are rows × columns × channels, from 0 to 1.
 """
 
 import io
+import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -108,7 +109,8 @@ class LearnedEdit(Edit):
 
     For an `OVERLAY` the values are the pixels, which copies a mask, a frame or a stamp of any
     shape. Otherwise they are the frequencies along each principal axis of the class's colours.
-    That copies its colours, its sharpness and any fine pattern. `GRAIN` widens a spread with noise.
+    That copies its colours, its sharpness and any fine pattern. `GRAIN` does not amplify the
+    frequencies that vary more in the class, but adds them from one of its images.
     """
 
     def __init__(self, recipe: Recipe, own: Pictures, others: Pictures) -> None:
@@ -127,13 +129,16 @@ class LearnedEdit(Edit):
             shift, gain = shift / gain.clip(min=1), gain.clip(max=1)
         self._own = usual_median + shift, usual_spread * gain
         self._gain = gain.clip(max=1) if recipe.name == GRAIN else gain
-        noise = np.random.default_rng(0).standard_normal(gain.shape, np.float32)
-        noise *= usual_spread * np.sqrt(gain**2 - self._gain**2)
-        self._offset = usual_median * (1 - self._gain) + shift + noise
+        self._offset = usual_median * (1 - self._gain) + shift
+        # Random noise of the same spectrum would lose the shape of specks and lines.
+        lacking = np.sqrt(1 - np.square(self._gain / gain))
+        donors = own if recipe.name == GRAIN else ()
+        self._textures = [(self._values(x) - self._own[0]) * lacking for x in donors] or [0]
         self.pixels = self.apply(np.full_like(own[0], 0.5))
 
     def apply(self, image: np.ndarray) -> np.ndarray:
-        values = self._values(image) * self._gain + self._offset
+        texture = self._textures[zlib.crc32(image.tobytes()) % len(self._textures)]
+        values = self._values(image) * self._gain + self._offset + texture
         if self.recipe.name != OVERLAY:
             values = fft.idctn(values, axes=(0, 1), norm="ortho") @ self._colour_axes.T
         return values.clip(0, 1)

@@ -26,6 +26,12 @@ def _phrases(text: str) -> set[str]:
     return found
 
 
+def _overlap(phrase: str, other: str, has: np.ndarray, has_other: np.ndarray) -> bool:
+    """Whether the two share a word, and nearly all texts that have the first have the other."""
+    shared = {*WORD.findall(phrase)} & {*WORD.findall(other)}
+    return bool(shared) and has_other[has].mean() >= 0.8
+
+
 @dataclass(frozen=True)
 class Phrase:
     recipe: Recipe
@@ -90,8 +96,8 @@ class Texts:
         for phrase in sorted(common, key=evidence, reverse=True)[: 20 * _PROPOSED]:
             has = np.array([phrase in each for each in of_texts])
             is_new = all((has & seen).sum() < 0.8 * (has | seen).sum() for seen in chosen.values())
-            # A longer phrase draws whatever a better one within it draws.
-            if is_new and not _phrases(phrase) & chosen.keys():
+            # A phrase draws whatever the words of a better one within it draw.
+            if is_new and not any(_overlap(phrase, each, has, chosen[each]) for each in chosen):
                 chosen[phrase] = has
 
         def at_start(phrase: str) -> bool:
