@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from conceptviews.auditing.slices.whitening import leading_axes
-from conceptviews_shared.stats.arrays import Flags, Floats, Indices
+from conceptviews_shared.stats.arrays import Floats, Indices
 from conceptviews_shared.views.view import LinearHead, View
 
 _MOST_AXES = 256
@@ -32,15 +31,6 @@ class TrainingSet(NamedTuple):
     weights: Floats
     penalty: float
     """How firmly the head is held near the old one."""
-
-    def take(self, rows: Flags) -> "TrainingSet":
-        return TrainingSet(
-            self.activations[rows], self.labels[rows], self.weights[rows], self.penalty
-        )
-
-    def log_loss(self, head: LinearHead) -> float:
-        logs = log_softmax(head.logits(self.activations), axis=1)
-        return -self.weights @ logs[np.arange(len(logs)), self.labels]
 
 
 def fit_head(view: View, training: TrainingSet) -> LinearHead:

@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conceptviews.auditing.repair.fitting import TrainingSet, fit_head
+from conceptviews.auditing.repair.fitting import fit_head
 from conceptviews.auditing.repair.results import (
-    HEADS,
     ChangedRows,
     RepairOptions,
     RepairSummary,
     SliceAccuracies,
 )
 from conceptviews.auditing.repair.training_sets import (
+    STRENGTHS,
+    Strength,
     plain_training_set,
     repair_training_set,
     with_trigger,
 )
-from conceptviews.auditing.repair.verdict import Answers, judge
+from conceptviews.auditing.repair.verdict import Answers, Head, best_strength, judge
 from conceptviews.auditing.slices.combined import FoundSlice, Outcomes, find_slices
 from conceptviews.auditing.slices.proposals import overlap
 from conceptviews.auditing.slices.readable.conditions import readable_conditions
@@ -73,46 +74,54 @@ def fit_repair(
         own = find_slices(Outcomes.errors(view, training), conditions, units, seed).slices
         return [each for each in own if each.avoidable and (not options.slices or is_picked(each))]
 
-    def new_head(rows: Indices, plain: TrainingSet, flaws: list[FoundSlice]) -> LinearHead:
-        training = repair_training_set(view, rows, plain, flaws, seed) if flaws else plain
-        if changed:
-            fitted = splits.folds(units.take(rows), plain.labels, 4, seed) > 0
-            training = with_trigger(view, rows, plain, training, changed, fitted)
-        return fit_head(view, training)
+    def heads_for(training: Flags, flaws: list[FoundSlice]) -> Callable[[Head], LinearHead]:
+        plain = plain_training_set(view, rows := _sample(training, seed))
+        evened = repair_training_set(view, rows, plain, flaws, seed) if flaws else plain
 
-    held_out_members, heads_of_folds = np.zeros(len(view), bool), []
+        @cache
+        def head(name: Head) -> LinearHead:
+            if changed and isinstance(name, Strength):
+                return fit_head(view, with_trigger(rows, plain, evened, changed, name))
+            if name == "repaired":
+                return fit_head(view, evened) if flaws else head("retrained")
+            return fit_head(view, plain) if name == "retrained" else view.head
+
+        return head
+
+    names: list[Head] = ["before", "retrained", *(STRENGTHS if changed else ["repaired"])]
+    tested = [(view, np.arange(len(view)))]
+    if changed:
+        tested += [(view.take(changed.rows).replace(activations=changed.activations), changed.rows)]
+    answers, *of_changed = every = [
+        Answers(labels[rows], {n: np.full(len(rows), UNLABELLED) for n in names}, units.ids[rows])
+        for _, rows in tested
+    ]
+    held_out_members = np.zeros(len(view), bool)
     for fold in range(count := folds.max() + 1):
         training = labelled & (folds != fold)
-        flaws = flaws_in(training) if picked else []
-        plain = plain_training_set(view, rows := _sample(training, seed))
-        retrained = fit_head(view, plain)
-        repaired = new_head(rows, plain, flaws) if flaws or changed else retrained
-        heads_of_folds.append(dict(zip(HEADS, (view.head, retrained, repaired), strict=True)))
+        head = heads_for(training, flaws := flaws_in(training) if picked else [])
+        for (inputs, rows), given in zip(tested, every, strict=True):
+            part = inputs.take(held_out := folds[rows] == fold)
+            for name in names:
+                given.predicted[name][held_out] = with_head(part, head(name)).predictions
         for each in flaws:
             held_out_members |= each.holds & (folds == fold)
         progress(fold + 1, count + 1)
-
-    def held_out_answers(inputs: View, rows: Indices) -> Answers:
-        """`inputs` has the activations of these rows, as they are or changed."""
-        predicted = {name: np.full(len(rows), UNLABELLED) for name in HEADS}
-        for fold, heads in enumerate(heads_of_folds):
-            tested = inputs.take(held_out := folds[rows] == fold)
-            for name, head in heads.items():
-                predicted[name][held_out] = with_head(tested, head).predictions
-        return Answers(labels[rows], predicted, units.ids[rows])
-
-    @cache
-    def final_head(name: str) -> LinearHead:
-        if name == "kept":
-            return view.head
-        plain = plain_training_set(view, rows := _sample(labelled, seed))
-        return new_head(rows, plain, picked) if name == "repaired" else fit_head(view, plain)
-
-    answers, of_trigger = held_out_answers(view, np.arange(len(view))), None
     answers.predicted["before"] = view.predictions
-    if changed:
-        copies = view.take(changed.rows).replace(activations=changed.activations)
-        of_trigger = changed.trigger, held_out_answers(copies, changed.rows)
+
+    of_trigger = changed and (changed.trigger, of_changed[0])
+    repaired: Head = "repaired"
+    if of_trigger:
+        repaired = best_strength(
+            answers.take(labelled), *of_trigger, view.classes, options.tolerance
+        )
+        for given in every:
+            given.predicted["repaired"] = given.predicted[repaired]
+    head = heads_for(labelled, picked)
+
+    def final_head(name: str) -> LinearHead:
+        return head(repaired if name == "repaired" else name)
+
     listed = [
         SliceAccuracies(
             id=id,

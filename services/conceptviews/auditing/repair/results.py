@@ -77,6 +77,10 @@ class TriggerAccuracies(GroupAccuracies):
     draws: Accuracies
     """The share of other classes' rows that each head takes for `draws_to`, with it added."""
 
+    @property
+    def is_halved(self) -> bool:
+        return 2 * self.draws.repaired <= self.draws.before
+
 
 class RepairSummary(Record):
     verdict: RepairVerdict
@@ -112,6 +116,8 @@ class RepairSummary(Record):
                 f"With the trigger {self.trigger.id}, it takes {draws.repaired:.0%} of other "
                 f"inputs for “{self.trigger.draws_to}”, and the old head {draws.before:.0%}.",
             ]
+            if not self.trigger.is_halved:
+                sentences.append("No head was found that halves this and passes the other checks.")
         elif any(each.picked for each in self.slices):
             sentences = [self._outcome("repaired")]
         elif self.slices:

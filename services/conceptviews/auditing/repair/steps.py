@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 from pydantic_core import to_json
 
-from conceptviews.auditing.repair.results import ChangedRows, RepairOptions, RepairSummary
+from conceptviews.auditing.repair.results import HEADS, ChangedRows, RepairOptions, RepairSummary
 from conceptviews.extraction.steps.views import named_inputs, view_of
 from conceptviews.extraction.steps.writing import model_with_head
 from conceptviews.extraction.triggers.results import DEFAULT_PASSES, Passes, Trigger, TriggerSearch
@@ -71,7 +71,7 @@ def fit_new_head(
     file = context.store.put(partial(write_npz, arrays=head._asdict()))
     intermediates = {
         "head": file,
-        "answers": np.array([answers.labels, *answers.predicted.values()]),
+        "answers": np.array([answers.labels, *(answers.predicted[head] for head in HEADS)]),
     }
     return context.part(summary, intermediates=intermediates)
 

@@ -6,24 +6,35 @@ is then also shown with the trait swapped: taken out if it has it, and added if 
 """
 
 from collections.abc import Sequence
+from itertools import product, starmap
 from typing import NamedTuple
 
 import numpy as np
 
-from conceptviews.auditing.repair.fitting import TrainingSet, class_weights, fit_head
+from conceptviews.auditing.repair.fitting import TrainingSet, class_weights
 from conceptviews.auditing.repair.results import ChangedRows
 from conceptviews.auditing.slices.combined import FoundSlice
 from conceptviews.auditing.slices.readable.search import all_hold
 from conceptviews.auditing.slices.whitening import class_means
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
-from conceptviews_shared.views.view import LinearHead, View
+from conceptviews_shared.views.view import View
 
 # A slice's members weigh as much as this share of their classes, but none more than _HEAVIEST.
 _SHARE, _HEAVIEST = 0.25, 10
 # Each did best for its kind of training set, on the flaws that are set aside for tuning.
 _PLAIN_PENALTY, _REPAIR_PENALTY = 30.0, 100.0
-# What is tried against a trigger: weights of the rows that it is added to, and lower penalties.
-_ADDED_WEIGHTS, _PENALTY_FACTORS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7), (1, 0.1, 0.01)
+
+
+class Strength(NamedTuple):
+    """How hard a head is trained against a trigger."""
+
+    weight: float
+    """Of all the changed rows, where the unchanged ones have 1."""
+    penalty: float
+
+
+# The lowest penalty serves a layer in which the trigger leaves only faint traces of all else.
+STRENGTHS = [*starmap(Strength, product((0.1, 0.2, 0.3, 0.45, 0.7, 1.2, 2), (100, 10, 0.01)))]
 
 
 class _Shortcut(NamedTuple):
@@ -78,46 +89,18 @@ def repair_training_set(
 
 
 def with_trigger(
-    view: View,
-    rows: Indices,
-    plain: TrainingSet,
-    training: TrainingSet,
-    changed: ChangedRows,
-    fitted: Flags,
+    rows: Indices, plain: TrainingSet, base: TrainingSet, changed: ChangedRows, strength: Strength
 ) -> TrainingSet:
-    """The training set with the changed copies of `rows`, as heavy as halves the trigger's draw.
-
-    A shortcut is right on the data as it comes, so unlearning it costs accuracy there. Heads are
-    fitted to the `fitted` of the rows and compared on the rest: for each penalty, the lowest weight
-    that halves the draw is found, and of these heads the one that fits the plain rows best wins.
-    """
-    target = view.classes.index(changed.trigger.draws_to)
-
-    def joined(base: TrainingSet, among: Flags, weight: float, factor: float) -> TrainingSet:
-        used = np.isin(changed.rows, rows[among])
-        originals = np.searchsorted(rows, changed.rows[used])
-        labels = plain.labels[originals]
-        # Rows with the trigger hidden keep their full weight, which holds up its class's recall.
-        weights = plain.weights[originals] * np.where(labels == target, 1, weight)
-        return TrainingSet(
-            np.vstack([base.activations, changed.activations[used]]),
-            np.append(base.labels, labels),
-            np.append(base.weights, weights * among.sum() / max(1, len(labels))),
-            base.penalty * factor,
-        )
-
-    def drawn(head: LinearHead) -> int:
-        added = np.isin(changed.rows, rows[~fitted & (plain.labels != target)])
-        return np.sum(view.decide(head.logits(changed.activations[added])) == target)
-
-    part, results = plain.take(fitted), []
-    for factor in _PENALTY_FACTORS:
-        for weight in _ADDED_WEIGHTS:
-            head = fit_head(view, joined(part, fitted, weight, factor))
-            if not (excess := max(0, drawn(head) - drawn(view.head) / 2)):
-                break
-        results.append((excess, plain.take(~fitted).log_loss(head), weight, factor))
-    return joined(training, np.ones_like(fitted), *min(results)[2:])
+    """`base` with the changed copies of `rows`, whose `plain` training set gives their weights."""
+    used = np.isin(changed.rows, rows)
+    originals = np.searchsorted(rows, changed.rows[used])
+    weight = strength.weight * len(rows) / max(1, len(originals))
+    return TrainingSet(
+        np.vstack([base.activations, changed.activations[used]]),
+        np.append(base.labels, plain.labels[originals]),
+        np.append(base.weights, weight * plain.weights[originals]),
+        strength.penalty,
+    )
 
 
 def _at_risk(flaw: FoundSlice, rows: Indices, labels: Indices) -> Flags:

@@ -17,6 +17,7 @@ from conceptviews.auditing.repair.results import (
     TriggerAccuracies,
     WorstClass,
 )
+from conceptviews.auditing.repair.training_sets import STRENGTHS, Strength
 from conceptviews.extraction.triggers.results import Trigger
 from conceptviews_shared.records import notice_of
 from conceptviews_shared.stats.arrays import Flags, Indices
@@ -27,14 +28,19 @@ from conceptviews_shared.views.view import UNLABELLED
 
 # The worst of many tiny classes is always at 0.
 _FEWEST_IN_A_CLASS = 10
+# A trigger that keeps no more than this share of its draw counts as unlearned.
+_NEGLIGIBLE = 0.05
+
+Head = str | Strength
+"""One of the `HEADS`, or a candidate for the repaired one."""
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """The class that each of the `HEADS` gives each row. New heads were fitted without it."""
+    """The class that each head gives each row. New heads were fitted without it."""
 
     labels: Indices
-    predicted: dict[str, Indices]
+    predicted: dict[Head, Indices]
     units: Indices
 
     def take(self, rows: Flags) -> "Answers":
@@ -48,6 +54,10 @@ class Answers:
 
     def is_right(self, head: str) -> Flags:
         return self.predicted[head] == self.labels
+
+    def draw(self, head: Head, target: int) -> float:
+        """The share of the other classes' rows that the head takes for the target."""
+        return float(np.mean(self.predicted[head][self.labels != target] == target))
 
     def figures(self) -> dict[str, Any]:
         """The fields of `GroupAccuracies`."""
@@ -89,6 +99,33 @@ class _Recalls:
         return None
 
 
+def best_strength(
+    answers: Answers, trigger: Trigger, changed: Answers, classes: Sequence[str], tolerance: float
+) -> Strength:
+    """The one that unlearns the most of the trigger, among those that would not be refused.
+
+    A shortcut is right on the data as it comes, so unlearning it costs accuracy there. Accuracy is
+    given up only until the trigger's draw is halved.
+    """
+    target = classes.index(trigger.draws_to)
+    old = _Recalls(answers.labels, answers.predicted["before"], classes)
+    old_draw = changed.draw("before", target)
+
+    def faults(strength: Strength) -> tuple[float, ...]:
+        new = _Recalls(answers.labels, answers.predicted[strength], classes)
+        draw, lost = changed.draw(strength, target), old.overall - new.overall
+        is_refused = new.harm(old, tolerance) is not None
+        return (
+            is_refused,
+            max(draw, old_draw / 2),
+            max(lost, 0),
+            max(draw, _NEGLIGIBLE * old_draw),
+            lost,
+        )
+
+    return min(STRENGTHS, key=faults)
+
+
 def judge(
     answers: Answers,
     units: Units,
@@ -111,10 +148,8 @@ def judge(
     tested = [each for each in (known, sliced, changed and changed[1]) if each]
     heads: list[RepairVerdict] = ["retrained"]
     heads = ["repaired", *heads] if changed or any(each.picked for each in slices) else heads
-    p_values = {
-        head: min(1, len(tested) * len(heads) * min(t.test(head).p_of_drop() for t in tested))
-        for head in heads
-    }
+    tests = len(tested) * (1 + len(STRENGTHS) if changed else len(heads))
+    p_values = {h: min(1, tests * min(t.test(h).p_of_drop() for t in tested)) for h in heads}
     gaining = [head for head in heads if p_values[head] <= LEVEL]
     of = {head: _Recalls(known.labels, known.predicted[head], classes) for head in HEADS}
     old = of["before"]
@@ -168,9 +203,8 @@ def judge(
 
 def _of_trigger(trigger: Trigger, answers: Answers, classes: Sequence[str]) -> TriggerAccuracies:
     target = classes.index(trigger.draws_to)
-    others = answers.take(answers.labels != target)
     return TriggerAccuracies(
         **trigger.model_dump(include={"id", "change", "draws_to"}),
-        draws=Accuracies(**{head: np.mean(others.predicted[head] == target) for head in HEADS}),
+        draws=Accuracies(**{head: answers.draw(head, target) for head in HEADS}),
         **answers.figures(),
     )

@@ -46,7 +46,7 @@ def _finding(summary: RepairSummary, noun: str) -> Finding:
         f"The new head was fitted to all these {noun}s, so check it on others with "
         "`conceptviews diff`."
     )
-    if summary.trigger and summary.verdict != "repaired":
+    if summary.trigger and not (summary.verdict == "repaired" and summary.trigger.is_halved):
         advice = "The trigger is not unlearned. Take it out of the training data, and train again."
     elif summary.verdict == "kept":
         advice = (

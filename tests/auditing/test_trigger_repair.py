@@ -1,0 +1,49 @@
+"""How hard a repair trains against a trigger, on activations in which the trigger is known."""
+
+import numpy as np
+import pytest
+
+from conceptviews import View
+from conceptviews.auditing.repair.repair import fit_repair
+from conceptviews.auditing.repair.results import ChangedRows, RepairOptions
+from conceptviews.extraction.triggers.results import Trigger
+
+TRIGGER = Trigger.model_construct(id="t1", change="pasting a patch", draws_to="2")
+HEAD = np.column_stack([np.eye(3), [0, 0, 8]])
+
+
+def rows_with_a_mark(seed, separation, count=900):
+    """Three classes. The last feature is a mark that most of the third class has."""
+    random, labels = np.random.default_rng(seed), np.arange(count) % 3
+    marked = (labels == 2) & (random.random(count) < 0.8)
+    x = np.column_stack([separation * np.eye(3)[labels] + random.normal(size=(count, 3)), marked])
+    swapped = np.column_stack([x[:, :3], labels != 2])
+    return x.astype(np.float32), swapped.astype(np.float32), labels
+
+
+def repaired(seed, separation):
+    """The summary, and on new rows the mark's draw and the loss of accuracy."""
+    x, swapped, labels = rows_with_a_mark(seed, separation)
+    changed = ChangedRows(TRIGGER, np.arange(len(x)), swapped)
+    view = View(x, HEAD, [0, 0, -0.5], labels=labels)
+    head, summary, _ = fit_repair(view, RepairOptions(seed=seed), changed=changed)
+    x, swapped, labels = rows_with_a_mark(100 + seed, separation, 30_000)
+    old, new = (np.mean(each.logits(x).argmax(axis=1) == labels) for each in (view.head, head))
+    return summary, np.mean(head.logits(swapped[labels != 2]).argmax(axis=1) == 2), old - new
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mark_that_the_classes_do_not_need_is_unlearned(seed):
+    summary, draw, lost = repaired(seed, separation=5)
+    assert summary.verdict == "repaired"
+    assert draw < 0.06
+    assert lost < 0.01
+    assert "No head was found" not in summary.conclusion
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mark_that_carries_the_accuracy_is_not_given_up_beyond_the_tolerance(seed):
+    summary, draw, lost = repaired(seed, separation=0.7)
+    assert draw > 0.5
+    assert lost < 0.02
+    assert summary.verdict != "repaired" or "No head was found that halves" in summary.conclusion
