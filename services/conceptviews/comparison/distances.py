@@ -88,7 +88,10 @@ class Space:
         if count >= len(self):
             return self
         corner = self.distances[:count, :count]
-        return Space(corner / (corner.max() or 1))
+        space = Space(corner / (largest := corner.max() or 1))
+        if "axes" in vars(self) and count >= RANK + 2:  # They serve for a part of the points too.
+            vars(space)["axes"] = (self.axes[:count] - self.axes[:count].mean(axis=0)) / largest**0.5
+        return space
 
     def repeated(self, size: int) -> "Space":
         """The space with copies of its points, up to `size` in all."""
@@ -179,15 +182,16 @@ def _mean_product(first: NDArray, second: NDArray, partners: NDArray) -> float:
 def _moments_of_squares(first: NDArray, second: NDArray, ours: NDArray, theirs: NDArray) -> tuple:
     """For two spaces' squared distances, the means of their rows (2 × n) and products (2 × 2)."""
     n = len(ours)
-    means, aa, ab, bb = np.empty((2, n)), 0.0, 0.0, 0.0
+    sums_a, sums_b, aa, ab, bb = np.zeros(n), np.zeros(n), 0.0, 0.0, 0.0
     for at in range(n):
         our_row, their_row, sum_a, sum_b = first[ours[at]], second[theirs[at]], 0.0, 0.0
-        for other in range(n):
+        for other in range(at):
             a, b = np.float64(our_row[ours[other]]) ** 2, np.float64(their_row[theirs[other]]) ** 2
             sum_a, sum_b = sum_a + a, sum_b + b
+            sums_a[other], sums_b[other] = sums_a[other] + a, sums_b[other] + b
             aa, ab, bb = aa + a * a, ab + a * b, bb + b * b
-        means[0, at], means[1, at] = sum_a / n, sum_b / n
-    return means, np.array([[aa, ab], [ab, bb]]) / n**2
+        sums_a[at], sums_b[at] = sum_a, sum_b
+    return np.vstack((sums_a, sums_b)) / n, 2 * np.array([[aa, ab], [ab, bb]]) / n**2
 
 
 @_kernel

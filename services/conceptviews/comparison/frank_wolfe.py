@@ -21,10 +21,10 @@ from conceptviews_shared.fca.kernels.words import inlined
 from conceptviews_shared.stats.arrays import Indices
 
 MAX_STEPS = 200
-_TRIAL_POINTS = 400
+_TRIAL_POINTS = 256
 _FINALISTS = 5
 _MIRRORED_AXES = 4
-_FIRST_INCREMENT = 0.05
+_FIRST_INCREMENT = 0.2
 _FINEST_INCREMENT = 1e-5
 _PRECISION = 0.005
 # The gains of so many points stay in the processor's cache.
