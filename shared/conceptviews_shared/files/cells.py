@@ -157,7 +157,7 @@ def _are_codes(distinct: "Cells", numbers: np.ndarray) -> bool:
 
     One program writes a quantity in one way, though 3 and 3.0 may meet where tables were joined.
     """
-    if len(distinct) > _MOST_CODES:
+    if len(distinct) > _MOST_CODES or len(np.unique(numbers)) == len(numbers):
         return False
     pairs = zip(np.asarray(distinct), numbers.tolist(), strict=True)
     fractions = [(cell, n) for cell, n in pairs if n % 1 > 0 and "e" not in cell.lower()]

@@ -117,7 +117,7 @@ def _regress(
         if offsets is not None:
             new += offsets[:, None]
         new -= new.max(axis=0)
-        residuals = np.exp(new)
+        residuals = np.exp(new.clip(-40))  # Subnormal numbers would slow the products down.
         sums, pull = residuals.sum(axis=0), penalties * change
         log_likelihood = weights @ (new[own_class] - np.log(sums)).astype(float)
         residuals *= weights / sums
