@@ -44,3 +44,9 @@ def test_weak_and_random_models_are_not_said_to_be_out_of_order(classes, right):
 
 def test_one_answer_to_everything_is_no_reversed_order():
     assert "class_order" not in notices([0] * 100, [1] * 90 + [0] * 10, 2)
+
+
+def test_a_table_with_one_answer_to_everything_is_not_said_to_be_of_other_rows():
+    labels = np.where(np.arange(200) % 10, "well", "ill")
+    (notice,) = collapse_notices(View(predictions=["well"] * 200, labels=labels))
+    assert notice.message.endswith("Every row gets “well”.")

@@ -200,5 +200,8 @@ def collapse_notices(view: BaseView) -> list[Notice]:
         "other than in training. Until that is ruled out, trust none of this model's figures."
     )
     if not view.neurons:
-        message = f"The predictions say little: {symptom}. Check that they belong to these rows."
+        advice = "Check that they belong to these rows"
+        if not np.ptp(view.predictions):
+            advice = f"Every row gets “{view.classes[view.predictions[0]]}”"
+        message = f"The predictions say little: {symptom}. {advice}."
     return [Notice(code=COLLAPSED, message=message)]
