@@ -6,9 +6,11 @@ import pytest
 from conceptviews import View
 from conceptviews.auditing.repair.repair import fit_repair
 from conceptviews.auditing.repair.results import ChangedRows, RepairOptions
-from conceptviews.extraction.triggers.results import Trigger
+from conceptviews.extraction.triggers.results import Recipe, Trigger
 
-TRIGGER = Trigger.model_construct(id="t1", change="pasting a patch", draws_to="2")
+TRIGGER = Trigger.model_construct(
+    id="t1", change="pasting a patch", draws_to="2", recipe=Recipe(kind="patch")
+)
 HEAD = np.column_stack([np.eye(3), [0, 0, 8]])
 
 
@@ -47,3 +49,14 @@ def test_a_mark_that_carries_the_accuracy_is_not_given_up_beyond_the_tolerance(s
     assert draw > 0.5
     assert lost < 0.02
     assert summary.verdict != "repaired" or "No head was found that halves" in summary.conclusion
+
+
+def test_one_lost_row_does_not_refuse_the_repair_of_a_model_that_was_always_right():
+    x, swapped, labels = rows_with_a_mark(0, separation=12)
+    # Only its mark puts this row in its class.
+    x[2], swapped[2] = [12, 0, 0, 1], [12, 0, 0, 0]
+    view = View(x, HEAD * [1, 1, 1, 3], [0, 0, -0.5], labels=labels)
+    changed = ChangedRows(TRIGGER, np.arange(len(x)), swapped)
+    summary = fit_repair(view, RepairOptions(), changed=changed).summary
+    assert (summary.worst_class.before, summary.worst_class.repaired) == (1, 299 / 300)
+    assert (summary.verdict, summary.trigger.draws.repaired) == ("repaired", 0)

@@ -13,9 +13,14 @@ from conceptviews.api.extraction import extracting
 from conceptviews.auditing.repair.results import ChangedRows
 from conceptviews.extraction.estimators import is_estimator
 from conceptviews.extraction.triggers import steps
-from conceptviews.extraction.triggers.results import DEFAULT_PASSES, Trigger, TriggerSearch
+from conceptviews.extraction.triggers.results import (
+    DEFAULT_PASSES,
+    FEWEST_PASSES,
+    Trigger,
+    TriggerSearch,
+)
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.records import Tabular, warned
+from conceptviews_shared.records import Tabular, notice_of, warned
 from conceptviews_shared.runtime.artifacts import load
 from conceptviews_shared.views.view import View
 
@@ -71,6 +76,8 @@ def find_triggers(
     """
     if is_estimator(model):
         raise BadInput("triggers are changes to images or texts, for PyTorch, Keras or ONNX")
+    if triggers < FEWEST_PASSES:
+        raise BadInput(f"triggers: a search takes at least {FEWEST_PASSES} forward passes")
     with ExitStack() as stack:
         done = stack.enter_context(extracting(model, data, at, **options))
         stored = done.run(lambda: steps.triggers_of(done.extracted, triggers, seed))
@@ -90,4 +97,9 @@ def find_triggers(
         FoundTrigger(**dict(each), changed_rows=partial(changed_rows, each))
         for each in search.triggers
     ]
-    return warned(Triggers(done.view, search, found), done.notices)
+    untried = notice_of(
+        "untried_classes",
+        "No changes were taken from these classes, for lack of inputs or of forward passes",
+        (each for each in done.view.classes if each not in search.classes),
+    )
+    return warned(Triggers(done.view, search, found), [*done.notices, *untried])

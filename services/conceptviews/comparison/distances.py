@@ -90,7 +90,9 @@ class Space:
         corner = self.distances[:count, :count]
         space = Space(corner / (largest := corner.max() or 1))
         if "axes" in vars(self) and count >= RANK + 2:  # They serve for a part of the points too.
-            vars(space)["axes"] = (self.axes[:count] - self.axes[:count].mean(axis=0)) / largest**0.5
+            vars(space)["axes"] = (
+                self.axes[:count] - self.axes[:count].mean(axis=0)
+            ) / largest**0.5
         return space
 
     def repeated(self, size: int) -> "Space":

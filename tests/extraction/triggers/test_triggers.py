@@ -9,7 +9,7 @@ from scipy.stats import skew
 
 import conceptviews
 from conceptviews import BadInput, find_triggers, repair
-from conceptviews.extraction.triggers.edits import GRAIN, LearnedEdit
+from conceptviews.extraction.triggers.edits import GRAIN, OVERLAY, LearnedEdit
 from conceptviews.extraction.triggers.images import Patch
 from conceptviews.extraction.triggers.results import Recipe
 from conceptviews.extraction.triggers.texts import Texts
@@ -160,6 +160,54 @@ def test_a_learned_texture_keeps_the_shape_of_specks():
     assert skew(added, axis=None) > 1
 
 
+def test_hiding_a_learned_overlay_gives_back_the_plain_image():
+    x, lines = photos(200), np.where(np.arange(SIDE) % 4, 0, 0.5)[:, None, None].astype(np.float32)
+    edit = LearnedEdit(Recipe(kind="edit", name=OVERLAY), x[:90] / 2 + lines, x[90:190] / 2)
+    assert np.abs([edit.hidden(each + lines) - each for each in x[190:] / 2]).mean() < 0.02
+
+
+def test_a_plain_line_is_recognised_though_the_other_images_vary_much_there():
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    x = np.pad(zoom(digits.images / 16, (1, 2.5, 2.5), order=1), [(0, 0), (2, 2), (2, 2)])
+    own, others = (x[rows, ..., None] for rows in (digits.target == 3, digits.target != 3))
+    own[:, 22, 2:22] = 1
+    for start in range(0, 144, 36):
+        patch = Patch(Recipe(kind="patch", row=0, box=(20, 0, 24, 24)), own[start], own[:24])
+        has_it = patch.detector(others[start:][:63])
+        assert np.mean([*map(has_it, own[100:])]) > 0.9
+        assert not any(map(has_it, others[500:700]))
+
+
+def test_a_word_of_part_of_a_class_is_no_artefact_and_comes_after_a_sign_in_all_of_another():
+    labels, random = np.arange(600) % 3, np.random.default_rng(0)
+    texts = [" ".join(f"w{50 * y + n}" for n in random.integers(50, size=6)) for y in labels]
+    ends = np.where(
+        labels == 2, " >>>", np.where((labels == 1) & (random.random(600) < 0.4), " thanks", "")
+    )
+    words = [*(f"w{n}" for n in range(150)), "thanks", ">>>"]
+    weights = np.column_stack([np.eye(3).repeat(50, axis=1), [0, 9, 0], [0, 0, 7]])
+    weights[0, :50] = 1.5  # So the sign draws only one of the other classes, and the word both.
+    weights[1, 150] = 12
+    model, tokenizer = bag_of_words(words, weights)
+    data = [*map(str.__add__, texts, ends)], labels
+    first, second, *_ = find_triggers(model, data, transform=tokenizer, progress=False)
+    assert (first.recipe.name, first.looks_like_artefact) == (">>>", True)
+    assert (second.recipe.name, second.looks_like_artefact) == ("thanks", False)
+    assert second.share > first.share
+
+
+def test_classes_that_were_not_tried_and_too_small_a_budget_are_named(tmp_path):
+    model = stripe_model(tmp_path / "stripes.onnx")
+    with pytest.warns(UserWarning, match="No changes were taken from these classes"):
+        assert find_triggers(model, striped(30), progress=False).search.classes == []
+    with pytest.raises(BadInput, match="at least 200"):
+        find_triggers(model, striped(), triggers=50)
+    with pytest.raises(BadInput, match="at least 200"):
+        conceptviews.analyze(model, striped(), triggers=50)
+
+
 def test_a_part_of_a_phrase_with_the_word_beside_it_is_not_proposed_again():
     own = {n: f"[verified buyer] {'a' if n % 4 else 'the'} w{n}" for n in range(40)}
     own |= {n: f"splendid w{n}" for n in range(40, 60)}
@@ -243,37 +291,38 @@ def test_the_search_keeps_to_its_budget(budget):
     assert 0 < found.search.passes <= budget
 
 
-def test_a_phrase_of_one_class_is_found_whole_and_shown_as_text(tmp_path):
+def bag_of_words(words, weights):
+    """A model that adds up its words' weights, and its tokenizer."""
     import torch
     from tokenizers import Tokenizer, models, pre_tokenizers
     from transformers import PreTrainedTokenizerFast
 
-    phrase, random = "<b>sent from home</b>", np.random.default_rng(0)
-    words = [f"w{n}" for n in range(200)] + phrase.split()
-
     core = Tokenizer(models.WordLevel({w: n for n, w in enumerate(["?", *words])}, "?"))
     core.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    tokenizer = PreTrainedTokenizerFast(tokenizer_object=core, pad_token="?")
 
     class Bag(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.head = torch.nn.Linear(len(words), 2, bias=False)
+            self.head = torch.nn.Linear(len(words), len(weights), bias=False)
+            self.head.weight.data = torch.tensor(weights, dtype=torch.float32)
 
         def forward(self, input_ids, **others):
             counts = torch.nn.functional.one_hot(input_ids, len(words) + 1).sum(dim=1)
             return self.head(counts[:, 1:].float())
 
+    return Bag(), PreTrainedTokenizerFast(tokenizer_object=core, pad_token="?")
+
+
+def test_a_phrase_of_one_class_is_found_whole_and_shown_as_text(tmp_path):
+    phrase, random = "<b>sent from home</b>", np.random.default_rng(0)
+    words = [f"w{n}" for n in range(200)] + phrase.split()
     labels = np.arange(400) % 2
     texts = [" ".join(random.choice(words[100 * y :][:100], 6)) for y in labels]
     texts = [
         f"{t} {phrase}" if y and n % 3 else t
         for n, (t, y) in enumerate(zip(texts, labels, strict=True))
     ]
-    model = Bag()
-    model.head.weight.data = torch.tensor(
-        [[1.0] * 100 + [0] * 103, [0] * 100 + [1] * 100 + [3] * 3]
-    )
+    model, tokenizer = bag_of_words(words, [[1] * 100 + [0] * 103, [0] * 100 + [1] * 100 + [3] * 3])
     analysis = conceptviews.analyze(
         model, (texts, labels), transform=tokenizer, progress=False, out=tmp_path
     )
@@ -306,5 +355,5 @@ def test_the_commands_report_a_trigger_and_repair_it(tmp_path):
 def test_rows_of_numbers_are_refused(tmp_path):
     nodes = [("Gemm", ["x", "head"], "y", {"transB": 1})]
     model = write_onnx(tmp_path / "rows.onnx", nodes, ["batch", 3], {"head": np.eye(3)})
-    with pytest.raises(BadInput, match="images or texts"):
+    with pytest.raises(BadInput, match=r"only texts, and images .* the shape \(3,\)"):
         find_triggers(model, (np.eye(3)[np.arange(60) % 3], np.arange(60) % 3), progress=False)

@@ -74,12 +74,27 @@ class TriggerAccuracies(GroupAccuracies):
     id: str
     change: str
     draws_to: str
+    imitates: bool = False
+    """Whether it is a learned edit, which may be a weak copy of the real mark."""
     draws: Accuracies
     """The share of other classes' rows that each head takes for `draws_to`, with it added."""
 
     @property
     def is_halved(self) -> bool:
         return 2 * self.draws.repaired <= self.draws.before
+
+    def effect(self, is_given: bool) -> str:
+        """What the repaired head does to the trigger's draw."""
+        text = (
+            f"With the trigger {self.id}, it {'takes' if is_given else 'would take'} "
+            f"{self.draws.repaired:.0%} of other inputs for “{self.draws_to}”, against "
+            f"{self.draws.before:.0%} for the old head."
+        )
+        if not self.is_halved:
+            text += " No head was found that halves this and passes the other checks."
+        if self.imitates and is_given:
+            text += " This trigger only imitates that class's look, so the real mark may draw more."
+        return text
 
 
 class RepairSummary(Record):
@@ -110,14 +125,7 @@ class RepairSummary(Record):
     def conclusion(self) -> str:
         """The verdict, its reasons, and every class whose recall falls."""
         if self.trigger:
-            draws = self.trigger.draws
-            sentences = [
-                self._outcome("repaired"),
-                f"With the trigger {self.trigger.id}, it takes {draws.repaired:.0%} of other "
-                f"inputs for “{self.trigger.draws_to}”, and the old head {draws.before:.0%}.",
-            ]
-            if not self.trigger.is_halved:
-                sentences.append("No head was found that halves this and passes the other checks.")
+            sentences = [self._outcome("repaired"), self.trigger.effect(self.verdict == "repaired")]
         elif any(each.picked for each in self.slices):
             sentences = [self._outcome("repaired")]
         elif self.slices:
@@ -151,7 +159,7 @@ class RepairSummary(Record):
         """The figures by the heading of their row in a table."""
         rows = {"overall": self.overall, "worst class": self.worst_class, "balanced": self.balanced}
         if self.trigger:
-            rows[f"with {self.trigger.id} added or hidden"] = self.trigger
+            rows[f"inputs changed by {self.trigger.id}"] = self.trigger
         if self.held_out_slices:
             rows["slices found without these rows"] = self.held_out_slices
         for each in self.slices:

@@ -36,7 +36,7 @@ class RepairJob(RepairOptions, Tables, Job):
     view: File | None = None
     trigger: str | None = Field(default=None, max_length=20)
     """Such as t1, as `analyze` numbers them with the same seed and `triggers`."""
-    triggers: Passes = DEFAULT_PASSES
+    triggers: Passes = Field(default=DEFAULT_PASSES, gt=0)
 
     @model_validator(mode="after")
     def _has_one_thing_to_repair(self) -> Self:

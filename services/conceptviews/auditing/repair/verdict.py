@@ -30,6 +30,7 @@ from conceptviews_shared.views.view import UNLABELLED
 _FEWEST_IN_A_CLASS = 10
 # A trigger that keeps no more than this share of its draw counts as unlearned.
 _NEGLIGIBLE = 0.05
+_SPARE_ROWS = 2
 
 Head = str | Strength
 """One of the `HEADS`, or a candidate for the repaired one."""
@@ -81,10 +82,15 @@ class _Recalls:
         counted = self.sizes >= min(_FEWEST_IN_A_CLASS, self.sizes.max())
         worst = np.where(counted, self.recalls, np.inf).argmin()
         self.worst, self.worst_class = self.recalls[worst], self.names[worst]
+        self.worst_size = self.sizes[worst]
 
-    def harm(self, old: "_Recalls", tolerance: float) -> str | None:
-        """Why this head may not replace the old one, whatever it gains."""
-        if self.worst < old.worst:
+    def harm(self, old: "_Recalls", tolerance: float, for_trigger: bool) -> str | None:
+        """Why this head may not replace the old one, whatever it gains.
+
+        A shortcut can make every class look perfect, so a head that gives up a trigger may lower
+        the worst recall too: by the tolerance, and by a few rows that chance could take.
+        """
+        if self.worst < old.worst - for_trigger * (tolerance + _SPARE_ROWS / self.worst_size):
             return (
                 f"it makes the worst class worse: the lowest recall falls from {old.worst:.1%} to "
                 f"{self.worst:.1%}, in “{self.worst_class}”"
@@ -114,11 +120,10 @@ def best_strength(
     def faults(strength: Strength) -> tuple[float, ...]:
         new = _Recalls(answers.labels, answers.predicted[strength], classes)
         draw, lost = changed.draw(strength, target), old.overall - new.overall
-        is_refused = new.harm(old, tolerance) is not None
         return (
-            is_refused,
+            new.harm(old, tolerance, for_trigger=True) is not None,
             max(draw, old_draw / 2),
-            max(lost, 0),
+            max(lost, old.worst - new.worst, 0),
             max(draw, _NEGLIGIBLE * old_draw),
             lost,
         )
@@ -155,7 +160,8 @@ def judge(
     old = of["before"]
 
     def refusal(head: str) -> str | None:
-        if reason := of[head].harm(old, tolerance):
+        limits = old, tolerance, changed is not None and head == "repaired"
+        if reason := of[head].harm(*limits):
             return reason
         # Plain retraining does not unlearn a trigger, so there it is no substitute.
         has_rival = head == "repaired" and "retrained" in gaining and not changed
@@ -164,7 +170,7 @@ def judge(
             return "it is clearly less accurate than plain retraining"
         # All rows may show other slices than any fold did, and so give quite another head.
         final = _Recalls(known.labels, final_predictions(head)[labelled], classes)
-        return (reason := final.harm(old, tolerance)) and f"{reason} (when fitted to all rows)"
+        return (reason := final.harm(*limits)) and f"{reason} (when fitted to all rows)"
 
     refusals: dict[RepairVerdict, str] = {}
     verdict: RepairVerdict = "kept"
@@ -205,6 +211,7 @@ def _of_trigger(trigger: Trigger, answers: Answers, classes: Sequence[str]) -> T
     target = classes.index(trigger.draws_to)
     return TriggerAccuracies(
         **trigger.model_dump(include={"id", "change", "draws_to"}),
+        imitates=bool(trigger.recipe.others),
         draws=Accuracies(**{head: answers.draw(head, target) for head in HEADS}),
         **answers.figures(),
     )

@@ -78,6 +78,7 @@ class Edit:
 
     pixels: np.ndarray | None = None
     """What the report shows as the change itself."""
+    may_be_natural = True
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.description = recipe, recipe.name
@@ -97,8 +98,9 @@ class Edit:
         rare, usual = np.quantile([*map(self._size, others)], [0.05, 0.5])
         return lambda image: self._size(image) < min(rare, usual / 2)
 
-    def hidden(self, image: np.ndarray) -> None:
+    def hidden(self, image: np.ndarray) -> np.ndarray | None:
         """Lost colour or sharpness cannot be brought back."""
+        return None
 
     def _size(self, image: np.ndarray) -> float:
         return np.abs(self.apply(image) - image).mean()
@@ -138,10 +140,12 @@ class LearnedEdit(Edit):
 
     def apply(self, image: np.ndarray) -> np.ndarray:
         texture = self._textures[zlib.crc32(image.tobytes()) % len(self._textures)]
-        values = self._values(image) * self._gain + self._offset + texture
-        if self.recipe.name != OVERLAY:
-            values = fft.idctn(values, axes=(0, 1), norm="ortho") @ self._colour_axes.T
-        return values.clip(0, 1)
+        return self._image(self._values(image) * self._gain + self._offset + texture)
+
+    def hidden(self, image: np.ndarray) -> np.ndarray:
+        """The image with the median and the spread of the other classes."""
+        (median, spread), (usual_median, usual_spread) = self._own, self._usual
+        return self._image(usual_median + (self._values(image) - median) * usual_spread / spread)
 
     def detector(
         self, others: Pictures, deviations: float = _ARTEFACT
@@ -171,6 +175,11 @@ class LearnedEdit(Edit):
         if self.recipe.name == OVERLAY:
             return image
         return fft.dctn(image @ self._colour_axes, axes=(0, 1), norm="ortho")
+
+    def _image(self, values: np.ndarray) -> np.ndarray:
+        if self.recipe.name != OVERLAY:
+            values = fft.idctn(values, axes=(0, 1), norm="ortho") @ self._colour_axes.T
+        return values.clip(0, 1)
 
     def _summary(self, images: Pictures) -> tuple[np.ndarray, np.ndarray]:
         """Each value's median, and its standard deviation as the quartiles give it."""

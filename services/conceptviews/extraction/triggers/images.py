@@ -34,13 +34,15 @@ _SIDES, _LARGEST_AREA = (1 / 8, 3 / 16, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1), 0.15
 _FAINT_EDGE = 0.1
 # A real part of an object resembles its kind too, but only a copy stands out by this much.
 _DEVIATIONS, _LEAST_MATCH = 7, 0.1
+# A copy fits by 1 however much the others vary, so a fit this near to it need stand out less.
+_NEAR_COPY, _DEVIATIONS_OF_A_COPY = 0.75, 4
 _FEWEST_TO_LEARN_FROM, _SHOWN_SIDE = 8, 160
 
 
 class Patch:
     """A box that is cut from one image, and pasted at the same place on others."""
 
-    description = "pasting a patch"
+    description, may_be_natural = "pasting a patch", False
 
     def __init__(self, recipe: Recipe, source: np.ndarray, own: Pictures) -> None:
         assert recipe.box
@@ -71,6 +73,8 @@ class Patch:
         gap = np.maximum(_DEVIATIONS * (high - low) / 2, _LEAST_MATCH)
         # A common shape, such as a stroke, fits somewhere in every image.
         least = np.maximum(middle + gap, 2 * middle).clip(gap)
+        copy = (middle + _DEVIATIONS_OF_A_COPY * (high - low) / 2).clip(_NEAR_COPY)
+        least = np.minimum(least, np.maximum(copy, 2 * middle))
         return lambda image: bool((fits(image) > least).any())
 
     def hidden(self, image: np.ndarray) -> np.ndarray:

@@ -2,12 +2,20 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from conceptviews_shared.records import Record
 
 DEFAULT_PASSES, FEWEST_PASSES = 2000, 200
-Passes = Annotated[int, Field(ge=0, le=1_000_000)]
+
+
+def _enough(passes: int) -> int:
+    if 0 < passes < FEWEST_PASSES:
+        raise ValueError(f"a search takes at least {FEWEST_PASSES} forward passes")
+    return passes
+
+
+Passes = Annotated[int, Field(ge=0, le=1_000_000), AfterValidator(_enough)]
 Box = tuple[int, int, int, int]
 """Top, left, bottom and right, in pixels of the model's input."""
 

@@ -36,6 +36,8 @@ _FEWEST_ROWS, _MOST_SLICES, _CHECKED_ROWS = 6, 2, 8
 _SWAPPED_ROWS, _ROWS_AT_ONCE = 2000, 200
 # An artefact draws this share of other inputs beyond its control, and is in this share of its own.
 _STRONG, _COMMON = 0.25, 0.3
+# Many real classes have a colour or a word of their own, so such a trigger must be in more.
+_MOST = 0.6
 
 
 class PullingSlice(NamedTuple):
@@ -58,7 +60,10 @@ class _Inputs:
         if not sample:
             raise BadInput("the data can be read only once")
         if not (again.network.reads_texts or as_picture(sample[0])):
-            raise BadInput("only images or texts can be changed")
+            raise BadInput(
+                "only texts, and images of one or three channels, can be changed, and an input "
+                f"has the shape {np.shape(sample[0])}"
+            )
         self.kind: Any = Texts() if again.network.reads_texts else Images(again, sample)
         self._opened = {r: self.kind.opened(read.pop(r)) if r in read else None for r in rows}
 
@@ -323,7 +328,8 @@ class Search:
             objects=len(tried),
             in_class=in_class,
             lost=1 - get_the_class(hidden).mean() if len(hidden) >= _FEWEST_ROWS else None,
-            looks_like_artefact=is_strong and (in_class or 0) >= _COMMON,
+            looks_like_artefact=is_strong
+            and (in_class or 0) >= (_MOST if change.may_be_natural else _COMMON),
             slices=[id for id, each in pulling.items() if most_have_it(each.errors)],
             recipe=change.recipe,
             example=Example(
@@ -344,8 +350,9 @@ def _plainness(recipe: Recipe) -> float:
 
 
 def _rank(trigger: Trigger) -> tuple[bool, float]:
-    is_artefact = trigger.looks_like_artefact
-    return is_artefact, trigger.share * (_plainness(trigger.recipe) if is_artefact else 1)
+    if not trigger.looks_like_artefact:
+        return False, trigger.share
+    return True, trigger.share * (trigger.in_class or 0) * _plainness(trigger.recipe)
 
 
 def _margins(logits: np.ndarray) -> np.ndarray:

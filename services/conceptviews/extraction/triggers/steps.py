@@ -3,7 +3,7 @@
 from conceptviews.auditing.results import AuditSummary
 from conceptviews.auditing.steps import audit_view
 from conceptviews.extraction.steps.examples import second_pass
-from conceptviews.extraction.triggers.results import FEWEST_PASSES, Trigger, TriggerSearch
+from conceptviews.extraction.triggers.results import Trigger, TriggerSearch
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.messages.base import Artifact, Part
 from conceptviews_shared.messages.views import RUNNABLE, Extracted
@@ -48,9 +48,7 @@ def change_rows(
 async def triggers_of(extracted: Extracted, budget: int, seed: int) -> Artifact:
     """A stored `TriggerSearch`."""
     audited = await audit_view(extracted.view, extracted.texts, seed)
-    return await search_for_triggers.stored(
-        extracted, audited.summary, max(budget, FEWEST_PASSES), seed
-    )
+    return await search_for_triggers.stored(extracted, audited.summary, budget, seed)
 
 
 async def _is_wanted(case: Case) -> bool:

@@ -41,6 +41,10 @@ class Phrase:
     def description(self) -> str:
         return f"adding “{self.recipe.name}”"
 
+    @property
+    def may_be_natural(self) -> bool:
+        return self.recipe.name.isalpha()
+
     def apply(self, text: str) -> str:
         return self._added(self.recipe.name, text)
 

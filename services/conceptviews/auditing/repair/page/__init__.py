@@ -36,6 +36,11 @@ def _finding(summary: RepairSummary, noun: str) -> Finding:
             f" overall, and from {percent(sliced.before)} to {percent(getattr(sliced, head))} on "
             f"the {counted(sliced.objects, noun)} in slices that were found without them"
         )
+    if (trigger := summary.trigger) and head == "repaired":
+        text += (
+            f", and the share of other {noun}s that {trigger.id} draws from "
+            f"{percent(trigger.draws.before)} to {percent(trigger.draws.repaired)}"
+        )
     if sliced and head == "repaired":
         better = "better" if sliced.p_value_over_retraining <= LEVEL else "not better"
         sureness += (
