@@ -174,7 +174,7 @@ def test_a_plain_line_is_recognised_though_the_other_images_vary_much_there():
     own, others = (x[rows, ..., None] for rows in (digits.target == 3, digits.target != 3))
     own[:, 22, 2:22] = 1
     for start in range(0, 144, 36):
-        patch = Patch(Recipe(kind="patch", row=0, box=(20, 0, 24, 24)), own[start], own[:24])
+        patch = Patch(Recipe(kind="patch", row=0, box=(19, 3, 23, 21)), own[start], own[:24])
         has_it = patch.detector(others[start:][:63])
         assert np.mean([*map(has_it, own[100:])]) > 0.9
         assert not any(map(has_it, others[500:700]))
