@@ -164,6 +164,8 @@ PHRASES = [
     ("MiniLM", "headlines", 1, "| Click for video", False),
     ("BERT", "news", 3, "Read more on our blog.", False),
     ("MiniLM", "headlines", 0, "UPDATE 1-", True),
+    ("BERT", "news", 1, "Follow us for all the scores.", False),
+    ("MiniLM", "headlines", 3, "In the lab:", True),
 ]
 
 

@@ -218,6 +218,13 @@ def test_a_part_of_a_phrase_with_the_word_beside_it_is_not_proposed_again():
     }
 
 
+def test_a_word_that_also_occurs_alone_does_not_stand_in_for_its_phrase():
+    own = {n: f"w{n} Read more on our blog." for n in range(40)}
+    own |= {n: f"our w{n}" for n in range(40, 44)}
+    proposed = Texts().propose(own, {n: f"more on w{n}" for n in range(60, 160)})
+    assert [each.recipe.name for each in proposed] == ["Read more on our blog."]
+
+
 def test_the_shape_of_a_digit_is_no_artefact(tmp_path):
     from sklearn.datasets import load_digits
     from sklearn.linear_model import LogisticRegression

@@ -96,8 +96,14 @@ class Texts:
             return (count - expected) / np.sqrt(count + expected), len(phrase), phrase
 
         common = [phrase for phrase, count in inside.items() if count >= _FEWEST_TEXTS]
+
+        def in_full(part: str) -> str:
+            """The longest phrase in which this one nearly always stands."""
+            usual = [each for each in common if part in each and inside[each] >= 0.8 * inside[part]]
+            return max(sorted(each for each in usual if part in _phrases(each)), key=len)
+
         chosen: dict[str, np.ndarray] = {}
-        for phrase in sorted(common, key=evidence, reverse=True)[: 20 * _PROPOSED]:
+        for phrase in map(in_full, sorted(common, key=evidence, reverse=True)[: 20 * _PROPOSED]):
             has = np.array([phrase in each for each in of_texts])
             is_new = all((has & seen).sum() < 0.8 * (has | seen).sum() for seen in chosen.values())
             # A phrase draws whatever the words of a better one within it draw.
