@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import chdtrc, expit, log_softmax, softmax
 
 from conceptviews.auditing.results import SuspectLabel, SuspectLabels
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
+from conceptviews_shared.stats.minimizing import lbfgs
 from conceptviews_shared.stats.rates import design_effect
 from conceptviews_shared.stats.units import Units
 from conceptviews_shared.views.view import UNLABELLED, View
@@ -199,5 +199,5 @@ def _fit(logits: Floats, labels: Indices, tail: Tail, max_log_odds: float) -> No
 
     bounds = [(-20, max_log_odds), (-6, 6), *[(None, None)] * classes]
     start = np.r_[min(-3, max_log_odds), np.zeros(classes + 1)]
-    fitted = minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-7)
+    fitted = lbfgs(loss_and_gradient, start, bounds=bounds, tol=1e-7)
     return unpack(fitted.x, fitted.fun)

@@ -7,10 +7,10 @@ old head learned from far more rows than a repair has, so it is the prior, and n
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from conceptviews.auditing.slices.whitening import leading_axes
 from conceptviews_shared.stats.arrays import Floats, Indices
+from conceptviews_shared.stats.minimizing import lbfgs
 from conceptviews_shared.views.view import LinearHead, View
 
 _MOST_AXES = 256
@@ -127,9 +127,7 @@ def _regress(
         return loss, np.append(along_scale, residuals @ inputs + pull).astype(float)
 
     start, options = np.zeros(1 + len(penalties) * len(logits)), {"maxiter": _MOST_STEPS}
-    best = minimize(
-        loss_and_gradient, start, jac=True, method="L-BFGS-B", tol=1e-6, options=options
-    ).x
+    best = lbfgs(loss_and_gradient, start, tol=1e-6, options=options).x
     return float(np.exp(best[0] / unit)), best[1:].reshape(len(logits), -1).T
 
 
