@@ -2,6 +2,7 @@ import os
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 from conceptviews import BadInput, JobFailed, View, wiring
 from conceptviews_shared.messages.base import Artifact
@@ -42,6 +43,11 @@ def call_it(function: Resource) -> int:
     return function.value()
 
 
+@step("looking", service="scaling")
+def most_threads() -> int:
+    return max(pool["num_threads"] for pool in threadpool_info())
+
+
 async def sum_of_sums():
     return await add(await each(about(f"part {n}", add([n, n])) for n in (1, 2, 2)))
 
@@ -67,6 +73,16 @@ def test_stored_values_reach_a_step_opened_at_any_depth():
         return await count_rows(views, None), await count_rows(views, await add.stored([100]))
 
     assert run(plan) == (12, 112)
+
+
+def test_a_step_in_the_callers_process_keeps_to_the_jobs_threads(monkeypatch):
+    async def plan():
+        return await most_threads()
+
+    before = threadpool_info()
+    monkeypatch.setenv("CONCEPTVIEWS_THREADS", "1")
+    assert run(plan) == 1
+    assert all(pool in threadpool_info() for pool in before)
 
 
 def upload(name="a/view.npz", digit="0"):

@@ -7,9 +7,11 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Literal, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from conceptviews_shared.messages.base import Artifact, Call, Failure, Progress
 from conceptviews_shared.messages.sources import RESOURCE_FIELD
@@ -23,7 +25,7 @@ from conceptviews_shared.runtime.processes import (
     step_process,
 )
 from conceptviews_shared.runtime.steps import StepRunner
-from conceptviews_shared.settings import Settings
+from conceptviews_shared.settings import Settings, cores
 from conceptviews_shared.storage.garbage import references
 from conceptviews_shared.storage.store import Damaged, Store
 
@@ -175,9 +177,20 @@ class EmbeddedRunner:
 
         watch(job.steps())
         # What matters reaches the user as a notice, wherever the step runs.
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), _at_most(self.settings.threads):
             outcome = attempt(StepRunner(self.store, self.settings), call, report)
         report(outcome)
+
+
+def _at_most(threads: int) -> AbstractContextManager[object]:
+    """Hold the loaded libraries to so many threads, as its environment does for a step process."""
+    if threads >= cores():
+        return nullcontext()
+    import scipy.linalg  # noqa: F401  It brings its own BLAS, which a step would load too late.
+
+    pools = ThreadpoolController()
+    more = [pool["num_threads"] for pool in pools.info() if pool["num_threads"] > threads]
+    return pools.select(num_threads=more).limit(limits=threads)
 
 
 def _next_reply(
