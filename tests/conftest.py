@@ -11,6 +11,9 @@ pytest_plugins = [
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
+# As in a step process. TensorFlow's default depends on the processor, and changes the rounding.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
 # A shell starts a background command with Ctrl-C ignored, and the processes that tests interrupt
 # would inherit that. They do not inherit a handler.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
