@@ -12,9 +12,10 @@ from math import lcm
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.comparison.distances import ROUNDING, Space, one_blas_thread
+from conceptviews.comparison.distances import ROUNDING, Space
 from conceptviews.comparison.frank_wolfe import best_partners, sketch_of
 from conceptviews.comparison.results import Solver
+from conceptviews_shared.threads import one_blas_thread
 
 POT_STEPS = 10_000
 POT_PIVOTS = 10**9
@@ -63,6 +64,7 @@ def _by_permutation(first: Space, second: Space) -> tuple[float, bool]:
             return products[-1], True
     if products[1] > products[0]:
         guesses.reverse()
+    # BLAS rounds differently on more threads, and the last bit can lead to another optimum.
     with one_blas_thread():
         ascent = best_partners(sketch_of(first), sketch_of(second), guesses)
     return max(*products, first.mean_product(second, ascent.partners)), ascent.converged

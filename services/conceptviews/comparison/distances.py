@@ -3,15 +3,14 @@
 The kernels pass over a matrix of distances once, where NumPy would pass several times and copy it.
 """
 
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from conceptviews_shared.fca.kernels.compiling import compiler
+from conceptviews_shared.threads import one_blas_thread
 
 NEIGHBOURS = 10
 RANK, _SPARE_AXES, _PASSES = 32, 16, 3
@@ -23,12 +22,6 @@ _kernel = compiler(fastmath={"reassoc", "contract"}, error_model="numpy")
 _TILE = 16
 # Of the largest distance. Equal points may be this far apart through rounding.
 ROUNDING = 1e-6
-_libraries = cache(ThreadpoolController)
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """BLAS rounds differently on more threads, and the last bit can lead to another optimum."""
-    return _libraries().limit(limits=1, user_api="blas")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +64,7 @@ class Space:
 
         n, rank = len(self), min(RANK, len(self) - 2)
         basis = np.random.default_rng(0).standard_normal((n, min(rank + _SPARE_AXES, n - 1)))
+        # BLAS rounds differently on more threads, and the last bit can lead to another optimum.
         with one_blas_thread():
             for _ in range(_PASSES):
                 basis = np.linalg.qr(times(basis)).Q

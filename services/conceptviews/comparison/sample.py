@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.comparison.distances import Space, one_blas_thread, space_of
+from conceptviews.comparison.distances import Space, space_of
 from conceptviews.comparison.margins import nearest_classes
+from conceptviews_shared.threads import one_blas_thread
 from conceptviews_shared.views.mapped import map_array, take_rows, write_npz
 from conceptviews_shared.views.view import UNLABELLED, View
 

@@ -11,8 +11,6 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
 from conceptviews_shared.messages.base import Artifact, Call, Failure, Progress
 from conceptviews_shared.messages.sources import RESOURCE_FIELD
 from conceptviews_shared.messages.status import StepStatus
@@ -28,6 +26,7 @@ from conceptviews_shared.runtime.steps import StepRunner
 from conceptviews_shared.settings import Settings, cores
 from conceptviews_shared.storage.garbage import references
 from conceptviews_shared.storage.store import Damaged, Store
+from conceptviews_shared.threads import thread_pools
 
 A = TypeVar("A")
 Here = Literal["none", "small", "all"]
@@ -188,7 +187,7 @@ def _at_most(threads: int) -> AbstractContextManager[object]:
         return nullcontext()
     import scipy.linalg  # noqa: F401  It brings its own BLAS, which a step would load too late.
 
-    pools = ThreadpoolController()
+    pools = thread_pools()
     more = [pool["num_threads"] for pool in pools.info() if pool["num_threads"] > threads]
     return pools.select(num_threads=more).limit(limits=threads)
 

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conceptviews.extraction.data.images import thread_pools
 from conceptviews.extraction.models.network import (
     HALF,
     Network,
@@ -22,6 +21,7 @@ from conceptviews.extraction.models.network import (
 )
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Notice
+from conceptviews_shared.threads import one_blas_thread
 from conceptviews_shared.views.scores import two_columns
 
 # Sixteen ImageNet images. Fewer are slower, and more gain little for their memory.
@@ -206,7 +206,7 @@ def _product(activations: np.ndarray, weights: np.ndarray, network: Network) -> 
     """On one thread, since BLAS's others would go on spinning through the next batch."""
     if network.reentrant:  # Passes then run on several threads, and BLAS's limit is shared by all.
         return np.einsum("on,cn->oc", activations, weights).astype(np.float64)
-    with thread_pools().select(user_api="blas").limit(limits=1):
+    with one_blas_thread():
         return (activations @ weights.T).astype(np.float64)
 
 

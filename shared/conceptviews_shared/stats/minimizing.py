@@ -1,15 +1,12 @@
 """Minimising a smooth loss."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from scipy.optimize import OptimizeResult, minimize
-from threadpoolctl import ThreadpoolController
 
 from conceptviews_shared.stats.arrays import Floats
-
-_libraries = cache(ThreadpoolController)
+from conceptviews_shared.threads import one_blas_thread
 
 
 def lbfgs(
@@ -19,12 +16,12 @@ def lbfgs(
 
     NumPy and SciPy each bring a BLAS, and the idle threads of one would take the other's cores.
     """
-    with _libraries().limit(limits=1, user_api="blas") as limit:
+    with one_blas_thread() as limit:
 
         def on_all_threads(point: Floats) -> tuple[float, Floats]:
             limit.restore_original_limits()
             found = loss_and_gradient(point)
-            _libraries().limit(limits=1, user_api="blas")
+            one_blas_thread()
             return found
 
         return minimize(on_all_threads, start, jac=True, method="L-BFGS-B", **options)

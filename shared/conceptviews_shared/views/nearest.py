@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
+from conceptviews_shared.threads import thread_pools
 from conceptviews_shared.views.mapped import release_pages, take_rows
 from conceptviews_shared.views.view import row_blocks
 
@@ -79,7 +79,7 @@ def _on_all_threads(work: Callable[[slice], None], blocks: list[slice]) -> None:
         for block in blocks:
             work(block)
         return
-    blas = ThreadpoolController().select(user_api="blas")
+    blas = thread_pools().select(user_api="blas")
     count = max((library["num_threads"] for library in blas.info()), default=1)
     with blas.limit(limits=1), ThreadPoolExecutor(count) as threads:
         list(threads.map(work, blocks))

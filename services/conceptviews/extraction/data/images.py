@@ -8,13 +8,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
+
+from conceptviews_shared.threads import thread_pools
 
 # Content picks among these. Pillow's other readers include one that runs Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000")
@@ -161,14 +162,6 @@ def _use_one_core() -> None:
     if torch := sys.modules.get("torch"):
         torch.get_num_threads()  # PyTorch sets the limit itself on a thread's first call.
         thread_pools().select(user_api="openmp").limit(limits=1)
-
-
-@cache
-def thread_pools() -> Any:
-    """Those of the loaded libraries, which are slow to find. Call this after importing PyTorch."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def map_ahead(
