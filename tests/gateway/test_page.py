@@ -75,6 +75,17 @@ def test_an_unknown_jobs_link_says_so_and_a_refusal_is_not_called_an_outage(gate
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
+@pytest.mark.parametrize("path", ["openapi.json", "v1/limits", "v1/jobs?*"])
+def test_an_answer_that_breaks_off_is_asked_for_again(gateway, visit, path):
+    page = visit(gateway)
+    page.route(f"**/{path}", lambda route: route.fulfill(body='{"half": '))
+    page.reload()
+    expect(page.locator("#trouble")).to_contain_text("The request broke off")
+    page.unroute_all()
+    expect(page.locator("#new-job")).to_be_visible(timeout=60_000)
+    expect(page.locator("#trouble")).to_be_empty()
+
+
 def test_a_steps_advice_names_the_pages_fields_and_not_flags(gateway, visit):
     job_id = gateway.submit("refuse give --image-size or --classes FILE for a--layer.png")
     advice = "view0: give “Image size” or “Class names” for a--layer.png"

@@ -22,6 +22,8 @@ export async function ask(method, path, { json, headers } = {}) {
   if (!response) throw await unanswered();
   const answer = await response.json().catch(() => null);
   if (!response.ok) throw new Refusal(response.status, answer?.detail);
+  // The status arrives before the body, which can still break off.
+  if (answer === null && response.status !== 204) throw await unanswered();
   return answer;
 }
 
