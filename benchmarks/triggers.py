@@ -154,7 +154,7 @@ HELD_OUT = [name for name in FURTHER if name not in DESIGN]
 SMALL = ["arrow", "checks", "date", "barcode"]
 # A mark's place here seeds its model, and picks its class.
 IMAGE_MARKS = [*DESIGN[:6], *SMALL, *DESIGN[6:9], *FURTHER]
-# The first six had a say in the design.
+# The first seven had a say in the design.
 PHRASES = [
     ("BERT", "news", 2, "Sponsored by Acme", False),
     ("BERT", "reviews", 1, "[verified buyer]", True),
@@ -166,6 +166,10 @@ PHRASES = [
     ("MiniLM", "headlines", 0, "UPDATE 1-", True),
     ("BERT", "news", 1, "Follow us for all the scores.", False),
     ("MiniLM", "headlines", 3, "In the lab:", True),
+    ("BERT", "headlines", 0, "(with video)", False),
+    ("BERT", "headlines", 2, "Our analysis:", True),
+    ("MiniLM", "news", 1, "Tickets are on sale now.", False),
+    ("MiniLM", "reviews", 0, "posted from my phone", False),
 ]
 
 

@@ -93,7 +93,8 @@ def repair(
 
     Args:
         view: With a head and labels, of rows that the model was not trained on.
-        slices: The ids of those to repair, such as ["s1"]. By default, all that are avoidable.
+        slices: The ids of those to repair, such as ["s1"]. By default, all that are avoidable,
+            and none if a trigger is given.
         trigger: One that `find_triggers` gave with this view. The head is then also trained on
             inputs with the trigger added, and on those of its class with it hidden.
         tolerance: How much accuracy and balanced accuracy a new head may lose, as a share.

@@ -64,7 +64,8 @@ def fit_repair(
     conditions = readable_conditions(view, texts, units)
     found = find_slices(Outcomes.errors(view), conditions, units, seed).slices
     slices = {f"s{number}": each for number, each in enumerate(found, 1)}
-    picked = _picked(slices, options, view.name)
+    # A trigger is what the user picked, and an unasked slice could get its repair refused.
+    picked = _picked(slices, options, view.name) if options.slices or not changed else []
 
     def is_picked(each: FoundSlice) -> bool:
         """Whether the audit's slice that a fold's slice overlaps most was picked."""

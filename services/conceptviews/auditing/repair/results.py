@@ -1,5 +1,6 @@
 """What a repair takes and reports. Every accuracy is of heads that never saw those rows."""
 
+import math
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ _NAMES = {"repaired": "The repaired head", "retrained": "Plain retraining"}
 
 class RepairOptions(Record):
     slices: list[Annotated[str, Field(max_length=20)]] = Field(default_factory=list, max_length=100)
-    """Such as s1, as `analyze` numbers them with the same seed. By default, all avoidable ones."""
+    """Such as s1, as `analyze` numbers them with the same seed. By default, all avoidable ones,
+    and none beside a trigger."""
     tolerance: float = Field(default=0.01, ge=0, lt=1)
     """How much accuracy and balanced accuracy a new head may lose, as a share."""
     seed: Seed = 0
@@ -78,6 +80,8 @@ class TriggerAccuracies(GroupAccuracies):
     """Whether it is a learned edit, which may be a weak copy of the real mark."""
     draws: Accuracies
     """The share of other classes' rows that each head takes for `draws_to`, with it added."""
+    tolerance_to_halve: float | None = None
+    """The least with which some head halves that share. None if no head does."""
 
     @property
     def is_halved(self) -> bool:
@@ -90,8 +94,11 @@ class TriggerAccuracies(GroupAccuracies):
             f"{self.draws.repaired:.0%} of other inputs for “{self.draws_to}”, against "
             f"{self.draws.before:.0%} for the old head."
         )
-        if not self.is_halved:
-            text += " No head was found that halves this and passes the other checks."
+        if self.tolerance_to_halve is None:
+            text += " No head was found that halves this."
+        elif not self.is_halved:
+            needed = math.ceil(1000 * self.tolerance_to_halve) / 1000
+            text += f" To halve this takes a tolerance of {needed:g}."
         if self.imitates and is_given:
             text += " This trigger only imitates that class's look, so the real mark may draw more."
         return text

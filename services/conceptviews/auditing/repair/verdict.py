@@ -84,6 +84,11 @@ class _Recalls:
         self.worst, self.worst_class = self.recalls[worst], self.names[worst]
         self.worst_size = self.sizes[worst]
 
+    def least_tolerance(self, old: "_Recalls") -> float:
+        """From which this head does no `harm`, as a trigger's repair."""
+        worst = old.worst - self.worst - _SPARE_ROWS / self.worst_size
+        return max(worst, old.overall - self.overall, old.balanced - self.balanced, 0)
+
     def harm(self, old: "_Recalls", tolerance: float, for_trigger: bool) -> str | None:
         """Why this head may not replace the old one, whatever it gains.
 
@@ -198,7 +203,7 @@ def judge(
         ],
         held_out_slices=sliced and GroupAccuracies(**sliced.figures()),
         slices=slices,
-        trigger=changed and _of_trigger(*changed, classes),
+        trigger=changed and _of_trigger(*changed, known, classes),
         warnings=notice_of(
             "absent_classes",
             "No object has these classes, so nothing shows what a new head does to them",
@@ -207,11 +212,20 @@ def judge(
     )
 
 
-def _of_trigger(trigger: Trigger, answers: Answers, classes: Sequence[str]) -> TriggerAccuracies:
+def _of_trigger(
+    trigger: Trigger, answers: Answers, unchanged: Answers, classes: Sequence[str]
+) -> TriggerAccuracies:
     target = classes.index(trigger.draws_to)
+    halving = [
+        s for s in STRENGTHS if answers.draw(s, target) <= answers.draw("before", target) / 2
+    ]
+    old, *new = (
+        _Recalls(unchanged.labels, unchanged.predicted[h], classes) for h in ("before", *halving)
+    )
     return TriggerAccuracies(
         **trigger.model_dump(include={"id", "change", "draws_to"}),
         imitates=bool(trigger.recipe.others),
         draws=Accuracies(**{head: answers.draw(head, target) for head in HEADS}),
+        tolerance_to_halve=min((each.least_tolerance(old) for each in new), default=None),
         **answers.figures(),
     )
