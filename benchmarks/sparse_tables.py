@@ -82,6 +82,9 @@ def bulky_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
     yield "floats in NumPy", named(floats, matrix.shape), lambda: rows_of(floats != 0)
     lists, items = numbers.tolist(), list(range(matrix.shape[1]))
     yield "lists", named(lists, matrix.shape), lambda: [list(compress(items, r)) for r in lists]
+    words = pd.DataFrame(np.where(numbers, "x", ""))
+    read = partial(Context.from_pandas, words)
+    yield "a DataFrame of x and blanks", read, lambda: rows_of((words == "x").to_numpy())
 
 
 def text_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
@@ -95,8 +98,8 @@ def text_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
         marks = b"".join(cxt.read_bytes().splitlines()[-count:])
         return rows_of(np.frombuffer(marks, np.uint8).reshape(count, width) == ord("X"))
 
-    def by_pandas() -> Rows:
-        return rows_of(pd.read_csv(csv, index_col=0).to_numpy() != 0)
+    def by_pandas(file: Path) -> Rows:
+        return rows_of(pd.read_csv(file, index_col=0).to_numpy() != 0)
 
     def by_arrow() -> Rows:
         marks = {str(at): pa.bool_() for at in range(width)}
@@ -109,9 +112,12 @@ def text_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
 
     for file in (cxt := folder / "table.cxt", csv := folder / "table.csv"):
         named(matrix, matrix.shape)().write(file)
+    pd.DataFrame(matrix.toarray()).to_csv(words := folder / "words.csv")
+    read, read_words = partial(Context.read, csv), partial(Context.read, words)
     yield "a .cxt file", partial(Context.read, cxt), read_cxt
-    yield "a .csv file, which pandas reads for pyfim", partial(Context.read, csv), by_pandas
-    yield "a .csv file, which Arrow reads for pyfim", partial(Context.read, csv), by_arrow
+    yield "a .csv file, which pandas reads for pyfim", read, partial(by_pandas, csv)
+    yield "a .csv file, which Arrow reads for pyfim", read, by_arrow
+    yield "a .csv file of True and False, by pandas", read_words, partial(by_pandas, words)
 
 
 def against_pyfim(table: Table, title: str, form: Form, min_support: int) -> None:

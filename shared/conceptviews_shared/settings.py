@@ -14,15 +14,20 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Settings(BaseSettings):
+class ThreadSettings(BaseSettings):
+    """Apart from the others, which take longer to read than a small lattice takes to count."""
+
     model_config = SettingsConfigDict(env_prefix="CONCEPTVIEWS_", env_ignore_empty=True)
 
+    threads: PositiveInt = Field(default_factory=cores)
+    """How many threads the steps share. In a step's process, it is that step's share."""
+
+
+class Settings(ThreadSettings):
     home: Path = Field(default_factory=lambda: Path.home() / ".cache" / "conceptviews")
     # Most steps use several cores, and each process may hold a model.
     processes: PositiveInt = Field(default_factory=lambda: max(1, cores() // 4))
     """How many steps an embedded job or a worker runs at once."""
-    threads: PositiveInt = Field(default_factory=cores)
-    """How many threads those steps share. In a step's process, it is that step's share."""
 
     redis_url: SecretStr | None = None
     s3_endpoint: str | None = None

@@ -189,6 +189,35 @@ def test_a_large_table_is_the_same_context_in_every_form(density, tmp_path):
         assert context.count_concepts(min_support=12) == len(intents)
 
 
+FRAMES = {
+    "words": lambda frame: frame.map(["No", " X"].__getitem__),
+    "words and gaps": lambda frame: frame.map([None, "x"].__getitem__),
+    "categories": lambda frame: frame.map(["", "x"].__getitem__).astype("category"),
+    "several types": lambda frame: frame.astype({"a": bool, "b": float, "c": "Int8"}),
+    "nullable": lambda frame: frame.astype("boolean").where(frame == 1),
+    "Arrow": lambda frame: frame.astype(bool).astype("bool[pyarrow]"),
+    "sparse with gaps": lambda frame: frame.where(frame == 1).astype("Sparse[float]"),
+}
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+def test_a_data_frame_is_the_same_context_whatever_its_columns_types(kind):
+    cells = np.random.default_rng(0).integers(2, size=(40, 3))
+    frame = FRAMES[kind](pd.DataFrame(cells, columns=list("abc")))
+    before = frame.copy()
+    assert np.array_equal(Context.from_pandas(frame).incidence, cells)
+    assert frame.equals(before)
+    frame["d"] = ["x"] * 39 + ["maybe"]
+    with pytest.raises(BadInput, match="'39' has 'maybe' under 'd'"):
+        Context.from_pandas(frame)
+
+
+@pytest.mark.parametrize("cell", [None, {"x"}])
+def test_an_object_that_says_neither_yes_nor_no_is_refused(cell):
+    with pytest.raises(BadInput, match="neither yes nor no"):
+        Context("g", "ab", [["x", cell]])
+
+
 @pytest.mark.parametrize("cell", [2, -1, 256, 0.5, np.nan])
 @pytest.mark.parametrize("form", [list, np.array])
 def test_a_number_other_than_0_or_1_is_refused_with_its_place(cell, form):
@@ -203,3 +232,14 @@ def test_a_float_that_is_neither_yes_nor_no_is_named_in_either_memory_order(stra
     with pytest.raises(BadInput, match=r"'h' has .* under 'c'"):
         Context("gh", "abc", cells)
     assert Context("gh", "ab", cells[:, :2]).incidence.tolist() == [[False, True], [True, False]]
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("kind", [np.int8, np.uint64, np.float32, object])
+def test_a_long_table_is_checked_to_its_last_cell_however_it_lies_in_memory(kind, order):
+    flags = np.random.default_rng(0).random((1500, 200)) < 0.02
+    cells, names = np.asarray(flags.astype(int), kind, order), (range(1500), range(200))
+    assert np.array_equal(Context(*names, cells).incidence, flags)
+    cells[-1, -2] = 2
+    with pytest.raises(BadInput, match=r"'1499' has '2(\.0)?' under '198'"):
+        Context(*names, cells)

@@ -3,25 +3,22 @@
 import difflib
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array, issparse
 
+from conceptviews.api.incidence import as_crosses, frame_cells
 from conceptviews.api.lattices import Concept, Lattice, each_concept, watched
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca import concepts, implications, reduction
-from conceptviews_shared.fca.bitsets import Flags, Indices
+from conceptviews_shared.fca.bitsets import Indices
 from conceptviews_shared.fca.context import FormalContext
-from conceptviews_shared.fca.crosses import Crosses, DenseCrosses, SparseCrosses, best_layout
 from conceptviews_shared.fca.effort import DEFAULT_BUDGET, DEFAULT_EFFORT, MAX_SUPPORT, format_of
 from conceptviews_shared.fca.formats import registry
-from conceptviews_shared.fca.formats.cross_table import cross
 from conceptviews_shared.fca.implications import Implication
 
 if TYPE_CHECKING:
@@ -72,10 +69,7 @@ class Context:
     @classmethod
     def from_pandas(cls, table: "pd.DataFrame") -> "Context":
         """The index names the objects, and the columns the attributes. A missing value is no."""
-        cells = table.to_numpy()
-        if cells.dtype.kind not in "biu":
-            cells = np.where(table.isna(), 0, cells)
-        return cls(table.index, table.columns, cells)
+        return cls(table.index, table.columns, frame_cells(table))
 
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd
@@ -162,62 +156,6 @@ class Context:
 
     def __repr__(self) -> str:
         return f"<Context of {len(self.objects):,} objects × {len(self.attributes):,} attributes>"
-
-
-def as_crosses(table: Any, objects: Sequence[object], attributes: Sequence[object]) -> Crosses:
-    """A copy in Booleans. A cell such as 2 or 0.5 is refused, since it would pass for yes."""
-    if not issparse(table):
-        return best_layout(DenseCrosses(_as_flags(table, objects, attributes)), copy=True)
-    if table.shape != (shape := (len(objects), len(attributes))):
-        raise _misfit(table.shape, shape)
-    cells = csr_array(table, copy=True)
-    cells.sum_duplicates()
-    cells.eliminate_zeros()
-    if (cells.data != 1).any():
-        at = int(np.argmax(cells.data != 1))
-        row = int(cells.indptr.searchsorted(at, "right")) - 1
-        raise _neither(objects[row], cells.data[at], attributes[cells.indices[at]])
-    return best_layout(SparseCrosses(cells.astype(np.bool_, copy=False)))
-
-
-def _as_flags(table: ArrayLike, objects: Sequence[object], attributes: Sequence[object]) -> Flags:
-    cells, shape = _as_array(table), (len(objects), len(attributes))
-    if cells.shape != shape and (cells.size or all(shape)):
-        raise _misfit(cells.shape, shape)
-    cells = cells.reshape(shape)
-    if cells.dtype == np.bool_:
-        return cells
-    unsigned = cells.dtype.str.replace("i", "u")  # So that one pass finds negative cells too.
-    if cells.dtype.kind in "iu" and cells.view(unsigned).max(initial=0) <= 1:
-        return cells.view(np.bool_) if cells.itemsize == 1 else cells.astype(np.bool_)
-    said = cells
-    if cells.dtype.kind not in "iuf":
-        said = np.frompyfunc(lambda cell: cross(str(cell).strip()), 1, 1)(cells)
-    yes, no = said == 1, said == 0
-    if np.count_nonzero(yes) + np.count_nonzero(no) < cells.size:
-        row, column = divmod(int(np.argmin(yes | no)), len(attributes))
-        raise _neither(objects[row], cells[row, column], attributes[column])
-    return np.asarray(yes)
-
-
-def _as_array(table: Any) -> NDArray:
-    if isinstance(table, list) and {*map(type, table)} == {list} and len({*map(len, table)}) == 1:
-        with suppress(TypeError, ValueError):  # For small integers, this is ten times as quick.
-            cells = b"".join(map(bytearray, table))
-            return np.frombuffer(cells, np.uint8).reshape(len(table), len(table[0]))
-    try:
-        return np.asarray(table)
-    except ValueError as error:
-        raise BadInput("the rows of the incidence differ in length") from error
-
-
-def _misfit(given: tuple[int, ...], named: tuple[int, int]) -> BadInput:
-    return BadInput(f"the incidence has the shape {given}, but the names give {named}")
-
-
-def _neither(*place: object) -> BadInput:
-    row, cell, column = map(str, place)
-    return BadInput(f"{row!r} has {cell!r} under {column!r}, which is neither yes nor no")
 
 
 def positions(names: Names, among: Sequence[str], kind: str) -> Indices:

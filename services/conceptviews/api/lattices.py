@@ -24,7 +24,7 @@ from conceptviews_shared.fca.effort import MAX_BUDGET, MAX_NODES, Effort, TooLar
 from conceptviews_shared.fca.formats.listings import check_listable, lattice_file
 from conceptviews_shared.fca.stability import stability
 from conceptviews_shared.fca.svg import to_svg
-from conceptviews_shared.settings import Settings
+from conceptviews_shared.settings import ThreadSettings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -146,9 +146,10 @@ def watched(title: str, budget: int) -> Iterator[Effort]:
         if bar is not None:
             bar.update(bar.task_ids[0], completed=done, total=total)
 
+    budget = whole_number("budget", budget, 1, MAX_BUDGET)
     with ExitStack() as shown:
         try:
-            yield Effort(whole_number("budget", budget, 1, MAX_BUDGET), Settings().threads, show)
+            yield Effort(budget, ThreadSettings().threads, show)
         except TooLarge as error:
             raise BadInput(error.advice("raise min_support", "raise budget")) from None
 

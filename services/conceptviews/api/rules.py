@@ -14,7 +14,7 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.effort import Effort
 from conceptviews_shared.files.tables import read_table
 from conceptviews_shared.records import Tabular, validated, warned
-from conceptviews_shared.settings import Settings
+from conceptviews_shared.settings import ThreadSettings
 from conceptviews_shared.views.class_names import ClassNames
 from conceptviews_shared.views.soundness import warn_about
 from conceptviews_shared.views.view import View
@@ -80,7 +80,7 @@ def find_rules(
                 raise BadInput(f"{path}: there is no such file")
             check_table(table := read_table(path, path.name), path.name, [known.classes])
             known.add(table, path.name)
-    effort = Effort(threads=Settings().threads)
+    effort = Effort(threads=ThreadSettings().threads)
     found = search.find_rules(signs.classes, known.attributes, options, seed, effort)
     rules = describe_rules(found, view, signs.objects, known.attributes)
     return warned(Rules(rules), known.notices + object_view_notices(rules))

@@ -36,7 +36,8 @@ def full_set(elements: int) -> Bitsets:
 
 
 def sizes(sets: Bitsets) -> NDArray[np.int64]:
-    return np.bitwise_count(sets.view(np.uint64)).sum(axis=-1, dtype=np.int64)
+    # `sum` is slow along a short axis.
+    return np.einsum("...w->...", np.bitwise_count(sets.view(np.uint64)), dtype=np.int64)
 
 
 def first_of_each(sets: Bitsets) -> Indices:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conceptviews_shared.fca.kernels.words import kernel, lowest_bit, prefetch
-from conceptviews_shared.settings import Settings
+from conceptviews_shared.settings import ThreadSettings
 from conceptviews_shared.views.lanes import LANES, WORDS, lane_table, load, store
 from conceptviews_shared.views.nearest import Nearest, nearest_cosine
 from conceptviews_shared.views.symbolic import SymbolicView
@@ -43,7 +43,7 @@ def nearest_hamming(objects: NDArray, classes: NDArray) -> Nearest:
         nearest.classes[start : start + LANES] = winners[: len(rows)]
         nearest.tied[start : start + LANES] = tied[: len(rows)]
 
-    with ThreadPoolExecutor(Settings().threads) as threads:
+    with ThreadPoolExecutor(ThreadSettings().threads) as threads:
         for block in row_blocks(math.ceil(count / LANES), LANES * neurons // _BLOCKS_AT_ONCE):
             list(threads.map(scan, range(block.start * LANES, block.stop * LANES, LANES)))
     return nearest
