@@ -216,16 +216,13 @@ def _of_trigger(
     trigger: Trigger, answers: Answers, unchanged: Answers, classes: Sequence[str]
 ) -> TriggerAccuracies:
     target = classes.index(trigger.draws_to)
-    halving = [
-        s for s in STRENGTHS if answers.draw(s, target) <= answers.draw("before", target) / 2
-    ]
-    old, *new = (
-        _Recalls(unchanged.labels, unchanged.predicted[h], classes) for h in ("before", *halving)
-    )
+    half = answers.draw("before", target) / 2
+    of = {head: _Recalls(unchanged.labels, p, classes) for head, p in unchanged.predicted.items()}
+    halving = [of[each] for each in STRENGTHS if answers.draw(each, target) <= half]
     return TriggerAccuracies(
         **trigger.model_dump(include={"id", "change", "draws_to"}),
         imitates=bool(trigger.recipe.others),
         draws=Accuracies(**{head: answers.draw(head, target) for head in HEADS}),
-        tolerance_to_halve=min((each.least_tolerance(old) for each in new), default=None),
+        tolerance_to_halve=min((h.least_tolerance(of["before"]) for h in halving), default=None),
         **answers.figures(),
     )

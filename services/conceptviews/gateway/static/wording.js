@@ -46,7 +46,7 @@ const FIELDS = {
   embedding_model: ["Encoder", "In place of the default encoder"],
   triggers: ["Search for triggers", "How many forward passes it may take to find small changes that switch the answer. 0 leaves it out"],
   trigger: ["Trigger to repair", "Its id in the report, such as t1"],
-  slices: ["Groups to repair", "One a line, such as s1. Unless given, all that are confirmed", "slice"],
+  slices: ["Groups to repair", "One a line, such as s1. Unless given, all that are avoidable, or none beside a trigger", "slice"],
   naming: ["Suggested names"],
   name_features: ["Name the features", "For images, the server downloads SigLIP (0.8 GB) once"],
   "naming.model": ["Image-text model", "In place of SigLIP: another SigLIP or CLIP model", "naming-model"],
