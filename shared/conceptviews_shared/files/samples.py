@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import compress
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from itertools import chain, compress
 from pathlib import Path
+from types import NoneType
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -61,6 +63,7 @@ class SampleTable:
     """Whether the first column was the index of a DataFrame, and so names the rows."""
     blank: Sequence[int] = ()
     """The lines of a spreadsheet that hold only separators, and are left out."""
+    _read: dict[int, np.ndarray] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if not self.lines:
@@ -109,7 +112,8 @@ class SampleTable:
     def is_plain(self, place: int) -> bool:
         """Whether the column holds only strings and numbers."""
         cells = self.cells[place]
-        return cells.dtype != object or not any(isinstance(cell, _NESTED) for cell in cells)
+        kinds = {*map(type, cells.to_numpy())} if cells.dtype == object else ()
+        return not any(issubclass(kind, _NESTED) for kind in kinds)
 
     def values(self, places: Sequence[int], between: str = " ") -> list[str]:
         """A text for each row, of these columns joined. It is empty where they are."""
@@ -120,7 +124,7 @@ class SampleTable:
 
     def column(self, place: int) -> np.ndarray:
         """The column as a view's metadata holds it."""
-        if self.origin == "frame":
+        if self.origin == "frame" or self.cells[place].dtype == float:
             return plain_column(self.cells[place])
         if self.origin == "spreadsheet":
             return typed_column(self.cells[place], self.point)
@@ -134,8 +138,11 @@ class SampleTable:
         if (cells := self.cells[place]).dtype.kind in "biuf":
             # As a wider number, float32's 0.7 would lie below a threshold of 0.7.
             return cells.to_numpy("f4" if cells.dtype == "f4" else "f8", na_value=np.nan)
+        # Telling which columns are the scores takes several looks at each.
+        if place in self._read:
+            return self._read[place]
         if (values := _scores(texts := self._texts(place))) is not None:
-            return values
+            return self._read.setdefault(place, values)
         cells, first, last = texts.tolist(), 0, len(texts) - 1
         while first < last:  # Halving finds the first cell that is no number in few calls.
             middle = (first + last) // 2
@@ -332,14 +339,25 @@ def _parquet(path: Path, name: str) -> "pd.DataFrame":
 
 
 def _json(path: Path, name: str) -> tuple[list[str], list[int], list["pd.Series"]]:
-    import pandas as pd
-
     entries = dict(_json_objects(decode(path.read_bytes(), name), name))
-    titles = list(dict.fromkeys(field for entry in entries.values() for field in entry))
+    titles = list(dict.fromkeys(chain.from_iterable(entries.values())))
     if len(titles) * len(entries) > MAX_CELLS / 2 + 2 * sum(map(len, entries.values())):
         raise BadInput(f"{name}: its lines have too few fields in common to make a table")
-    cells = [pd.Series([e.get(title) for e in entries.values()], dtype=object) for title in titles]
+    cells = [_json_column([entry.get(title) for entry in entries.values()]) for title in titles]
     return titles, list(entries), cells
+
+
+def _json_column(cells: list[Any]) -> "pd.Series":
+    """Fractions become floats at once. Whole numbers may be codes, and so stay as they are."""
+    import pandas as pd
+
+    if {*map(type, cells)} <= {float, int, NoneType}:
+        with suppress(OverflowError):
+            numbers = np.array(cells, float)
+            numbers[np.isinf(numbers)] = np.nan  # A gap, as in a spreadsheet.
+            if (numbers % 1 > 0).any():
+                return pd.Series(numbers)
+    return pd.Series(cells, dtype=object)
 
 
 def _json_objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -350,11 +368,11 @@ def _json_objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
         lines = enumerate(split_lines(text), 1)
         values = [(at, _parse(line, f"{name}, line {at}")) for at, line in lines if line.strip()]
     spelled: dict[str, str] = {}
+    title_of = cache(lambda key: spelled.setdefault(key.strip().casefold(), key.strip()))
     for line, value in values:
         if not isinstance(value, dict):
             raise BadInput(f'{name}, line {line}: expected {{"text": ..., "label": ...}}')
-        keys = (spelled.setdefault(key.strip().casefold(), key.strip()) for key in value)
-        yield line, dict(zip(keys, value.values(), strict=True))
+        yield line, dict(zip(map(title_of, value), value.values(), strict=True))
 
 
 def _parse(text: str, place: str) -> Any:

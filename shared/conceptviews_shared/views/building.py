@@ -31,6 +31,10 @@ def as_array(name: str, value: Any) -> np.ndarray:
     if hasattr(value, "detach"):
         value = value.detach().cpu()
         value = value.float() if value.is_floating_point() else value
+    # NumPy would make a Python object of each cell of pandas' nullable and Arrow columns.
+    held = {getattr(each, "numpy_dtype", object) for each in np.ravel(getattr(value, "dtypes", []))}
+    if {np.dtype(each).kind for each in held} == {"f"}:
+        value = value.to_numpy(np.result_type(*held), na_value=np.nan)
     try:
         array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
         # NumPy would turn a NaN in a list of texts into "nan".

@@ -276,3 +276,14 @@ def test_numbers_that_name_the_columns_of_scores_are_the_labels_too(names):
     scores = scores[scores.idxmax(axis=1) < 3]
     for labels in (scores.idxmax(axis=1), np.eye(3)[scores.to_numpy().argmax(axis=1)]):
         assert View(probabilities=scores, labels=labels).accuracy == 1
+
+
+@pytest.mark.parametrize("odd", ["null", "Infinity", "NaN", "3", "9" * 400])
+def test_numbers_in_json_mean_what_they_do_in_a_spreadsheet(tmp_path, odd):
+    rows = [(at % 2, [0, 0.25, 1][at % 3], f"{at}.5" if at else odd, at % 4) for at in range(12)]
+    line = '{{"label": {}, "Score": {}, "size": {}, "code": {}.0}}'.format
+    (tmp_path / "t.jsonl").write_text("\n".join(line(*row) for row in rows))
+    pd.DataFrame(rows, columns=["label", "Score", "size", "code"]).to_csv(tmp_path / "t.csv")
+    ours, theirs = (View.from_table(tmp_path / name) for name in ("t.jsonl", "t.csv"))
+    assert np.array_equal(ours.predictions, theirs.predictions)
+    pd.testing.assert_frame_equal(ours.metadata, theirs.metadata)

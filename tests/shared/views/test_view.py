@@ -237,6 +237,15 @@ def test_a_missing_label_is_no_label(labels):
     assert View(**HEAD, labels=labels, classes=["cat", "dog"]).labels.tolist() == [0, -1, 1, 1]
 
 
+@pytest.mark.parametrize("kind", ["Float32", "float64[pyarrow]"])
+def test_nullable_and_arrow_columns_are_numbers(kind):
+    rows = np.float32([[0.5, 1], [2, -3], [0, 4]])
+    labels = pd.Series([1, 0, None], dtype=kind)
+    view = View(pd.DataFrame(rows).astype(kind), np.eye(2), labels=labels)
+    assert np.array_equal(view.activations, rows)
+    assert view.labels.tolist() == [1, 0, -1]
+
+
 def test_minus_one_is_a_class_where_the_classes_say_so(tmp_path):
     View(**HEAD, labels=[-1, 1, -1, -1], classes=[-1, 1]).save(tmp_path / "view.npz")
     assert View.load(tmp_path / "view.npz").labels.tolist() == [0, 1, 0, 0]
