@@ -152,15 +152,15 @@ def measure(mark: str, table: Table, scratch: Path) -> None:
         train(head, x[TRAINING], given[TRAINING], epochs=5)
         activations = head[:-1](torch.tensor(x[viewed]))
         view = View(activations, head[-1].weight, head[-1].bias, labels=LABELS[viewed])
-        found = audit(view)
-        slices = [s for s in found.slices if s.feature and marked[viewed[s.members]].mean() > 0.5]
+        found = audit(view).search.slices
+        slices = [s for s in found if s.learned and marked[viewed[s.members]].mean() > 0.5]
         misled = np.mean(view.predictions[(marked & (target != LABELS))[viewed]] == target)
         case = f"{mark}, {name}, misled on {misled:.0%}"
         if not slices:
             print(f"| {case} | no confirmed slice is mostly of marked images | | | |", flush=True)
             continue
-        rows = np.random.default_rng(0).permutation(slices[0].members)[:MEMBERS]
-        direction = found.discovery.features[slices[0].feature].direction
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(slices[0].members))[:MEMBERS]
+        direction = slices[0].learned.direction
         feature = ShownFeature(name="f", direction=direction.tolist(), rows=rows.tolist())
         plain, has_mark = pixels(viewed[rows]), marked[viewed[rows]]
         images = np.where(has_mark[:, None, None, None], pixels(viewed[rows], mark), plain)
