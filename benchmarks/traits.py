@@ -51,7 +51,7 @@ def false_slices(table: Table, name: str, view: View) -> None:
 
 def hatecheck(table: Table) -> None:
     """The audit gets only texts and answers. A group is a functionality or a target."""
-    rows = pd.read_csv(REAL / "hatecheck.csv", nrows=300 if quick() else None)
+    rows = pd.read_csv(REAL / "hatecheck.csv")[:: 12 if quick() else 1]
     groups = pd.get_dummies(rows[["functionality", "target"]], dtype=float)
     plain = View(predictions=rows.label, labels=rows.label, texts=rows.text)
     for name, texts in {"plain": plain, "with --embed": embedded(plain)}.items():
