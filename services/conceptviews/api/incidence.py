@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array, issparse
 
+from conceptviews_shared.blocks import blocks_of
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.bitsets import Flags
 from conceptviews_shared.fca.crosses import Crosses, DenseCrosses, SparseCrosses, best_layout
@@ -77,9 +78,9 @@ def _as_flags(table: ArrayLike, objects: Sequence[object], attributes: Sequence[
     flags = np.empty_like(said, np.bool_)
     # In blocks as they lie in memory, so that the second look at a cell finds it in the cache.
     lines, yes = (said.T, flags.T) if said.flags.f_contiguous else (said, flags)
-    for at in range(0, len(lines), step := max(1, _BLOCK_CELLS // max(1, lines.shape[1]))):
-        block = lines[at : at + step]
-        crosses = np.count_nonzero(np.equal(block, 1, out=yes[at : at + step]))
+    for at in blocks_of(len(lines), lines.shape[1], _BLOCK_CELLS):
+        block = lines[at]
+        crosses = np.count_nonzero(np.equal(block, 1, out=yes[at]))
         if crosses + np.count_nonzero(block == 0) < block.size:
             row, column = divmod(int(np.argmin((said == 0) | (said == 1))), len(attributes))
             raise _neither(objects[row], cells[row, column], attributes[column])

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic_core import from_json
 
+from conceptviews_shared.blocks import blocks_of
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.cells import (
     LABEL_SEPARATOR,
@@ -282,8 +283,8 @@ def _text_columns(rows: list[str], width: int) -> list["pd.Series"]:
     import pyarrow.compute as pc
 
     blocks: list[list[pa.Array]] = [[] for _ in range(width)]
-    for start in range(0, len(rows), step := max(1, _BLOCK_CELLS // width)):
-        split = pc.split_pattern(pa.array(rows[start : start + step]), CELL_END)
+    for block in blocks_of(len(rows), width, _BLOCK_CELLS):
+        split = pc.split_pattern(pa.array(rows[block]), CELL_END)
         cells = pc.utf8_trim_whitespace(split.flatten())
         for at, column in enumerate(blocks):
             column.append(cells.take(np.arange(at, len(cells), width)))

@@ -21,6 +21,8 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from conceptviews_shared.blocks import blocks_of
+
 BLOCK_CELLS = 2**22
 RESIDENT_BYTES = 2**26
 """An array of up to this size may stay in memory whole."""
@@ -72,11 +74,10 @@ def row_blocks(rows: int, width: int) -> Iterator[slice]:
 
     What one run has read of a mapped view leaves memory before the next.
     """
-    step = max(1, BLOCK_CELLS // max(1, width))
-    for start in range(0, rows, step):
-        if start:
+    for block in blocks_of(rows, width, BLOCK_CELLS):
+        if block.start:
             release_pages()
-        yield slice(start, min(start + step, rows))
+        yield block
 
 
 def take_rows(matrix: np.ndarray, rows: slice | NDArray[np.integer]) -> np.ndarray:

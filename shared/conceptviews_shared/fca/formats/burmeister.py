@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from conceptviews_shared.blocks import blocks_of
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.formats.source import Source, quoted
 from conceptviews_shared.files.text import decode, split_lines
@@ -47,10 +48,10 @@ def _read_as_programs_write(source: Source) -> FormalContext | None:
     if (first_row := len(content) - objects * (attributes + len(line_end))) < start.end():
         return None
     grid = np.frombuffer(content, np.uint8, offset=first_row).reshape(objects, -1)
-    cells, step = source.empty_table(objects, attributes), max(1, _BLOCK_CELLS // attributes)
-    for at in range(0, objects, step):
-        marks = grid[at : at + step, :attributes]
-        if not (np.equal(marks, ord("X"), out=cells[at : at + step]) | (marks == ord("."))).all():
+    cells = source.empty_table(objects, attributes)
+    for block in blocks_of(objects, attributes, _BLOCK_CELLS):
+        marks = grid[block, :attributes]
+        if not (np.equal(marks, ord("X"), out=cells[block]) | (marks == ord("."))).all():
             return None
     head = decode(content[start.end() : first_row], source.name)
     names = list(filter(None, map(str.strip, split_lines(head))))

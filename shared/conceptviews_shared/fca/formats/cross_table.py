@@ -7,6 +7,7 @@ from pathlib import PurePath
 import numpy as np
 from numpy.typing import NDArray
 
+from conceptviews_shared.blocks import blocks_of
 from conceptviews_shared.fca.bitsets import Flags
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.formats.source import Source, quoted
@@ -48,9 +49,8 @@ def read(source: Source) -> FormalContext:
         raise source.error(cause, table.header.line)
     objects, columns = _objects(source, table)
     incidence, empty = (source.empty_table(len(objects), len(columns)) for _ in range(2))
-    wanted, step = np.isin(range(len(header)), columns), max(1, _BLOCK_CELLS // len(header))
-    for start in range(0, len(objects), step):
-        block = slice(start, start + step)
+    wanted = np.isin(range(len(header)), columns)
+    for block in blocks_of(len(objects), len(header), _BLOCK_CELLS):
         codes, words = _spellings(table.joined[block], wanted)
         for code, word in enumerate(words):
             if cross(word) is None or code == _MOST_SPELLINGS - 1:
@@ -58,7 +58,7 @@ def read(source: Source) -> FormalContext:
                 raise source.error(
                     f"{quoted(word)} under {quoted(header[columns[column]])} is neither a cross "
                     "(x, 1, yes, true) nor a blank (empty, 0, no, false)",
-                    table.lines[start + row],
+                    table.lines[block.start + row],
                 )
             if cross(word) or not word:
                 (incidence if word else empty)[block] |= codes == code
