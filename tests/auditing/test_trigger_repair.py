@@ -47,9 +47,11 @@ def test_a_mark_that_the_classes_do_not_need_is_unlearned(seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_mark_that_carries_the_accuracy_is_not_given_up_beyond_the_tolerance(seed):
-    _, draw, lost = repaired(seed, separation=0.7)
+    summary, draw, lost = repaired(seed, separation=0.7)
     assert draw > 0.5
     assert lost < 0.02
+    not_halved = "No head was found that halves this|To halve this takes a tolerance"
+    assert summary.verdict != "repaired" or re.search(not_halved, summary.conclusion)
 
 
 @pytest.mark.parametrize("seed", range(3))

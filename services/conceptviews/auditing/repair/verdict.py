@@ -161,7 +161,7 @@ def judge(
     tests = len(tested) * (1 + len(STRENGTHS) if changed else len(heads))
     p_values = {h: min(1, tests * min(t.test(h).p_of_drop() for t in tested)) for h in heads}
     gaining = [head for head in heads if p_values[head] <= LEVEL]
-    of = {head: _Recalls(known.labels, known.predicted[head], classes) for head in HEADS}
+    of = {head: _Recalls(known.labels, each, classes) for head, each in known.predicted.items()}
     old = of["before"]
 
     def refusal(head: str) -> str | None:
@@ -203,7 +203,7 @@ def judge(
         ],
         held_out_slices=sliced and GroupAccuracies(**sliced.figures()),
         slices=slices,
-        trigger=changed and _of_trigger(*changed, known, classes),
+        trigger=changed and _of_trigger(*changed, of, classes),
         warnings=notice_of(
             "absent_classes",
             "No object has these classes, so nothing shows what a new head does to them",
@@ -213,11 +213,11 @@ def judge(
 
 
 def _of_trigger(
-    trigger: Trigger, answers: Answers, unchanged: Answers, classes: Sequence[str]
+    trigger: Trigger, answers: Answers, of: dict[Head, _Recalls], classes: Sequence[str]
 ) -> TriggerAccuracies:
+    """`answers` are to the changed rows, and `of` has each head's recalls on the unchanged ones."""
     target = classes.index(trigger.draws_to)
     half = answers.draw("before", target) / 2
-    of = {head: _Recalls(unchanged.labels, p, classes) for head, p in unchanged.predicted.items()}
     halving = [of[each] for each in STRENGTHS if answers.draw(each, target) <= half]
     return TriggerAccuracies(
         **trigger.model_dump(include={"id", "change", "draws_to"}),
