@@ -82,9 +82,13 @@ def bulky_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
     yield "floats in NumPy", named(floats, matrix.shape), lambda: rows_of(floats != 0)
     lists, items = numbers.tolist(), list(range(matrix.shape[1]))
     yield "lists", named(lists, matrix.shape), lambda: [list(compress(items, r)) for r in lists]
-    words = pd.DataFrame(np.where(numbers, "x", ""))
-    read = partial(Context.from_pandas, words)
-    yield "a DataFrame of x and blanks", read, lambda: rows_of((words == "x").to_numpy())
+    for name, words in [
+        ("x and blanks", pd.DataFrame(np.where(numbers, "x", ""))),
+        ("x and no", pd.DataFrame(np.where(numbers, "x", "no"))),
+        ("categories", pd.DataFrame(np.where(numbers, "x", ""), dtype="category")),
+    ]:
+        read = partial(Context.from_pandas, words)
+        yield f"a DataFrame of {name}", read, lambda words=words: rows_of((words == "x").to_numpy())
 
 
 def text_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:

@@ -243,3 +243,26 @@ def test_a_long_table_is_checked_to_its_last_cell_however_it_lies_in_memory(kind
     cells[-1, -2] = 2
     with pytest.raises(BadInput, match=r"'1499' has '2(\.0)?' under '198'"):
         Context(*names, cells)
+
+
+@pytest.mark.parametrize("kind", ["string[pyarrow]", "string[python]", "category", object])
+@pytest.mark.parametrize(
+    "marks", [("", "x"), ("n", "y"), ("no", "yes"), ("0.0000000", "1.0000000")]
+)
+def test_a_frame_of_words_may_be_cut_masked_and_joined(kind, marks):
+    flags, gaps = np.random.default_rng(0).random((2, 300, 4)) < 0.2
+    words = np.where(gaps, np.arange(300).astype(str)[:, None], np.array(marks)[flags * 1])
+    frame = pd.DataFrame(words).astype(kind).mask(gaps)
+    rows = np.r_[150:300, 7:100]
+    joined = pd.concat([frame.iloc[150:], frame.iloc[7:100]])
+    assert np.array_equal(Context.from_pandas(joined).incidence, (flags & ~gaps)[rows])
+    assert np.array_equal(Context.from_pandas(frame.iloc[7:]).incidence, (flags & ~gaps)[7:])
+
+
+@pytest.mark.parametrize("kind", ["string[pyarrow]", "category", object])
+def test_a_frame_may_be_all_gaps_or_have_no_rows_but_not_hold_names(kind):
+    assert not Context.from_pandas(pd.DataFrame([[None], [None]], dtype=kind)).incidence.any()
+    assert Context.from_pandas(pd.DataFrame({"a": []}, dtype=kind)).incidence.shape == (0, 1)
+    names = pd.DataFrame({"a": ["x", *(f"name {at}" for at in range(500))]}, dtype=kind)
+    with pytest.raises(BadInput, match="'1' has 'name 0' under 'a'"):
+        Context.from_pandas(names)

@@ -1,7 +1,8 @@
 """A table of yes and no as a caller gives it: an array, lists, a sparse matrix or a DataFrame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,13 +13,12 @@ from conceptviews_shared.blocks import blocks_of
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.bitsets import Flags
 from conceptviews_shared.fca.crosses import Crosses, DenseCrosses, SparseCrosses, best_layout
-from conceptviews_shared.fca.formats.cross_table import cross
+from conceptviews_shared.fca.formats.spellings import crosses_in, factorize_texts
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _BLOCK_CELLS = 2**18
-_NEITHER = 2
 
 
 def as_crosses(table: Any, objects: Sequence[object], attributes: Sequence[object]) -> Crosses:
@@ -33,36 +33,37 @@ def as_crosses(table: Any, objects: Sequence[object], attributes: Sequence[objec
     if (cells.data != 1).any():
         at = int(np.argmax(cells.data != 1))
         row = int(cells.indptr.searchsorted(at, "right")) - 1
-        raise _neither(objects[row], cells.data[at], attributes[cells.indices[at]])
+        place = row * shape[1] + int(cells.indices[at])
+        raise _neither(objects, attributes, place, cells.data[at])
     return best_layout(SparseCrosses(cells.astype(np.bool_, copy=False)))
 
 
 def frame_cells(table: "pd.DataFrame") -> NDArray:
-    """A DataFrame's cells as numbers, with 0 for a missing value."""
+    """A DataFrame's cells as numbers or Booleans, with 0 for a missing value."""
     first, *others = {getattr(each, "subtype", each) for each in set(table.dtypes)} or [None]
     if not others and isinstance(first, np.dtype) and first.kind in "biuf":
         cells = table.to_numpy()
         return cells if cells.dtype.kind in "biu" else np.where(table.isna(), 0, cells)
     # Column by column, since one array of them all would hold a Python object for each cell.
-    said = np.empty(table.shape, np.int8, "F")
+    flags = np.empty(table.shape, np.bool_, "F")
     for at, (title, column) in enumerate(table.items()):
-        said[:, at] = _meanings(column, missing=0)
-        if len(rows := np.flatnonzero(said[:, at] == _NEITHER)):
-            raise _neither(table.index[rows[0]], column.iloc[rows[0]], title)
-    return said
+        refusal = partial(_neither, table.index, [title])
+        flags[:, at] = crosses_in(*_factorize(column, gaps=True), refusal)
+    return flags
 
 
-def _meanings(cells: "NDArray | pd.Series", missing: int) -> NDArray[np.int8]:
-    """1, 0 or `_NEITHER` for each cell. Each distinct one is read once."""
+def _factorize(cells: Any, *, gaps: bool) -> tuple[NDArray, Iterable[object]]:
+    """With `gaps`, a missing cell has the code -1, and otherwise a spelling."""
     import pandas as pd
 
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells.array.codes, cells.dtype.categories
+    if isinstance(cells.dtype, pd.StringDtype) and cells.dtype.storage != "python":
+        return factorize_texts(cells)
     try:
-        codes, distinct = pd.factorize(cells)
+        return pd.factorize(cells, use_na_sentinel=gaps)
     except TypeError as error:
         raise BadInput(f"a cell of the incidence is neither yes nor no ({error})") from None
-    said = (cross(str(cell).strip()) for cell in distinct)
-    meanings = [_NEITHER if each is None else each for each in said]
-    return np.array([*meanings, missing], np.int8)[codes]
 
 
 def _as_flags(table: ArrayLike, objects: Sequence[object], attributes: Sequence[object]) -> Flags:
@@ -72,18 +73,18 @@ def _as_flags(table: ArrayLike, objects: Sequence[object], attributes: Sequence[
     cells = cells.reshape(shape)
     if cells.dtype == np.bool_:
         return cells
-    said = cells
+    refusal = partial(_neither, objects, attributes)
     if cells.dtype.kind not in "iuf":
-        said = _meanings(cells.ravel(), missing=_NEITHER).reshape(shape)
-    flags = np.empty_like(said, np.bool_)
+        return crosses_in(*_factorize(cells.ravel(), gaps=False), refusal).reshape(shape)
+    flags = np.empty_like(cells, np.bool_)
     # In blocks as they lie in memory, so that the second look at a cell finds it in the cache.
-    lines, yes = (said.T, flags.T) if said.flags.f_contiguous else (said, flags)
+    lines, yes = (cells.T, flags.T) if cells.flags.f_contiguous else (cells, flags)
     for at in blocks_of(len(lines), lines.shape[1], _BLOCK_CELLS):
         block = lines[at]
         crosses = np.count_nonzero(np.equal(block, 1, out=yes[at]))
         if crosses + np.count_nonzero(block == 0) < block.size:
-            row, column = divmod(int(np.argmin((said == 0) | (said == 1))), len(attributes))
-            raise _neither(objects[row], cells[row, column], attributes[column])
+            place = int(np.argmin((cells == 0) | (cells == 1)))
+            raise refusal(place, cells.flat[place])
     return flags
 
 
@@ -102,6 +103,9 @@ def _misfit(given: tuple[int, ...], named: tuple[int, int]) -> BadInput:
     return BadInput(f"the incidence has the shape {given}, but the names give {named}")
 
 
-def _neither(*place: object) -> BadInput:
-    row, cell, column = map(str, place)
-    return BadInput(f"{row!r} has {cell!r} under {column!r}, which is neither yes nor no")
+def _neither(
+    objects: Sequence[object], attributes: Sequence[object], place: int, cell: object
+) -> BadInput:
+    row, column = divmod(place, len(attributes))
+    owner, value, title = map(str, (objects[row], cell, attributes[column]))
+    return BadInput(f"{owner!r} has {value!r} under {title!r}, which is neither yes nor no")

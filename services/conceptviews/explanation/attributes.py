@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews_shared.fca.formats.cross_table import NO, YES
+from conceptviews_shared.files.cells import NO, YES
 
 UNKNOWN = {"?", "na", "n/a", "#n/a", "nan", "null", "unknown"}
 MAX_CATEGORIES = 200

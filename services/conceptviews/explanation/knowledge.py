@@ -10,7 +10,7 @@ import numpy as np
 from conceptviews.explanation.attributes import Attribute, read_column
 from conceptviews.explanation.results import KnowledgeTable, UnmatchedName
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.fca.formats.cross_table import cross
+from conceptviews_shared.files.cells import cross
 from conceptviews_shared.files.tables import Table
 from conceptviews_shared.records import Notice, some_of
 from conceptviews_shared.views.class_names import ClassNames, loosely, nearest

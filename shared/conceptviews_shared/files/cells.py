@@ -22,6 +22,8 @@ TEXT = "string[pyarrow]"
 """Arrow holds and searches texts without a Python string for each."""
 MAX_CELL_LENGTH = 300
 LABEL_SEPARATOR = ";"
+YES = {"1", "x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "wahr", "oui", "vrai"}
+NO = {"0", "-", "–", ".", "✗", "✘", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
 _MOST_CODES = 20_000
 _MISSING = re.compile(r"|na|#?n/a|-?nan|[-+]?inf(inity)?|null|none|[-?]|#.+[!?]", re.IGNORECASE)
 # With a leading zero, or more digits than a float holds, it is a code such as a postcode.
@@ -195,6 +197,16 @@ def as_flag(cell: str) -> int | None:
     """1 for yes and 0 for no, in their usual spellings, and None for anything else."""
     word = whole[1] if (whole := _WHOLE.fullmatch(cell)) else cell.casefold()
     return 1 if word in _YES else 0 if word in _NO else None
+
+
+def cross(cell: str) -> bool | None:
+    """Whether a cell of a cross table says yes or no, or None if it says neither.
+
+    >>> [cross(cell) for cell in ("X", "1,0E+00", "", "FALSE", "2")]
+    [True, True, False, False, None]
+    """
+    word = re.sub(r"^([01])([.,]0*)?(e[-+]?0+)?$", r"\1", cell.casefold()) or "0"
+    return True if word in YES else False if word in NO else None
 
 
 def split_labels(cell: str) -> list[str]:

@@ -27,6 +27,7 @@ CELL_END = "\0"
 """No cell holds it, since neither `decode` nor XML allows it."""
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_CHARACTERS = 200, 1500, 2**15
+_TOP_BYTES = 2**20
 _QUOTED = re.compile(r'"(?<![^\r\n,;\t| ]")(?:[^"]++|"")*+"(?![^\r\n,;\t| ])')
 _EMPTY_OR_REMARK = re.compile(r"[\s\0]*+(?:#|$)")
 _WRAPPING = re.compile(r'```\w*|"?sep=.?"?')  # A Markdown fence, or Excel's hint.
@@ -80,7 +81,28 @@ def read_table(
     if zipfile.is_zipfile(path):
         rows = _sheet_rows(path, name)
     else:
-        rows = _text_rows(decode(path.read_bytes(), name), name, titles, spaces)
+        rows, _ = _text_rows(decode(path.read_bytes(), name), name, titles, spaces)
+    return _arranged(rows, name, titles, header)
+
+
+def read_top(content: bytes, name: str) -> tuple[Table, str, memoryview] | None:
+    """The table in a text's first lines, its separator, and all lines below its header.
+
+    None for a text that is hardly longer, and for a workbook or UTF-16, which hold zeros.
+    """
+    top = content[:_TOP_BYTES]
+    lines = top.splitlines(keepends=True)[:-1][:_SAMPLE_ROWS]
+    if b"\0" in top or (len(lines) < _SAMPLE_ROWS and len(content) == len(top)):
+        return None
+    rows, separator = _text_rows(decode(b"".join(lines), name), name, (), False)
+    table = _arranged(rows, name, (), True)
+    start, stop = sum(map(len, lines[: table.header.line])), len(content)
+    while stop > start and content[stop - 1] in b"\r\n":
+        stop -= 1
+    return table, separator, memoryview(content)[start:stop]
+
+
+def _arranged(rows: list[str], name: str, titles: Container[str], header: bool) -> Table:
     if not (first := _first_rows(rows)):
         raise BadInput(f"{name}: the table is empty")
     if header:
@@ -106,8 +128,8 @@ def _first_rows(rows: Iterable[str]) -> list[Row]:
     return list(islice((row for row in numbered if any(row.cells)), _SAMPLE_ROWS))
 
 
-def _text_rows(text: str, name: str, titles: Container[str], spaces: bool) -> list[str]:
-    """A row for each line. A row that takes several lines stands at its last."""
+def _text_rows(text: str, name: str, titles: Container[str], spaces: bool) -> tuple[list[str], str]:
+    """A row for each line, and the separator. A row of several lines stands at its last."""
     from clevercsv import Detector
 
     dialect = Detector().detect(_sample(text), delimiters=list(_SEPARATORS + " " * spaces))
@@ -119,8 +141,8 @@ def _text_rows(text: str, name: str, titles: Container[str], spaces: bool) -> li
     tabs = (line.count("\t") for line in lines if line.strip())
     if separator == "\t" and len(set(dropwhile(lambda count: not count, tabs))) == 1:
         # TSV is written without quoting, so a lone quotation mark is part of its text.
-        return list(map(_tab_row, lines))
-    return _csv_rows(lines, separator, name)
+        return list(map(_tab_row, lines)), separator
+    return _csv_rows(lines, separator, name), separator
 
 
 def _lines(text: str) -> list[str]:
@@ -174,11 +196,12 @@ def _csv_rows(lines: list[str], separator: str, name: str) -> list[str]:
 def _tab_row(line: str) -> str:
     if '"' not in line:
         return line.replace("\t", CELL_END)
-    return CELL_END.join(map(_unquoted, line.split("\t")))
+    return CELL_END.join(map(unquoted, line.split("\t")))
 
 
-def _unquoted(cell: str) -> str:
-    quoted = re.fullmatch(r'"((?:[^"]|"")*+)"', cell := cell.strip())
+def unquoted(cell: str) -> str:
+    """A cell without the spaces and the quotation marks around it."""
+    quoted = '"' in (cell := cell.strip()) and re.fullmatch(r'"((?:[^"]|"")*+)"', cell)
     return quoted[1].replace('""', '"').strip() if quoted else cell
 
 

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import random
 import re
 from itertools import compress
 
@@ -11,8 +12,10 @@ from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.concepts import find_concepts
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.covers import covering_pairs
+from conceptviews_shared.fca.formats import cross_table
 from conceptviews_shared.fca.formats.listings import basis_file, lattice_file
 from conceptviews_shared.fca.formats.registry import WRITERS, read_context
+from conceptviews_shared.fca.formats.source import Source
 from conceptviews_shared.fca.implications import canonical_basis
 
 CXT = "B\n\n3\n2\n\nduck\nowl\nworm\nflies\nswims\nXX\nX.\n..\n"
@@ -224,3 +227,82 @@ def test_cross_tables_as_r_pandas_and_spreadsheets_write_them(tmp_path, text):
 def test_an_empty_row_and_a_nameless_one_draw_a_notice(tmp_path, text, objects, notice):
     found, _, _, [said] = read_with_notices(tmp_path, text)
     assert (found, notice in said) == (objects, True)
+
+
+def long_table(seed):
+    """The lines of a table in one of many usual styles, their separator, and its crosses."""
+    choice = random.Random(seed).choice
+    flags = np.random.default_rng(seed).random((260, choice([3, 9, 40]))) < choice([0.03, 0.5])
+    flags[:, 0] |= ~flags.any(axis=1)
+    marks = choice([("0", "1"), ("", "x"), ("False", "True"), ("0.000000", "1.000000"), ("-", "✓")])
+    separator, name = choice(",;\t"), choice([None, "{}", "grün {}", '"row {}"'])
+    rows = [[marks[cell] for cell in row] for row in flags.tolist()]
+    header = [f"m{at}" for at in range(flags.shape[1])]
+    if name:
+        header, rows = ["", *header], [[name.format(at), *row] for at, row in enumerate(rows)]
+    return [separator.join(row) for row in [header, *rows]], separator, flags
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_long_table_of_plain_rows_is_read_from_its_bytes(tmp_path, seed):
+    lines, _, flags = long_table(seed)
+    choice = random.Random(-seed).choice
+    end = choice(["\n", "\r\n"])
+    text = choice(["", f"A survey{end}{end}"]) + end.join(lines) + end * choice([0, 1, 3])
+    (path := tmp_path / "a.csv").write_bytes(text.encode(choice(["utf-8", "utf-8-sig"])))
+    context = cross_table._read_in_place(Source(path, path.name))
+    assert np.array_equal(context.incidence, flags)
+    assert context.objects[-1] in ("259", "260", "grün 259", "row 259")
+
+
+ACCIDENTS = [
+    lambda line, mark: "",
+    lambda line, mark: mark * line.count(mark),
+    lambda line, mark: "# a remark" + mark * line.count(mark),
+    lambda line, mark: line + mark,
+    lambda line, mark: line + mark + "1",
+    lambda line, mark: line.rpartition(mark)[0],
+    lambda line, mark: line.rpartition(mark)[0] + mark,
+    lambda line, mark: line.rpartition(mark)[0] + mark + "maybe",
+    lambda line, mark: line.rpartition(mark)[0] + mark + '"1"',
+    lambda line, mark: line[line.index(mark) :],
+    lambda line, mark: f'"a{mark} b"' + line[line.index(mark) :],
+    lambda line, mark: '"two\nlines"' + line[line.index(mark) :],
+    lambda line, mark: '"open' + line[line.index(mark) :],
+    lambda line, mark: "'=1+1" + line[line.index(mark) :],
+    lambda line, mark: f"{line}\r{line}",
+    lambda line, mark: line.replace(mark, f" {mark} "),
+]
+
+
+@pytest.mark.parametrize("accident", range(len(ACCIDENTS)))
+def test_a_long_table_with_an_odd_row_reads_as_it_does_row_by_row(tmp_path, monkeypatch, accident):
+    def outcome():
+        notices = []
+        try:
+            context = read_context(path, path.name, notices.append)
+        except BadInput as error:
+            return str(error)
+        return context.objects, context.attributes, context.incidence.tolist(), notices
+
+    for seed in range(12):
+        lines, separator, _ = long_table(100 * accident + seed)
+        at = [1, 30, 230, -1][seed % 4]
+        lines[at] = ACCIDENTS[accident](lines[at], separator)
+        (path := tmp_path / "a.csv").write_bytes("\n".join(lines).encode())
+        quick = outcome()
+        with monkeypatch.context() as patch:
+            patch.setattr(cross_table, "_read_in_place", lambda source: None)
+            assert outcome() == quick
+
+
+def test_a_table_of_names_alone_has_no_attributes(read):
+    with pytest.warns(UserWarning, match="is taken to name the objects"):
+        context = read("a.csv", ",name\n0,duck\n1,owl\n")
+    assert (context.objects, context.attributes) == (("duck", "owl"), ())
+
+
+def test_more_spellings_than_can_be_numbered_are_refused(read):
+    rows = "".join(f"g{at},1.{'0' * at},0\n" for at in range(300))
+    with pytest.raises(BadInput, match="spelled in 127 ways or more"):
+        read("a.csv", f",a,b\n{rows}")

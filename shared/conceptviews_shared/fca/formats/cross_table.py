@@ -2,112 +2,110 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
-from numpy.typing import NDArray
 
-from conceptviews_shared.blocks import blocks_of
+from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.bitsets import Flags
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.formats.source import Source, quoted
-from conceptviews_shared.fca.kernels.words import kernel
+from conceptviews_shared.fca.formats.spellings import (
+    Codes,
+    cells_with,
+    crosses_in,
+    factorize_rows,
+)
+from conceptviews_shared.files.cells import cross
 from conceptviews_shared.files.tables import (
     CELL_END,
     Table,
     is_formula,
     read_table,
+    read_top,
     split_cells,
     spreadsheet_csv,
+    unquoted,
 )
+from conceptviews_shared.files.text import decode
 from conceptviews_shared.records import some_of
-
-YES = {"1", "x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "wahr", "oui", "vrai"}
-NO = {"0", "-", "–", ".", "✗", "✘", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
-_SPACE = ord(" ")
-_BLOCK_CELLS = 2**19
-_MOST_SPELLINGS = 256
-
-
-def cross(cell: str) -> bool | None:
-    """Whether a cell says yes or no, or None if it says neither.
-
-    >>> [cross(cell) for cell in ("X", "1,0E+00", "", "FALSE", "2")]
-    [True, True, False, False, None]
-    """
-    word = re.sub(r"^([01])([.,]0*)?(e[-+]?0+)?$", r"\1", cell.casefold()) or "0"
-    return True if word in YES else False if word in NO else None
 
 
 def read(source: Source) -> FormalContext:
+    with suppress(BadInput):  # Reading it row by row overcomes the cause, or names it.
+        if context := _read_in_place(source):
+            return context
     table = read_table(source.path, source.name)
-    header = table.header.cells
-    if _are_crosses(header[1:]) and len(header) > 2:
-        raise source.error("expected the attributes' names, but found crosses", table.header.line)
-    if not table.lines or len(header) < 2:
-        cause = "expected a header of attributes, and under it a row for each object"
-        raise source.error(cause, table.header.line)
     objects, columns = _objects(source, table)
-    incidence, empty = (source.empty_table(len(objects), len(columns)) for _ in range(2))
-    wanted = np.isin(range(len(header)), columns)
-    for block in blocks_of(len(objects), len(header), _BLOCK_CELLS):
-        codes, words = _spellings(table.joined[block], wanted)
-        for code, word in enumerate(words):
-            if cross(word) is None or code == _MOST_SPELLINGS - 1:
-                row, column = np.argwhere(codes == code)[0]
-                raise source.error(
-                    f"{quoted(word)} under {quoted(header[columns[column]])} is neither a cross "
-                    "(x, 1, yes, true) nor a blank (empty, 0, no, false)",
-                    table.lines[block.start + row],
-                )
-            if cross(word) or not word:
-                (incidence if word else empty)[block] |= codes == code
-    if empty.any() and not (incidence | empty).all():
-        _refuse_short_rows(source, table, columns, ~empty)
-    return FormalContext(
-        map(_unguarded, objects), (_unguarded(header[c]) for c in columns), incidence
-    )
+    source.check_cells(len(objects), len(columns))
+    wanted = np.isin(range(len(table.header.cells)), columns)
+    read = factorize_rows(CELL_END.join(table.joined).encode(), CELL_END, CELL_END, wanted)
+    assert read  # A table's rows are as long as its header.
+    return _context(source, table, objects, columns, *read[:2])
 
 
-def _spellings(rows: list[str], wanted: Flags) -> tuple[NDArray[np.uint8], list[str]]:
-    """The place of each cell of the `wanted` columns among the distinct cells, and those cells."""
-    raw, columns = CELL_END.join([*rows, ""]).encode(), np.flatnonzero(wanted)
-    codes, firsts = np.zeros((len(rows), len(columns)), np.uint8), np.empty(_MOST_SPELLINGS, int)
-    count = _number_spellings(np.frombuffer(raw, np.uint8), wanted, codes.ravel(), firsts)
-    places = (divmod(first, len(columns)) for first in firsts[:count].tolist())
-    return codes, [split_cells(rows[row])[columns[column]] for row, column in places]
+def _read_in_place(source: Source) -> FormalContext | None:
+    """Read a long file's rows from its bytes, or return None unless each line is a plain row.
 
-
-@kernel
-def _number_spellings(
-    raw: NDArray[np.uint8], wanted: Flags, codes: NDArray[np.uint8], firsts: NDArray[np.int64]
-) -> int:
-    """Give each cell the number of its spelling, and each spelling its first cell. Count those.
-
-    A 0 ends each cell of `raw`. Only the `wanted` columns count. It stops if `firsts` is full.
+    The top of the file tells the layout. With no string for each row, this is three times as quick.
     """
-    hashes = np.empty(len(firsts), np.int64)
-    spellings, cell, column, mixed = 0, 0, 0, 0
-    for byte in raw:
-        if byte:
-            mixed = mixed if byte == _SPACE else 257 * mixed + byte
-            continue
-        if wanted[np.uint64(column)]:
-            code = 0
-            while code < spellings and hashes[np.uint64(code)] != mixed:
-                code += 1
-            if code == spellings:
-                hashes[code], firsts[code], spellings = mixed, cell, spellings + 1
-                if spellings == len(firsts):
-                    break
-            codes[np.uint64(cell)], cell = code, cell + 1
-        column, mixed = 0 if column + 1 == len(wanted) else column + 1, 0
-    return spellings
+    if not (top := read_top(source.content(), source.name)):
+        return None
+    doubts: list[str] = []
+    table, separator, body = top
+    first, columns = _objects(replace(source, notify=doubts.append), table)
+    wanted = np.isin(range(len(table.header.cells)), columns)
+    if doubts or not (read := factorize_rows(body, separator, "\n", wanted)):
+        return None
+    codes, spellings, names = read
+    source.check_cells(len(codes), len(columns))
+    if wanted[0]:
+        objects = list(map(str, range(1, len(codes) + 1)))
+        plain = "" not in spellings or all(cells_with(codes, spellings).any(axis=1))
+    else:
+        objects = list(map(unquoted, decode(names, source.name).split(separator)[:-1]))
+        plain = all(objects) and not re.search(r'["\r]|\n#', "\n".join(objects))
+    if not plain or objects[: len(first)] != first:
+        return None
+    lines = list(range(table.lines[0], table.lines[0] + len(codes)))
+    return _context(source, replace(table, lines=lines), objects, columns, codes, spellings)
+
+
+def _context(
+    source: Source,
+    table: Table,
+    objects: list[str],
+    columns: list[int],
+    codes: Codes,
+    spellings: list[str],
+) -> FormalContext:
+    header = table.header.cells
+
+    def refusal(place: int, word: str) -> BadInput:
+        row, column = divmod(place, len(columns))
+        return source.error(
+            f"{quoted(word)} under {quoted(header[columns[column]])} is neither a cross "
+            "(x, 1, yes, true) nor a blank (empty, 0, no, false)",
+            table.lines[row],
+        )
+
+    incidence = crosses_in(codes, spellings, refusal)
+    if "" in spellings and any(word and not cross(word) for word in spellings):
+        _refuse_short_rows(source, table, columns, cells_with(codes, spellings))
+    attributes = (_unguarded(header[at]) for at in columns)
+    return FormalContext(map(_unguarded, objects), attributes, incidence)
 
 
 def _objects(source: Source, table: Table) -> tuple[list[str], list[int]]:
     """The objects' names, and the columns that are left for attributes."""
     header, file = table.header.cells, PurePath(source.name).name
+    if _are_crosses(header[1:]) and len(header) > 2:
+        raise source.error("expected the attributes' names, but found crosses", table.header.line)
+    if not table.lines or len(header) < 2:
+        cause = "expected a header of attributes, and under it a row for each object"
+        raise source.error(cause, table.header.line)
     first = list(table.column(0))
     nameless = bool(header[0]) and _are_crosses(first)
     numbered = not header[0] and all(map(str.isdecimal, first))  # The index of pandas or R.

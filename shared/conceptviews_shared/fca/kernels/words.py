@@ -48,6 +48,18 @@ def highest_bit(_typing: Any, word: Any) -> Any:
 
 
 @intrinsic
+def word_at(_typing: Any, raw: Any, start: Any) -> Any:
+    """The eight bytes of `raw` from `start` on, which must all be there."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        data = context.make_array(raw)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), _WORD.as_pointer())
+        return builder.load(address, align=1)
+
+    return types.int64(raw, types.int64), emit
+
+
+@intrinsic
 def prefetch(_typing: Any, array: Any, index: Any) -> Any:
     """Start loading `array.flat[index]` into the cache. An index out of range does no harm."""
 
