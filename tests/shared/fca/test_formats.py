@@ -306,3 +306,18 @@ def test_more_spellings_than_can_be_numbered_are_refused(read):
     rows = "".join(f"g{at},1.{'0' * at},0\n" for at in range(300))
     with pytest.raises(BadInput, match="spelled in 127 ways or more"):
         read("a.csv", f",a,b\n{rows}")
+
+
+def test_a_saved_diagrams_intents_belong_to_no_object(read):
+    figure = '<Lattices><Intent><HasAttribute AttributeIdentifier="7"/></Intent></Lattices>'
+    context = read("a.cex", CEX.replace("</Contexts>", f"</Contexts>{figure}"))
+    assert context.incidence.tolist() == CROSSES
+
+
+def test_json_takes_room_for_its_crosses_alone(read):
+    entries = [{"object": at, "attributes": [at, at // 2]} for at in range(20_000)]
+    context = read("a.json", json.dumps({"adjacency-list": entries}))
+    assert context.shape == (20_000, 20_000)
+    assert np.flatnonzero(context.intent_of(np.array([9]))).tolist() == [4, 9]
+    written = json.loads(WRITERS["json"](context))["adjacency-list"]
+    assert written[9] == {"object": "9", "attributes": ["4", "9"]}

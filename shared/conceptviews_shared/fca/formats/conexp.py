@@ -1,101 +1,129 @@
 """The files of two other programs: conexp-clj's JSON and Concept Explorer's `.cex`."""
 
 import json
-from xml.etree import ElementTree
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Annotated
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+import numpy as np
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from conceptviews_shared.fca.context import FormalContext
+from conceptviews_shared.errors import BadInput
+from conceptviews_shared.fca.context import FormalContext, named
+from conceptviews_shared.fca.crosses import Crosses, SparseCrosses, best_layout
 from conceptviews_shared.fca.formats.source import Source, quoted
 
 
-class _Entry(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
-
+@dataclass(slots=True)
+class _Entry:
     object: str
-    attributes: list[str]
+    attributes: tuple[str, ...]
 
 
-class _File(BaseModel):
-    model_config = _Entry.model_config
+@dataclass
+class _File:
+    __pydantic_config__ = ConfigDict(coerce_numbers_to_str=True)
 
+    entries: Annotated[list[_Entry], Field(alias="adjacency-list")]
     attributes: list[str] | None = None
-    entries: list[_Entry] = Field(alias="adjacency-list")
 
 
 def read_json(source: Source) -> FormalContext:
     try:
-        file = _File.model_validate_json(source.text())
+        file = TypeAdapter(_File).validate_json(source.text())
     except ValidationError as error:
         finding = error.errors()[0]
         place = "".join(f"{step}: " for step in finding["loc"])
         raise source.error(f"no conexp-clj context ({place}{finding['msg']})") from error
-    mentioned = (name for entry in file.entries for name in entry.attributes)
-    attributes = dict.fromkeys(mentioned if file.attributes is None else file.attributes)
-    columns = {name: column for column, name in enumerate(attributes)}
-    incidence = source.empty_table(len(file.entries), len(columns))
-    for row, entry in enumerate(file.entries):
-        for name in entry.attributes:
-            if name not in columns:
-                raise source.error(
-                    f"the object {quoted(entry.object)} has {quoted(name)}, "
-                    "which is not among the attributes"
-                )
-            incidence[row, columns[name]] = True
-    return FormalContext((entry.object for entry in file.entries), attributes, incidence)
+    objects, rows = [e.object for e in file.entries], [e.attributes for e in file.entries]
+    listed = dict.fromkeys(chain(*rows) if file.attributes is None else file.attributes)
+
+    def refusal(row: int, name: str) -> BadInput:
+        cause = f"{quoted(objects[row])} has {quoted(name)}, which is not among the attributes"
+        return source.error(f"the object {cause}")
+
+    columns = {name: column for column, name in enumerate(listed)}
+    return FormalContext(objects, listed, _crosses(rows, columns, refusal))
 
 
 def write_json(context: FormalContext) -> bytes:
-    entries = [
-        {"object": name, "attributes": [context.attributes[at] for at in row.nonzero()[0]]}
-        for name, row in zip(context.objects, context.incidence, strict=True)
-    ]
+    rows = zip(
+        context.objects, named(context.rows, np.array(context.attributes, object)), strict=True
+    )
+    entries = [{"object": name, "attributes": row} for name, row in rows]
     file = {"attributes": context.attributes, "adjacency-list": entries}
     return json.dumps(file, ensure_ascii=False).encode() + b"\n"
 
 
 def read_xml(source: Source) -> FormalContext:
-    root = _parse(source)
+    root, intents = _parse(source)
     contexts = root.findall("Contexts/Context")
     if len(contexts) != 1:
         raise source.error(f"expected one <Context>, but the file has {len(contexts)}")
     objects = contexts[0].findall("Objects/Object")
     attributes = contexts[0].findall("Attributes/Attribute")
-    columns: dict[str | None, int] = {}
+    columns: dict[str, int] = {}
     for column, attribute in enumerate(attributes):
-        if columns.setdefault(attribute.get("Identifier"), column) != column:
+        if columns.setdefault(attribute.get("Identifier", ""), column) != column:
             cause = f"the attribute {quoted(_name(attribute))} has the Identifier of another"
-            raise source.error(cause, int(attribute.attrib["line"]))
-    incidence = source.empty_table(len(objects), len(attributes))
-    for row, element in enumerate(objects):
-        for cross in element.iterfind("Intent/HasAttribute"):
-            if (identifier := cross.get("AttributeIdentifier", "")) not in columns:
-                cause = f"{quoted(_name(element))} has the unknown attribute {quoted(identifier)}"
-                raise source.error(cause, int(cross.attrib["line"]))
-            incidence[row, columns[identifier]] = True
-    return FormalContext(map(_name, objects), map(_name, attributes), incidence)
+            raise source.error(cause, int(attribute.get("line", 0)))
+    rows = [intents.get(each.find("Intent"), {}) for each in objects]
+
+    def refusal(row: int, key: str) -> BadInput:
+        cause = f"{quoted(_name(objects[row]))} has the unknown attribute {quoted(key)}"
+        return source.error(cause, rows[row][key])
+
+    crosses = _crosses(rows, columns, refusal)
+    return FormalContext(map(_name, objects), map(_name, attributes), crosses)
 
 
-def _parse(source: Source) -> ElementTree.Element:
-    """The tree, with each element's line as one more attribute."""
-    parser, tree = expat.ParserCreate(), ElementTree.TreeBuilder()
+def _crosses(
+    rows: Sequence[Collection[str]],
+    columns: Mapping[str, int],
+    refusal: Callable[[int, str], BadInput],
+) -> Crosses:
+    """From the keys of each row's attributes. `refusal` is given a row and its unknown key."""
+    try:
+        places = np.fromiter(map(columns.__getitem__, chain.from_iterable(rows)), np.int64)
+    except KeyError as error:
+        (key,) = error.args
+        raise refusal(next(at for at, row in enumerate(rows) if key in row), key) from None
+    return best_layout(SparseCrosses.of(np.cumsum([0, *map(len, rows)]), places, len(columns)))
+
+
+def _parse(source: Source) -> tuple[Element, Mapping[Element | None, dict[str, int]]]:
+    """The tree, whose elements with attributes also have a `line`, and each intent's keys' lines.
+
+    The keys are left out of the tree, where they would take most of the time and memory.
+    """
+    parser, tree, intents = expat.ParserCreate(), TreeBuilder(), dict[Element | None, dict]()
+    keys: dict[str, int] = {}
 
     def refuse_doctype(*_: object) -> None:  # Its entities could expand without bound.
         raise source.error("a ConExp file has no DOCTYPE", parser.CurrentLineNumber)
 
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        tree.start(tag, {**attributes, "line": str(parser.CurrentLineNumber)})
+    def start(tag: str, given: dict[str, str]) -> None:
+        nonlocal keys
+        if tag == "HasAttribute":
+            keys[given.get("AttributeIdentifier", "")] = parser.CurrentLineNumber
+        elif tag == "Intent":
+            keys = intents[tree.start(tag, given)] = {}
+        else:
+            tree.start(tag, {**given, "line": str(parser.CurrentLineNumber)} if given else given)
 
     parser.StartDoctypeDeclHandler, parser.StartElementHandler = refuse_doctype, start
-    parser.EndElementHandler, parser.CharacterDataHandler = tree.end, tree.data
+    parser.EndElementHandler = lambda tag: tag == "HasAttribute" or tree.end(tag)
+    parser.CharacterDataHandler = tree.data
     try:
         parser.Parse(source.text().lstrip(), True)
     except expat.ExpatError as error:
         cause = f"this is not XML ({expat.ErrorString(error.code)})"
         raise source.error(cause, error.lineno) from error
-    return tree.close()
+    return tree.close(), intents
 
 
-def _name(element: ElementTree.Element) -> str:
+def _name(element: Element) -> str:
     return element.findtext("Name", "").strip()

@@ -63,7 +63,7 @@ def _read_in_place(source: Source) -> FormalContext | None:
     source.check_cells(len(codes), len(columns))
     if wanted[0]:
         objects = list(map(str, range(1, len(codes) + 1)))
-        plain = "" not in spellings or all(cells_with(codes, spellings).any(axis=1))
+        plain = "" not in spellings or bool(cells_with(codes, spellings).any(axis=1).all())
     else:
         objects = list(map(unquoted, decode(names, source.name).split(separator)[:-1]))
         plain = all(objects) and not re.search(r'["\r]|\n#', "\n".join(objects))
