@@ -3,6 +3,7 @@
 LCM 5.3 is a peer where a program named `lcm` is on the PATH.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ from functools import partial
 from itertools import compress, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -124,6 +126,42 @@ def text_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
     yield "a .csv file of True and False, by pandas", read_words, partial(by_pandas, words)
 
 
+def exchange_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
+    """Other programs' files, which the standard library parses for the peer."""
+
+    def by_json() -> Rows:
+        return [each["attributes"] for each in json.loads(listed.read_bytes())["adjacency-list"]]
+
+    def by_tree() -> Rows:
+        intents = ElementTree.parse(tree).iter("Intent")
+        return [[each.get("AttributeIdentifier") for each in intent] for intent in intents]
+
+    named(matrix, matrix.shape)().write(listed := folder / "table.json")
+    yield "a .json file", partial(Context.read, listed), by_json
+    attribute = '<Attribute Identifier="{0}"><Name>{0}</Name></Attribute>'.format
+    has = '<HasAttribute AttributeIdentifier="{}"/>'.format
+    objects = "\n".join(
+        f"<Object><Name>{at}</Name><Intent>{''.join(map(has, row))}</Intent></Object>"
+        for at, row in enumerate(cut(matrix.indices, matrix.indptr))
+    )
+    (tree := folder / "table.cex").write_text(
+        "<ConceptualSystem><Contexts><Context>"
+        f"<Attributes>{''.join(map(attribute, range(matrix.shape[1])))}</Attributes>"
+        f"<Objects>{objects}</Objects></Context></Contexts></ConceptualSystem>"
+    )
+    yield "a .cex file", partial(Context.read, tree), by_tree
+
+
+def workbook_forms(matrix: sparse.csr_array, folder: Path) -> Iterator[Form]:
+    def by_pandas(engine: str) -> Rows:
+        return rows_of(pd.read_excel(book, index_col=0, engine=engine).to_numpy() != 0)
+
+    pd.DataFrame(matrix.toarray() * 1).to_excel(book := folder / "table.xlsx")
+    for engine in ("openpyxl", "calamine"):
+        read = partial(by_pandas, engine)
+        yield f"a workbook, which pandas reads by {engine}", partial(Context.read, book), read
+
+
 def against_pyfim(table: Table, title: str, form: Form, min_support: int) -> None:
     """Both start from the same form. `eclat` is the quickest of pyfim's miners on these tables."""
     import fim
@@ -166,6 +204,8 @@ def main(folder: Path) -> None:
         ("Long tail", baskets(50_000 // SHRINK, long_tail(400)), 5, bulky_forms),
         ("Long tail", baskets(50_000 // SHRINK, long_tail(400)), 5, text_forms),
         ("Long tail", baskets(10_000 // SHRINK, long_tail(400)), 5, text_forms),
+        ("Long tail", baskets(50_000 // SHRINK, long_tail(400)), 5, exchange_forms),
+        ("Long tail", baskets(10_000 // SHRINK, long_tail(100)), 5, workbook_forms),
     ]
     with one_core():
         os.environ["CONCEPTVIEWS_THREADS"] = "1"

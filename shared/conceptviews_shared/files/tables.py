@@ -24,7 +24,7 @@ from conceptviews_shared.files.text import decode, split_lines
 MAX_TABLE_BYTES = 512 * 2**20
 MAX_CELLS = 50_000_000
 CELL_END = "\0"
-"""No cell holds it, since neither `decode` nor XML allows it."""
+"""No cell holds it, since `decode` refuses it and `_sheet_cell` drops it."""
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_CHARACTERS = 200, 1500, 2**15
 _TOP_BYTES = 2**20
@@ -214,30 +214,34 @@ def _check_quotes(lines: Sequence[str], separator: str, place: str) -> None:
 
 
 def _sheet_rows(path: Path, name: str) -> list[str]:
-    import openpyxl
+    from python_calamine import CalamineWorkbook, SheetTypeEnum
 
     too_large = BadInput(f"{name}: the workbook is too large; save the table as CSV")
-    rows, width = [], 1
     try:
         with path.open("rb") as file:
             if sum(member.file_size for member in zipfile.ZipFile(file).filelist) > MAX_TABLE_BYTES:
                 raise too_large
-            sheet = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets[0]
-            sheet.reset_dimensions()  # Many programs write wrong ones.
-            for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-                if line * (width := max(width, len(values))) > MAX_CELLS:
-                    raise too_large
-                rows.append(["" if value is None else str(value) for value in values])
+            file.seek(0)
+            book = CalamineWorkbook.from_filelike(file)
+            first = [each.typ for each in book.sheets_metadata].index(SheetTypeEnum.WorkSheet)
+            sheet = book.get_sheet_by_index(first, load_merged_cells=False)
     except BadInput:
         raise
-    except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise.
+    except Exception as error:  # The zip and XML readers raise many kinds.
         raise BadInput(f"{name}: this is not a readable .xlsx workbook ({error})") from error
-    # A sheet does not store the empty end of a row.
-    return [_padded(cells, width) for cells in rows]
+    if not (sheet.start and sheet.end):
+        return []
+    if (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_CELLS:
+        raise too_large
+    margin, rows = CELL_END * sheet.start[1], sheet.iter_rows(preserve_errors=True)
+    return [margin + CELL_END.join(map(_sheet_cell, row)) for row in rows]
 
 
-def _padded(cells: list[str], width: int) -> str:
-    return CELL_END.join(cells[:width] + [""] * (width - len(cells)))
+def _sheet_cell(value: object) -> str:
+    """A sheet stores whole numbers as floats. An error such as #N/A has its text as its `value`."""
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return str(getattr(value, "value", value)).replace(CELL_END, "")
 
 
 def _header(rows: Sequence[Row], name: str, titles: Container[str]) -> Row:
@@ -277,7 +281,7 @@ def _table(header: Row, rows: list[str], name: str, *, has_remarks: bool) -> Tab
                 raise BadInput(
                     f"{name}: most rows are far shorter than the header on line {header.line}"
                 )
-            row = _padded(cells, width)
+            row = CELL_END.join(cells[:width] + [""] * (width - len(cells)))
         table.lines.append(line)
         table.joined.append(row)
     return table

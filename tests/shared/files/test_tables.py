@@ -1,4 +1,5 @@
 import csv
+import datetime
 import io
 
 import openpyxl
@@ -137,3 +138,12 @@ def test_a_quote_that_the_last_line_leaves_open_is_named(tmp_path):
     (path := tmp_path / "t.csv").write_text(CLEAN + 'pear,1,"0', "utf-8")
     with pytest.raises(BadInput, match=r"t\.csv, line 4: a quotation mark"):
         cells_of(path)
+
+
+def test_a_workbooks_cells_read_as_they_look_behind_a_chart_and_a_margin(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append([None, *"abcdef"])
+    book.active.append([None, 3, 2.5, True, datetime.date(2020, 1, 2), "#N/A", "a_x0000_b"])
+    book.create_chartsheet("chart", 0)
+    book.save(path := tmp_path / "table.xlsx")
+    assert cells_of(path) == [list("abcdef"), ["3", "2.5", "True", "2020-01-02", "#N/A", "ab"]]

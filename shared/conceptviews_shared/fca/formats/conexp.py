@@ -1,7 +1,9 @@
 """The files of two other programs: conexp-clj's JSON and Concept Explorer's `.cex`."""
 
+import gc
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated
@@ -31,6 +33,19 @@ class _File:
     attributes: list[str] | None = None
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Parsing makes many objects and no garbage, and looking for some would double its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collecting()
 def read_json(source: Source) -> FormalContext:
     try:
         file = TypeAdapter(_File).validate_json(source.text())
@@ -58,6 +73,7 @@ def write_json(context: FormalContext) -> bytes:
     return json.dumps(file, ensure_ascii=False).encode() + b"\n"
 
 
+@_without_collecting()
 def read_xml(source: Source) -> FormalContext:
     root, intents = _parse(source)
     contexts = root.findall("Contexts/Context")
