@@ -147,6 +147,8 @@ def test_transactions_take_room_for_their_items_alone(read):
         ("a.cex", CEX[:-30], "line 8: this is not XML"),
         ("a.cex", CEX.replace('teIdentifier="3', 'teIdentifier="4'), "line 5: 'duck' has the unk"),
         ("a.cex", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "line 1: .* no DOCTYPE"),
+        ("a.cex", CEX.replace('ute Identifier="3', 'ute Identifier="7'), "line 4: two attributes"),
+        ("a.cex", CEX.replace("<Contexts>", "<Contexts><Context/>"), "but the file has more"),
         ("a.cex", "<html/>", "expected one <Context>"),
         ("a.json", JSON[:-3], "line 3"),
         ("a.json", '{"attributes": []}', "adjacency-list"),
