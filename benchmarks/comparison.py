@@ -56,12 +56,12 @@ record.write_text(json.dumps([["pair", pair], ["unrelated", unrelated]]))
 """
 
 
-def against_pot(table: Table) -> None:
+def against_pot(table: Table, every: int = 1) -> None:
     os.environ["POT_BACKEND_DISABLE_TENSORFLOW"] = "1"
     import ot
 
     first, second = (reference_view(n).activations[::SHRINK] for n in ("fruits16", "fruits32"))
-    losses = {}
+    first, losses = first[::every], {}
 
     def ours(count: int | None = None) -> None:
         spaces = space_of(first[:count]), space_of(second[:count])
@@ -73,7 +73,7 @@ def against_pot(table: Table) -> None:
 
     ours(50)
     our_time, pot_time = seconds(ours, runs=2), seconds(pot)
-    measure = f"Gromov-Wasserstein, {len(first):,} fruit objects"
+    measure = f"Gromov-Wasserstein, {len(first):,} and {len(second):,} fruit objects"
     table.row(measure, f"{our_time:.2f} s, POT {pot_time:.1f} s", pot_time / our_time)
     measured = f"{losses['ours']:.6f}, POT {losses['pot']:.6f}"
     table.row("Its loss, over POT's", measured, losses["ours"] / losses["pot"])
@@ -192,6 +192,7 @@ def _duration(taken: float) -> str:
 if __name__ == "__main__":
     table = Table("Comparison")
     against_pot(table)
+    against_pot(table, every=5)
     against_scikit_learn(table)
     with TemporaryDirectory() as scratch:
         sweep(table, Path(scratch))

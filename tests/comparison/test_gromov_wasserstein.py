@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
-from conceptviews.comparison import distances, frank_wolfe
+from conceptviews.comparison import coupling, distances, frank_wolfe
 from conceptviews.comparison.coupling import solve_coupling
 from conceptviews.comparison.distances import space_of
 from conceptviews.comparison.frank_wolfe import auction, best_partners, sketch_of
@@ -100,8 +100,8 @@ def test_a_few_points_get_the_loss_of_a_permutation_and_nearly_the_best(seed, n)
 def test_the_loss_is_exact_for_the_coupling_and_not_the_sketchs():
     first, second = space_of(normal(size=(90, 200))), space_of(normal(size=(90, 70)))
     partners = best_partners(sketch_of(first), sketch_of(second), [np.arange(90)]).partners
-    coupling = np.eye(90)[partners] / 90
-    exact = np.vdot(first.distances @ coupling, coupling @ second.distances)
+    plan = np.eye(90)[partners] / 90
+    exact = np.vdot(first.distances @ plan, plan @ second.distances)
     assert first.mean_product(second, partners) == pytest.approx(exact, rel=1e-12)
 
 
@@ -116,8 +116,26 @@ def test_our_loss_is_no_higher_than_pots(n, neurons):
     assert ours.mean_scaled <= pots.mean_scaled
 
 
-@pytest.mark.parametrize(("n", "m"), [(2, 10), (3, 4), (7, 12), (20, 25)])
-def test_on_a_few_points_of_unequal_number_our_loss_is_no_higher_than_pots(n, m):
+@pytest.mark.parametrize("n", [1, 2, 3, 41])
+def test_unequal_sizes_get_the_exact_loss_of_a_coupling_with_even_weights(n, monkeypatch):
+    pot, couplings = coupling._pot(), []
+    emd = pot.emd
+    monkeypatch.setattr(pot, "emd", lambda *given: couplings.append(emd(*given)) or couplings[-1])
+    first, second = normal(size=(n, 4)), normal(size=(103, 3))
+    found = loss(first, second)
+    assert found == loss(second, first)
+    d, e = (space_of(points).distances.astype(float) for points in (first, second))
+    gaps = np.square(d[:, :, None, None] - e)
+    each = couplings or [np.full((1, 103), 1 / 103)]
+    assert np.allclose([one.sum(axis=1) for one in each], 1 / n)
+    by_definition = min(np.einsum("ijkl,ik,jl", gaps, one, one, optimize=True) for one in each)
+    assert found.max_scaled == pytest.approx(by_definition)
+
+
+@pytest.mark.parametrize(
+    ("n", "m"), [(2, 10), (3, 4), (7, 12), (20, 25), (10, 300), (30, 47), (131, 200), (90, 400)]
+)
+def test_on_points_of_unequal_number_our_loss_is_no_higher_than_pots(n, m):
     random = np.random.default_rng(n)
     first, second = random.normal(size=(n, 8)), random.normal(size=(m, 5))
     assert 0 < loss(first, second).max_scaled <= loss(first, second, "pot").max_scaled + 1e-7

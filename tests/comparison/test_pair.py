@@ -167,7 +167,7 @@ def test_an_unrelated_view_scores_near_chance():
 
 
 def test_a_much_larger_view_is_cut_down_for_the_quick_solver_unless_pot_is_asked_for(monkeypatch):
-    monkeypatch.setattr(pair, "POT_CELLS", 1000)
+    monkeypatch.setattr(pair, "COUPLING_CELLS", 1000)
     fewer = ONE.take(range(100))
     assert codes(compared(ONE, fewer)) == ["some_objects", "gw_sampled"]
     assert codes(compared(ONE, fewer, solver="pot")) == ["some_objects"]

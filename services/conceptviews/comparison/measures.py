@@ -64,7 +64,7 @@ def gromov_wasserstein(
 
     Args:
         x, y: Points as rows: n × d and m × e.
-        solver: "auto" is ours where n = m, and POT's elsewhere. "pot" is always POT's.
+        solver: "auto" is ours, and "pot" is POT's, which can take minutes.
         sample: The most points of each to take.
         seed: Chooses those points.
 

@@ -40,9 +40,9 @@ _OTHER_ORDER = Notice(
 )
 
 _EXAMPLES, _NAMED = 3, 5
-# Past these, POT takes minutes and gigabytes.
-POT_CELLS = 2_000**2
-POT_POINTS = 5_000
+# Past these, an exact step between unequal sizes takes many seconds, and gigabytes.
+COUPLING_CELLS = 2_000**2
+COUPLING_POINTS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,7 +208,7 @@ def loss_between(
     first: Space, second: Space, rows: str, solver: Solver, notices: list[Notice]
 ) -> Loss:
     fewer, more = sorted([len(first), len(second)])
-    most = max(fewer, min(POT_CELLS // fewer, POT_POINTS))
+    most = max(fewer, min(COUPLING_CELLS // fewer, COUPLING_POINTS))
     if solver == "auto" and more > most:
         first, second = first.head(most), second.head(most)
         message = (

@@ -15,7 +15,7 @@ LISTED_CLASSES = 5
 
 class ComparisonOptions(Record):
     solver: Solver = "auto"
-    """For Gromov-Wasserstein. `auto` is ours where sizes are equal, and POT elsewhere."""
+    """For Gromov-Wasserstein. `auto` is ours, and `pot` is that of the POT library."""
     sample: int = Field(default=10_000, ge=2, le=20_000)
     """The most objects, and the most classes, whose distances are compared."""
 
