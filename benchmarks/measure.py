@@ -134,7 +134,8 @@ def against_release(
         return []
     with TemporaryDirectory() as release:
         subprocess.run(["tar", "-x", "-C", release], input=archive.stdout, check=True)
-        compileall.compile_dir(release, quiet=1)
+        for folder in (release, "services", "shared"):
+            compileall.compile_dir(folder, quiet=1)
         turns = [
             [run_job(arguments, source) for source in (None, Path(release))]
             for _ in range(2 if quick() else runs + 1)
