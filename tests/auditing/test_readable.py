@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from conceptviews import View, audit
+from conceptviews.auditing.slices.readable import scan
 from conceptviews.auditing.slices.readable.conditions import readable_conditions
 from conceptviews.auditing.slices.readable.search import find_readable_slices
 from conceptviews_shared.stats.rates import excess_score
@@ -219,3 +220,23 @@ def test_infinite_values_at_a_quantile_are_named_in_words():
     dose, labels = np.where(rows < 100, np.inf, rows * 7919 % 1000 / 7), rows % 2
     view = View(predictions=labels ^ (rows < 90), labels=labels, metadata={"dose": dose})
     assert [each.conditions for each in audit(view).slices] == [["dose is infinite"]]
+
+
+@pytest.mark.parametrize(("unit", "words"), [("min", "20:00:00"), ("h", "50 days")])
+def test_a_duration_is_a_quantity(unit, words):
+    wait = pd.Series(pd.to_timedelta(np.arange(ROWS), unit))
+    view = failing(np.arange(ROWS) >= 1200, pd.DataFrame({"wait": wait.mask(wait.index == 3)}))
+    assert conditions(view)[0] == [f"wait ≥ {words}"]
+
+
+def test_of_very_many_conditions_the_most_promising_are_joined_at_no_cost_in_false_slices(
+    monkeypatch,
+):
+    def columns(seed):
+        return pd.DataFrame(np.random.default_rng(seed).random((ROWS, 30))).add_prefix("c")
+
+    monkeypatch.setattr(scan, "_MOST_JOINED", 40)
+    table = columns(10)
+    first = conditions(failing(((table.c3 >= 0.7) & (table.c27 < 0.3)).to_numpy(), table))[0]
+    assert [each.split()[:2] for each in first] == [["c27", "<"], ["c3", "≥"]]
+    assert sum(bool(conditions(failing(np.zeros(ROWS), columns(s)))) for s in range(10, 30)) <= 2

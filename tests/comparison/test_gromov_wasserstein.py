@@ -202,3 +202,14 @@ def test_a_symmetric_view_against_its_shuffled_copy_gives_zero(sides, copies):
 def test_pot_finds_no_loss_between_a_square_and_itself():
     corners = np.array([[0, 0], [0, 1], [1, 1], [1, 0]], np.float32)
     assert loss(corners, corners, "pot").max_scaled == pytest.approx(0, abs=1e-7)
+
+
+def test_a_price_war_is_settled_by_larger_bids_to_the_same_precision(monkeypatch):
+    gains = np.outer(*np.random.default_rng(3).normal(size=(2, 200))).astype(np.float32)
+    bid, increments = frank_wolfe._bid, []
+    monkeypatch.setattr(frank_wolfe, "_bid", lambda *args: increments.append(args[2]) or bid(*args))
+    columns = auction(gains, np.zeros(200, np.float32), 1e-4)
+    assert max(increments) > increments[-1] == 1e-4
+    assert sorted(columns) == list(range(200))
+    best = gains[linear_sum_assignment(gains, maximize=True)].sum()
+    assert gains[range(200), columns].sum() >= best - 200 * 1e-4

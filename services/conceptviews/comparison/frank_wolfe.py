@@ -31,6 +31,8 @@ _PRECISION = 0.005
 _PART = 512
 # On all points the optimum is near, so a step goes on in the direction of the last.
 _MOMENTUM = 0.7
+_PRICE_WAR = 100
+"""Bids for each row."""
 _LANES = 64
 _ROUNDING = 1e-6
 
@@ -170,7 +172,6 @@ def _magnitude(sketch: Sketch) -> float:
     return float(np.sqrt(np.square(spread).sum() + 2 * np.square(sketch.remoteness).mean()))
 
 
-@compiler(fastmath=True)
 def auction(gains: NDArray, prices: NDArray, increment: float) -> NDArray[np.int64]:
     """A column for each row of `gains` (n × n), whose sum is within n · increment of the most.
 
@@ -178,12 +179,25 @@ def auction(gains: NDArray, prices: NDArray, increment: float) -> NDArray[np.int
     lead over the second best, plus `increment`. `prices` is updated in place: those that settled a
     similar problem leave few bids to make. All is float32, and n is at least 2.
     """
+    columns = np.empty(len(gains), np.int64)
+    if not _bid(gains, prices, increment, columns, _PRICE_WAR * len(gains)):
+        # Among nearly equal rows prices creep up, so larger bids first bring them close.
+        auction(gains, prices, 8 * increment)
+        _bid(gains, prices, increment, columns, 2**62)
+    return columns
+
+
+@compiler(fastmath=True)
+def _bid(gains: NDArray, prices: NDArray, increment: float, columns: NDArray, bids: int) -> bool:
+    """Fill in `columns`, and return whether that took no more than so many bids."""
     n = len(gains)
-    holders, columns = np.full(n, -1), np.empty(n, np.int64)
+    holders = np.full(n, -1)
     lanes = np.empty(_LANES, np.float32)
     for newcomer in range(n):
         row = newcomer
         while row >= 0:
+            if (bids := bids - 1) < 0:
+                return False
             column, lead = _best_column(gains[row], prices, lanes)
             # An outlier's gain and price can be so large that rounding would swallow the bid.
             least = _ROUNDING * (abs(gains[row, column]) + prices[column])
@@ -191,7 +205,7 @@ def auction(gains: NDArray, prices: NDArray, increment: float) -> NDArray[np.int
             columns[row] = column
             row, holders[column] = holders[column], row
     prices -= prices.min()
-    return columns
+    return True
 
 
 @inlined

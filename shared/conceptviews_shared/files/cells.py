@@ -26,6 +26,8 @@ YES = {"1", "x", "×", "✓", "✔", "+", "y", "t", "yes", "true", "ja", "j", "w
 NO = {"0", "-", "–", ".", "✗", "✘", "n", "f", "no", "false", "nein", "falsch", "non", "faux"}
 _MOST_CODES = 20_000
 _MISSING = re.compile(r"|na|#?n/a|-?nan|[-+]?inf(inity)?|null|none|[-?]|#.+[!?]", re.IGNORECASE)
+# A formula that failed leaves a gap even among words. The last two are German Excel's usual ones.
+_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC|ERROR)!|NV|WERT!)")
 # With a leading zero, or more digits than a float holds, it is a code such as a postcode.
 _NUMBER = (
     r"^[-+]?((0|[1-9]\d{0,14}|[1-9]\d{0,2}([GROUP ]\d{3})+)(POINT\d*)?|POINT\d+)"
@@ -63,6 +65,7 @@ def typed_column(cells: "Cells", point: str = "") -> np.ndarray:
     if (dates := _dates(distinct := np.asarray(distinct).tolist())) is not None:
         return dates[codes]
     texts = [unicodedata.normalize("NFC", " ".join(c.split())[:MAX_CELL_LENGTH]) for c in distinct]
+    texts = ["" if _ERROR.fullmatch(text) else text for text in texts]
     if 2 * len(texts) <= len(codes):
         # Categories take their most usual spelling. In ids and short codes, letter case counts.
         keys = [label_key(text) if len(text) > 2 else text for text in texts]
@@ -90,7 +93,7 @@ def _dates(cells: Sequence[str]) -> np.ndarray | None:
 
 
 def plain_column(column: "pd.Series") -> np.ndarray:
-    """Return numbers, Booleans or dates as such, and anything else as text.
+    """Return numbers, Booleans, dates or durations as such, and all else as text.
 
     A missing cell is NaN, NaT or the empty text. Categories are text even if they are numbers,
     since they are codes and not quantities.
@@ -105,7 +108,7 @@ def plain_column(column: "pd.Series") -> np.ndarray:
             column = pd.to_numeric(column)
     if isinstance(column.dtype, pd.DatetimeTZDtype):
         column = column.dt.tz_localize(None)
-    if column.dtype.kind in f"{NUMERIC}M" and (values := column.to_numpy()).dtype != object:
+    if column.dtype.kind in f"{NUMERIC}Mm" and (values := column.to_numpy()).dtype != object:
         return values
     try:
         codes, distinct = pd.factorize(column)
@@ -114,6 +117,16 @@ def plain_column(column: "pd.Series") -> np.ndarray:
     texts = as_texts(np.asarray(distinct, object))
     # Equal cells share one string, so a row costs a pointer however long the texts are.
     return np.array([text.replace("\xa0", " ").strip() for text in texts] + [""], object)[codes]
+
+
+def value_in_words(value: object) -> str:
+    """A column's value as people write it, with every digit that tells it from others."""
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, "auto")).replace("T", " ")
+    if isinstance(value, np.timedelta64) and value == value:
+        length = str(abs(value).astype("m8[us]").item()).removesuffix(", 0:00:00")
+        return f"-{length}" if value < np.timedelta64(0, "s") else length
+    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
 
 
 def decimal_mark(columns: Iterable["Cells"]) -> str:
@@ -187,7 +200,7 @@ def class_of_cells(counts: Counter[str], *columns: Iterable[str]) -> dict[str, s
     for cell, _ in counts.most_common():
         if whole := wholes[cell]:
             classes[cell] = whole[1] if are_codes else str(int(whole[1]))
-        elif cell and not numbered:
+        elif cell and not numbered and not _ERROR.fullmatch(cell):
             key = label_key(cell) if len(cell) > 1 else cell
             classes[cell] = usual.setdefault(key, cell.replace("\xa0", " "))
     return classes

@@ -156,6 +156,8 @@ class SampleTable:
 
     def holds_numbers(self, place: int) -> bool:
         """Whether the column begins as `numbers` needs it."""
+        if self.cells[place].dtype.kind in "iuf":
+            return bool(np.isfinite(self.numbers(place)[:200]).any())
         return _scores([*map(_as_text, self.head(place))]) is not None
 
     def flags(self, place: int) -> np.ndarray | None:

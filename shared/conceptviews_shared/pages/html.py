@@ -8,10 +8,11 @@ from decimal import Decimal
 from importlib.resources import files
 from pathlib import Path
 
-import numpy as np
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
+
+from conceptviews_shared.files.cells import value_in_words
 
 MISSING = "–"
 _CODE = re.compile(r"`((?:conceptviews |--)[^`]+|[^`]+\.(?:csv|npz|json))`")
@@ -49,12 +50,7 @@ def counted(amount: int, one: str, many: str | None = None) -> str:
 
 def cell(value: object) -> str:
     """A value of the user's table as they would write it, or a dash if it is missing."""
-    text = str(value)
-    if isinstance(value, np.datetime64):
-        text = str(np.datetime_as_string(value, "auto")).replace("T", " ")
-    elif isinstance(value, float | np.floating):
-        text = text.removesuffix(".0")
-    if not text or value != value:
+    if not (text := value_in_words(value)) or value != value:
         return MISSING
     return text if len(text) <= 80 else f"{text[:79]}…"
 

@@ -63,14 +63,8 @@ class PairedTest(NamedTuple):
 
     def drop_interval(self) -> tuple[float, float]:
         """The 95% score interval of the drop."""
-
-        def upper_end(fixed: float, broken: float) -> float:
-            def excess(drop: float) -> float:
-                return float(_score(fixed, broken, self.size, drop) - ndtri(LEVEL / 2))
-
-            return 1.0 if excess(1) >= 0 else brentq(excess, (broken - fixed) / self.size, 1)
-
-        return -upper_end(self.broken, self.fixed), upper_end(self.fixed, self.broken)
+        fixed, broken, size, _ = self
+        return -_upper_end(broken, fixed, size), _upper_end(fixed, broken, size)
 
     def detectable_drop(self, most_broken: float, level: float, tolerance: float) -> float | None:
         """The smallest drop that would be significant with as many rows fixed, if there is one."""
@@ -104,6 +98,14 @@ def _score(fixed: ArrayLike, broken: ArrayLike, size: float, drop: float) -> np.
     """How many standard errors the counts' drop lies above `drop`."""
     variance = 2 * _likeliest_fixed_rate(fixed, broken, size, drop) + drop * (1 - drop)
     return (np.subtract(broken, fixed) - size * drop) / np.sqrt(size * np.maximum(variance, 1e-12))
+
+
+@lru_cache(2**16)  # Small classes have few different counts.
+def _upper_end(fixed: float, broken: float, size: float) -> float:
+    def excess(drop: float) -> float:
+        return float(_score(fixed, broken, size, drop) - ndtri(LEVEL / 2))
+
+    return 1.0 if excess(1) >= 0 else brentq(excess, (broken - fixed) / size, 1)
 
 
 @lru_cache(2**16)

@@ -120,7 +120,7 @@ def _clustering_column(columns: Mapping[str, np.ndarray], residuals: Floats) -> 
     best, found = 0.0, None
     for name, column in columns.items():
         kind = column.dtype.kind
-        if kind in "Mb" or (kind == "f" and np.any(column > np.floor(column))):
+        if kind in "Mmb" or (kind == "f" and np.any(column > np.floor(column))):
             continue
         units, named = Units.of(column, name, "column"), is_named_like_id(name)
         repeated = np.count_nonzero(units.sizes > 1)

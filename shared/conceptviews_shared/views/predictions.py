@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -236,7 +237,7 @@ class _Reader:
             self.warn("labels", "Read as no label: -1")
         if not (labelled := {*true.values()}):
             raise self.error(f"no row has a label, only {some_of(sorted({*truth} - {''}))}")
-        if len(self.label) == 1 and self._has_fractions(self.label[0], len(true)):
+        if len(self.label) == 1 and self._are_quantities(len(true), truth, guesses):
             raise self.error(
                 f"the labels ({some_of(true, 3)}) are quantities and not classes. "
                 "Regression is not supported"
@@ -412,15 +413,17 @@ class _Reader:
         places = [found.get(self.table.titles[place], -1) for place in self.label]
         return places if all(at >= 0 and self.table.flags(at) is not None for at in places) else []
 
-    def _has_fractions(self, place: int, distinct: int = 0) -> bool:
-        """Whether this is a column of fractions, or its `distinct` numbers hardly repeat."""
-        if not self.table.holds_numbers(place):
+    def _has_fractions(self, place: int) -> bool:
+        return self.table.holds_numbers(place) and bool((self.table.numbers(place) % 1 > 0).any())
+
+    def _are_quantities(self, distinct: int, truth: list[str], guesses: list[str]) -> bool:
+        """Whether the labels are many fractions, or whole numbers that hardly repeat."""
+        if distinct > 10 and self._has_fractions(self.label[0]):
+            return True
+        if distinct <= max(100, len(truth) / 2) or not self.table.holds_numbers(self.label[0]):
             return False
-        values = self.table.numbers(place)
-        fractions = bool((values % 1 > 0).any())
-        if not distinct:
-            return fractions
-        return distinct > (10 if fractions else max(100, len(values) / 2))
+        # However many classes there are, a classifier scores each, or often names the very label.
+        return len(self.score) < 3 and 10 * sum(map(eq, truth, guesses)) < len(truth)
 
     def _is_free_text(self, place: int) -> bool:
         """A column `content` of a few codes is a category, and no text."""

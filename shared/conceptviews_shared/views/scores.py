@@ -80,10 +80,10 @@ def lone_score_fields(
                 threshold = None if halves or not high.size else float(high.min())
                 return score_fields(each[:, None], "probabilities", threshold, source), doubt
     if is_chance and score.min() >= 1 / classes - _ROUNDING:
-        shared = np.repeat((1 - column) / (classes - 1), classes, axis=1)
-        shared[np.arange(len(score)), predictions] = score
-        doubt = "is read as the confidence in the predicted class"
-        return score_fields(shared, "probabilities", None, source), doubt
+        logits = np.repeat(_logs((1 - column) / (classes - 1)), classes, axis=1)
+        logits[np.arange(len(score)), predictions] = _logs(score)
+        fields = {"stored_logits": logits, "stored_predictions": predictions, "threshold": None}
+        return fields, "is read as the confidence in the predicted class"
     if is_chance and classes == 2:
         doubt = "does not decide the predictions by one threshold, and these are taken as they are"
         return score_fields(column, "probabilities", None, source), doubt
@@ -131,12 +131,15 @@ def _of_probabilities(scores: np.ndarray, threshold: float | None, source: str) 
     one_column = scores.shape[1] == 1
     both = np.hstack([1 - scores, scores]) if one_column else scores
     check_threshold(threshold, both.shape[1], source)
-    logits = np.log(np.maximum(both, _LEAST, dtype=np.float64)).astype(np.float32)
-    fields = {"stored_logits": logits, "threshold": threshold}
+    fields = {"stored_logits": _logs(both), "threshold": threshold}
     if threshold is None and not one_column:
         return fields | {"stored_predictions": scores.argmax(axis=1)}
     # Decided here, since rounding to a logit could move a score that equals the threshold.
     return fields | {"stored_predictions": (scores[:, -1] >= (threshold or 0.5)).astype(np.int64)}
+
+
+def _logs(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(probabilities, _LEAST, dtype=np.float64)).astype(np.float32)
 
 
 def _of_raw_scores(scores: np.ndarray, threshold: float) -> dict[str, Any]:

@@ -287,3 +287,21 @@ def test_numbers_in_json_mean_what_they_do_in_a_spreadsheet(tmp_path, odd):
     ours, theirs = (View.from_table(tmp_path / name) for name in ("t.jsonl", "t.csv"))
     assert np.array_equal(ours.predictions, theirs.predictions)
     pd.testing.assert_frame_equal(ours.metadata, theirs.metadata)
+
+
+def test_a_spreadsheets_errors_are_gaps_among_words_too(tmp_path):
+    table = pd.DataFrame({"label": ["cat", "dog"] * 3, "site": ["#1!", "b", "#REF!"] * 2})
+    table["prediction"] = ["cat", "#VALUE!", "cat", "dog", "#N/A", "cat"]
+    table.to_csv(file := tmp_path / "table.csv", index=False)
+    with pytest.warns(UserWarning, match="no prediction: 3.* 6"):
+        view = View.from_table(file)
+    assert view.metadata["site"].tolist() == ["#1!", "", "#1!", ""]
+    assert (view.classes, view.accuracy) == (("cat", "dog"), 0.75)
+
+
+def test_one_row_for_each_of_many_numbered_classes_is_no_regression():
+    labels = np.arange(1000)
+    table = pd.DataFrame({"label": labels, "prediction": np.where(labels % 4, labels, 7)})
+    assert View.from_table(table).accuracy == 0.75
+    with pytest.raises(BadInput, match="Regression is not supported"):
+        View.from_table(table.assign(prediction=labels + labels % 20))

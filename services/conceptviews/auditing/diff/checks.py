@@ -21,8 +21,8 @@ from conceptviews.auditing.slices.readable.conditions import (
     Conditions,
     metadata_groups,
     readable_conditions,
-    value_in_words,
 )
+from conceptviews_shared.files.cells import value_in_words
 from conceptviews_shared.stats.arrays import Flags, Indices, codes_of, members_of
 from conceptviews_shared.stats.paired import PairedTest
 from conceptviews_shared.stats.rates import LEVEL

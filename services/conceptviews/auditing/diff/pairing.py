@@ -158,7 +158,8 @@ def pair_up(old: View, new: View, texts: Sequence[str] | None = None) -> Pairing
 
 def _with_classes_of(other: View, view: View) -> View:
     """The view with the other's classes too, if it knows only those that occur in its answers."""
-    missing = [name for name in other.classes if name not in view.classes]
+    known = set(view.classes)
+    missing = [name for name in other.classes if name not in known]
     if view.has_scores or len(missing) == len(other.classes):
         return view
     return view.replace(classes=(*view.classes, *missing))

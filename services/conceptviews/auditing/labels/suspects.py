@@ -113,12 +113,18 @@ def rank_labels(view: View, units: Units, explained: Flags, seed: int) -> Rankin
     """
     assert view.labels is not None
     labelled = view.labels != UNLABELLED
+    if not view.has_scores:  # Then the model is sure of each prediction, and no label is flagged.
+        rows = np.flatnonzero(labelled)
+        rows = rows[np.argsort(view.predictions[rows] == view.labels[rows], kind="stable")]
+        missed = (predicted := view.predictions[rows]) != view.labels[rows]
+        suggested = np.where(missed, predicted, predicted == 0)
+        return Ranking(rows, suggested, missed.astype(float), np.zeros(len(rows), bool))
     eligible = labelled & ~explained
     model = _confirmed_noise(view, np.flatnonzero(eligible), units, seed)
     log_probabilities, wrong = np.zeros((2, len(view)))
     suggested = np.empty(len(view), np.int64)
     for block in view.blocks():
-        logits, labels = _logits(view, block), view.labels[block]
+        logits, labels = view.logits_of(block).astype(float), view.labels[block]
         at_label = np.arange(len(labels)), labels
         log_probabilities[block] = log_softmax(logits, axis=1)[at_label]
         if model:
@@ -133,13 +139,6 @@ def rank_labels(view: View, units: Units, explained: Flags, seed: int) -> Rankin
     return Ranking(rows, suggested[rows], -np.expm1(log_probabilities[rows]), flagged[rows])
 
 
-def _logits(view: View, rows: slice | Indices) -> Floats:
-    """The view's logits, or those of a model that is sure of each of its predictions."""
-    if view.has_scores:
-        return view.logits_of(rows).astype(float)
-    return np.where(view.predictions[rows, None] == np.arange(len(view.classes)), 0, -1000.0)
-
-
 def _best_cut(wrong: Floats) -> Flags:
     """The rows to flag for the highest expected F1, given each label's chance of being wrong."""
     ordered = np.sort(wrong)[::-1]
@@ -152,9 +151,9 @@ def _confirmed_noise(view: View, rows: Indices, units: Units, seed: int) -> Nois
     assert view.labels is not None
     count = _FITTED_LOGITS // len(view.classes) + 1000
     rows = np.sort(np.random.default_rng(seed).permutation(rows)[:count])
-    logits, labels = _logits(view, rows), view.labels[rows]
+    logits, labels = view.logits_of(rows).astype(float), view.labels[rows]
     logits -= logits.max(axis=1, keepdims=True)
-    # Hard predictions, even in the form of logits, cannot tell a floor from a slope.
+    # Hard predictions in the form of logits cannot tell a floor from a slope.
     if len(np.unique(logits)) <= 2:
         return None
     # Where no tree or neighbour votes for a class, its chance is below one vote, and not 0.

@@ -14,11 +14,12 @@ from conceptviews.auditing.results import (
     UnsureGroup,
 )
 from conceptviews.auditing.slices.combined import FoundSlice, Outcomes
-from conceptviews.auditing.slices.readable.conditions import FEWEST_MEMBERS, value_in_words
+from conceptviews.auditing.slices.readable.conditions import FEWEST_MEMBERS
 from conceptviews.auditing.slices.readable.search import all_hold
 from conceptviews_shared.fca.context import FormalContext
 from conceptviews_shared.fca.diagram import distinct, draw
 from conceptviews_shared.fca.drawing import Diagram, Side
+from conceptviews_shared.files.cells import value_in_words
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices, members_of
 from conceptviews_shared.stats.rates import class_rates
 from conceptviews_shared.views.mapped import take_rows

@@ -12,6 +12,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from conceptviews_shared.files.cells import value_in_words
 from conceptviews_shared.stats.arrays import Flags, Indices, codes_of
 from conceptviews_shared.stats.units import Units, is_named_like_id
 from conceptviews_shared.views.view import View, given_features
@@ -188,13 +189,6 @@ def _roundest(low: Any, high: Any) -> Any:
         if bound > lowest:
             break
     return int(bound) if bound == int(bound) and abs(bound) < 2**63 else float(bound)
-
-
-def value_in_words(value: Any) -> str:
-    """With every digit that it takes to pick the same rows again."""
-    if isinstance(value, np.datetime64):
-        return str(np.datetime_as_string(value, "auto")).replace("T", " ")
-    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
 
 
 def readable_conditions(

@@ -7,7 +7,7 @@ long slices do not raise it for the few short ones.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import exp, log
+from math import comb, exp, log
 
 import numpy as np
 
@@ -41,7 +41,7 @@ _LEAST_GAIN = 2.7
 _KEPT = (100, 60, 25)
 # Limits on the work, in 64-bit words read: for the slices of three conditions, and for shuffles.
 _SEARCH_WORK, _SHUFFLE_WORK = 10**9, 4 * 10**7
-_MOST_SLICES = 2 * 10**6
+_MOST_SLICES, _MOST_JOINED = 2 * 10**6, 2000
 _FEWEST_SHUFFLES, _MOST_SHUFFLES, _SHUFFLED_ROWS = 32, 200, 10**6
 
 
@@ -82,7 +82,7 @@ class Candidate:
 
 
 class Scan:
-    """The search on some rows, whose classes must each have both errors and right answers."""
+    """One search on some rows, whose classes must each have both errors and right answers."""
 
     def __init__(
         self,
@@ -104,7 +104,7 @@ class Scan:
         table = np.array([self._used, *(self._bits(each.holds, in_view) for each in conditions)])
         kept = first_of_each(table)
         kept = kept[(kept == 0) | (sizes(table)[kept] >= FEWEST_MEMBERS)]
-        self.conditions = {at: conditions[each - 1] for at, each in enumerate(kept) if each}
+        self.conditions = [conditions[each - 1] for each in kept[1:]]
         rates = class_rates(classes, is_error)
         self.layout = Layout(
             table=table[kept],
@@ -130,14 +130,10 @@ class Scan:
         """Those with a p-value up to `level`, of which this search may spend the given share."""
         count, words = self.layout.table.shape
         shuffled = max(1, _SHUFFLE_WORK // (self._shuffles.shape[1] * (words + 8)))
-        # The figures of the slice of conditions a and b, where 0 stands for no condition.
-        known, margins = np.zeros((5, count, count)), np.full((count, count), -np.inf)
+        conditions, joinable = self.conditions, sum(not each.alone for each in self.conditions)
+        known, margins = np.empty((3, 0, 0)), np.empty((0, 0))
         slices = np.column_stack([np.arange(1, count), np.zeros((count - 1, 2), np.int64)])
         for length in range(1, depth + 1):
-            if length == 2:
-                joined = np.array([at for at, c in self.conditions.items() if not c.alone], int)
-                slices = joined[np.column_stack(np.triu_indices(len(joined), 1))]
-                slices = np.column_stack([slices, np.zeros(len(slices), np.int64)])
             if length < 3:
                 sample, among = self._some(slices, shuffled), len(slices)
             else:
@@ -145,6 +141,8 @@ class Scan:
                 sample, among = self._sample_of_triples(slices, shuffled)
             if not len(sample):
                 return
+            if length > 1:  # Conditions that were left out for their errors count as tried.
+                among = among * comb(joinable, length) // comb(len(conditions), length)
             best = best_scores(self.layout, sample, self._shuffles)
             chance = Chance.fitted(best, among / len(sample) / share / _SHARES[length - 1], among)
             threshold = chance.threshold(level)
@@ -153,12 +151,34 @@ class Scan:
             figures = measure(self.layout, slices, self._wrong, threshold)
             self.tested += len(slices)
             for at in self._best(slices[:, :length], figures, threshold, known, margins):
-                chosen = tuple(self.conditions[each] for each in slices[at, :length])
+                chosen = tuple(conditions[each - 1] for each in slices[at, :length])
                 yield Candidate(chosen, float(figures[3, at]), chance)
-            if length < 3:
+            if length == 1 < depth:
+                joined = self._keep_joined(figures)
+                conditions, count = [conditions[at] for at in joined], len(joined) + 1
+                # The figures of the slice of conditions a and b, where 0 stands for no condition.
+                known, margins = np.zeros((3, count, count)), np.full((count, count), -np.inf)
+                known[:, 1:, 0], margins[1:, 0] = (
+                    figures[:3, joined],
+                    figures[3, joined] - threshold,
+                )
+                a, b = np.triu_indices(len(joined), 1)
+                slices = np.column_stack([a + 1, b + 1, np.zeros_like(a)])
+            elif length == 2:
                 a, b = slices[:, 0], slices[:, 1]
-                known[:, a, b] = known[:, b, a] = figures
+                known[:, a, b] = known[:, b, a] = figures[:3]
                 margins[a, b] = margins[b, a] = figures[3] - threshold
+
+    def _keep_joined(self, figures: Floats) -> Indices:
+        """Cut the layout down to the conditions that are to be joined, and give their places.
+
+        Pairs take quadratic room, so of very many conditions those with the most excess are kept.
+        """
+        joinable = np.flatnonzero([not each.alone for each in self.conditions])
+        best = np.argsort(-_excess(*figures[:3, joinable]), kind="stable")[:_MOST_JOINED]
+        joined = joinable[np.sort(best)]
+        self.layout = self.layout._replace(table=self.layout.table[np.r_[0, joined + 1]])
+        return joined
 
     def _best(
         self, slices: Indices, figures: Floats, threshold: float, known: Floats, margins: Floats
@@ -170,7 +190,7 @@ class Scan:
             rest = np.delete(slices[at], dropped, axis=1)
             a, b = rest[:, 0], rest[:, 1] if rest.shape[1] > 1 else 0
             size, errors, expected, score, effect = figures[:, at]
-            wider_size, wider_errors, wider_expected = known[:3, a, b]
+            wider_size, wider_errors, wider_expected = known[:, a, b]
             expected = np.minimum(expected * wider_errors / wider_expected, size)
             gain = log_likelihood_ratio(errors, expected, size, wider_errors, wider_size) / effect
             # Where the wider slice is the better finding, this one must be a finding within it.
@@ -201,7 +221,9 @@ class Scan:
     def _sample_of_triples(self, pairs: Indices, wanted: int) -> tuple[Indices, int]:
         """Slices of three conditions that do not depend on the errors, and how many there are."""
         count = len(self.layout.table)
-        every = max(1, min(len(pairs) // 20, len(pairs) * count // (4 * wanted)))
+        every = max(
+            1, min(len(pairs) // 20, len(pairs) * (len(self.conditions) + 1) // (4 * wanted))
+        )
         most = (1 + len(pairs) // every) * count
         found = triples(self._some(pairs, len(pairs)), count, every, most)
         return self._some(found, wanted), len(found) * every
@@ -210,14 +232,18 @@ class Scan:
         self, pairs: Indices, known: Floats, threshold: float, share: float
     ) -> Indices:
         """All that can reach the threshold, or with too much work those of the best pairs."""
-        layout, (size, errors, expected) = self.layout, known[:3, pairs[:, 0], pairs[:, 1]]
+        layout, (size, errors, expected) = self.layout, known[:, pairs[:, 0], pairs[:, 1]]
         # No part of a pair scores higher than its errors alone would, in the best of the classes.
         lowest = layout.rates.min() / RATE_SCALE
         bound = log_likelihood_ratio(errors, errors * lowest, errors, layout.errors, layout.rows)
-        excess = (errors - expected) / np.sqrt(expected * (1 - expected / size))
-        order = np.argsort(-excess, kind="stable")
+        order = np.argsort(-_excess(size, errors, expected), kind="stable")
         pairs, count = pairs[order[bound[order] >= threshold]], len(layout.table)
         # Counting the members of each unit makes a slice several times as dear.
         work = layout.table.shape[1] * (8 if layout.correlation else 1)
         most = int(min(_MOST_SLICES, share * _SEARCH_WORK / work))
         return triples(pairs, count, 1, max(most, count))
+
+
+def _excess(size: Floats, errors: Floats, expected: Floats) -> Floats:
+    """How many standard errors a slice's errors lie above those expected."""
+    return (errors - expected) / np.sqrt(expected * (1 - expected / size))
