@@ -237,7 +237,7 @@ class _Reader:
             self.warn("labels", "Read as no label: -1")
         if not (labelled := {*true.values()}):
             raise self.error(f"no row has a label, only {some_of(sorted({*truth} - {''}))}")
-        if len(self.label) == 1 and self._are_quantities(len(true), truth, guesses):
+        if len(self.label) == 1 and self._are_quantities(labelled, truth, guesses):
             raise self.error(
                 f"the labels ({some_of(true, 3)}) are quantities and not classes. "
                 "Regression is not supported"
@@ -416,14 +416,15 @@ class _Reader:
     def _has_fractions(self, place: int) -> bool:
         return self.table.holds_numbers(place) and bool((self.table.numbers(place) % 1 > 0).any())
 
-    def _are_quantities(self, distinct: int, truth: list[str], guesses: list[str]) -> bool:
+    def _are_quantities(self, labels: set[str], truth: list[str], guesses: list[str]) -> bool:
         """Whether the labels are many fractions, or whole numbers that hardly repeat."""
-        if distinct > 10 and self._has_fractions(self.label[0]):
+        if len(labels) > 10 and self._has_fractions(self.label[0]):
             return True
-        if distinct <= max(100, len(truth) / 2) or not self.table.holds_numbers(self.label[0]):
+        if len(labels) <= max(100, len(truth) / 2) or not self.table.holds_numbers(self.label[0]):
             return False
         # However many classes there are, a classifier scores each, or often names the very label.
-        return len(self.score) < 3 and 10 * sum(map(eq, truth, guesses)) < len(truth)
+        are_scored = len(self.score) >= len(labels) or labels <= {*self.subjects}
+        return not are_scored and 10 * sum(map(eq, truth, guesses)) < len(truth)
 
     def _is_free_text(self, place: int) -> bool:
         """A column `content` of a few codes is a category, and no text."""

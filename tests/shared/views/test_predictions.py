@@ -303,5 +303,7 @@ def test_one_row_for_each_of_many_numbered_classes_is_no_regression():
     labels = np.arange(1000)
     table = pd.DataFrame({"label": labels, "prediction": np.where(labels % 4, labels, 7)})
     assert View.from_table(table).accuracy == 0.75
+    scores = pd.DataFrame(np.eye(300)[:200] * 0.7 + 0.001).add_prefix("p_")
+    assert View.from_table(scores.assign(label=labels[:200])).accuracy == 1
     with pytest.raises(BadInput, match="Regression is not supported"):
         View.from_table(table.assign(prediction=labels + labels % 20))
