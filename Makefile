@@ -43,7 +43,7 @@ test-lowest: $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
 	    --editable '.[onnx,yake]' --excludes $(LOWEST)/frameworks.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) \
-	    hypothesis openpyxl psutil pytest pytest-timeout pytest-xdist selenium
+	    grimp hypothesis openpyxl psutil pytest pytest-timeout pytest-xdist selenium
 	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest --science --quiet -r fE
 
 test-image: ENGINE ?= $(shell docker info >/dev/null 2>&1 && echo docker || echo buildah)
