@@ -240,3 +240,25 @@ def test_of_very_many_conditions_the_most_promising_are_joined_at_no_cost_in_fal
     first = conditions(failing(((table.c3 >= 0.7) & (table.c27 < 0.3)).to_numpy(), table))[0]
     assert [each.split()[:2] for each in first] == [["c27", "<"], ["c3", "≥"]]
     assert sum(bool(conditions(failing(np.zeros(ROWS), columns(s)))) for s in range(10, 30)) <= 2
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        str,
+        lambda each: each.isoformat(),
+        lambda each: each.to_pytimedelta(),
+        lambda each: (pd.Timestamp(0) + each).time(),
+    ],
+    ids=["pandas", "ISO", "objects", "time of day"],
+)
+def test_a_duration_or_a_time_of_day_is_a_quantity_as_text_too(written):
+    cells = [written(each) for each in pd.to_timedelta(np.arange(1440), "min")]
+    view = failing(np.arange(1440) >= 1200, {"at": pd.Series([None, *cells[1:]], dtype=object)})
+    assert conditions(view)[0] == ["at ≥ 20:00:00"]
+
+
+def test_months_are_dates_and_no_independent_units():
+    months = np.repeat(pd.period_range("2020-01", periods=48, freq="M").astype(str), 40)
+    view = failing(np.asarray(months >= "2023-06"), {"month": np.array(months, object)})
+    assert conditions(view)[0] == ["month ≥ 2023-06-01"]

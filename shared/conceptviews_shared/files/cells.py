@@ -35,6 +35,8 @@ _NUMBER = (
 )
 _WHOLE = re.compile(r"(-?\d{1,18})([.,]0+)?(E\+0+)?")
 _YEAR = re.compile(r"(19|20)\d\d[-/.]\w+[-/.]\d|\w+[-/. ]\w+,?[-/. ](19|20)\d\d\b")
+_ZONE = re.compile(r"(?<=:\d\d)(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$")
+_DURATION = re.compile(r"(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?|P\d+DT[\dHMS.]+")
 # A list, set or tuple as Python or NumPy prints it.
 _PRINTED_LIST = re.compile(r"\[.*\]|\{.*\}|\((.*,.*)?\)|set\(\)", re.DOTALL)
 _YES, _NO = {"1", "true", "yes"}, {"0", "false", "no"}
@@ -75,13 +77,14 @@ def typed_column(cells: "Cells", point: str = "") -> np.ndarray:
 
 
 def _dates(cells: Sequence[str]) -> np.ndarray | None:
-    """The dates, if all are written in one way and it is clear which is the day."""
+    """The local dates, if all are written in one way and it is clear which is the day."""
     first = next((cell for cell in cells if not is_missing(cell)), "")
     if not _YEAR.match(first):
         return None
     import pandas as pd
     from pandas.tseries.api import guess_datetime_format
 
+    first, *cells = (_ZONE.sub(r"\1", cell) for cell in (first, *cells))
     with catch_warnings(action="ignore"):
         guesses = {guess_datetime_format(first, dayfirst=each) for each in (False, True)} - {None}
     given, readings = [None if is_missing(cell) else cell for cell in cells], []
@@ -90,6 +93,28 @@ def _dates(cells: Sequence[str]) -> np.ndarray | None:
             read = pd.to_datetime(given, format=form, utc=True).tz_localize(None)
             readings.append(read.to_numpy().astype("datetime64[s]"))
     return readings[0] if len(readings) == 1 else None
+
+
+def as_times(values: np.ndarray) -> np.ndarray:
+    """Texts that are all ISO dates, or all durations or times of day, become such.
+
+    A date with a time zone keeps its local time. Any other column stays as it is.
+    """
+    some = values[:: 1 + len(values) // 100] if values.dtype.kind in "OU" else ()
+    are_dates = any(text[:4].isdigit() and text[4:5] == "-" for text in some)
+    if not (are_dates or any(map(_DURATION.fullmatch, some))):
+        return values
+    import pandas as pd
+
+    codes, texts = pd.factorize(values)
+    if are_dates:
+        local = [_ZONE.sub(r"\1", text) for text in texts]
+        times = pd.to_datetime(local, format="ISO8601", errors="coerce")
+    else:
+        times = pd.to_timedelta(
+            [t if _DURATION.fullmatch(t) else "" for t in texts], errors="coerce"
+        )
+    return times.to_numpy()[codes] if (times.notna() | (texts == "")).all() else values
 
 
 def plain_column(column: "pd.Series") -> np.ndarray:
@@ -103,7 +128,9 @@ def plain_column(column: "pd.Series") -> np.ndarray:
     if column.dtype == object:
         held = pd.api.types.infer_dtype(column)
         if held in ("date", "datetime"):
-            column = pd.to_datetime(column, errors="coerce", utc=held == "datetime")
+            if held == "datetime":
+                column = column.map(lambda each: each.replace(tzinfo=None), na_action="ignore")
+            column = pd.to_datetime(column, errors="coerce")
         elif held in ("integer", "floating", "mixed-integer-float", "decimal"):
             column = pd.to_numeric(column)
     if isinstance(column.dtype, pd.DatetimeTZDtype):

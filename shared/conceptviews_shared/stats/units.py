@@ -13,6 +13,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from conceptviews_shared.files.cells import as_times
 from conceptviews_shared.stats.arrays import Floats, Indices, codes_of
 from conceptviews_shared.views.view import View
 
@@ -119,7 +120,7 @@ def _clustering_column(columns: Mapping[str, np.ndarray], residuals: Floats) -> 
     """The column of many repeated values within which the residuals agree the most clearly."""
     best, found = 0.0, None
     for name, column in columns.items():
-        kind = column.dtype.kind
+        kind = as_times(column).dtype.kind
         if kind in "Mmb" or (kind == "f" and np.any(column > np.floor(column))):
             continue
         units, named = Units.of(column, name, "column"), is_named_like_id(name)

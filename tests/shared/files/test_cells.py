@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from conceptviews import View
@@ -49,3 +50,13 @@ def test_the_first_score_that_is_no_number_is_named_with_its_line(tmp_path):
 @pytest.mark.parametrize("cell", ["+2.5", "-.5", "7.", "7.e-2", "1E+300", "1e999", "1e-999"])
 def test_a_number_has_the_value_that_python_gives_it(cell):
     assert typed_column([cell, "0.25"]).tolist() == [float(cell), 0.25]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/Los_Angeles", "UTC"])
+def test_a_date_keeps_its_local_time_in_every_format(tmp_path, zone, suffix):
+    days = pd.date_range("2024-03-01", periods=20)  # Summer time begins among them.
+    table = pd.DataFrame({"label": [0, 1] * 10, "prediction": 1, "day": days.tz_localize(zone)})
+    getattr(table, f"to_{suffix}")(file := tmp_path / f"table.{suffix}")
+    for given in (file, table.astype({"day": object})):
+        assert View.from_table(given).metadata["day"].tolist() == days.tolist()

@@ -12,13 +12,15 @@ from conceptviews.auditing.diff.results import ChangedObject
 from conceptviews.auditing.slices.whitening import class_means, unit_rows
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Notice, notice_of, some_of
-from conceptviews_shared.stats.arrays import Flags, Floats, Indices
+from conceptviews_shared.stats.arrays import Flags, Floats, Indices, codes_of
 from conceptviews_shared.stats.units import Units, independent_units, is_named_like_id
 from conceptviews_shared.views.view import UNLABELLED, View
 
 _COMPARED_ROWS, _FEWEST_ROWS = 1000, 300
 _SHUFFLES = 20
 _STANDARD_ERRORS = 4
+_CLEAR_LOSS = 3
+"""In standard errors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,11 @@ class Pairing:
         if units.kind == "column" and not is_named_like_id(units.name or ""):
             # A drop in several of many shops clusters too, and must not excuse itself in this way.
             # If the models are equally good, the fixed rows cluster just as the broken ones do.
-            return independent_units(view, self.fixed, self.texts)
+            # Those in the shops that clearly lost do not count, as perhaps no other has changed.
+            lost, changed = (np.bincount(units.ids, each) for each in (self.losses, self.losses**2))
+            counted = (lost <= _CLEAR_LOSS * np.sqrt(changed))[units.ids]
+            usual = self.fixed[counted].sum() / max(1, counted.sum())
+            return independent_units(view, np.where(counted, self.fixed, usual), self.texts)
         return units
 
     @cached_property
@@ -148,6 +154,12 @@ def pair_up(old: View, new: View, texts: Sequence[str] | None = None) -> Pairing
     if texts is None and (read := old.texts if new.texts is None else new.texts) is not None:
         texts = list(read)
     pairing = Pairing(old.replace(**known), new.replace(**known), notices, texts)
+    if by_position and (moved := _reordered_columns(old, new)):
+        raise BadInput(
+            f"{both} seem to have their rows in different orders, since the columns "
+            f"{some_of(moved, 3)} hold the same values in other places. Name the rows in both, as "
+            "--object-column 1 does for the index that pandas writes to CSV"
+        )
     if by_position and _are_unrelated(old, new, pairing.labels):
         raise BadInput(
             f"{both} do not seem to be of the same objects: their rows are no more alike than "
@@ -225,16 +237,28 @@ def _labels(old: View, new: View, both: str) -> Indices | None:
 
 def _columns(old: View, new: View, notices: list[Notice]) -> dict[str, np.ndarray] | None:
     ours, theirs = old.columns or {}, new.columns or {}
-
-    def differs(name: str) -> bool:
-        a, b = ours[name], theirs[name]
-        if {a.dtype.kind, b.dtype.kind} <= set("biuf"):
-            return not np.allclose(a, b, equal_nan=True)
-        return not np.array_equal(a.astype(str), b.astype(str))
-
     heading = "The views disagree on these metadata columns, and the old one's values are used"
-    notices += notice_of("other_metadata", heading, (n for n in ours if n in theirs and differs(n)))
+    differing = (name for name in ours if name in theirs and _differ(ours[name], theirs[name]))
+    notices += notice_of("other_metadata", heading, differing)
     return {**theirs, **ours} or None
+
+
+def _differ(first: np.ndarray, second: np.ndarray) -> bool:
+    if {first.dtype.kind, second.dtype.kind} <= set("biuf"):
+        return not np.allclose(first, second, equal_nan=True)
+    return not np.array_equal(first.astype(str), second.astype(str))
+
+
+def _reordered_columns(old: View, new: View) -> list[str]:
+    """The columns that have the same values in another order, if most shared ones do."""
+    ours, theirs = old.columns or {}, new.columns or {}
+    shared = {name: (ours[name], theirs[name]) for name in ours if name in theirs}
+    moved = [
+        name
+        for name, pair in shared.items()
+        if _differ(*pair) and not _differ(*(each[codes_of(each).argsort()] for each in pair))
+    ]
+    return moved if len(moved) > max(1, len(shared) / 2) else []
 
 
 def _are_unrelated(old: View, new: View, labels: Indices) -> bool:

@@ -138,6 +138,14 @@ def _nothing(subject: Subject, summary: AuditSummary) -> Finding:
             sureness="The search needs about ten errors in classes that also have right answers.",
             advice=f"Analyse more labelled {noun}s of each class.",
         )
+    if summary.unit.kind == "column" and (name := summary.unit.name):
+        return Finding(
+            f"Apart from “{name}”, the model's {errors} form no group beyond chance.",
+            sureness=f"{summary.unit.sentence} So those values were not tested themselves. A small "
+            "group, or a weak one, can escape the search too.",
+            advice=f"If “{name}” is a category and the {noun}s are independent, test its values: "
+            f"give `--group-column` a column that has another value in each {noun}.",
+        )
     more = "as a column" if subject.view.columns else "with `--metadata`"
     return Finding(
         f"The model's {errors} form no group beyond chance.",

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from conceptviews_shared.files.cells import value_in_words
+from conceptviews_shared.files.cells import as_times, value_in_words
 from conceptviews_shared.stats.arrays import Flags, Indices, codes_of
 from conceptviews_shared.stats.units import Units, is_named_like_id
 from conceptviews_shared.views.view import View, given_features
@@ -206,7 +206,7 @@ def readable_conditions(
     found = Conditions()
     found.left_out = {}
     for name, values in columns.items():
-        column = Column(name, _as_dates(values))
+        column = Column(name, as_times(values))
         if reason := _reason_to_leave_out(column, view, units):
             found.left_out[name] = reason
         else:
@@ -230,22 +230,6 @@ def _features(view: View) -> Iterator[tuple[str, np.ndarray]]:
 
 def _divides(condition: Condition) -> bool:
     return FEWEST_MEMBERS <= np.bitwise_count(condition.bits).sum() < condition.rows
-
-
-def _as_dates(values: np.ndarray) -> np.ndarray:
-    """Texts that are all dates become dates. Those with a time zone keep their local time."""
-    import pandas as pd
-
-    if values.dtype.kind not in "OU" or not any(
-        text[:4].isdigit() and text[4:5] == "-" for text in values[:: 1 + len(values) // 100]
-    ):
-        return values
-    codes, texts = pd.factorize(values)
-    local = pd.Series(texts).str.replace(
-        r"(?<=:\d\d)(\.\d+)? ?(Z|[+-]\d\d:?\d\d)$", r"\1", regex=True
-    )
-    dates = pd.to_datetime(local, format="ISO8601", errors="coerce")
-    return dates.to_numpy()[codes] if (dates.notna() | (local == "")).all() else values
 
 
 def _reason_to_leave_out(column: Column, view: View, units: Units) -> str | None:
@@ -317,5 +301,5 @@ def class_condition(labels: Indices, classes: Sequence[str], which: int, is_it: 
 def metadata_groups(columns: Mapping[str, np.ndarray]) -> Iterator[tuple[str, str, Flags]]:
     """Each column's common values or its quarters, as the column, the value and the members."""
     for name, values in columns.items():
-        for value, members in Column(name, _as_dates(values)).parts():
+        for value, members in Column(name, as_times(values)).parts():
             yield name, value, members
