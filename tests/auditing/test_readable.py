@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from conceptviews import View, audit
+from conceptviews import View, analyze, audit
 from conceptviews.auditing.slices.readable import scan
 from conceptviews.auditing.slices.readable.conditions import readable_conditions
 from conceptviews.auditing.slices.readable.search import find_readable_slices
@@ -254,11 +254,24 @@ def test_of_very_many_conditions_the_most_promising_are_joined_at_no_cost_in_fal
 )
 def test_a_duration_or_a_time_of_day_is_a_quantity_as_text_too(written):
     cells = [written(each) for each in pd.to_timedelta(np.arange(1440), "min")]
-    view = failing(np.arange(1440) >= 1200, {"at": pd.Series([None, *cells[1:]], dtype=object)})
-    assert conditions(view)[0] == ["at ≥ 20:00:00"]
+    view = failing(np.arange(1440) >= 720, {"at": pd.Series([None, *cells[1:]], dtype=object)})
+    assert conditions(view)[0] == ["at ≥ 12:00:00"]
 
 
 def test_months_are_dates_and_no_independent_units():
     months = np.repeat(pd.period_range("2020-01", periods=48, freq="M").astype(str), 40)
-    view = failing(np.asarray(months >= "2023-06"), {"month": np.array(months, object)})
-    assert conditions(view)[0] == ["month ≥ 2023-06-01"]
+    view = failing(np.asarray(months >= "2022-01"), {"month": np.array(months, object)})
+    assert conditions(view)[0] == ["month ≥ 2022-01-01"]
+
+
+@pytest.mark.parametrize("weak", [2, 3, 5])
+def test_a_few_weak_states_of_fifty_are_findings_and_make_no_units(weak):
+    state = np.arange(3000) % 50
+    found = conditions(failing(state < weak, {"state": np.char.add("s", state.astype(str))}))
+    assert sorted(found) == [[f"state is s{at}"] for at in range(weak)]
+
+
+def test_finding_no_group_names_the_column_that_was_not_tested(tmp_path):
+    analyze(view=patients(0, named=False, largest=20), out=tmp_path / "out", progress=False)
+    report = (tmp_path / "out" / "report.html").read_text()
+    assert re.search("Apart from “case”, the model.{1,5}s [0-9]+ errors form no group", report)

@@ -22,6 +22,7 @@ UnitKind = Literal["rows", "groups", "column", "duplicates"]
 _LARGEST_SHARE = 0.1
 _FEWEST_VALUES, _FEWEST_IDS = 40, 15
 _LEAST_Z, _LEAST_CORRELATION = 2.5, 0.05
+_OUTLIER_Z, _MOST_OUTLIERS = 4, 5
 _COMPARED_FEATURES = 32
 _ID_NAME = re.compile(
     r"(^|[\W_])(id|uuid|idx|index|patient|subject|participant|person|user|speaker|customer)$"
@@ -99,6 +100,7 @@ def independent_units(
     Args:
         view: With or without activations and labels.
         outcome: A number or a flag for each row, to look for clusters in instead of the errors.
+            Higher is worse.
         texts: The text of each row. Equal texts are duplicates.
     """
     if view.groups is not None:
@@ -133,9 +135,22 @@ def _clustering_column(columns: Mapping[str, np.ndarray], residuals: Floats) -> 
         # the weakest values stand out, which that would hide.
         if z > best and (z > _LEAST_Z or with_weakest - z < _LEAST_Z):
             is_id = named or _has_attributes(units, columns)
-            if is_id or (repeated >= _FEWEST_VALUES and z > _LEAST_Z):
+            clusters = repeated >= _FEWEST_VALUES and z > _LEAST_Z
+            if is_id or (clusters and not _few_stand_out(units, residuals)):
                 best, found = z, replace(units, is_id=is_id)
     return found
+
+
+def _few_stand_out(units: Units, residuals: Floats) -> bool:
+    """Whether a few units are each clearly weak, and the others are alike.
+
+    Such values are findings, as three of fifty states would be.
+    """
+    weak = np.bincount(units.ids, residuals) > _OUTLIER_Z * residuals.std() * np.sqrt(units.sizes)
+    if not 0 < weak.sum() <= _MOST_OUTLIERS:
+        return False
+    rest = residuals[others := ~weak[units.ids]]
+    return _clustering_z(units.take(others), rest - rest.mean(), False)[1] < _LEAST_Z
 
 
 def _has_attributes(units: Units, columns: Mapping[str, np.ndarray]) -> bool:

@@ -255,3 +255,30 @@ def test_narrow_layers_that_code_the_same_classes_differently_share_their_featur
 
     alike = diff(coded(), coded()).features.dropna(subset="counterpart")
     assert set(alike.status) - {"unclear"} == {"shared"}
+
+
+@pytest.mark.parametrize("weak", [3, 8])
+def test_a_drop_does_not_pass_because_only_its_own_shops_have_fixed_rows(weak):
+    shop, random = np.arange(6000) // 100, np.random.default_rng(0)
+    old = random.random(6000) < 0.15
+    new = np.where(shop < weak, random.random(6000) < 0.6, old)
+    found = diff(answering(old, metadata={"shop": shop.astype(str)}), answering(new))
+    assert {each.name for each in found.metadata if each.regressed} == set(map(str, range(weak)))
+
+
+def test_a_few_patients_that_change_as_wholes_in_both_ways_stay_units():
+    case = np.arange(3000) // 50
+    old, new = np.isin(case, [0, 1, 2]), np.isin(case, [3, 4, 5, 6])
+    found = diff(answering(old, metadata={"case": case.astype(str)}), answering(new))
+    assert not found.regressed
+
+
+def test_unnamed_rows_in_another_order_are_refused_but_not_columns_with_other_values():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.random((400, 3)), columns=list("abc"))
+    table = table.assign(label=np.arange(400) // 200, prediction=random.integers(2, size=400))
+    with pytest.raises(BadInput, match="different orders, since the columns a, b"):
+        diff(View.from_table(table), View.from_table(table.sort_values(["label", "a"])))
+    other = table.assign(a=random.random(400), b=random.random(400))
+    with pytest.warns(UserWarning):  # noqa: PT030  Of the order, and of the two columns.
+        assert diff(View.from_table(table), View.from_table(other)).changed == 0

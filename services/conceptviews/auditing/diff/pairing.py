@@ -84,7 +84,7 @@ class Pairing:
             lost, changed = (np.bincount(units.ids, each) for each in (self.losses, self.losses**2))
             counted = (lost <= _CLEAR_LOSS * np.sqrt(changed))[units.ids]
             usual = self.fixed[counted].sum() / max(1, counted.sum())
-            return independent_units(view, np.where(counted, self.fixed, usual), self.texts)
+            return independent_units(view, -np.where(counted, self.fixed, usual), self.texts)
         return units
 
     @cached_property
