@@ -122,13 +122,14 @@ def _clustering_column(columns: Mapping[str, np.ndarray], residuals: Floats) -> 
     """The column of many repeated values within which the residuals agree the most clearly."""
     best, found = 0.0, None
     for name, column in columns.items():
-        kind = as_times(column).dtype.kind
+        kind = column.dtype.kind
         if kind in "Mmb" or (kind == "f" and np.any(column > np.floor(column))):
             continue
         units, named = Units.of(column, name, "column"), is_named_like_id(name)
         repeated = np.count_nonzero(units.sizes > 1)
         is_category = not named and units.sizes.max() > _LARGEST_SHARE * len(column)
-        if repeated < _FEWEST_IDS or is_category:
+        # Parsing texts as times comes last, since it takes longest where few of them repeat.
+        if repeated < _FEWEST_IDS or is_category or as_times(column).dtype.kind in "Mm":
             continue
         z, with_weakest = _clustering_z(units, residuals, kind in "iuf" and not named)
         # Clustering too weak to prove still gives false slices. So for ids any is enough, unless

@@ -82,8 +82,7 @@ def lone_score_fields(
     if is_chance and score.min() >= 1 / classes - _ROUNDING:
         logits = np.repeat(_logs((1 - column) / (classes - 1)), classes, axis=1)
         logits[np.arange(len(score)), predictions] = _logs(score)
-        fields = {"stored_logits": logits, "stored_predictions": predictions, "threshold": None}
-        return fields, "is read as the confidence in the predicted class"
+        return {"stored_logits": logits}, "is read as the confidence in the predicted class"
     if is_chance and classes == 2:
         doubt = "does not decide the predictions by one threshold, and these are taken as they are"
         return score_fields(column, "probabilities", None, source), doubt

@@ -150,16 +150,13 @@ def pair_up(old: View, new: View, texts: Sequence[str] | None = None) -> Pairing
         "group_name": grouped.group_name,
     }
     old, new = old.replace(**common), new.replace(**common)
-    known = {"labels": _labels(old, new, both), "columns": _columns(old, new, notices)}
+    known = {
+        "labels": _labels(old, new, both),
+        "columns": _columns(old, new, by_position, both, notices),
+    }
     if texts is None and (read := old.texts if new.texts is None else new.texts) is not None:
         texts = list(read)
     pairing = Pairing(old.replace(**known), new.replace(**known), notices, texts)
-    if by_position and (moved := _reordered_columns(old, new)):
-        raise BadInput(
-            f"{both} seem to have their rows in different orders, since the columns "
-            f"{some_of(moved, 3)} hold the same values in other places. Name the rows in both, as "
-            "--object-column 1 does for the index that pandas writes to CSV"
-        )
     if by_position and _are_unrelated(old, new, pairing.labels):
         raise BadInput(
             f"{both} do not seem to be of the same objects: their rows are no more alike than "
@@ -235,10 +232,21 @@ def _labels(old: View, new: View, both: str) -> Indices | None:
     return np.maximum(old.labels, new.labels)
 
 
-def _columns(old: View, new: View, notices: list[Notice]) -> dict[str, np.ndarray] | None:
+def _columns(
+    old: View, new: View, by_position: bool, both: str, notices: list[Notice]
+) -> dict[str, np.ndarray] | None:
+    """The metadata of either view. Rows matched `by_position` must not seem to be reordered."""
     ours, theirs = old.columns or {}, new.columns or {}
+    shared = [name for name in ours if name in theirs]
+    differing = [name for name in shared if _differ(ours[name], theirs[name])]
+    moved = [name for name in differing if by_position and _same_values(ours[name], theirs[name])]
+    if len(moved) > max(1, len(shared) / 2):
+        raise BadInput(
+            f"{both} seem to have their rows in different orders, since the columns "
+            f"{some_of(moved, 3)} hold the same values in other places. Name the rows in both, as "
+            "--object-column 1 does for the index that pandas writes to CSV"
+        )
     heading = "The views disagree on these metadata columns, and the old one's values are used"
-    differing = (name for name in ours if name in theirs and _differ(ours[name], theirs[name]))
     notices += notice_of("other_metadata", heading, differing)
     return {**theirs, **ours} or None
 
@@ -249,16 +257,9 @@ def _differ(first: np.ndarray, second: np.ndarray) -> bool:
     return not np.array_equal(first.astype(str), second.astype(str))
 
 
-def _reordered_columns(old: View, new: View) -> list[str]:
-    """The columns that have the same values in another order, if most shared ones do."""
-    ours, theirs = old.columns or {}, new.columns or {}
-    shared = {name: (ours[name], theirs[name]) for name in ours if name in theirs}
-    moved = [
-        name
-        for name, pair in shared.items()
-        if _differ(*pair) and not _differ(*(each[codes_of(each).argsort()] for each in pair))
-    ]
-    return moved if len(moved) > max(1, len(shared) / 2) else []
+def _same_values(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two columns differ in their order at most."""
+    return not _differ(first[codes_of(first).argsort()], second[codes_of(second).argsort()])
 
 
 def _are_unrelated(old: View, new: View, labels: Indices) -> bool:

@@ -48,7 +48,8 @@ def _read_as_programs_write(source: Source) -> FormalContext | None:
     if (first_row := len(content) - objects * (attributes + len(line_end))) < start.end():
         return None
     grid = np.frombuffer(content, np.uint8, offset=first_row).reshape(objects, -1)
-    cells = source.empty_table(objects, attributes)
+    source.check_cells(objects, attributes)
+    cells = np.empty((objects, attributes), np.bool_)
     for block in blocks_of(objects, attributes, _BLOCK_CELLS):
         marks = grid[block, :attributes]
         if not (np.equal(marks, ord("X"), out=cells[block]) | (marks == ord("."))).all():

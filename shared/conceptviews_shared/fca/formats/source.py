@@ -6,10 +6,7 @@ from dataclasses import dataclass
 from itertools import compress, count
 from pathlib import Path
 
-import numpy as np
-
 from conceptviews_shared.errors import BadInput
-from conceptviews_shared.fca.bitsets import Flags
 from conceptviews_shared.files.text import decode, split_lines
 
 MAX_FILE_BYTES = 512 * 2**20
@@ -45,10 +42,6 @@ class Source:
                 f"{objects:,} objects × {attributes:,} attributes are more than the "
                 f"{MAX_CELLS:,} cells that a context may have"
             )
-
-    def empty_table(self, objects: int, attributes: int) -> Flags:
-        self.check_cells(objects, attributes)
-        return np.zeros((objects, attributes), np.bool_)
 
     def error(self, cause: str, line: int | None = None) -> BadInput:
         return BadInput(f"{self.name}{f', line {line}' if line else ''}: {cause}")

@@ -130,7 +130,8 @@ class Scan:
         """Those with a p-value up to `level`, of which this search may spend the given share."""
         count, words = self.layout.table.shape
         shuffled = max(1, _SHUFFLE_WORK // (self._shuffles.shape[1] * (words + 8)))
-        conditions, joinable = self.conditions, sum(not each.alone for each in self.conditions)
+        conditions = self.conditions
+        joinable = np.flatnonzero([not each.alone for each in conditions])
         known, margins = np.empty((3, 0, 0)), np.empty((0, 0))
         slices = np.column_stack([np.arange(1, count), np.zeros((count - 1, 2), np.int64)])
         for length in range(1, depth + 1):
@@ -142,7 +143,7 @@ class Scan:
             if not len(sample):
                 return
             if length > 1:  # Conditions that were left out for their errors count as tried.
-                among = among * comb(joinable, length) // comb(len(conditions), length)
+                among = among * comb(len(joinable), length) // comb(len(conditions), length)
             best = best_scores(self.layout, sample, self._shuffles)
             chance = Chance.fitted(best, among / len(sample) / share / _SHARES[length - 1], among)
             threshold = chance.threshold(level)
@@ -154,14 +155,12 @@ class Scan:
                 chosen = tuple(conditions[each - 1] for each in slices[at, :length])
                 yield Candidate(chosen, float(figures[3, at]), chance)
             if length == 1 < depth:
-                joined = self._keep_joined(figures)
+                joined = self._keep_joined(joinable, figures)
                 conditions, count = [conditions[at] for at in joined], len(joined) + 1
                 # The figures of the slice of conditions a and b, where 0 stands for no condition.
                 known, margins = np.zeros((3, count, count)), np.full((count, count), -np.inf)
-                known[:, 1:, 0], margins[1:, 0] = (
-                    figures[:3, joined],
-                    figures[3, joined] - threshold,
-                )
+                known[:, 1:, 0] = figures[:3, joined]
+                margins[1:, 0] = figures[3, joined] - threshold
                 a, b = np.triu_indices(len(joined), 1)
                 slices = np.column_stack([a + 1, b + 1, np.zeros_like(a)])
             elif length == 2:
@@ -169,12 +168,11 @@ class Scan:
                 known[:, a, b] = known[:, b, a] = figures[:3]
                 margins[a, b] = margins[b, a] = figures[3] - threshold
 
-    def _keep_joined(self, figures: Floats) -> Indices:
+    def _keep_joined(self, joinable: Indices, figures: Floats) -> Indices:
         """Cut the layout down to the conditions that are to be joined, and give their places.
 
         Pairs take quadratic room, so of very many conditions those with the most excess are kept.
         """
-        joinable = np.flatnonzero([not each.alone for each in self.conditions])
         best = np.argsort(-_excess(*figures[:3, joinable]), kind="stable")[:_MOST_JOINED]
         joined = joinable[np.sort(best)]
         self.layout = self.layout._replace(table=self.layout.table[np.r_[0, joined + 1]])
