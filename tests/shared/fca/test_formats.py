@@ -73,6 +73,7 @@ def test_every_reference_context_has_its_counts(reference):
         ("a.csv", "Animals\n\nname;flies;swims\nduck;1,0;yes\n;;\nowl;TRUE;0\nworm;no;False\n"),
         ("a.tsv", "\tflies\tswims\nduck\t×\t×\nowl\t×\t.\nworm\t-\t-\n"),
         ("a.cex", CEX),
+        ("a.cex", re.sub(r"(?s)(<Attributes>.*</Attributes>)(.*</Objects>)", r"\2\1", CEX)),
         ("a.json", JSON),
     ],
 )
@@ -145,14 +146,20 @@ def test_transactions_take_room_for_their_items_alone(read):
         ("a.dat", "1 2\n3 " + "9" * 25, "line 2: an item is a whole number, but found '999"),
         ("a.dat", "1 2.5\n", "line 1: an item is a whole number, but found '2.5'"),
         ("a.cex", CEX[:-30], "line 8: this is not XML"),
-        ("a.cex", CEX.replace('teIdentifier="3', 'teIdentifier="4'), "line 5: 'duck' has the unk"),
+        ("a.cex", CEX.replace('teIdentifier="3', 'teIdentifier="4'), "'duck' has the unknown"),
+        ("a.cex", CEX.replace("<Attributes>", "<HasAttribute/><Attributes>"), "line 2: .* no <Obj"),
         ("a.cex", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "line 1: .* no DOCTYPE"),
         ("a.cex", CEX.replace('ute Identifier="3', 'ute Identifier="7'), "line 4: two attributes"),
         ("a.cex", CEX.replace("<Contexts>", "<Contexts><Context/>"), "but the file has more"),
         ("a.cex", "<html/>", "expected one <Context>"),
-        ("a.json", JSON[:-3], "line 3"),
+        ("a.json", JSON[:-3], "truncated"),
+        ("a.json", '{"a": ' + "[" * 10**5, "no conexp-clj context"),
         ("a.json", '{"attributes": []}', "adjacency-list"),
-        ("a.json", JSON.replace('["flies"]', '["sings"]'), "'owl' has 'sings'"),
+        (
+            "a.json",
+            JSON.replace('["flies"]', '["sings"]'),
+            "'owl' has the unknown attribute 'sings'",
+        ),
         ("a.png", CXT, "ends in one of .cxt"),
     ],
     ids=lambda value: value[:20],
@@ -314,6 +321,13 @@ def test_a_saved_diagrams_intents_belong_to_no_object(read):
     figure = '<Lattices><Intent><HasAttribute AttributeIdentifier="7"/></Intent></Lattices>'
     context = read("a.cex", CEX.replace("</Contexts>", f"</Contexts>{figure}"))
     assert context.incidence.tolist() == CROSSES
+
+
+def test_a_number_in_json_is_the_same_name_as_its_text(read):
+    entries = [{"object": 1, "attributes": [7, "7"]}, {"object": "b", "attributes": ["7", 0.5]}]
+    context = read("a.json", json.dumps({"adjacency-list": entries}))
+    assert (context.objects, context.attributes) == (("1", "b"), ("7", "0.5"))
+    assert context.incidence.tolist() == [[True, False], [True, True]]
 
 
 def test_json_takes_room_for_its_crosses_alone(read):

@@ -3,34 +3,64 @@
 import gc
 import json
 from array import array
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import chain
-from typing import Annotated
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain, count
+from typing import Any, Literal
 from xml.parsers import expat
 
+import msgspec
 import numpy as np
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.fca.context import FormalContext, named
 from conceptviews_shared.fca.crosses import SparseCrosses, best_layout
 from conceptviews_shared.fca.formats.source import Source, quoted
 
-
-@dataclass(slots=True)
-class _Entry:
-    object: str
-    attributes: tuple[str, ...]
+_Name = str | int | float
 
 
-@dataclass
-class _File:
-    __pydantic_config__ = ConfigDict(coerce_numbers_to_str=True)
+class _File(msgspec.Struct):
+    entries: msgspec.Raw = msgspec.field(name="adjacency-list")
+    attributes: list[_Name] | None = None
 
-    entries: Annotated[list[_Entry], Field(alias="adjacency-list")]
-    attributes: list[str] | None = None
+    def objects(self) -> list[Any]:
+        """Each has the fields `object` and `attributes`."""
+
+        def parsed(name: Any) -> list[Any]:
+            entry = msgspec.defstruct(
+                "Entry", [("object", _Name), ("attributes", tuple[name, ...])]
+            )
+            return msgspec.json.decode(self.entries, type=list[entry])  # type: ignore[valid-type]
+
+        if self.attributes:
+            # The parser then looks each name up, in half the time that it takes to make it anew.
+            with suppress(msgspec.ValidationError):
+                return parsed(Literal[tuple(map(str, self.attributes))])
+        return parsed(_Name)
+
+
+def _context(
+    source: Source,
+    objects: Sequence[_Name],
+    attributes: Mapping[str, str],
+    keys: Iterable[_Name],
+    starts: np.ndarray,
+    crosses: np.ndarray,
+) -> FormalContext:
+    """`attributes` has their names by key.
+
+    Object i has the keys whose places in `keys` are `crosses[starts[i] : starts[i + 1]]`.
+    """
+    column_of, columns = dict(zip(attributes, count())), []
+    for place, key in enumerate(map(str, keys)):
+        if key not in column_of:
+            owner = objects[starts.searchsorted((crosses == place).argmax(), "right") - 1]
+            raise source.error(f"{quoted(str(owner))} has the unknown attribute {quoted(key)}")
+        columns.append(column_of[key])
+    table = SparseCrosses.of(starts, np.array(columns, np.int64)[crosses], len(attributes))
+    return FormalContext(objects, attributes.values(), best_layout(table))
 
 
 @contextmanager
@@ -48,23 +78,17 @@ def _without_collecting() -> Iterator[None]:
 @_without_collecting()
 def read_json(source: Source) -> FormalContext:
     try:
-        file = TypeAdapter(_File).validate_json(source.text())
-    except ValidationError as error:
-        finding = error.errors()[0]
-        place = "".join(f"{step}: " for step in finding["loc"])
-        raise source.error(f"no conexp-clj context ({place}{finding['msg']})") from error
-    rows = [each.attributes for each in file.entries]
-    listed = dict.fromkeys(chain(*rows) if file.attributes is None else file.attributes)
-    columns = {name: column for column, name in enumerate(listed)}
-    try:
-        places = np.fromiter(map(columns.__getitem__, chain.from_iterable(rows)), np.int64)
-    except KeyError as error:
-        name = error.args[0]
-        owner = next(each.object for each in file.entries if name in each.attributes)
-        cause = f"the object {quoted(owner)} has {quoted(name)}, which is not among the attributes"
-        raise source.error(cause) from None
-    crosses = SparseCrosses.of(np.cumsum([0, *map(len, rows)]), places, len(columns))
-    return FormalContext((each.object for each in file.entries), listed, best_layout(crosses))
+        file = msgspec.json.decode(source.text(), type=_File)
+        entries = file.objects()
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise source.error(f"no conexp-clj context ({error})") from error
+    rows = [each.attributes for each in entries]
+    keys = defaultdict[_Name, int](count().__next__)
+    crosses = np.fromiter(map(keys.__getitem__, chain.from_iterable(rows)), np.int64)
+    names = map(str, keys if file.attributes is None else file.attributes)
+    attributes = {name: name for name in names}
+    objects = [each.object for each in entries]
+    return _context(source, objects, attributes, keys, np.cumsum([0, *map(len, rows)]), crosses)
 
 
 def write_json(context: FormalContext) -> bytes:
@@ -77,15 +101,13 @@ def write_json(context: FormalContext) -> bytes:
 
 
 def read_xml(source: Source) -> FormalContext:
-    """Take the elements as they open, since a tree of them would take twice the time.
-
-    As Concept Explorer writes them, the attributes come before the objects, and diagrams last.
-    """
+    """Take the elements as they open, since a tree of them would take twice the time."""
     parser, contexts = expat.ParserCreate(), 0
     objects: list[str] = []
     attributes: list[str] = []
-    columns: dict[str | None, int] = {}
-    starts, places, names = array("q"), array("q"), [""]
+    listed: dict[str, None] = {}
+    keys = defaultdict[str, int](count().__next__)
+    starts, crosses, names = array("q"), array("q"), [""]
 
     def refusal(cause: str) -> BadInput:
         return source.error(cause, parser.CurrentLineNumber)
@@ -99,22 +121,22 @@ def read_xml(source: Source) -> FormalContext:
     def start(tag: str, given: dict[str, str]) -> None:
         nonlocal names, contexts
         if tag == "HasAttribute":
-            if (key := given.get("AttributeIdentifier", "")) not in columns or not objects:
-                owner = quoted(names[-1].strip())
-                raise refusal(f"{owner} has the unknown attribute {quoted(key)}")
-            places.append(columns[key])
+            if names is not objects:
+                raise refusal("a <HasAttribute> belongs to no <Object>")
+            crosses.append(keys[given.get("AttributeIdentifier", "")])
             return
         parser.CharacterDataHandler = add_to_name if tag == "Name" else None
         if tag == "Object":
             (names := objects).append("")
-            starts.append(len(places))
+            starts.append(len(crosses))
         elif tag == "Attribute":
-            if columns.setdefault(given.get("Identifier"), len(attributes)) != len(attributes):
+            if (key := given.get("Identifier", "")) in listed:
                 raise refusal("two attributes have the same Identifier")
+            listed[key] = None
             (names := attributes).append("")
         elif tag == "Context" and (contexts := contexts + 1) > 1:
             raise refusal("expected one <Context>, but the file has more")
-        elif tag == "Lattices":
+        elif tag == "Lattices":  # Diagrams come last, and name objects and attributes again.
             parser.StartElementHandler = None
 
     parser.StartDoctypeDeclHandler, parser.StartElementHandler = refuse_doctype, start
@@ -126,5 +148,6 @@ def read_xml(source: Source) -> FormalContext:
         raise source.error(cause, error.lineno) from error
     if not contexts:
         raise source.error("expected one <Context>, but the file has none")
-    crosses = SparseCrosses.of(np.append(starts, len(places)), np.asarray(places), len(attributes))
-    return FormalContext(map(str.strip, objects), map(str.strip, attributes), best_layout(crosses))
+    by_key = dict(zip(listed, map(str.strip, attributes), strict=True))
+    rows = np.append(starts, len(crosses)), np.asarray(crosses)
+    return _context(source, list(map(str.strip, objects)), by_key, keys, *rows)
