@@ -33,7 +33,7 @@ _PART = 512
 _MOMENTUM = 0.7
 _PRICE_WAR = 100
 """Bids for each row."""
-_LANES = 64
+_LANES = 16
 _ROUNDING = 1e-6
 
 
@@ -210,7 +210,7 @@ def _bid(gains: NDArray, prices: NDArray, increment: float, columns: NDArray, bi
 
 @inlined
 def _best_column(gains: NDArray, prices: NDArray, lanes: NDArray) -> tuple[int, np.float32]:
-    """Maxima of every 64th column vectorise, and then only the best lane needs a closer look."""
+    """Maxima of every 16th column vectorise, and then only the best lane needs a closer look."""
     lowest = np.float32(-1e30)
     lanes[:] = lowest
     whole = len(gains) - len(gains) % _LANES
