@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -64,14 +65,14 @@ def one_more_image(table, scratch, count):
 def five_models(table, scratch, count):
     files = [each.read_bytes() for each in sorted(scratch.rglob("*.jpg"))[:count]]
 
-    def read(place):
-        return decode(files[place], Settings.model_fields["max_pixels"].default)
+    limit = Settings.model_fields["max_pixels"].default
+    images = Images(lambda place: partial(decode, files[place], limit), count)
 
-    def five_times(reader):
-        return cpu_seconds(lambda: [reader(at).size for _ in range(5) for at in range(count)])[0]
+    def five_times(found):
+        return cpu_seconds(lambda: [found[at].size for _ in range(5) for at in range(count)])[0]
 
-    kept = DecodedImages(scratch, 2**32).through(Images(read, count), "all")
-    each, once = five_times(read), five_times(kept.read)
+    kept = DecodedImages(scratch, 2**32).through(images, "all")
+    each, once = five_times(images), five_times(kept)
     what = f"Decoding {count:,} images for five models: once against each time"
     table.row(what, f"{once:.1f} s, {each:.1f} s", once / each)
 

@@ -114,7 +114,8 @@ class TemporaryFiles:
         """Data for steps in this process alone, which then need no copy of it."""
         if isinstance(source := self.data(data, is_shown=False), Batches):
             return source
-        opening = open_objects(path := existing(source), columns, Settings(), self.new_folder())
+        path = existing(source)
+        opening = open_objects(path, columns, Settings(), self.new_folder(), not is_path(data))
         return OpenedData(name=str(path), opened=self.lend(self.loans.enter_context(opening)))
 
     def _images(self, images: list[Image.Image], labels: Any) -> Path:
@@ -229,7 +230,7 @@ class TemporaryFiles:
 
     def _arrays(self, name: str, arrays: Mapping[str, Any]) -> Path:
         plain = {
-            key: (as_answers if key in ("y", "labels") else as_array)(key, value)
+            str(key).lower(): (as_answers if key in ("y", "labels") else as_array)(key, value)
             for key, value in arrays.items()
             if value is not None
         }

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 from PIL import Image
 
-from conceptviews.extraction.data.images import Images
 from conceptviews.extraction.thumbnails import as_picture
 from conceptviews_shared.views.base import APPEARANCE
 
@@ -38,13 +37,3 @@ def appearance_of(
         if picture := as_picture(found) if isinstance(found, np.ndarray) else found:
             table[row] = measure(picture)
     return table
-
-
-def measuring(images: Images, table: np.ndarray) -> Images:
-    """The same images, which fill in the table as they are read, so that none is decoded twice."""
-
-    def read_and_measure(place: int) -> Image.Image:
-        table[place] = measure(image := images[place])
-        return image
-
-    return Images(read_and_measure, len(images))

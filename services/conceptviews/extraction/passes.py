@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from conceptviews.extraction.data.images import (
+from conceptviews.extraction.data.batching import (
     Batch,
-    Images,
-    Unreadable,
+    Preparation,
+    gpu_batches,
     image_batches,
     map_ahead,
-    upright,
 )
+from conceptviews.extraction.data.images import Images, Unreadable, upright
 from conceptviews.extraction.data.preprocessing import ImageFeed, array_batch, framing_of
 from conceptviews.extraction.forward import (
     CheckedBatch,
@@ -50,6 +50,8 @@ class Pass:
     """All that is known of the view before its labels are matched."""
     logits: np.ndarray | None = None
     """Where the view has no head."""
+    appearance: np.ndarray | None = None
+    """Of image files: how each looks, the skipped ones too."""
 
     def described_as(self, **fields: Any) -> "Pass":
         return replace(self, described=self.described.model_copy(update=fields))
@@ -85,16 +87,13 @@ def run_network(
     else:
         feed = ImageFeed.of(network, asked, data_name)
         size, used = batch_size((*(feed.how.size or ()), feed.channels)), feed.how
-        if network.on_gpu:  # Small parts keep all the decoders busy.
-            size, scale = -(-size // 2), 2 * scale
-        if network.transform and not flagged:
-            batches = image_batches(objects, size, threads, network.transform)
+        transform = None if flagged else network.transform
+        if transform:
             used = network.preprocessing if network.preprocessing != Preprocessing() else None
             if not (used and used.interpolation):
-                framing = framing_of([(x, network.transform(x)) for x in first_images(objects)])
-        else:
-            batches = image_batches(objects, size, threads, feed.pixels, feed.batch)
-        batches = _joined(batches, scale) if network.on_gpu else batches
+                framing = framing_of([(x, transform(x)) for x in first_images(objects)])
+        batching = gpu_batches if network.on_gpu else image_batches
+        batches = batching(objects, scale * size, threads, Preparation(feed, transform))
     done = run_batches(network, batches, threads, lambda rows: progress(rows, len(objects)))
     done = done.described_as(preprocessing=used, framing=framing)
     return done if order is None else done.take(np.argsort(order))
@@ -146,10 +145,11 @@ def run_batches(
     # A bytearray grows in place, where joining the batches would hold them all twice.
     activations, logits = bytearray(), bytearray()
     skipped: dict[int, str] = {}
-    filled, worst = 0, 0.0
+    filled, worst, looks = 0, 0.0, list[np.ndarray]()
     notices = list(network.tap.described.notices)
     for batch, checked in results:
         skipped |= batch.skipped
+        looks += [] if batch.appearance is None else [batch.appearance]
         if checked:
             if not filled:
                 notices += check_one_at_a_time(network, batch.values, checked)
@@ -157,22 +157,12 @@ def run_batches(
             logits += b"" if checked.logits is None else checked.logits.tobytes()
             filled, worst = filled + len(checked.activations), max(worst, checked.self_check_error)
         progress(filled + len(skipped))
-    rows = _matrix(activations, filled)
     described = network.tap.described.model_copy(update={"notices": notices})
+    appearance = np.concatenate(looks) if looks else None
+    done = Pass(_matrix(activations, filled), skipped, described, appearance=appearance)
     if network.tap.head is None:
-        return Pass(rows, skipped, described, _matrix(logits, filled))
-    return Pass(rows, skipped, described.model_copy(update={"self_check_error": worst}))
-
-
-def _joined(batches: Iterator[Batch], count: int) -> Iterator[Batch]:
-    """So many batches as one. Other threads copy them, since this one feeds the GPU."""
-
-    def join(parts: list[Batch]) -> Batch:
-        values = [each.values for each in parts if each.values is not None]
-        skipped = {place: cause for each in parts for place, cause in each.skipped.items()}
-        return Batch(np.concatenate(values) if values else None, skipped)
-
-    return map_ahead(join, iter(lambda: list(islice(batches, count)), []), 2)
+        return replace(done, logits=_matrix(logits, filled))
+    return done.described_as(self_check_error=worst)
 
 
 def _matrix(values: bytearray, rows: int) -> np.ndarray:

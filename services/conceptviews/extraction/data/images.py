@@ -1,21 +1,16 @@
-"""Decoding image files, on threads ahead of the model, and keeping them for the next model."""
+"""Decoding image files, and keeping them for the next model."""
 
 import io
-import sys
 import threading
-from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
-
-from conceptviews_shared.threads import thread_pools
 
 # Content picks among these. Pillow's other readers include one that runs Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000")
@@ -30,8 +25,8 @@ MAX_BYTES_A_PIXEL = 8
 # The key in `Image.info` of the image as its file holds it, where that is not as it is shown.
 _STORED = "as stored"
 
-A = TypeVar("A")
-B = TypeVar("B")
+Decoder = Callable[[], Image.Image]
+"""Gives one image, or raises Unreadable."""
 
 
 class Unreadable(Exception):
@@ -42,15 +37,15 @@ class Unreadable(Exception):
 class Images:
     """A sequence of images, each of which is decoded when it is asked for."""
 
-    read: Callable[[int], Image.Image]
-    """Gives the image at a place or raises Unreadable. It may be called from several threads."""
+    fetch: Callable[[int], Decoder]
+    """Reads the file at a place. It may be called from several threads."""
     count: int
 
     def __len__(self) -> int:
         return self.count
 
     def __getitem__(self, place: int) -> Image.Image:
-        return self.read(place)
+        return self.fetch(place)()
 
 
 def is_image_name(path: str) -> bool:
@@ -127,60 +122,6 @@ def _rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-class Batch(NamedTuple):
-    values: Any
-    """An array, or whatever else a network takes. None if no image was readable."""
-    skipped: Mapping[int, str] = {}
-
-
-def image_batches(
-    images: Images,
-    size: int,
-    threads: int,
-    pixels: Callable[[Image.Image], np.ndarray],
-    finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
-) -> Iterator[Batch]:
-    """`finish` of the stacked `pixels` of each run of `size` images, in order."""
-
-    def prepare(start: int) -> Batch:
-        rows, skipped = [], {}
-        for place in range(start, min(start + size, len(images))):
-            try:
-                rows.append(pixels(images[place]))
-            except Unreadable as cause:
-                skipped[place] = str(cause)
-        return Batch(finish(np.stack(rows)) if rows else None, skipped)
-
-    return map_ahead(prepare, range(0, len(images), size), threads, _use_one_core)
-
-
-def _use_one_core() -> None:
-    """Keep a transform's PyTorch operations on this thread, as in a DataLoader's workers.
-
-    Each decoder would otherwise start a thread for every core. OpenMP's limit is a thread's own.
-    """
-    if torch := sys.modules.get("torch"):
-        torch.get_num_threads()  # PyTorch sets the limit itself on a thread's first call.
-        thread_pools().select(user_api="openmp").limit(limits=1)
-
-
-def map_ahead(
-    work: Callable[[A], B],
-    items: Iterable[A],
-    threads: int,
-    start: Callable[[], None] | None = None,
-) -> Iterator[B]:
-    """In order. A pool's own `map` would take in all the items, and hold all the results."""
-    ahead: deque[Future[B]] = deque()
-    with ThreadPoolExecutor(threads, initializer=start) as pool:
-        for item in items:
-            ahead.append(pool.submit(work, item))
-            if len(ahead) > threads:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
-
-
 class DecodedImages:
     """Whole images whose files hold plain RGB, which models of any preprocessing can share.
 
@@ -202,7 +143,7 @@ class DecodedImages:
             self._keep((shard, place), image := images[place])
             return image
 
-        return Images(kept_or_read, len(images))
+        return Images(lambda place: partial(kept_or_read, place), len(images))
 
     def close(self) -> None:
         self._file.close()

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from PIL import Image
+from typing import Any, NamedTuple, NoReturn
 
 from conceptviews.extraction.data.images import (
+    Decoder,
     Images,
     Unreadable,
     check_file_size,
@@ -25,6 +25,7 @@ from conceptviews_shared.files.text import UNDECODABLE, read_text_files
 from conceptviews_shared.records import notice_of, some_of
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.views.labels import LabelledObjects, as_labels
+from conceptviews_shared.views.mapped import map_array
 from conceptviews_shared.views.view import UNLABELLED
 
 
@@ -35,10 +36,19 @@ class ImageFiles(NamedTuple):
     """Of a file, given the most pixels that an image may have. Raises Unreadable."""
 
     def decoded(self, max_pixels: int) -> Images:
-        def read(place: int) -> Image.Image:
-            return decode(self.content(self.files[place], max_pixels), max_pixels)
+        """Their decoders can be sent to another process."""
 
-        return Images(read, len(self.files))
+        def fetch(place: int) -> Decoder:
+            try:
+                return partial(decode, self.content(self.files[place], max_pixels), max_pixels)
+            except Unreadable as cause:
+                return partial(_unreadable, str(cause))
+
+        return Images(fetch, len(self.files))
+
+
+def _unreadable(cause: str) -> NoReturn:
+    raise Unreadable(cause)
 
 
 class Arrays(NamedTuple):
@@ -87,14 +97,22 @@ def open_data(
 
 @contextmanager
 def open_objects(
-    path: Path, columns: Columns, settings: Settings, scratch: Path
+    path: Path, columns: Columns, settings: Settings, scratch: Path, is_ours: bool = False
 ) -> Iterator[tuple[Any, Inventory]]:
-    """Local data as a model is run on it: an array, `Images` or texts."""
+    """Local data as a model is run on it: an array, `Images` or texts.
+
+    An array in a file that `is_ours`, and so comes from `write_npz`, is mapped and not read.
+    """
     with open_data(path, str(path), columns, settings, scratch, Path()) as (content, listed):
         if isinstance(content, ImageFiles):
             yield content.decoded(settings.max_pixels), listed
+        elif isinstance(content, Arrays):
+            yield (
+                map_array(path, content.key) if is_ours else content.file.read(content.key),
+                listed,
+            )
         else:
-            yield content.file.read(content.key) if isinstance(content, Arrays) else content, listed
+            yield content, listed
 
 
 def list_images(archive: Archive) -> tuple[ImageFiles, Inventory]:

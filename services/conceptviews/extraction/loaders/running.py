@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from conceptviews.extraction.data.images import Batch, Images
+from conceptviews.extraction.data.batching import Batch
+from conceptviews.extraction.data.images import Images
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.listing import ImageFiles, from_disk
 from conceptviews.extraction.data.preprocessing import framing_of
@@ -228,7 +229,7 @@ class Run:
         return Inventory("the data", objects, labelled, notices, cells, has_order=has_order)
 
     def _framing(self, files: Images) -> Preprocessing | None:
-        images = list(first_images(Images(files.read, min(len(files), feeding.TRIES_FOR_CHANCE))))
+        images = list(first_images(replace(files, count=min(len(files), feeding.TRIES_FOR_CHANCE))))
         probe = Probe(self.network, self.splitter, self.loader)
         seen = probe.alone(self.loader.indices[: len(images)])
         return framing_of([(image, row[0]) for image, row in zip(images, seen, strict=False)])

@@ -14,12 +14,14 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from conceptviews.extraction.data.images import Images, Unreadable, check_file_size, image_batches
+from conceptviews.extraction.data.batching import map_ahead
+from conceptviews.extraction.data.images import Images, Unreadable, check_file_size
 from conceptviews.extraction.data.inventory import NOWHERE, Inventory, list_image_files
 from conceptviews.extraction.data.joining import with_tables
 from conceptviews.extraction.data.listing import Arrays, ImageFiles, open_data
 from conceptviews.extraction.data.packing import cuts, pack_images
 from conceptviews.extraction.data.preprocessing import DEFAULTS, ImageFeed
+from conceptviews.extraction.models.network import runs
 from conceptviews.extraction.passes import Objects, readable
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import Columns
@@ -196,21 +198,24 @@ def resize_images(
         raise BadInput(f"{data_name}: it holds arrays or texts, not images")
     feed = ImageFeed(Preprocessing(size=(size, size)).over(DEFAULTS), 3, 2)
     x = np.memmap(context.scratch / "x", np.uint8, "w+", shape=(len(names), size, size, 3))
-    filled, start, skipped = 0, 0, set()
+    objects, start = list[str](), 0
+
+    def pixels(images: Images, places: range) -> dict[int, np.ndarray]:
+        return {place: feed.pixels(image) for place, image in readable(images, places)}
+
     for shard in dataset.shards:
         with open_shard(shard, context) as images:
             assert isinstance(images, Images)
-            for batch in image_batches(images, 64, context.settings.threads, feed.pixels):
-                skipped |= {start + place for place in batch.skipped}
-                if batch.values is not None:
-                    x[filled : filled + len(batch.values)] = batch.values
-                    filled += len(batch.values)
-                context.progress(filled, len(names))
+            parts = runs(range(len(images)), 64)
+            for rows in map_ahead(partial(pixels, images), parts, context.settings.threads):
+                for place, row in rows.items():
+                    x[len(objects)] = row
+                    objects.append(names[start + place])
+                context.progress(len(objects), len(names))
         start += shard.count
-    if not filled:
+    if not objects:
         raise BadInput(f"{data_name}: no image can be read")
-    objects = [name for position, name in enumerate(names) if position not in skipped]
-    arrays = {"x": x[:filled], "objects": np.array(objects)}
+    arrays = {"x": x[: len(objects)], "objects": np.array(objects)}
     return context.store.put(partial(write_npz, arrays=arrays))
 
 

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from conceptviews.extraction.appearance import appearance_of, measuring
 from conceptviews.extraction.data.images import DecodedImages, Images
+from conceptviews.extraction.data.workers import release_workers
 from conceptviews.extraction.models.network import LoadOptions, Network, is_torch
 from conceptviews.extraction.passes import Pass, first_objects, run_network
 from conceptviews.extraction.results import ExtractionSummary
@@ -128,13 +128,13 @@ def extract_shard(
     shared_data: NotInKey = "",
 ) -> ExtractedShard:
     """`shared_data` is the digest of the data set, if the job runs other models on it too."""
-    asked, threads, looks = model.preprocessing, context.settings.threads, None
+    asked, threads = model.preprocessing, context.settings.threads
     with running([model], shard, context) as [network], open_shard(shard, context) as objects:
-        if isinstance(objects, Images):
-            looks = appearance_of([], len(objects))
-            objects = measuring(_decoded_once(objects, shard, shared_data, context), looks)
+        # A GPU's decoders are processes, which could not add to the images that this one keeps.
+        if isinstance(objects, Images) and not network.on_gpu:
+            objects = _decoded_once(objects, shard, shared_data, context)
         done = run_network(network, objects, asked, data_name, threads, context.progress)
-    return _stored(done, network, context, looks)
+    return _stored(done, network, context)
 
 
 @step("extracting", framework=True)
@@ -175,15 +175,13 @@ def extract_batches(
     return context.keep(_stored(done, run.network, context)), context.keep(dataset)
 
 
-def _stored(
-    done: Pass, network: Network, context: StepContext, looks: np.ndarray | None = None
-) -> ExtractedShard:
+def _stored(done: Pass, network: Network, context: StepContext) -> ExtractedShard:
     head = network.class_view._asdict() if network.class_view else {}
     names = network.classes.model_dump(exclude_none=True) if network.classes else {}
     return ExtractedShard(
         activations=array_shard(done.activations, context),
         logits=None if done.logits is None else array_shard(done.logits, context),
-        appearance=None if looks is None else array_shard(looks, context),
+        appearance=None if done.appearance is None else array_shard(done.appearance, context),
         skipped=done.skipped,
         head=context.store.put(partial(write_npz, arrays=head | names)),
         described=done.described,
@@ -237,6 +235,7 @@ def kept_network(model: NetworkInput, context: StepContext, shard: Shard | None 
 def release_models() -> None:
     """Free what this process keeps between steps. A caller does so when its job has ended."""
     _loaded.clear()
+    release_workers()
     while _decoded:
         _decoded.popitem()[1].close()
 
