@@ -415,3 +415,29 @@ def test_running_out_of_memory_halves_our_batches_and_is_no_bad_input(torch, mod
     np.testing.assert_allclose(extract(model, X).logits, expected, atol=1e-5)
     with pytest.raises(conceptviews.JobFailed, match="ran out of memory"):
         extract(model, torch.utils.data.DataLoader(samples(torch), 8))
+
+
+@pytest.mark.filterwarnings("ignore:The model has no linear head")
+@pytest.mark.parametrize(
+    ("ending", "is_probability"),
+    [
+        (lambda a, b: (a[:, :1].sigmoid() + b[:, :1].sigmoid()) / 2, True),
+        (lambda a, b: a[:, :1].sigmoid().clamp(1e-6, 1 - 1e-6), True),
+        (lambda a, b: 1 - (a + b).softmax(1)[:, 1], True),
+        (lambda a, b: (a[:, :1] + b[:, :1]).sigmoid().logit(), False),
+        (lambda a, b: a[:, :1].sigmoid() - b[:, :1].sigmoid(), False),
+        (lambda a, b: a[:, :1].sigmoid() * b[:, :1], False),
+    ],
+)
+def test_a_lone_output_is_a_probability_wherever_its_sigmoid_stands(torch, ending, is_probability):
+    class Pair(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.b = torch.nn.Linear(8, 2), torch.nn.Linear(8, 2)
+
+        def forward(self, x):
+            return ending(self.a(x), self.b(x))
+
+    own = (model := Pair())(torch.tensor(rows := X[:, 0, 0])).detach().ravel()
+    odds = np.diff(extract(model, rows).logits).ravel()
+    np.testing.assert_allclose(odds, own.logit() if is_probability else own, atol=1e-5)

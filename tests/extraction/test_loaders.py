@@ -320,3 +320,60 @@ def test_a_hugging_face_data_set_brings_its_class_names_and_its_other_columns():
         assert (view.classes, view.labels.tolist()) == (("no", "maybe", "yes"), table["label"])
         assert view.columns["genre"].tolist() == ["news", "fiction"] * 3
         np.testing.assert_array_equal(view.columns["stars"], [1.5, np.nan, 3, 4, 5, 2])
+
+
+class Shifted(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Linear(1, 2)
+
+    def forward(self, x, shift=None):
+        return self.fc(x if shift is None else x + 100 * shift[:, None])
+
+
+class Needy(Shifted):
+    def forward(self, x, shift):
+        return super().forward(x, shift)
+
+
+class Stateful(Shifted):
+    def forward(self, x, state=None):
+        return self.fc(x if state is None else x + state[:, 0, :])
+
+
+@pytest.mark.parametrize(
+    ("model", "second", "third", "is_input"),
+    [
+        (Shifted, ROWS % 7, ROWS % 2, True),
+        (Shifted, ROWS // 20, ROWS % 2, True),
+        (Shifted, ROWS % 2, ROWS, False),
+        (Shifted, ROWS % 2, ROWS % 7, False),
+        (Stateful, ROWS % 2, ROWS // 20, False),
+    ],
+)
+def test_an_optional_input_is_told_from_the_labels(model, second, third, is_input):
+    samples = data.TensorDataset(NUMBERED.tensors[0], torch.tensor(second), torch.tensor(third))
+    view = extract(model(), samples)
+    np.testing.assert_equal(view.activations.ravel(), ROWS + 100 * second * is_input)
+    np.testing.assert_equal(view.labels, ROWS % 2)
+
+
+def test_labels_are_not_fed_in_the_place_of_an_input_that_follows_them():
+    with pytest.raises(BadInput, match="inputs and then the labels"):
+        extract(Needy(), data.TensorDataset(*NUMBERED.tensors, torch.tensor(ROWS % 7)))
+
+
+@pytest.mark.parametrize(
+    ("own", "given", "names", "labels"),
+    [
+        (["malignant", "benign"], ["cancer", "benign"], ("cancer", "benign"), ROWS % 2),
+        (["malignant", "benign"], ["benign", "malignant"], ("benign", "malignant"), 1 - ROWS % 2),
+        (2, None, ("0", "1"), ROWS % 2),
+        (ROWS // 20, None, ("0", "1"), ROWS % 2),
+    ],
+)
+def test_a_data_sets_classes_cost_no_labels(own, given, names, labels):
+    (samples := data.TensorDataset(*NUMBERED.tensors)).classes = own
+    view = extract(nn.Linear(1, 2), samples, classes=given)
+    assert view.classes == names
+    np.testing.assert_equal(view.labels, labels)

@@ -262,3 +262,17 @@ def test_a_head_that_shares_its_weights_is_refused():
     repaired = conceptviews.repair(View(VIEW.activations, *VIEW.head, labels=VIEW.labels))
     with pytest.raises(BadInput, match="shares its weights"):
         repaired.applied_to(tied_model())
+
+
+def test_a_live_keras_model_of_the_users_own_class_is_copied():
+    import keras
+
+    class Twice(keras.layers.Layer):
+        def call(self, x):
+            return 2 * x
+
+    model = keras.Sequential([keras.Input((NEURONS,)), Twice(), keras.layers.Dense(3)])
+    model.set_weights([VIEW.head.weights.T, VIEW.head.bias])
+    repaired = conceptviews.repair(VIEW)
+    outputs = repaired.applied_to(model)(VIEW.activations / 2)
+    np.testing.assert_equal(np.argmax(outputs, 1), repaired.view.predictions)

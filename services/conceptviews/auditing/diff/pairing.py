@@ -196,7 +196,8 @@ def _places(
         raise BadInput(
             f"{both} are not of the same {what}: one has {sizes[0]:,}, and the other {sizes[1]:,}"
         )
-    message = f"The {what} have no names in common, so they are matched by their order."
+    lack = "no names in common" if old or new else "no names"
+    message = f"The {what} have {lack}, so they are matched by their order."
     notices.append(Notice(code=f"{what}_by_position", message=message))
     return None
 

@@ -159,8 +159,8 @@ def advice(group: Slice, subject: Subject) -> str:
     if group.accuracy_gain < 0:
         action = f"The model still errs less on these {nouns} than on all the others together"
     return (
-        f"{action}. Nothing shows that it could do better here with what it has, so they may "
-        "simply be hard."
+        f"{action}. Its scores give no sign that it could do better here. They may be hard, or "
+        "share something that it takes for another class."
     )
 
 

@@ -14,7 +14,7 @@ SIGNIFICANT = 0.05
 REPORT_CONFUSIONS = 100
 IN_SHORT: dict[Verdict, str] = {
     "narrow": "close calls",
-    "like_rival": "the hidden layers err",
+    "like_rival": "the features mislead",
     "like_own": "the output layer errs",
     "confident": "confident errors",
     "not_confused": "not confused",

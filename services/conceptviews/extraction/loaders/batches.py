@@ -1,8 +1,8 @@
 """Making batches of a data set's samples, and telling a batch's inputs from its labels."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -42,6 +42,8 @@ class Splitter:
     columns: Columns
     unwanted: set[str] = field(default_factory=set)
     """Keys that the model has rejected, although it takes `**kwargs`."""
+    optional: int = 0
+    """How many more items of a tuple are inputs than the model cannot do without."""
 
     def split(self, batch: Any) -> Split:
         if isinstance(batch, Mapping):
@@ -52,14 +54,38 @@ class Splitter:
             return Split(Arguments((torch.as_tensor(batch),), names=tuple(self.takes)))
         if all(isinstance(each, str) for each in batch):
             return Split(list(batch))
+        count = self._inputs_in(batch)
+        several = Arguments(tuple(batch[:count]), names=tuple(self.takes))
+        inputs = self.split(batch[0]).inputs if count == 1 else several
+        return Split(inputs, batch[count] if batch[count:] else None)
+
+    def _inputs_in(self, batch: Sequence[Any]) -> int:
         plain = [each for each in self.takes.values() if each.kind < each.VAR_POSITIONAL]
         count = max(1, sum(each.default is each.empty for each in plain))
         # In (ids, mask, labels) the mask is an input, and in (images, labels, indices) one is.
         while count < min(len(batch) - 1, len(self.takes)) and getattr(batch[count], "ndim", 0) > 1:
             count += 1
-        several = Arguments(tuple(batch[:count]), names=tuple(self.takes))
-        inputs = self.split(batch[0]).inputs if count == 1 else several
-        return Split(inputs, batch[count] if batch[count:] else None)
+        return count + self.optional
+
+    def widened(self, batch: Any, outputs: int) -> "Splitter | None":
+        """One that feeds the model more of a tuple, if the last item fits its outputs.
+
+        In (texts, lengths, labels), the lengths are an input even if the model can do without.
+        """
+        if not isinstance(batch, list | tuple) or not 2 < len(batch) > self._inputs_in(batch):
+            return None
+        count, values = self._inputs_in(batch), list(map(_whole_numbers, batch))
+        # Indices may be small too, but never repeat.
+        fit = [0 < len(set(each)) < len(each) and max(each) < outputs for each in values]
+        spare = list(self.takes.values())[count : len(batch) - 1]
+        if fit[-1] and 0 < len(spare) == len(batch) - 1 - count and all(map(_is_optional, spare)):
+            return replace(self, optional=len(spare))
+        if len(set(values[count])) > outputs and any(fit[1:count]):
+            raise BadInput(
+                f"a batch must hold the model's inputs and then the labels, but its item "
+                f"{count + 1} has more different values than the model has classes"
+            )
+        return None
 
     def _split_dict(self, batch: Mapping[str, Any]) -> Split:
         if absent := [key for key in self.columns.asked("label") if key not in batch]:
@@ -93,6 +119,17 @@ class Splitter:
             "forward(); call the input 'image', 'text' or as that parameter, or name the text's "
             "keys in `columns`"
         )
+
+
+def _whole_numbers(item: Any) -> list[int]:
+    """Those of a tensor with one for each sample, and otherwise none."""
+    is_column = isinstance(item, torch.Tensor) and item.shape[1:] in ((), (1,))
+    return item.ravel().tolist() if is_column and not (item.float() % 1).any() else []
+
+
+def _is_optional(parameter: inspect.Parameter) -> bool:
+    name = parameter.name
+    return parameter.default is None and name not in _LABELS and "mask" not in name
 
 
 def _listed(batch: Mapping[str, Any]) -> str:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from operator import length_hint
 from os.path import commonpath, relpath
 from pathlib import Path
 from typing import Any, Self
@@ -83,9 +84,13 @@ class Origins:
         fits = labels[counted].min(initial=0) >= lowest and labels.max() < outputs
         listed = [own.get(at, str(at)) for at in range(max([*own, labels.max()]) + 1 if own else 0)]
         if own and not renumbered and labels.min() >= UNLABELLED:
-            theirs = set(map(loosely, [*known.names, *(known.ids or ())] if known else ()))
-            shared = not theirs.isdisjoint(map(loosely, own.values()))
-            if shared or not fits or (known and len(listed) != outputs):
+            theirs = [*enumerate(known.names), *enumerate(known.ids or ())] if known else []
+            # A name that both sides have, but in different places, shows another numbering.
+            places = {(loosely(name), at) for at, name in theirs}
+            shared = {name for name, _ in places}
+            mine = {(loosely(name), at) for at, name in own.items()}
+            moved = any(name in shared for name, _ in mine - places)
+            if moved or not fits or (known and len(listed) != outputs):
                 return LabelledObjects(listed, labels), None
         if fits and names and not known:
             named = [names.get(at, str(at)) for at in range(outputs)]
@@ -163,8 +168,11 @@ def _classes_of(dataset: Any, key: str | None) -> dict[int, str]:
         # ImageNet's data set gives each class several names, and that of its folder.
         if not any(isinstance(each, tuple) for each in listed):
             return {int(number): str(name) for name, number in numbers.items()}
-    if (names := getattr(dataset, "wnids", getattr(dataset, "classes", None))) is not None:
-        return dict(enumerate(map(str, names)))
+    listed = getattr(dataset, "wnids", getattr(dataset, "classes", ()))
+    # Others keep the number of classes there, or each sample's class.
+    names = list(map(str, listed)) if isinstance(listed, Collection) else []
+    if names and (len(set(names)) == len(names) or len(names) != length_hint(dataset)):
+        return dict(enumerate(names))
     # The collators of Transformers rename `label` to `labels`.
     return _label_names(dataset, key) or _label_names(dataset, key and key.removesuffix("s"))
 

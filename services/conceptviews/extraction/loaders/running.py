@@ -19,6 +19,7 @@ from conceptviews.extraction.data.images import Images
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.listing import ImageFiles, from_disk
 from conceptviews.extraction.data.preprocessing import framing_of
+from conceptviews.extraction.forward import checked_activations
 from conceptviews.extraction.loaders.batches import Collator, Split, Splitter
 from conceptviews.extraction.loaders.describing import Origins
 from conceptviews.extraction.loaders.probing import Probe
@@ -90,6 +91,11 @@ class UserBatches:
             raise BadInput("the data is empty")
         splitter = Splitter(inspect.signature(module.forward).parameters, columns)
         fitted = network or _network_for(module, transform, splitter, first, options)
+        if (head := fitted.class_view) and (wider := splitter.widened(first, len(head.bias))):
+            with suppress(BadInput):  # The model refuses the items, so they were no inputs.
+                tried = network or _network_for(module, transform, wider, first, options)
+                checked_activations(tried, wider.split(first).inputs)
+                fitted, splitter = tried, wider
         run = self.runs[key] = Run(fitted, splitter, loader, tokenizer, chain([first], batches))
         if loader.groups:
             probe = Probe(fitted, splitter, loader)

@@ -119,7 +119,7 @@ def backbone_of(file: Upload, context: StepContext) -> NetworkInput | None:
     return NetworkInput(**dict(backbone) | {"source": source})
 
 
-@step("extracting", version=5, framework=True)
+@step("extracting", version=6, framework=True)
 def extract_shard(
     model: NetworkInput,
     shard: Shard,

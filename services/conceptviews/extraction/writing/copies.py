@@ -7,13 +7,14 @@ are. A file has been through `load_file`, whose checks of untrusted content this
 import copy
 import re
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
 import h5py
 
 from conceptviews.extraction.models import hugging_face, onnx_file
-from conceptviews.extraction.models.network import LoadOptions, is_torch
+from conceptviews.extraction.models.network import LoadOptions, blamed_on, is_torch
 from conceptviews.extraction.models.sources import is_export, unpacked
 from conceptviews.extraction.models.tensorflow import files
 from conceptviews.extraction.writing.head_change import HeadChange
@@ -42,10 +43,18 @@ def copy_with_head(model: Any, old: LinearHead, new: LinearHead) -> Any:
     # Paths need not be unique, and a copy may get others.
     names = [f"{getattr(each, 'path', each.name)} {at}" for at, each in enumerate(model.weights)]
     weights = dict(zip(names, model.get_weights(), strict=True))
-    (repaired := copy.deepcopy(model)).set_weights(
-        list((weights | change.tensors(weights)).values())
-    )
+    repaired = _keras_copy(model, change.model)
+    repaired.set_weights(list((weights | change.tensors(weights)).values()))
     return repaired
+
+
+def _keras_copy(model: Any, name: str) -> Any:
+    """Keras copies a model by saving it, and must be told of the user's own classes to load it."""
+    keras = sys.modules["keras" if hasattr(model, "stateless_call") else "tf_keras"]
+    kinds = {type(layer).__name__: type(layer) for layer in model._flatten_layers()}
+    remedy = "Give its own classes a `get_config`"
+    with blamed_on(name, "Keras cannot copy it", remedy), keras.utils.custom_object_scope(kinds):
+        return copy.deepcopy(model)
 
 
 def _refuse_indirect(model: Any, names: list[str], change: HeadChange) -> None:

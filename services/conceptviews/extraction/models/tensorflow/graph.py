@@ -31,7 +31,10 @@ def function_network(function: Any, options: LoadOptions, *, marked: bool = Fals
     graph = _FrozenGraph(function, options.name, options.at if marked else None)
     source = graph.input
     if source.shape.rank is None or not source.dtype.is_numeric:
-        raise BadInput(f"{options.name}: its input is not an array of numbers with a known rank")
+        raise BadInput(
+            f"{options.name}: its input is not an array of numbers with a known rank. If it takes "
+            "texts, vectorise them yourself, and give the layers after that as the model"
+        )
     tap = find_tap(graph, options.name, options.layer, options.at)
     run = graph.part([source], [tap.source, tap.output])
 
