@@ -8,6 +8,7 @@ from unittest.mock import patch
 from zlib import crc32
 
 import numpy as np
+from sklearn.metrics import f1_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from benchmarks.measure import Table, quick, timed_on_both_clocks
@@ -95,6 +96,19 @@ def accuracy(table: Table) -> None:
     folds = PredefinedSplit(corpus_of(texts, labels).folds(2 if quick() else 10, seed=0))
     guesses = (cross_val_predict(each, texts, labels, cv=folds) for each in (concepts(), svm()))
     row("docs10", *(np.mean(guessed == labels) for guessed in guesses))
+
+
+def rare_classes(table: Table) -> None:
+    """One emotion against all the others, among the comments that have only one."""
+    with (REFERENCE / "real/goemotions.csv").open(encoding="utf-8") as file:
+        rows = {row["text"]: row["labels"] for row in csv.DictReader(file)}
+    texts, labels = _columns([(text, label) for text, label in rows.items() if ";" not in label])
+    for emotion in ("gratitude", "amusement"):
+        has = np.array(labels) == emotion
+        guesses = (cross_val_predict(each, texts, has) for each in (concepts(), svm()))
+        ours, theirs = (f1_score(has, guessed) for guessed in guesses)
+        measure = f"F1 for {emotion} ({has.mean():.0%} of GoEmotions), against the SVM"
+        table.row(measure, f"{ours:.2f} and {theirs:.2f}", 100 * (ours - theirs), " points")
 
 
 def explanations(table: Table) -> None:
@@ -193,7 +207,7 @@ def memory(table: Table) -> None:
 
 def main() -> None:
     table = Table("Documents")
-    for part in (accuracy, explanations, fidelity, speed, memory):
+    for part in (accuracy, rare_classes, explanations, fidelity, speed, memory):
         part(table)
 
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -63,9 +64,12 @@ def on_images(table, name, folder):
     def loop():
         return torch.cat([model(x.cuda(non_blocking=True)) for x, _ in loader]).cpu()
 
-    for form, data in {"a folder": folder, "the same loader": loader}.items():
-        what = f"{name} on {form}, against a DataLoader loop"
-        compare(table, what, len(images), lambda data=data: conceptviews.extract(model, data), loop)
+    # With the transform given, random weights do not start a search for the right pixel range.
+    for form, ours in {
+        "a folder": partial(conceptviews.extract, model, folder, transform=transform),
+        "the same loader": partial(conceptviews.extract, model, loader),
+    }.items():
+        compare(table, f"{name} on {form}, against a DataLoader loop", len(images), ours, loop)
 
 
 def on_texts(table, count):

@@ -7,9 +7,10 @@ from scipy.sparse import csr_array
 from scipy.special import log_softmax
 from scipy.stats import chi2_contingency
 
+from conceptviews import DocumentClassifier
 from conceptviews.documents.concepts import KeywordConcepts, as_matrix
 from conceptviews.documents.default import fit_temperature, learn_weights
-from conceptviews.documents.evaluation import try_model
+from conceptviews.documents.evaluation import svm_pipeline, try_model
 from conceptviews.documents.explanations import explain
 from conceptviews.documents.keywords import chi2, chi2_keywords
 from conceptviews.documents.model import score
@@ -50,14 +51,33 @@ def test_weights_reach_the_minimum_that_scipy_finds(seed):
     owner, labels = np.arange(15) % 3, rng.integers(3, size=60)
     expected, variance = rng.random(15), rng.random(15) * 5 + 0.1
 
+    held_out = expected[:, None] * rng.random((15, 2))
+    shift = np.where(labels[:, None] == owner, held_out[:, 1], held_out[:, 0]) - expected
+
     def loss(weights):
-        chances = log_softmax((present * weights) @ np.eye(3)[owner], axis=1)
+        chances = log_softmax((present * (weights + shift)) @ np.eye(3)[owner], axis=1)
         return np.sum((weights - expected) ** 2 / variance) / 2 - chances[range(60), labels].sum()
 
     best = minimize(loss, expected, bounds=[(0, None)] * 15, tol=1e-12).x
-    weights = learn_weights(csr_array(present), owner, labels, expected, variance)
+    weights = learn_weights(csr_array(present), owner, labels, expected, variance, held_out)
     assert (best == 0).any()
     assert weights == pytest.approx(best, abs=0.01)
+
+
+def test_a_word_that_decides_a_rare_class_outweighs_the_documents_other_words():
+    rng = np.random.default_rng(0)
+    words, urgent = rng.zipf(1.2, (3000, 30)) % 20_000, rng.random(3000) < 0.1
+    texts = [" ".join(map("w{}".format, row)) for row in words]
+    texts = [text + " urgent" * bool(is_so) for text, is_so in zip(texts, urgent, strict=True)]
+    model = DocumentClassifier().fit(texts[:2000], urgent[:2000])
+    assert np.mean(model.predict(texts[2000:])[urgent[2000:]]) > 0.95
+    assert model.score(texts[2000:], urgent[2000:]) > 0.99
+    assert model.predict(["nothing known"]).tolist() == [False]
+
+
+def test_the_svm_reads_chinese_by_its_characters():
+    svm = svm_pipeline().fit(["猫在睡觉", "猫吃鱼", "狗在叫", "狗吃肉"], [0, 0, 1, 1])
+    assert svm.predict(["小猫很好", "小狗很好"]).tolist() == [0, 1]
 
 
 def test_the_temperature_that_drew_the_labels_is_found():

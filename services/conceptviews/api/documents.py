@@ -89,13 +89,14 @@ class DocumentClassifier(ClassifierMixin, BaseEstimator):
         """A class for each text. One with no evidence gets the commonest, unless it abstains.
 
         Then it gets "no evidence", or -1 if the classes are numbers, or one less than the lowest
-        if that is negative.
+        if that is negative. Among Booleans it gets False.
         """
         predicted = np.concatenate([run.predicted for run in self._scored(X)])
         if UNDECIDED not in predicted:
             return self.classes_[predicted]
         lowest = self.classes_[0]
         neither = NO_EVIDENCE if isinstance(lowest, str) else min(int(lowest), 0) - 1
+        neither = False if self.classes_.dtype == bool else neither
         return np.append(self.classes_, neither)[predicted]
 
     def decision_function(self, X: Iterable[str]) -> NDArray[np.float64]:

@@ -8,6 +8,7 @@ import typer
 
 from conceptviews.cli import options
 from conceptviews.cli.options import AsJson, Fields, Option, Server, job_options, option, say
+from conceptviews.documents.results import MARKED_CONCEPTS
 
 documents = typer.Typer(
     help="Classify documents with concept lattices, and show the concepts behind each decision.",
@@ -83,7 +84,8 @@ def predict(
     """Classify documents, and show the concepts behind each decision."""
     shown = PRINTED_CONCEPTS if top is None else top
     fields.update(kind="documents-predict", model=model, files=files, report=report is not None)
-    fields["top"] = top if as_json or report else shown
+    # Listing all the concepts of long documents takes gigabytes, so only JSON does that.
+    fields["top"] = top if as_json or top is not None else MARKED_CONCEPTS if report else shown
     predictions = options.run_job(fields, {"report.html": report}, server)["predictions"]
     if as_json:
         typer.echo(json.dumps(predictions))

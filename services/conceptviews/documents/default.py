@@ -19,7 +19,7 @@ from conceptviews_shared.texts.phrases import is_phrase
 
 # A weight is expected to follow its concept's evidence, and the penalty holds it there.
 EXPECTED_WEIGHT = 2.5
-PENALTY = 0.2
+PENALTY = 0.7
 CALIBRATION_FOLDS = 5
 ENOUGH_TO_CALIBRATE = 600
 ITERATIONS = 25
@@ -78,13 +78,15 @@ def _fit(
     columns, incidence = columns[known], incidence[:, known]
     owner, needed = found.concepts.owner, found.concepts.needed
     concepts = KeywordConcepts(owner, found.concepts.cues[:, known], needed)
+    present = concepts.presence(counts[:, columns], rarity_of(incidence))
     # Keywords that share a concept share its weight, which is then held as firmly as all theirs.
     variance = found.evidence * found.trust**2 / PENALTY * needed / concepts.sizes
+    # A common keyword has a low presence, so a decisive one needs a weight far above its evidence.
+    variance *= np.bincount(present.indices, minlength=len(owner)) ** 0.25
     # The presences of a text's n keywords add up to about √n, and long texts are no surer for that.
-    length = np.sqrt(max(incidence.nnz / len(labels), 1))
-    expected = found.evidence * found.trust * EXPECTED_WEIGHT / length
-    present = concepts.presence(counts[:, columns], rarity_of(incidence))
-    weights = learn_weights(present, owner, labels, expected, variance)
+    unit = found.trust * EXPECTED_WEIGHT / np.sqrt(max(incidence.nnz / len(labels), 1))
+    expected, held_out = unit * found.evidence, unit[:, None] * found.held_out
+    weights = learn_weights(present, owner, labels, expected, variance, held_out)
     used = np.flatnonzero(weights)
     return _Fit(columns, incidence, concepts[used], weights[used])
 
@@ -150,11 +152,15 @@ def learn_weights(
     labels: NDArray[np.intp],
     expected: Vector,
     variance: Vector,
+    held_out: NDArray[np.float64],
 ) -> Vector:
     """The weights w ≥ 0 that minimise cross-entropy + Σ (w - expected)² / (2 · variance).
 
     The logit of a class is its score: the sum of w * presence over its own concepts. With no bias
     and no negative weight, every part of a score is evidence that stands in the text.
+
+    A document's own rare words would give away its class, and leave nothing to learn. So its scores
+    start from `held_out`, the weights expected without it (see `Candidates.held_out`).
     """
     documents, concepts = present.shape
     classes = int(max(owner.max(initial=0), labels.max())) + 1
@@ -163,9 +169,11 @@ def learn_weights(
     rows = np.repeat(owner * documents, np.diff(cells.indptr)) + cells.indices
     design = csc_array((cells.data, rows, cells.indptr), (classes * documents, concepts))
     transposed, truth = design.T, labels * documents + np.arange(documents)
+    shift, of_own_class = (design @ (held_out - expected[:, None])).T
+    shift[truth] = of_own_class[truth]
 
     def loss_and_gradient(weights: Vector) -> tuple[float, Vector]:
-        scores = (design @ weights).reshape(classes, documents)
+        scores = (design @ weights + shift).reshape(classes, documents)
         scores -= scores.max(axis=0)
         odds = np.exp(scores)
         total = odds.sum(axis=0)

@@ -25,6 +25,7 @@ from conceptviews.documents.results import (
     Misclassified,
 )
 from conceptviews.documents.top_concepts import top_concepts
+from conceptviews_shared.texts.words import WORD
 from conceptviews_shared.views.view import UNLABELLED, View
 
 REASONS_OF_MISTAKE = 5
@@ -132,7 +133,9 @@ def held_out_view(corpus: Corpus, folds: Sequence[FoldResult]) -> View:
 
 
 def svm_pipeline(seed: int = 0, *, word_pairs: bool = False) -> Pipeline:
-    tfidf = TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2 if word_pairs else 1))
+    """It gets our words, since scikit-learn's own are whole clauses in Chinese and Japanese."""
+    lengths = 1, 2 if word_pairs else 1
+    tfidf = TfidfVectorizer(token_pattern=WORD.pattern, sublinear_tf=True, ngram_range=lengths)
     return make_pipeline(tfidf, LinearSVC(random_state=seed))
 
 

@@ -32,6 +32,8 @@ class Candidates:
     evidence: NDArray[np.float64]
     """The logarithm of how much each raises the odds of its class. For a pair, beyond its parts."""
     trust: NDArray[np.float64]
+    held_out: NDArray[np.float64]
+    """Concepts × 2: the evidence without one document that has it, of another class or its own."""
 
     def __add__(self, other: "Candidates") -> "Candidates":
         ours, theirs = self.concepts, other.concepts
@@ -40,13 +42,19 @@ class Candidates:
             vstack([ours.cues, theirs.cues], format="csr"),
             np.r_[ours.needed, theirs.needed],
         )
-        evidence = np.r_[self.evidence, other.evidence]
-        return Candidates(concepts, evidence, np.r_[self.trust, other.trust])
+        evidence, trust = np.r_[self.evidence, other.evidence], np.r_[self.trust, other.trust]
+        return Candidates(concepts, evidence, trust, np.r_[self.held_out, other.held_out])
 
 
 def evidence_of(inside: NDArray, overall: NDArray, share: NDArray | float) -> NDArray[np.float64]:
     """logit(purity) - logit(share), where `share` is the purity that chance would give."""
     return logit((inside + SMOOTHING * share) / (overall + SMOOTHING)) - _even_odds(share)
+
+
+def _held_out(inside: NDArray, overall: NDArray, share: NDArray) -> NDArray[np.float64]:
+    """See `Candidates.held_out`. A concept that rests on that document alone would not exist."""
+    own, rest = np.column_stack([np.minimum(inside, overall - 1), inside - 1]), overall[:, None] - 1
+    return evidence_of(own, rest, share[:, None]).clip(0) * (own > 0)
 
 
 def _shares(incidence: csr_array, labels: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -70,7 +78,8 @@ def single_keywords(
     sizes, overall = np.bincount(labels), incidence.sum(axis=0)
     cells = (indicator(labels, len(sizes)).T @ incidence).tocsr().sorted_indices().tocoo()
     owner, keyword, inside = cells.row.astype(np.intp), cells.col, cells.data
-    evidence = evidence_of(inside, overall[keyword], _shares(incidence, labels)[owner])
+    shares = _shares(incidence, labels)
+    evidence = evidence_of(inside, overall[keyword], shares[owner])
     # A keyword that every document has tells nothing.
     useful = (evidence > 1e-9) & (inside >= min_support) & (overall[keyword] < len(labels))
     kept = np.flatnonzero(useful)
@@ -85,7 +94,8 @@ def single_keywords(
     cues = csr_array((np.ones(len(kept)), (concept, keyword)), (len(first), incidence.shape[1]))
     trust = cues @ np.where(phrases, PHRASE_TRUST, 1) / np.diff(cues.indptr)
     concepts = KeywordConcepts(owner[first], cues, np.ones(len(first), np.intp))
-    return Candidates(concepts, evidence[first], trust)
+    held_out = _held_out(inside[kept][first], overall[keyword[first]], shares[owner[first]])
+    return Candidates(concepts, evidence[first], trust, held_out)
 
 
 def pairs_of_words(
@@ -119,7 +129,7 @@ def pairs_of_words(
     width = incidence.shape[1]
     cues = indicator(words[first], width) + indicator(words[second], width)
     concepts = KeywordConcepts(owner, cues, np.full(len(owner), 2))
-    return Candidates(concepts, beyond, np.full(len(owner), PAIR_TRUST))
+    return Candidates(concepts, beyond, np.full(len(owner), PAIR_TRUST), np.c_[beyond, beyond])
 
 
 def _extent_numbers(incidence: csr_array) -> NDArray[np.intp]:

@@ -114,11 +114,12 @@ def _subfolders(archive: Archive, prefix: str) -> list[str]:
 def _corpus(
     found: Sequence[Document], labels: Sequence[str], source: Source
 ) -> tuple[Corpus, list[Notice]]:
-    # "Sport" and "sport." are one class, under its most usual spelling.
+    # "Sport" and "sport." are one class, under its most usual spelling. "a" and "A" are two.
     usual: dict[str, str] = {}
-    for label, _ in Counter(labels).most_common():
-        usual.setdefault(label_key(label), label)
-    class_of = {label: usual[label_key(label)] for label in set(labels)}
+    class_of = {
+        label: label if len(label) == 1 else usual.setdefault(label_key(label), label)
+        for label, _ in Counter(labels).most_common()
+    }
     labelled = [document for document in found if document.label]
     kept = [(d.name, d.text, class_of[d.label]) for d in labelled if d.text and d.text.strip()]
     sizes = Counter(label for _, _, label in kept)

@@ -14,6 +14,8 @@ Match = Literal["all", "any"]
 """How many of a concept's keywords a document needs."""
 
 NO_EVIDENCE = "no evidence"
+MARKED_CONCEPTS = 10
+"""How many of a decision's concepts a report shows."""
 
 
 class _OfClass(Record, serialize_by_alias=True, validate_by_name=True):

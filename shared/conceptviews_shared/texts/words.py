@@ -30,7 +30,7 @@ LETTER = rf"[^\W_{_UNSPACED}]"
 CHARACTER = f"[{_UNSPACED}]{SIGN}*+"
 # Persian and Sinhala write zero-width joiners and non-joiners inside their words.
 REST_OF_WORD = f"(?:{LETTER}++|{SIGN}++|[\u200c\u200d](?={LETTER}))"
-_WORD = re.compile(f"{LETTER}{REST_OF_WORD}++|{CHARACTER}")
+WORD = re.compile(f"{LETTER}{REST_OF_WORD}++|{CHARACTER}")
 
 _FORMAT_1_SIGNS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _FORMAT_1_WORD = re.compile(rf"{LETTER}(?:{LETTER}++|[{_FORMAT_1_SIGNS}]++)++|[{_UNSPACED}]")
@@ -45,7 +45,7 @@ _plain_word = lru_cache(2**16)(plain)
 
 
 def is_word(text: str) -> bool:
-    return _WORD.fullmatch(text) is not None
+    return WORD.fullmatch(text) is not None
 
 
 @dataclass(frozen=True)
@@ -99,6 +99,6 @@ def _single_words(word: re.Pattern[str]) -> Tokeniser:
     return Tokeniser(lambda text: map(_plain_word, word.findall(text)), places_in)
 
 
-WORDS = _single_words(_WORD)
+WORDS = _single_words(WORD)
 FORMAT_1_WORDS = _single_words(_FORMAT_1_WORD)
 """It knows the vowel signs of few scripts. Models saved in format 1 were trained on its words."""

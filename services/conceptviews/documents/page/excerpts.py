@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conceptviews.documents.results import Prediction
+from conceptviews.documents.results import MARKED_CONCEPTS, Prediction
 
-MARKED_CONCEPTS = 10
 SHOWN_WHOLE = 1200
 AROUND = 60
 """Characters on each side of a mark."""

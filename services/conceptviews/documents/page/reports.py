@@ -7,8 +7,9 @@ from markupsafe import Markup
 
 from conceptviews.documents.corpus import Corpus
 from conceptviews.documents.page import ASSETS, here
-from conceptviews.documents.page.excerpts import MARKED_CONCEPTS, excerpt
+from conceptviews.documents.page.excerpts import excerpt
 from conceptviews.documents.results import (
+    MARKED_CONCEPTS,
     ClassifierResult,
     Contender,
     Evaluation,
