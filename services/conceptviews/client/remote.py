@@ -6,7 +6,7 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 from typing import BinaryIO
@@ -45,13 +45,17 @@ class Remote(Connection):
         self._submitted.add(job_id := json.loads(answer)["id"])
         return job_id
 
-    def upload(self, file: Path, watch: Watcher, name: str) -> Artifact:
-        """Send a file unless the server has it. To `watch`, this looks like one more step."""
+    @cached_property
+    def _upload_limit(self) -> int:
         try:
-            limit = json.loads(self.fetch("GET", "/limits"))["max_upload_bytes"]
+            return json.loads(self.fetch("GET", "/limits"))["max_upload_bytes"]
         except (NotFound, json.JSONDecodeError) as error:
             raise BadInput(f"{self.server}: not a conceptviews server") from error
-        if (size := file.stat().st_size) > limit:
+
+    def upload(self, file: Path, watch: Watcher, name: str) -> Artifact:
+        """Send a file unless the server has it. To `watch`, this looks like one more step."""
+        if (size := file.stat().st_size) > (limit := self._upload_limit):
+            del self._upload_limit  # It may be raised before the next try.
             raise BadInput(f"{name}: its {size:,} bytes are over the server's limit of {limit:,}")
         digest = describe(file).digest
         with suppress(NotFound):
