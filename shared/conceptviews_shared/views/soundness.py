@@ -58,8 +58,8 @@ def check_values(view: BaseView, file: str) -> list[Notice]:
 def _refuse_unusable(
     rows: np.ndarray, what: str, names: Sequence[object], columns: Sequence[str]
 ) -> None:
-    if (unusable := ~(np.abs(rows) <= MAX_MAGNITUDE)).any():
-        row, column = np.argwhere(unusable)[0]
+    if not -MAX_MAGNITUDE <= rows.min(initial=0) <= rows.max(initial=0) <= MAX_MAGNITUDE:
+        row, column = np.argwhere(~(np.abs(rows) <= MAX_MAGNITUDE))[0]
         value = rows[row, column]
         shown = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:.0e}"
         where = f" at {columns[column]}" if rows.shape[1] > 1 else ""

@@ -20,13 +20,15 @@ from conceptviews_shared.views.base import APPEARANCE, BaseView, given_features
 from conceptviews_shared.views.building import build_view, matrix_shape, with_features, with_texts
 from conceptviews_shared.views.class_names import nearest
 from conceptviews_shared.views.frames import metadata_columns
-from conceptviews_shared.views.mapped import BLOCK_CELLS, map_array, map_rows, write_npz
+from conceptviews_shared.views.mapped import map_array, map_rows, write_npz
 
 FORMAT = 2
 """A file that uses nothing of format 2 says 1, so that older releases read it too."""
 # Text is padded to the longest cell. A column that would be larger is stored as numbers.
 _MOST_PADDED_CHARACTERS = 2**22
 _LOADED_CELLS = 2**27
+# Few enough to stay in the processor's cache while a zip file checks and copies them.
+_READ_CELLS = 2**17
 _PLAIN = (
     "format",
     "weights",
@@ -173,7 +175,7 @@ def read_parts(
 
 def _activations(file: Npz, scratch: Path | None) -> np.ndarray:
     shape = matrix_shape(file.require("activations").shape, file.name)
-    blocks = file.blocks("activations", rows := max(1, BLOCK_CELLS // shape[1]))
+    blocks = file.blocks("activations", rows := max(1, _READ_CELLS // shape[1]))
     if scratch or math.prod(shape) > _LOADED_CELLS:
         return map_rows(blocks, shape, scratch)  # A copy, since the file may be saved over.
     activations = np.empty(shape, np.float32)
