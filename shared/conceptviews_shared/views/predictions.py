@@ -292,6 +292,11 @@ class _Reader:
                 "--score-column"
             )
         names = [table.titles[place] for place in self.score]
+        if str(table.head(self.score[0])[0]).startswith("["):
+            raise self.error(
+                f"{names[0]!r} holds lists, which do not say whose score each number is. Give a "
+                f"column for each class, such as {f'p_{classes[0]}'!r}, or use --ignore-column"
+            )
         if not wanted <= set(map(key, names)):
             names = [self.subjects[place] for place in self.score]
         may_be_alone = not self.multilabel and (len(classes) <= 2 or self.prediction)

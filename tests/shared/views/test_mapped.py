@@ -50,7 +50,7 @@ def test_logits_of_all_rows_or_of_scattered_ones_leave_the_view_on_disk(numbered
 @pytest.mark.parametrize("shape", [(101, 6), (101, 6, 1, 1)])
 def test_a_large_file_is_loaded_into_a_copy_on_disk(tmp_path, monkeypatch, order, shape):
     monkeypatch.setattr(view_file, "_LOADED_CELLS", 100)
-    monkeypatch.setattr(view_file, "BLOCK_CELLS", 50)
+    monkeypatch.setattr(view_file, "_READ_CELLS", 50)
     monkeypatch.setattr(npz, "_GATHERED_BYTES", 1000)
     values, file = np.random.default_rng(0).integers(99, size=shape), tmp_path / "view.npz"
     np.savez(file, activations=np.asarray(values, ">f8", order), weights=np.eye(6))

@@ -307,3 +307,11 @@ def test_one_row_for_each_of_many_numbered_classes_is_no_regression():
     assert View.from_table(scores.assign(label=labels[:200])).accuracy == 1
     with pytest.raises(BadInput, match="Regression is not supported"):
         View.from_table(table.assign(prediction=labels + labels % 20))
+
+
+def test_a_column_of_lists_of_scores_is_refused_with_advice_that_works():
+    table = pd.DataFrame({"label": ANIMALS, "pred": ANIMALS, "proba": THREE.to_numpy().tolist()})
+    with pytest.raises(BadInput, match=r"'proba' holds lists.*'p_cat'"):
+        View.from_table(table)
+    assert View.from_table(table, ignore="proba").accuracy == 1
+    assert View.from_table(table.drop(columns="proba").join(THREE.add_prefix("p_"))).has_scores
