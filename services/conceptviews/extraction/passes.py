@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from PIL import Image
@@ -24,7 +25,7 @@ from conceptviews.extraction.forward import (
     check_one_at_a_time,
     checked_activations,
 )
-from conceptviews.extraction.models.network import Network, runs
+from conceptviews.extraction.models.network import Network, Transform, runs
 from conceptviews.extraction.results import ExtractionSummary
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.preprocessing import Preprocessing
@@ -36,6 +37,7 @@ TEXTS_A_BATCH = 16
 # A GPU is kept busy only by batches that are this many times as large.
 _GPU_BATCHES = 8
 _EXAMPLES = 8
+_framings: WeakKeyDictionary[Transform, Preprocessing | None] = WeakKeyDictionary()
 
 Objects = np.ndarray | Images | list[str]
 """What a model is run on: an array, images or texts."""
@@ -91,12 +93,19 @@ def run_network(
         if transform:
             used = network.preprocessing if network.preprocessing != Preprocessing() else None
             if not (used and used.interpolation):
-                framing = framing_of([(x, transform(x)) for x in first_images(objects)])
+                framing = _framing(transform, objects)
         batching = gpu_batches if network.on_gpu else image_batches
         batches = batching(objects, scale * size, threads, Preparation(feed, transform))
     done = run_batches(network, batches, threads, lambda rows: progress(rows, len(objects)))
     done = done.described_as(preprocessing=used, framing=framing)
     return done if order is None else done.take(np.argsort(order))
+
+
+def _framing(transform: Transform, images: Images) -> Preprocessing | None:
+    """Found on a transform's first shard, since it takes longer than a GPU needs for one."""
+    if transform not in _framings:
+        _framings[transform] = framing_of([(x, transform(x)) for x in first_images(images)])
+    return _framings[transform]
 
 
 def one_input(network: Network, found: Image.Image | np.ndarray | str, asked: Preprocessing) -> Any:
