@@ -427,6 +427,8 @@ def test_running_out_of_memory_halves_our_batches_and_is_no_bad_input(torch, mod
         (lambda a, b: (a[:, :1] + b[:, :1]).sigmoid().logit(), False),
         (lambda a, b: a[:, :1].sigmoid() - b[:, :1].sigmoid(), False),
         (lambda a, b: a[:, :1].sigmoid() * b[:, :1], False),
+        (lambda a, b: 0.5 - a[:, :1].sigmoid() / (b[:, :1].abs() + 9), False),
+        (lambda a, b: (a[:, :1] - 9).sigmoid() + b[:, :1].sigmoid(), False),
     ],
 )
 def test_a_lone_output_is_a_probability_wherever_its_sigmoid_stands(torch, ending, is_probability):
@@ -441,3 +443,13 @@ def test_a_lone_output_is_a_probability_wherever_its_sigmoid_stands(torch, endin
     own = (model := Pair())(torch.tensor(rows := X[:, 0, 0])).detach().ravel()
     odds = np.diff(extract(model, rows).logits).ravel()
     np.testing.assert_allclose(odds, own.logit() if is_probability else own, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:The model has no linear head")
+def test_both_classes_probabilities_from_one_sigmoid_keep_their_odds(torch):
+    class Both(torch.nn.Linear):
+        def forward(self, x):
+            return torch.cat([1 - (p := super().forward(x).sigmoid()), p], 1)
+
+    own = (model := Both(8, 1))(torch.tensor(rows := X[:, 0, 0])).detach()[:, 1].logit()
+    np.testing.assert_allclose(np.diff(extract(model, rows).logits).ravel(), own, atol=1e-5)

@@ -336,6 +336,11 @@ class Needy(Shifted):
         return super().forward(x, shift)
 
 
+class Deaf(Shifted):
+    def forward(self, x, truth=None):
+        return self.fc(x)
+
+
 class Stateful(Shifted):
     def forward(self, x, state=None):
         return self.fc(x if state is None else x + state[:, 0, :])
@@ -345,7 +350,7 @@ class Stateful(Shifted):
     ("model", "second", "third", "is_input"),
     [
         (Shifted, ROWS % 7, ROWS % 2, True),
-        (Shifted, ROWS // 20, ROWS % 2, True),
+        (Deaf, ROWS % 2, ROWS // 20, False),
         (Shifted, ROWS % 2, ROWS, False),
         (Shifted, ROWS % 2, ROWS % 7, False),
         (Stateful, ROWS % 2, ROWS // 20, False),
@@ -356,6 +361,19 @@ def test_an_optional_input_is_told_from_the_labels(model, second, third, is_inpu
     view = extract(model(), samples)
     np.testing.assert_equal(view.activations.ravel(), ROWS + 100 * second * is_input)
     np.testing.assert_equal(view.labels, ROWS % 2)
+
+
+def test_two_items_that_may_both_be_the_labels_are_refused():
+    with pytest.raises(BadInput, match="item 2 may be the labels or the model's `shift`"):
+        extract(Shifted(), data.TensorDataset(*NUMBERED.tensors, torch.tensor(ROWS // 20)))
+
+
+def test_classes_that_share_only_some_names_are_not_matched_by_their_places():
+    samples = data.TensorDataset(NUMBERED.tensors[0], torch.tensor(ROWS % 3))
+    samples.classes = ["contradiction", "neutral", "entailment"]
+    with pytest.warns(UserWarning, match="contradiction"):
+        view = extract(nn.Linear(1, 3), samples, classes=["entails", "neutral", "contradicts"])
+    assert view.accuracy is None
 
 
 def test_labels_are_not_fed_in_the_place_of_an_input_that_follows_them():

@@ -268,11 +268,14 @@ def test_a_live_keras_model_of_the_users_own_class_is_copied():
     import keras
 
     class Twice(keras.layers.Layer):
+        factor = -1
+
         def call(self, x):
-            return 2 * x
+            return self.factor * x
 
     model = keras.Sequential([keras.Input((NEURONS,)), Twice(), keras.layers.Dense(3)])
     model.set_weights([VIEW.head.weights.T, VIEW.head.bias])
+    model.layers[0].factor = 2
     repaired = conceptviews.repair(VIEW)
     outputs = repaired.applied_to(model)(VIEW.activations / 2)
     np.testing.assert_equal(np.argmax(outputs, 1), repaired.view.predictions)

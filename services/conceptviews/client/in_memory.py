@@ -108,7 +108,7 @@ class TemporaryFiles:
             data = dict(zip("xy", data, strict=False)) if isinstance(data, tuple) else {"x": data}
         if isinstance(x := data.get("x"), list) and x and isinstance(x[0], Image.Image):
             return self._images(x, data.get("y"))
-        if isinstance(x, list) and len({getattr(each, "shape", ()) for each in x}) > 1:
+        if isinstance(x, list) and len({each.shape for each in x if hasattr(each, "shape")}) > 1:
             raise BadInput("x: its arrays differ in shape, and data can feed only one input")
         return self._arrays("data.npz", data)
 

@@ -136,12 +136,13 @@ def check_one_at_a_time(network: Network, batch: Any, together: CheckedBatch) ->
 
 def _logits(network: Network, output: np.ndarray) -> np.ndarray:
     """The model's own scores, with its softmax or sigmoid undone."""
-    scores, links = output.astype(np.float32), network.tap.links
-    # One column of a softmax is the probability of a class against the rest, as a sigmoid's is.
-    each_alone = links == {"sigmoid"} or (links and scores.shape[1] == 1)
-    if each_alone and not ((scores < 0) | (scores > 1 + HALF)).any():
+    scores, tap = output.astype(np.float32), network.tap
+    sum_to_1 = (
+        scores.shape[1] > 1 and scores.min() >= 0 and np.allclose(scores.sum(1), 1, atol=1e-2)
+    )
+    if tap.ends_in_sigmoid or (tap.is_probability and not sum_to_1):
         scores = _log(scores) - _log(1 - scores)
-    elif scores.shape[1] > 1 and scores.min() >= 0 and np.allclose(scores.sum(1), 1, atol=1e-2):
+    elif sum_to_1:
         scores = _log(scores)
     return two_columns(scores)
 

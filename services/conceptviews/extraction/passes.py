@@ -1,7 +1,6 @@
 """One model on a run of objects. Steps and `extract` both do this."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -17,7 +16,7 @@ from conceptviews.extraction.data.batching import (
     image_batches,
     map_ahead,
 )
-from conceptviews.extraction.data.images import Images, Unreadable, upright
+from conceptviews.extraction.data.images import Images, readable, upright
 from conceptviews.extraction.data.preprocessing import ImageFeed, array_batch, framing_of
 from conceptviews.extraction.forward import (
     CheckedBatch,
@@ -132,13 +131,6 @@ def first_objects(objects: Objects) -> np.ndarray | Image.Image | list[str] | No
 def first_images(images: Images) -> Iterator[Image.Image]:
     """A few that are readable."""
     return islice((image for _, image in readable(images, range(len(images)))), _EXAMPLES)
-
-
-def readable(objects: Objects, places: Iterable[int]) -> Iterator[tuple[int, Any]]:
-    """Each of these places with its object, less the images that cannot be read."""
-    for place in places:
-        with suppress(Unreadable):
-            yield place, objects[place]
 
 
 def run_batches(

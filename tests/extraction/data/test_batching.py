@@ -4,11 +4,13 @@ import multiprocessing
 import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from conceptviews import BadInput
+from conceptviews.extraction.data import workers
 from conceptviews.extraction.data.batching import Preparation, gpu_batches, image_batches
 from conceptviews.extraction.data.listing import list_images
 from conceptviews.extraction.data.preprocessing import DEFAULTS, ImageFeed
@@ -18,6 +20,7 @@ from conceptviews_shared.preprocessing import Preprocessing
 from conceptviews_shared.settings import Settings
 from tests.support.extraction import BLUE, RED, write_images
 
+torch = pytest.importorskip("torch")
 pytestmark = [
     pytest.mark.xdist_group("pytorch"),
     pytest.mark.skipif(not has_workers(2), reason="it needs Linux, and room in /dev/shm"),
@@ -55,8 +58,6 @@ def test_the_batches_are_the_same(images, transform, threads):
 
 
 def test_workers_serve_the_next_shard_too_and_end_with_the_job(images):
-    import torch
-
     before, state = multiprocessing.active_children(), torch.get_rng_state()
     prepare = Preparation(FEED, lambda image: np.array(os.getpid()))
     first = makers(images, prepare)
@@ -78,10 +79,28 @@ def test_a_run_that_was_given_up_leaves_nothing_to_the_next(images):
 
 def test_a_refusal_in_a_worker_keeps_its_words(images):
     def refuse(image):
-        raise BadInput("its transform fails")
+        if image.getpixel((0, 0))[0] > 128:
+            raise BadInput("its transform fails")
+        return np.zeros(1)
 
     with pytest.raises(BadInput, match=r"\Aits transform fails\Z"):
         list(gpu_batches(images, 32, 2, Preparation(FEED, refuse)))
+
+
+def test_a_transform_that_would_hang_in_a_worker_stays_on_threads(images, monkeypatch):
+    monkeypatch.setattr(workers, "_TRIAL_SECONDS", 0.5)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(os.getpid).result()
+        prepare = Preparation(FEED, lambda image: np.array(pool.submit(os.getpid).result()))
+        assert makers(images, prepare) == {os.getpid()}
+
+
+def test_random_transforms_follow_the_callers_seed(images):
+    def drawn(seed):
+        torch.manual_seed(seed)
+        return makers(images, Preparation(FEED, lambda image: torch.rand(()).numpy()))
+
+    assert drawn(1) == drawn(1) != drawn(2)
 
 
 def test_other_systems_use_threads(images, monkeypatch):

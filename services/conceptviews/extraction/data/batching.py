@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from conceptviews.extraction.appearance import appearance_of, measure
-from conceptviews.extraction.data.images import Decoder, Images, Unreadable
+from conceptviews.extraction.data.images import Decoder, Images, Unreadable, readable
 from conceptviews.extraction.data.preprocessing import ImageFeed
-from conceptviews.extraction.data.workers import has_workers, map_in_workers
+from conceptviews.extraction.data.workers import map_in_workers
 from conceptviews.extraction.models.network import Transform, runs
 from conceptviews_shared.threads import thread_pools
 
@@ -76,10 +76,11 @@ def gpu_batches(images: Images, size: int, threads: int, prepare: Preparation) -
 
     small = min(-(-size // _PARTS), _LARGEST_PART)
     places = runs(range(len(images)), small)
-    if len(places) > 2 and has_workers(threads):
-        parts = map_in_workers(prepare, map_ahead(fetched, places, _READERS), threads)
-    else:
-        parts = image_batches(images, small, threads, prepare)
+    found = None
+    if len(places) > 2 and (first := next(readable(images, range(len(images))), None)):
+        trial = partial(prepare, {first[0]: first[1].copy})
+        found = map_in_workers(prepare, map_ahead(fetched, places, _READERS), threads, trial)
+    parts = found or image_batches(images, small, threads, prepare)
     # Another thread gathers the parts, since this one feeds the GPU.
     yield from map_ahead(joined, map(len, runs(places, -(-size // small))), 1)
     next(parts, None)  # Workers are kept for the next shard only when they have come to the end.

@@ -2,12 +2,13 @@
 
 import io
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -46,6 +47,15 @@ class Images:
 
     def __getitem__(self, place: int) -> Image.Image:
         return self.fetch(place)()
+
+
+def readable(
+    objects: Images | np.ndarray | list[str], places: Iterable[int]
+) -> Iterator[tuple[int, Any]]:
+    """Each of these places with its object, less the images that cannot be read."""
+    for place in places:
+        with suppress(Unreadable):
+            yield place, objects[place]
 
 
 def is_image_name(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import os
 import shutil
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 from conceptviews_shared.errors import BadInput
 
 _MOST_WORKERS = 32
+_TRIAL_SECONDS = 5
 # Several times what each has under way. A container has only 64 MB, unless it is given more.
 _SHARED_BYTES_A_WORKER = 2**26
 
@@ -31,25 +33,21 @@ def has_workers(threads: int) -> bool:
     return False
 
 
-def map_in_workers(work: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
-    """In order. `work` gives a named tuple, whose `values` come back through shared memory."""
-    import torch
+def map_in_workers(
+    work: Callable[[A], B], items: Iterable[A], threads: int, trial: Callable[[], object]
+) -> Iterator[B] | None:
+    """In order. `work` gives a named tuple, whose `values` come back through shared memory.
 
-    loader = _idle.pop((work, threads), None)
-    release_workers()
+    None if there can be no workers, or if `trial`, a little of the work, does not succeed in one.
+    """
+    if (key := (work, threads)) in _idle:
+        loader = _idle.pop(key)
+    else:
+        release_workers()
+        loader = _loader(work, threads) if has_workers(threads) and _survives_fork(trial) else None
     if loader is None:
-        loader = torch.utils.data.DataLoader(
-            _Results(work),
-            batch_size=None,
-            sampler=_Items(),
-            num_workers=min(threads, _MOST_WORKERS),
-            collate_fn=lambda result: result,
-            # A worker must not free what it inherits: that may lie on the GPU.
-            worker_init_fn=lambda number: gc.freeze(),
-            multiprocessing_context="fork",
-            generator=torch.Generator(),  # Or it would draw from the caller's random stream.
-            persistent_workers=True,
-        )
+        _idle[key] = None
+        return None
     loader.sampler.items = items
 
     def received(results: Iterator[Any]) -> Iterator[B]:
@@ -57,7 +55,7 @@ def map_in_workers(work: Callable[[A], B], items: Iterable[A], threads: int) -> 
             if isinstance(each, BadInput):
                 raise each
             yield each if each.values is None else each._replace(values=each.values.numpy())
-        _idle[work, threads] = loader
+        _idle[key] = loader
 
     # The workers start here, since one that is forked from a pool's thread fails as it exits.
     return received(iter(loader))
@@ -65,6 +63,44 @@ def map_in_workers(work: Callable[[A], B], items: Iterable[A], threads: int) -> 
 
 def release_workers() -> None:
     _idle.clear()
+
+
+def _survives_fork(trial: Callable[[], object]) -> bool:
+    """A transform that uses a GPU fails in a forked process, and one that uses threads hangs."""
+
+    def run() -> None:
+        try:
+            gc.freeze()
+            sys.modules["torch"].set_num_threads(1)
+            trial()
+        except BaseException:
+            os._exit(1)
+        os._exit(0)
+
+    (child := multiprocessing.get_context("fork").Process(target=run)).start()
+    try:
+        child.join(_TRIAL_SECONDS)
+    finally:
+        child.kill()
+        child.join()
+    return child.exitcode == 0
+
+
+def _loader(work: Callable[[Any], Any], threads: int) -> Any:
+    torch = sys.modules["torch"]
+    return torch.utils.data.DataLoader(
+        _Results(work),
+        batch_size=None,
+        sampler=_Items(),
+        num_workers=min(threads, _MOST_WORKERS),
+        collate_fn=lambda result: result,
+        # A worker must not free what it inherits: that may lie on the GPU.
+        worker_init_fn=lambda number: gc.freeze(),
+        multiprocessing_context="fork",
+        # The workers' seeds follow the caller's random stream, which stays as it is.
+        generator=torch.Generator().set_state(torch.get_rng_state()),
+        persistent_workers=True,
+    )
 
 
 @dataclass

@@ -3,8 +3,10 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise, starmap
 from numbers import Number
-from typing import Any, NamedTuple
+from operator import ge
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -67,25 +69,36 @@ class Splitter:
             count += 1
         return count + self.optional
 
-    def widened(self, batch: Any, outputs: int) -> "Splitter | None":
-        """One that feeds the model more of a tuple, if the last item fits its outputs.
+    def fitted(self, batch: Any, outputs: int, changes_scores: Callable[[Self], bool]) -> Self:
+        """The splitter that takes for a tuple's labels an item which fits the model's outputs.
 
         In (texts, lengths, labels), the lengths are an input even if the model can do without.
         """
-        if not isinstance(batch, list | tuple) or not 2 < len(batch) > self._inputs_in(batch):
-            return None
-        count, values = self._inputs_in(batch), list(map(_whole_numbers, batch))
-        # Indices may be small too, but never repeat.
-        fit = [0 < len(set(each)) < len(each) and max(each) < outputs for each in values]
+        count = self._inputs_in(batch) if isinstance(batch, list | tuple) else 0
+        if not count or len(batch) <= max(count, 2):
+            return self
+        values = list(map(_whole_numbers, batch))
+        fits = [bool(each) and all(n < outputs for n in each) for each in values]
+        # Indices may be small too, but they rise.
+        is_label = [
+            fit and any(starmap(ge, pairwise(v))) for fit, v in zip(fits, values, strict=True)
+        ]
         spare = list(self.takes.values())[count : len(batch) - 1]
-        if fit[-1] and 0 < len(spare) == len(batch) - 1 - count and all(map(_is_optional, spare)):
-            return replace(self, optional=len(spare))
-        if len(set(values[count])) > outputs and any(fit[1:count]):
+        wider = replace(self, optional=len(spare))
+        takes_all = 0 < len(spare) == len(batch) - 1 - count and all(map(_is_optional, spare))
+        if takes_all and (is_label if fits[count] else fits)[-1] and changes_scores(wider):
+            if not fits[count]:
+                return wider
+            raise BadInput(
+                f"a batch's item {count + 1} may be the labels or the model's `{spare[0].name}`. "
+                "Leave out what is neither input nor label, or give dicts with a key 'label'"
+            )
+        if len(set(values[count])) > outputs and any(is_label[1:count]):
             raise BadInput(
                 f"a batch must hold the model's inputs and then the labels, but its item "
                 f"{count + 1} has more different values than the model has classes"
             )
-        return None
+        return self
 
     def _split_dict(self, batch: Mapping[str, Any]) -> Split:
         if absent := [key for key in self.columns.asked("label") if key not in batch]:
@@ -128,8 +141,8 @@ def _whole_numbers(item: Any) -> list[int]:
 
 
 def _is_optional(parameter: inspect.Parameter) -> bool:
-    name = parameter.name
-    return parameter.default is None and name not in _LABELS and "mask" not in name
+    """Whether it is an input that may be left out. Labels are none, though a loss takes them."""
+    return parameter.default is None and parameter.name not in _LABELS
 
 
 def _listed(batch: Mapping[str, Any]) -> str:

@@ -85,12 +85,15 @@ class Origins:
         listed = [own.get(at, str(at)) for at in range(max([*own, labels.max()]) + 1 if own else 0)]
         if own and not renumbered and labels.min() >= UNLABELLED:
             theirs = [*enumerate(known.names), *enumerate(known.ids or ())] if known else []
-            # A name that both sides have, but in different places, shows another numbering.
             places = {(loosely(name), at) for at, name in theirs}
-            shared = {name for name, _ in places}
             mine = {(loosely(name), at) for at, name in own.items()}
-            moved = any(name in shared for name, _ in mine - places)
-            if moved or not fits or (known and len(listed) != outputs):
+            shared = not dict(places).keys().isdisjoint(dict(mine))
+            # Where all names but one are in their places, that one has only been changed.
+            if (
+                (shared and len(mine - places) > 1)
+                or not fits
+                or (known and len(listed) != outputs)
+            ):
                 return LabelledObjects(listed, labels), None
         if fits and names and not known:
             named = [names.get(at, str(at)) for at in range(outputs)]

@@ -24,7 +24,7 @@ from conceptviews.extraction.loaders.batches import Collator, Split, Splitter
 from conceptviews.extraction.loaders.describing import Origins
 from conceptviews.extraction.loaders.probing import Probe
 from conceptviews.extraction.loaders.sampling import Loader, loader_of
-from conceptviews.extraction.models.network import LoadOptions, Network, Transform
+from conceptviews.extraction.models.network import LoadOptions, Network, Transform, differ
 from conceptviews.extraction.models.pytorch import feeding
 from conceptviews.extraction.models.pytorch.running import (
     EXAMPLES,
@@ -91,11 +91,20 @@ class UserBatches:
             raise BadInput("the data is empty")
         splitter = Splitter(inspect.signature(module.forward).parameters, columns)
         fitted = network or _network_for(module, transform, splitter, first, options)
-        if (head := fitted.class_view) and (wider := splitter.widened(first, len(head.bias))):
-            with suppress(BadInput):  # The model refuses the items, so they were no inputs.
-                tried = network or _network_for(module, transform, wider, first, options)
-                checked_activations(tried, wider.split(first).inputs)
-                fitted, splitter = tried, wider
+
+        def changes_scores(wider: Splitter) -> bool:
+            with suppress(BadInput):
+                both = (
+                    checked_activations(fitted, s.split(first).inputs) for s in (splitter, wider)
+                )
+                plain, fed = (each.output for each in both)
+                return differ(plain, fed, fitted.rounding)
+            return False
+
+        if head := fitted.class_view:
+            splitter = splitter.fitted(first, len(head.bias), changes_scores)
+        if splitter.optional and not network:
+            fitted = _network_for(module, transform, splitter, first, options)
         run = self.runs[key] = Run(fitted, splitter, loader, tokenizer, chain([first], batches))
         if loader.groups:
             probe = Probe(fitted, splitter, loader)

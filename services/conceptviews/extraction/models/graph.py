@@ -40,6 +40,10 @@ _OPERATIONS = {
     "hard swish": "HardSwish hardswish",
 }
 _ROLES = {operation: role for role, names in _OPERATIONS.items() for operation in names.split()}
+# Each value that these give is, or lies among, the values of their first input or of any.
+_SELECTING = "getitem select clamp clip Clip ClipByValue Minimum Maximum Gather Slice StridedSlice"
+_STACKING = ("stack", "Pack")
+_ARITHMETIC = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "divide": np.divide}
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,27 @@ class Graph(ABC):
                 seen.update(new)
                 waiting += filter(self.varying.__contains__, new)
         return layers
+
+    def bounds(self, tensor: str) -> np.ndarray:
+        """The least and most that a tensor made of probabilities can be. NaN for any other."""
+        if tensor not in self.varying:
+            return np.quantile(self.constant(tensor).astype(float), (0, 1))
+        if not (node := self.nodes.get(tensor)) or node.role in ("sigmoid", "softmax"):
+            return np.array((0, 1) if node else (np.nan, np.nan))
+        ends = np.array(np.nan)
+        if (combine := _ARITHMETIC.get(node.role or "")) and len(node.inputs) == 2:
+            if not np.isnan(first := self.bounds(node.inputs[0])).any():
+                with np.errstate(all="ignore"):
+                    ends = combine.outer(first, self.bounds(node.inputs[1]))
+        elif node.operation == "rsub":
+            ends = np.subtract.outer(*map(self.bounds, node.inputs[::-1]))
+        elif node.role == "join" or node.operation in _STACKING:
+            ends = np.array([self.bounds(each) for each in node.inputs if each in self.varying])
+        elif (
+            node.role in ("rearrange", "average", "maximum") or node.operation in _SELECTING.split()
+        ):
+            ends = self.bounds(node.inputs[0])
+        return np.array([ends.min(), ends.max()])
 
     def feature_axis(self, tensor: str, shape: Sequence[int | None]) -> int:
         """The axis of a tensor that counts features, and neither objects nor positions.

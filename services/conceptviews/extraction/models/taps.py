@@ -156,8 +156,9 @@ class Tap:
     head: Head | None = None
     entered: Operation | None = None
     """The linear layer that `source` enters, unless the user named a layer."""
-    links: frozenset[str] = frozenset()
-    """Where the answer is made of probabilities, what gives them: a sigmoid, a softmax or both."""
+    ends_in_sigmoid: bool = False
+    is_probability: bool = False
+    """Whether the answer runs from 0 to 1 by the way it is made, as a mean of sigmoids does."""
 
     def feature_axis(self, graph: Graph, shape: Sequence[int]) -> int:
         return (
@@ -176,10 +177,12 @@ def find_tap(graph: Graph, name: str, layer: str | None, at: str | None) -> Tap:
         described = ExtractionSummary(last_map=head.last_map)
         return Tap(head.node.inputs[0], head.output, described, head, head.node)
     output = head.output if head else graph.outputs[0]
-    ending, links = _ending(graph, output), _links_behind(graph, output)
+    ending = _ending(graph, output)
+    sigmoid = any(node.role == "sigmoid" for node in ending)
+    kind = sigmoid, np.allclose(graph.bounds(output), (0, 1), atol=1e-3)
     if at:
         source = layer_named(graph.named_tensors(), at, name)
-        return Tap(source, output, ExtractionSummary(at=f"the output of {at}"), None, None, links)
+        return Tap(source, output, ExtractionSummary(at=f"the output of {at}"), None, None, *kind)
     if not (layers := graph.layers_behind(output)):
         raise BadInput(
             f"{name}: it has no dense layer or convolution to take a view at; name one with --at"
@@ -190,7 +193,7 @@ def find_tap(graph: Graph, name: str, layer: str | None, at: str | None) -> Tap:
         f"no weights. It holds {where}, and the model's own scores."
     )
     described = ExtractionSummary(at=where, notices=[Notice(code="no_head", message=message)])
-    return Tap(source, output, described, None, layers[0], links)
+    return Tap(source, output, described, None, layers[0], *kind)
 
 
 def layer_named(layers: Mapping[str, T], wanted: str, model: str) -> T:
@@ -211,22 +214,6 @@ def _ending(graph: Graph, output: str) -> list[Operation]:
     while nodes and nodes[-1].role in _PASSING and nodes[-1].inputs[0] in graph.nodes:
         nodes.append(graph.nodes[nodes[-1].inputs[0]])
     return nodes
-
-
-def _links_behind(graph: Graph, output: str) -> frozenset[str]:
-    """Those whose probabilities the output averages, clamps or picks from, if it has no more."""
-    links, waiting = set(), [output]
-    for tensor in waiting:
-        if not (node := graph.nodes.get(tensor)) or graph.is_linear_layer(node):
-            return frozenset()
-        is_margin = node.role == "subtract" and node.inputs[0] in graph.varying
-        if node.role in ("sigmoid", "softmax"):
-            links.add(node.role)
-        elif is_margin or node.operation.lower().startswith("log"):
-            return frozenset()
-        elif node.operation != "Shape":
-            waiting += graph.varying.intersection(node.inputs).difference(waiting)
-    return frozenset(links)
 
 
 def _unquantised(graph: Graph, layer: Operation) -> str:

@@ -15,14 +15,14 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from conceptviews.extraction.data.batching import map_ahead
-from conceptviews.extraction.data.images import Images, Unreadable, check_file_size
+from conceptviews.extraction.data.images import Images, Unreadable, check_file_size, readable
 from conceptviews.extraction.data.inventory import NOWHERE, Inventory, list_image_files
 from conceptviews.extraction.data.joining import with_tables
 from conceptviews.extraction.data.listing import Arrays, ImageFiles, open_data
 from conceptviews.extraction.data.packing import cuts, pack_images
 from conceptviews.extraction.data.preprocessing import DEFAULTS, ImageFeed
 from conceptviews.extraction.models.network import runs
-from conceptviews.extraction.passes import Objects, readable
+from conceptviews.extraction.passes import Objects
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.files.folders import is_clutter

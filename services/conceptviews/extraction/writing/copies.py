@@ -8,10 +8,12 @@ import copy
 import re
 import shutil
 import sys
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from conceptviews.extraction.models import hugging_face, onnx_file
 from conceptviews.extraction.models.network import LoadOptions, blamed_on, is_torch
@@ -52,9 +54,14 @@ def _keras_copy(model: Any, name: str) -> Any:
     """Keras copies a model by saving it, and must be told of the user's own classes to load it."""
     keras = sys.modules["keras" if hasattr(model, "stateless_call") else "tf_keras"]
     kinds = {type(layer).__name__: type(layer) for layer in model._flatten_layers()}
-    remedy = "Give its own classes a `get_config`"
+    remedy = "Register its own classes and functions with `register_keras_serializable`"
     with blamed_on(name, "Keras cannot copy it", remedy), keras.utils.custom_object_scope(kinds):
-        return copy.deepcopy(model)
+        made = copy.deepcopy(model)
+        # Saving leaves out what was set on a layer after it had been made.
+        for old, new in zip(model._flatten_layers(), made._flatten_layers(), strict=True):
+            plain = {k: v for k, v in vars(old).items() if isinstance(v, Number | str | np.ndarray)}
+            vars(new).update({key: value for key, value in plain.items() if key[0] != "_"})
+    return made
 
 
 def _refuse_indirect(model: Any, names: list[str], change: HeadChange) -> None:

@@ -27,7 +27,7 @@ from conceptviews.extraction.models.graph import (
 )
 
 SOURCE = "input"
-_ARITHMETIC = ("add", "sub", "mul", "div", "truediv")
+_ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "truediv")
 
 Call = tuple[Callable[..., Any], Any, int]
 """The nth call of a function with weights of a shape. It stays the same from batch to batch."""
