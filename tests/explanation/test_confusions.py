@@ -67,18 +67,19 @@ def test_a_neuron_is_said_to_be_higher_or_lower_as_it_is():
     assert "n0 is lower (0 against 4) and n1 is higher (1 against 0)" in mistake_on((0, 1)).neurons
 
 
-def test_errors_at_random_seldom_give_a_pair_beyond_chance():
+@pytest.mark.parametrize("drawing", [None, [0.05, 0.1, 0.6, 0.15, 0.1]])
+def test_errors_at_random_seldom_give_a_pair_beyond_chance(drawing):
     rng, own = np.random.default_rng(0), np.repeat(np.arange(5), [200, 100, 50, 25, 25])
     flagged = 0
     for _ in range(200):
-        predicted = (own + (rng.random(400) < 0.2) * rng.integers(1, 5, 400)) % 5
+        predicted = np.where(rng.random(400) < 0.25, rng.choice(5, 400, p=drawing), own)
         outcomes = PairOutcomes(own, predicted, labelled=True)
         flagged += any(
-            outcomes.chance(a, len(outcomes.rows(a, b)), 5)[1] < 0.05
+            outcomes.chance(a, b, len(outcomes.rows(a, b)), 5)[1] < 0.05
             for a, b in permutations(range(5), 2)
         )
     assert flagged <= 10
-    assert outcomes.chance(4, 15, 5)[1] < 0.001
+    assert outcomes.chance(4, 0, 15, 5)[1] < 0.001
 
 
 def test_the_report_its_limit_and_its_csv_all_go_by_the_worse_direction():
@@ -147,3 +148,10 @@ def test_a_pair_that_no_model_has_is_bad_input(pair, cause):
 def test_a_pair_in_another_form_is_told_the_right_one():
     with pytest.raises(BadInput, match='as "A vs B"'):
         parse_job({"kind": "analyze", "views": ["v.npz"], "explanation": {"pairs": ["cat,dog"]}})
+
+
+def test_scores_that_are_no_probabilities_have_no_close_calls():
+    view = view_of([[1, 0], [0, 1], [0.4, 0.6]], np.eye(2), labels=[0, 1, 0])
+    for raw, narrow in ((False, 1), (True, 0)):
+        [gap] = gaps_of(each := view.replace(raw_scores=raw), PairOutcomes.of(each), (0, 1))
+        assert gap.mistake.narrow == narrow

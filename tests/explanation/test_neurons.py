@@ -1,10 +1,12 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conceptviews import View, analyze
 from conceptviews.explanation.neurons import profile_neurons
 from conceptviews_shared.views import mapped
 from tests.support.explanation import dichotomic, explain, noisy_view, view_of
@@ -59,3 +61,17 @@ def test_every_neuron_is_pictured_once_before_any_is_pictured_twice():
     assert set(explained.pictured[: len(mistaken)]) == mistaken
     assert set(explained.pictured[: len(first)]) == first
     assert len(set(explained.pictured)) == len(explained.pictured) > 30
+
+
+def test_margins_and_switched_off_neurons_follow_the_threshold(tmp_path):
+    rng = np.random.default_rng(0)
+    rows, weights = rng.random((300, 4)), rng.normal(size=(1, 4)) * 3
+    odds, cutoff = rows @ weights[0], np.log(0.1 / 0.9)
+    view = View(rows, weights, [cutoff - odds.mean()], threshold=0.1, name="v")
+    analyze(view=view, out=tmp_path, progress=False)
+    leads = odds - odds.mean()
+    margins = pd.read_csv(tmp_path / "v" / "margins.csv")
+    assert margins.predicted.tolist() == (leads > 0).tolist()
+    assert margins.margin.argmin() == np.abs(leads).argmin()
+    changed = ((leads[:, None] - rows * weights > 0) != (leads[:, None] > 0)).sum(axis=0)
+    assert pd.read_csv(tmp_path / "v" / "neurons.csv").changed.tolist() == changed.tolist()

@@ -112,3 +112,13 @@ def test_our_scales_stay_faithful_on_relu_networks(reference, name, top_k, grade
     assert fidelity["relative"] > fidelity["top-k"] >= top_k
     assert (summary.scale, summary.setting) == ("graded", f"{levels} levels")
     assert chosen(summary).fidelity >= 0.85
+
+
+def test_a_scale_must_do_better_than_the_commonest_prediction():
+    rows = np.random.default_rng(0).random((4000, 6))
+    view = view_of(rows, [[0] * 6, [1] * 6], bias=[0, -4.1])
+    chance = np.mean(view.predictions == 0)
+    scaled = scale_view(view, ScalingOptions(), 0)
+    kept = np.mean(matching_classes(scaled.symbolic) == view.predictions)
+    assert chance > 0.9
+    assert kept > (1 + chance) / 2 or [n.code for n in scaled.summary.notices] == ["unfaithful"]

@@ -20,6 +20,7 @@ from conceptviews_shared.views.view import View
 def measure_margins(view: View, context: StepContext) -> Part:
     from conceptviews.comparison import margins as lifted
 
+    view = view.with_threshold_in_bias()
     margins, neighbours = lifted.margins_of(view), lifted.nearest_classes(view)
     files = {
         "margins.csv": spreadsheet_csv(lifted.margin_table(view, margins)),

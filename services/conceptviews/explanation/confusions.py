@@ -66,10 +66,15 @@ class PairOutcomes:
     def rows(self, own: int, predicted: int) -> Indices:
         return np.flatnonzero((self.labels == own) & (self.predicted == predicted))
 
-    def chance(self, own: int, count: int, classes: int) -> tuple[float, float]:
-        """The expected count of one direction, and the corrected p-value of `count`."""
+    def chance(self, own: int, rival: int, count: int, classes: int) -> tuple[float, float]:
+        """The expected count of one direction, and the corrected p-value of `count`.
+
+        A class that draws the other classes' errors is expected to draw as many of these.
+        """
         known, errors = self.labels[self.labels != UNLABELLED], int(self.wrong.sum())
-        odds = np.mean(known == own) / (classes - 1)
+        others = self.predicted[self.wrong & ~np.isin(self.labels, (own, rival))]
+        drawn = np.sum(others == rival) / (np.sum(others != own) + 1)
+        odds = np.mean(known == own) * max(drawn, 1 / (classes - 1))
         directions = len(np.unique(known)) * (classes - 1)
         return errors * odds, min(1.0, directions * bdtrc(count - 1, errors, odds))
 
@@ -156,7 +161,7 @@ def _gap(
     if count and usual is not None and rivals is not None:
         halfway = (rivals + usual) @ (rivals - usual) / 2
         like_rival = int(np.sum(_along(view, objects, rivals - usual) > halfway))
-    expected, p_value = outcomes.chance(own, count, len(view.classes))
+    expected, p_value = outcomes.chance(own, rival, count, len(view.classes))
     mistake = Mistake(
         own=own,
         rival=rival,
@@ -165,7 +170,7 @@ def _gap(
         objects=objects[:LISTED_OBJECTS].tolist(),
         expected=expected,
         p_value=p_value,
-        narrow=np.sum(np.abs(gaps[confused]) <= CLOSE_CALL),
+        narrow=0 if view.raw_scores else np.sum(np.abs(gaps[confused]) <= CLOSE_CALL),
         like_rival=like_rival,
         gap=shares.sum() + bias_share,
         bias_share=bias_share,

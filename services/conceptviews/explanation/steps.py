@@ -95,7 +95,7 @@ def find_rules(
 def study_neurons(view: View, dichotomic: SymbolicView, context: StepContext) -> Part:
     from conceptviews.explanation.neurons import neurons_csv, profile_neurons
 
-    neurons = profile_neurons(view, dichotomic.objects, context.progress)
+    neurons = profile_neurons(view.with_threshold_in_bias(), dichotomic.objects, context.progress)
     return context.part(neurons, {"neurons.csv": neurons_csv(neurons, view)})
 
 
@@ -105,7 +105,7 @@ def explain_confusions(
 ) -> Part:
     from conceptviews.explanation.confusions import study_confusions
 
-    study, table = study_confusions(view, dichotomic, pairs, count)
+    study, table = study_confusions(view.with_threshold_in_bias(), dichotomic, pairs, count)
     return context.part(study, {"confusions.csv": spreadsheet_csv(table)})
 
 

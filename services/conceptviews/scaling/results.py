@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
 from conceptviews_shared.records import Notice, Record
@@ -12,9 +13,19 @@ ThresholdRule = Literal["mean", "median", "neuron-median", "kde"]
 Threshold = Annotated[float, Field(ge=-1e30, le=1e30)] | ThresholdRule
 
 
+def fidelity_by_chance(predictions: np.ndarray) -> float:
+    """That of always giving the commonest prediction."""
+    return float(np.bincount(predictions).max() / len(predictions))
+
+
+def fidelity_goal(predictions: np.ndarray) -> float:
+    """FAITHFUL, or half of the way from chance to 1 if that is more."""
+    return max(FAITHFUL, round((1 + fidelity_by_chance(predictions)) / 2, 3))
+
+
 class ScalingOptions(Record):
     scale: Literal["auto", ScaleName] = "auto"
-    """`auto` takes the simplest scale whose fidelity reaches 0.85, and otherwise the best."""
+    """`auto` takes the simplest scale that is faithful, and otherwise the best."""
     object_threshold: Threshold = 0.0
     """Where the dichotomic scale cuts the activations."""
     class_threshold: Threshold = 0.0

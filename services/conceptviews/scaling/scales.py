@@ -9,7 +9,7 @@ import numpy as np
 
 from conceptviews.scaling.dichotomic import dichotomic
 from conceptviews.scaling.fitted import Graded, fit_relative, fit_top_k
-from conceptviews.scaling.results import FAITHFUL, ScaleTrial, ScalingOptions, ScalingSummary
+from conceptviews.scaling.results import ScaleTrial, ScalingOptions, ScalingSummary, fidelity_goal
 from conceptviews.scaling.scale import Scale
 from conceptviews_shared.records import Notice
 from conceptviews_shared.stats.arrays import Indices
@@ -18,11 +18,6 @@ from conceptviews_shared.views.view import View
 
 MAX_HALF = 5_000
 LADDER = (2, 3, 4, 6, 8, 12, 16)
-_UNFAITHFUL = Notice(
-    code="unfaithful",
-    message=f"No scale keeps {FAITHFUL:.0%} of the model's predictions, so the lattice says more "
-    "about the symbols than about the model.",
-)
 
 
 def fitted_scales(fitting: View, options: ScalingOptions) -> Iterator[Scale]:
@@ -43,19 +38,26 @@ def halves(view: View, seed: int) -> tuple[Indices, View, View]:
 
 
 def simplest_faithful(scales: Sequence[Scale], fitting: View) -> tuple[Scale, str, list[Notice]]:
-    """The first scale that reaches FAITHFUL, or else the best, with the reason and any warning.
+    """The first scale that reaches the goal, or else the best, with the reason and any warning.
 
     It must do so by a standard error: of many scales, the first to pass often passes by luck.
     """
-    needed = FAITHFUL + sqrt(FAITHFUL * (1 - FAITHFUL) / len(fitting))
+    goal = fidelity_goal(fitting.predictions)
+    needed = min(1, goal + sqrt(goal * (1 - goal) / len(fitting)))
     fidelities = []
     for scale in scales:
         fidelities.append(scale.fidelity(fitting))
         if fidelities[-1] >= needed:
-            return scale, f"It is the simplest whose fidelity clearly reaches {FAITHFUL}.", []
-    reason = f"No scale's fidelity clearly reaches {FAITHFUL}, and this one's is the highest."
-    best = max(fidelities)
-    return scales[fidelities.index(best)], reason, [] if best >= FAITHFUL else [_UNFAITHFUL]
+            return scale, f"It is the simplest whose fidelity clearly reaches {goal}.", []
+    reason = f"No scale's fidelity clearly reaches {goal}, and this one's is the highest."
+    message = (
+        f"No scale keeps {100 * goal:g}% of the model's predictions, so the lattice says more "
+        "about the symbols than about the model."
+    )
+    doubts = (
+        [] if (best := max(fidelities)) >= goal else [Notice(code="unfaithful", message=message)]
+    )
+    return scales[fidelities.index(best)], reason, doubts
 
 
 @dataclass(frozen=True)

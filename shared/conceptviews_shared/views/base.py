@@ -252,6 +252,13 @@ class BaseView:
             return 0.0
         return float(np.log(self.threshold) - np.log1p(-self.threshold))
 
+    def with_threshold_in_bias(self) -> Self:
+        """The same predictions from a head whose highest logit decides."""
+        if not self.cutoff:
+            return self
+        bias = self.head.bias - np.array([0, self.cutoff], np.float32)
+        return self.replace(bias=bias, threshold=None, stored_predictions=self.predictions)
+
     def decide(self, logits: np.ndarray) -> NDArray[np.int64]:
         """The class that the model predicts from each row of logits, given its threshold."""
         if self.threshold is None and not self.multilabel:

@@ -55,7 +55,7 @@ class ShownMeasure:
             return False
         if self.is_distance:
             return min(self.between) >= min(self.unrelated) > 0
-        return max(self.between) <= max(self.unrelated) < 1
+        return max(self.between) <= min(self.unrelated) < 1
 
 
 def present(subjects: Sequence[Subject], comparison: Comparison) -> Presentation:
@@ -109,7 +109,9 @@ def _likeness(ranked: Sequence[NamedPair]) -> list[Finding]:
         )
     else:
         text = f"{most} predict the same for {percent(most.figures.agreement)} of objects."
-        if (cka := most.figures.cka) is not None:
+        if (cka := most.figures.cka) == 1:
+            text += " Their activations have the same shape, so only their last layers can differ."
+        elif cka is not None:
             text += f" Their activations have a CKA of {share(cka)}, where 1 is the same."
     return [Finding(text)]
 

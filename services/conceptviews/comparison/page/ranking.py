@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from conceptviews.comparison.page import here
-from conceptviews_shared.pages.html import count, counted, listing
+from conceptviews_shared.pages.html import count, counted, listing, percent
 from conceptviews_shared.pages.presentation import Finding, Section, Subject
 from conceptviews_shared.stats.paired import PairedTest
 from conceptviews_shared.stats.rates import LEVEL
@@ -74,6 +74,13 @@ def _finding(best: Standing, *others: Standing) -> Finding:
     if level:
         sureness = f"Its lead over {listing(level)} may be chance, and that over the rest is not."
         choice = f"Choose between {listing([name, *level], 5)} by size or speed."
+    fairest = max((best, *others), key=lambda each: _mean_recall(each.view)).view
+    if fairest is not best.view:
+        theirs, its = (percent(_mean_recall(each)) for each in (fairest, best.view))
+        choice = (
+            f"With all classes counting alike, {fairest.name} gets {theirs} right and {name} "
+            f"{its}, so choose by what each error costs."
+        )
     return Finding(
         f"{name} is the most accurate model: it makes {errors}, while {_others(others)}.",
         stake=others[-1].errors - best.errors,
@@ -81,6 +88,13 @@ def _finding(best: Standing, *others: Standing) -> Finding:
         advice=f"{choice} Before you replace a model, see what gets worse with "
         "`conceptviews diff`.",
     )
+
+
+def _mean_recall(view: View) -> float:
+    labels = np.asarray(view.labels)
+    sizes = np.bincount(labels[known := labels != UNLABELLED])
+    right = np.bincount(labels[known], (view.predictions == labels)[known])
+    return float(np.mean(right[sizes > 0] / sizes[sizes > 0]))
 
 
 def _illustrated(finding: Finding, best: View, worst: Subject) -> Finding:

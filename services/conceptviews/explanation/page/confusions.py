@@ -52,23 +52,24 @@ class Wording:
         if not self.labelled or not mistake.count:
             return ""
         if mistake.verdict == "narrow":
-            return (
-                f"In {self._some(mistake.narrow)} it is a close call: "
-                f"{self.own} gets at least half the probability of {self.rival}."
-            )
+            how = f"{self.own} gets at least half the probability of {self.rival}"
+            if self.subject.view.cutoff:
+                how = "the odds are within a factor of two of the threshold's"
+            return f"In {self._some(mistake.narrow)} it is a close call: {how}."
         if mistake.like_rival is None:
             unknown = self.rival if mistake.shares[0].usual_value is not None else self.own
+            far = f"In {self._some(mistake.count - mistake.narrow)} it is no close call. "
             return (
-                f"In {self._some(mistake.count - mistake.narrow)} it is no close call. "
+                f"{'' if self.subject.view.raw_scores else far}"
                 f"The data hold no {noun} of {unknown} that the model gets right, to compare with."
             )
         if mistake.verdict == "like_rival":
             return (
-                f"In {self._some(mistake.like_rival)}, the last hidden layer is already nearer to "
+                f"In {self._some(mistake.like_rival)}, the activations are already nearer to "
                 f"a typical {noun} of {self.rival} than to one of {self.own}."
             )
         return (
-            f"In {self._some(mistake.count - mistake.like_rival)}, the last hidden layer is still "
+            f"In {self._some(mistake.count - mistake.like_rival)}, the activations are still "
             f"nearer to a typical {noun} of {self.own}, so it is the output layer that errs."
         )
 
@@ -88,16 +89,16 @@ class Wording:
     def sureness(self) -> str:
         mistake = self.mistake
         expected = "fewer than 0.1" if mistake.expected < 0.1 else f"{mistake.expected:,.1f}"
-        evenly = f"errors spread evenly over the classes would put {expected} here"
+        by_chance = f"errors that fell at random would put {expected} here"
         if mistake.p_value < SIGNIFICANT:
-            return f"Beyond chance ({p_value(mistake.p_value)}): {evenly}."
+            return f"Beyond chance ({p_value(mistake.p_value)}): {by_chance}."
         classes = len(self.subject.view.classes)
         if classes > 2 and mistake.count > mistake.expected:
             return (
-                f"This may be chance: {evenly}, but one of the {classes * (classes - 1):,} "
+                f"This may be chance: {by_chance}, but one of the {classes * (classes - 1):,} "
                 f"possible confusions can easily get {mistake.count:,}."
             )
-        return f"This may be chance: {evenly}."
+        return f"This may be chance: {by_chance}."
 
     @property
     def advice(self) -> str:
@@ -109,7 +110,7 @@ class Wording:
             )
         if self.mistake.verdict == "like_own":
             return (
-                "The hidden layer still tells most of them apart, so try retraining the output "
+                "The activations still tell most of them apart, so try retraining the output "
                 f"layer alone, with {nouns} like these."
             )
         return (

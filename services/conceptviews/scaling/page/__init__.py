@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from conceptviews.scaling.results import FAITHFUL, ScalingSummary
+from conceptviews.scaling.results import ScalingSummary, fidelity_by_chance, fidelity_goal
 from conceptviews_shared.pages.charts.plots import curves, histogram
 from conceptviews_shared.pages.html import PageFolder, counted, listing, mention, number, percent
 from conceptviews_shared.pages.presentation import Figure, Finding, Presentation, Section, Subject
@@ -68,20 +68,20 @@ def _section(subject: Subject, assessment: Assessment, scaling: ScalingSummary) 
         views=views,
         activations=_values("Activations", assessment.activations, scaling.object_threshold),
         weights=_values("Weights", assessment.weights, scaling.class_threshold),
-        chart=_scales_chart(scaling),
+        chart=_scales_chart(scaling, fidelity_goal(subject.view.predictions)),
     )
-    findings = [_faithfulness(assessment, scaling), *_separation(subject, assessment)]
+    findings = [_faithfulness(subject, assessment, scaling), *_separation(subject, assessment)]
     return Section(subject.anchor("fidelity"), "Fidelity", body, findings)
 
 
-def _scales_chart(scaling: ScalingSummary) -> Markup:
+def _scales_chart(scaling: ScalingSummary, goal: float) -> Markup:
     series: dict[str, list[tuple[float, float]]] = {}
     for trial in scaling.trials:
         series.setdefault(trial.scale, []).append((trial.attributes, trial.fidelity))
-    return curves(series, x_title="attributes", y_title="held-out fidelity", goal=FAITHFUL)
+    return curves(series, x_title="attributes", y_title="held-out fidelity", goal=goal)
 
 
-def _faithfulness(assessment: Assessment, scaling: ScalingSummary) -> Finding:
+def _faithfulness(subject: Subject, assessment: Assessment, scaling: ScalingSummary) -> Finding:
     symbolic = assessment.symbolic
     objects = "held-out objects" if symbolic.held_out else "objects"
     text = (
@@ -90,7 +90,8 @@ def _faithfulness(assessment: Assessment, scaling: ScalingSummary) -> Finding:
     )
     if symbolic.scale != "dichotomic":
         text += f" The paper's dichotomic scale reaches {percent(assessment.dichotomic.fidelity)}."
-    return Finding(text)
+    chance = percent(fidelity_by_chance(subject.view.predictions))
+    return Finding(f"{text} Always giving its commonest prediction would reach {chance}.")
 
 
 def _separation(subject: Subject, assessment: Assessment) -> list[Finding]:
