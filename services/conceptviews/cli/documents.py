@@ -8,7 +8,6 @@ import typer
 
 from conceptviews.cli import options
 from conceptviews.cli.options import AsJson, Fields, Option, Server, job_options, option, say
-from conceptviews.documents.results import MARKED_CONCEPTS
 
 documents = typer.Typer(
     help="Classify documents with concept lattices, and show the concepts behind each decision.",
@@ -82,6 +81,8 @@ def predict(
     server: Server = None,
 ) -> None:
     """Classify documents, and show the concepts behind each decision."""
+    from conceptviews.documents.results import MARKED_CONCEPTS
+
     shown = PRINTED_CONCEPTS if top is None else top
     fields.update(kind="documents-predict", model=model, files=files, report=report is not None)
     # Listing all the concepts of long documents takes gigabytes, so only JSON does that.
