@@ -10,6 +10,7 @@ from conceptviews.documents.default import train_default
 from conceptviews.documents.evaluation import predict_by_svm, try_model
 from conceptviews.documents.results import ImitatedClass, Recipe, TextConcepts
 from conceptviews.documents.top_concepts import top_concepts
+from conceptviews_shared.stats.arrays import commonest_share
 
 FOLDS = 5
 FEWEST_TEXTS, MOST_TEXTS = 20, 20_000
@@ -42,7 +43,7 @@ def imitate(
         texts=len(rows),
         fidelity=agreed.mean(),
         svm_fidelity=np.mean(by_svm == answers),
-        chance=np.bincount(answers).max() / len(rows),
+        chance=commonest_share(answers),
         classes=[
             ImitatedClass(
                 class_=corpus.classes[label],

@@ -8,6 +8,7 @@ two classes are those on which their rows of the dichotomic class view differ.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, product
 from typing import NamedTuple
 
@@ -59,7 +60,7 @@ class PairOutcomes:
             predicted[block][close] = logits.argmax(axis=1)[close]
         return cls(view.predictions, predicted, labelled=False)
 
-    @property
+    @cached_property
     def wrong(self) -> NDArray[np.bool_]:
         return (self.labels != self.predicted) & (self.labels != UNLABELLED)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,7 +15,7 @@ from conceptviews.extraction.data.batching import (
     image_batches,
     map_ahead,
 )
-from conceptviews.extraction.data.images import Images, readable, upright
+from conceptviews.extraction.data.images import EXAMPLES, Images, first_images, upright
 from conceptviews.extraction.data.preprocessing import ImageFeed, array_batch, framing_of
 from conceptviews.extraction.forward import (
     CheckedBatch,
@@ -35,7 +34,6 @@ PASSES_AT_ONCE = 2
 TEXTS_A_BATCH = 16
 # A GPU is kept busy only by batches that are this many times as large.
 _GPU_BATCHES = 8
-_EXAMPLES = 8
 _framings: WeakKeyDictionary[Transform, Preprocessing | None] = WeakKeyDictionary()
 
 Objects = np.ndarray | Images | list[str]
@@ -125,12 +123,7 @@ def one_input(network: Network, found: Image.Image | np.ndarray | str, asked: Pr
 
 def first_objects(objects: Objects) -> np.ndarray | Image.Image | list[str] | None:
     """For `LoadOptions.example`."""
-    return next(first_images(objects), None) if isinstance(objects, Images) else objects[:_EXAMPLES]
-
-
-def first_images(images: Images) -> Iterator[Image.Image]:
-    """A few that are readable."""
-    return islice((image for _, image in readable(images, range(len(images)))), _EXAMPLES)
+    return next(first_images(objects), None) if isinstance(objects, Images) else objects[:EXAMPLES]
 
 
 def run_batches(

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from conceptviews_shared.records import Notice, Record
+from conceptviews_shared.stats.arrays import commonest_share
 
 FAITHFUL = 0.85
 ScaleName = Literal["dichotomic", "top-k", "relative", "graded"]
@@ -13,14 +14,9 @@ ThresholdRule = Literal["mean", "median", "neuron-median", "kde"]
 Threshold = Annotated[float, Field(ge=-1e30, le=1e30)] | ThresholdRule
 
 
-def fidelity_by_chance(predictions: np.ndarray) -> float:
-    """That of always giving the commonest prediction."""
-    return float(np.bincount(predictions).max() / len(predictions))
-
-
 def fidelity_goal(predictions: np.ndarray) -> float:
     """FAITHFUL, or half of the way from chance to 1 if that is more."""
-    return max(FAITHFUL, round((1 + fidelity_by_chance(predictions)) / 2, 3))
+    return max(FAITHFUL, round((1 + commonest_share(predictions)) / 2, 3))
 
 
 class ScalingOptions(Record):

@@ -11,6 +11,7 @@ import numpy as np
 from conceptviews.training.designs import Design, Schedule
 from conceptviews.training.splitting import Split
 from conceptviews_shared.records import Notice, Record
+from conceptviews_shared.stats.arrays import commonest_share
 from conceptviews_shared.views.assessment import Assessment
 
 FORMAT = 1
@@ -117,7 +118,7 @@ def _common_fields(runs: Sequence[TrainingRun], split: Split) -> dict[str, Any]:
 
 def _unlearned(runs: Sequence[TrainingRun], split: Split) -> list[Notice]:
     """A network that gives one answer is easy to be faithful to."""
-    chance = np.bincount(split.test.labels).max() / len(split.test.labels)
+    chance = commonest_share(np.array(split.test.labels))
     # Test examples of a single class cannot show that a network always gives that answer.
     least = min(chance + 0.2 * (1 - chance), 1.5 * chance) if chance < 1 else 1 / len(split.classes)
     designs = dict.fromkeys(run.training.design for run in runs if run.figures["accuracy"] < least)

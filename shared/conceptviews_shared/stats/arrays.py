@@ -24,3 +24,8 @@ def codes_of(values: np.ndarray) -> Indices:
     codes, distinct = pd.factorize(values, sort=True)
     empty_text = values.dtype.kind in "OU" and len(distinct) > 0 and distinct[0] == ""
     return (codes - empty_text).clip(-1).astype(np.int64)
+
+
+def commonest_share(classes: Indices) -> float:
+    """How often always answering with the commonest class would be right."""
+    return float(np.bincount(classes).max() / len(classes))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from conceptviews.extraction.appearance import appearance_of, measure
-from conceptviews.extraction.data.images import Decoder, Images, Unreadable, readable
+from conceptviews.extraction.data.images import Decoder, Images, Unreadable, first_images
 from conceptviews.extraction.data.preprocessing import ImageFeed
 from conceptviews.extraction.data.workers import map_in_workers
 from conceptviews.extraction.models.network import Transform, runs
@@ -77,8 +77,8 @@ def gpu_batches(images: Images, size: int, threads: int, prepare: Preparation) -
     small = min(-(-size // _PARTS), _LARGEST_PART)
     places = runs(range(len(images)), small)
     found = None
-    if len(places) > 2 and (first := next(readable(images, range(len(images))), None)):
-        trial = partial(prepare, {first[0]: first[1].copy})
+    if len(places) > 2 and (first := next(first_images(images), None)):
+        trial = partial(prepare, {0: first.copy})
         found = map_in_workers(prepare, map_ahead(fetched, places, _READERS), threads, trial)
     parts = found or image_batches(images, small, threads, prepare)
     # Another thread gathers the parts, since this one feeds the GPU.

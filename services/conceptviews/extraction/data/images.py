@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -22,6 +23,7 @@ SUFFIXES = frozenset(
 )
 # The uncompressed size of a pixel of four 16-bit channels.
 MAX_BYTES_A_PIXEL = 8
+EXAMPLES = 8
 
 # The key in `Image.info` of the image as its file holds it, where that is not as it is shown.
 _STORED = "as stored"
@@ -56,6 +58,11 @@ def readable(
     for place in places:
         with suppress(Unreadable):
             yield place, objects[place]
+
+
+def first_images(images: Images) -> Iterator[Image.Image]:
+    """A few that are readable."""
+    return islice((image for _, image in readable(images, range(len(images)))), EXAMPLES)
 
 
 def is_image_name(path: str) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from conceptviews.extraction.data.batching import Batch
-from conceptviews.extraction.data.images import Images
+from conceptviews.extraction.data.images import Images, first_images
 from conceptviews.extraction.data.inventory import Inventory
 from conceptviews.extraction.data.listing import ImageFiles, from_disk
 from conceptviews.extraction.data.preprocessing import framing_of
@@ -33,7 +33,7 @@ from conceptviews.extraction.models.pytorch.running import (
     torch_network,
     unwrapped,
 )
-from conceptviews.extraction.passes import Pass, first_images, run_batches
+from conceptviews.extraction.passes import Pass, run_batches
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.columns import Columns
 from conceptviews_shared.preprocessing import Preprocessing

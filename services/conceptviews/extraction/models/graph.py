@@ -43,7 +43,7 @@ _ROLES = {operation: role for role, names in _OPERATIONS.items() for operation i
 # Each value that these give is, or lies among, the values of their first input or of any.
 _SELECTING = "getitem select clamp clip Clip ClipByValue Minimum Maximum Gather Slice StridedSlice"
 _STACKING = ("stack", "Pack")
-_ARITHMETIC = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "divide": np.divide}
+ARITHMETIC = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "divide": np.divide}
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Graph(ABC):
         if not (node := self.nodes.get(tensor)) or node.role in ("sigmoid", "softmax"):
             return np.array((0, 1) if node else (np.nan, np.nan))
         ends = np.array(np.nan)
-        if (combine := _ARITHMETIC.get(node.role or "")) and len(node.inputs) == 2:
+        if (combine := ARITHMETIC.get(node.role or "")) and len(node.inputs) == 2:
             if not np.isnan(first := self.bounds(node.inputs[0])).any():
                 with np.errstate(all="ignore"):
                     ends = combine.outer(first, self.bounds(node.inputs[1]))

@@ -13,13 +13,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from conceptviews.extraction.models.graph import Graph, Operation
+from conceptviews.extraction.models.graph import ARITHMETIC, Graph, Operation
 from conceptviews.extraction.results import ExtractionSummary, LastMap
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.records import Notice, some_of
 
 _LINKS = ("softmax", "log-softmax", "sigmoid")
-_ARITHMETIC = ("add", "subtract", "multiply", "divide")
 _RESHAPING = ("rearrange", "average", "maximum", "join")
 T = TypeVar("T")
 _PASSING = ("rearrange", "average", "softmax", "log-softmax", "sigmoid")
@@ -122,7 +121,7 @@ def _head_behind(graph: Graph, tensor: str, output: str, followed: bool = False)
 
 def _operand(graph: Graph, node: Operation) -> str | None:
     """The constant c of x + c, c + x, x - c, x * c, c * x or x / c."""
-    if node.role not in _ARITHMETIC or len(node.inputs) != 2:
+    if node.role not in ARITHMETIC or len(node.inputs) != 2:
         return None
     first, second = (tensor in graph.varying for tensor in node.inputs)
     if first and not second:
@@ -143,7 +142,7 @@ def _activation(graph: Graph, layer: Operation) -> str | None:
         if any(factor.role == "sigmoid" for factor in factors):
             return "swish"
         return "gelu" if any(each.operation.startswith("Erf") for each in factors + terms) else None
-    return None if node.role in (*_ARITHMETIC, "quantise") else node.role
+    return None if node.role in (*ARITHMETIC, "quantise") else node.role
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 from markupsafe import Markup
 
-from conceptviews.scaling.results import ScalingSummary, fidelity_by_chance, fidelity_goal
+from conceptviews.scaling.results import ScalingSummary, fidelity_goal
 from conceptviews_shared.pages.charts.plots import curves, histogram
 from conceptviews_shared.pages.html import PageFolder, counted, listing, mention, number, percent
 from conceptviews_shared.pages.presentation import Figure, Finding, Presentation, Section, Subject
+from conceptviews_shared.stats.arrays import commonest_share
 from conceptviews_shared.views.assessment import Assessment, SymbolicAssessment, Values
 
 here = PageFolder(__name__)
@@ -90,7 +91,7 @@ def _faithfulness(subject: Subject, assessment: Assessment, scaling: ScalingSumm
     )
     if symbolic.scale != "dichotomic":
         text += f" The paper's dichotomic scale reaches {percent(assessment.dichotomic.fidelity)}."
-    chance = percent(fidelity_by_chance(subject.view.predictions))
+    chance = percent(commonest_share(subject.view.predictions))
     return Finding(f"{text} Always giving its commonest prediction would reach {chance}.")
 
 
