@@ -1,6 +1,6 @@
 """`conceptviews documents train`, `predict` and `evaluate`."""
 
-import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -59,7 +59,7 @@ def train(
     fields.update(kind="documents-train", documents=folder, report=report is not None)
     result = options.run_job(fields, {"model.json": out, "report.html": report}, server)
     if as_json:
-        typer.echo(json.dumps(result))
+        options.say_json(result)
     else:
         _print_training(result, out)
 
@@ -89,9 +89,9 @@ def predict(
     fields["top"] = top if as_json or top is not None else MARKED_CONCEPTS if report else shown
     predictions = options.run_job(fields, {"report.html": report}, server)["predictions"]
     if as_json:
-        typer.echo(json.dumps(predictions))
+        options.say_json(predictions)
     else:
-        _print_predictions(predictions, shown)
+        say(*_prediction_lines(predictions, shown))
 
 
 @documents.command()
@@ -112,7 +112,7 @@ def evaluate(
     targets = {name: out and out / name for name in ("result.json", "report.html")}
     result = options.run_job(fields, targets, server)
     if as_json:
-        typer.echo(json.dumps(result))
+        options.say_json(result)
     else:
         _print_evaluation(result, targets["report.html"])
 
@@ -126,27 +126,27 @@ def _print_training(result: Any, model: Path) -> None:
     say(f"Model: {model}")
 
 
-def _print_predictions(predictions: list[Any], shown: int) -> None:
+def _prediction_lines(predictions: list[Any], shown: int) -> Iterator[str]:
     for prediction in predictions:
         if prediction["class"] is None:
-            say(f"{prediction['file']}: no evidence")
+            yield f"{prediction['file']}: no evidence"
             continue
         basis = f"score {prediction['score']:.4g}" if prediction["concepts"] else "no evidence"
         if (probability := prediction["probability"]) is not None:
             basis += f", probability {probability:.2f}"
-        say(f"{prediction['file']}: {prediction['class']} ({basis})")
+        yield f"{prediction['file']}: {prediction['class']} ({basis})"
         for concept in prediction["concepts"][:shown]:
             keywords = _keywords(concept["keywords"], JOINED_BY[concept["match"]])
-            say(
+            yield (
                 f"  {concept['contribution']:9.4g}  {keywords}  "
                 f"(support {concept['support']:,}, "
                 f"counterexamples {concept['counterexample_count']:,})"
             )
         others = prediction["concepts"][shown:]
         if rest := prediction["rest"] + sum(concept["contribution"] for concept in others):
-            say(f"  {rest:9.4g}  other concepts")
+            yield f"  {rest:9.4g}  other concepts"
         if second := prediction["runner_up"]:
-            say(
+            yield (
                 f"  runner-up: {second['class']} (score {second['score']:.4g}): "
                 f"{_keywords(second['keywords'], ', ')}"
             )

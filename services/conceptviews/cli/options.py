@@ -193,11 +193,18 @@ def pop_models(fields: Fields, also_for: Collection[str] = ()) -> list[Fields]:
     return [{"source": sources[0], "weights": file, **network} for file in checkpoints]
 
 
-def say(line: str, *, err: bool = False) -> None:
-    """Print a line that may hold users' text."""
+def say(*lines: str, err: bool = False) -> None:
+    """Print lines that may hold users' text."""
     from conceptviews_shared.records import printable
 
-    typer.echo(printable(line), err=err)
+    typer.echo("\n".join(map(printable, lines)), err=err)
+
+
+def say_json(value: object) -> None:
+    """Print it in ASCII, so that users' text cannot steer a terminal."""
+    from pydantic_core import to_json
+
+    typer.echo(to_json(value, ensure_ascii=True))
 
 
 def run_job(fields: Fields, targets: Mapping[str, Path | None], server: str | None) -> Any:

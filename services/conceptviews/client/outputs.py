@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory, gettempdir
 from typing import Any, BinaryIO
 
 from pydantic import Field, ValidationError
+from pydantic_core import from_json
 
 from conceptviews_shared.errors import BadInput, JobFailed
 from conceptviews_shared.records import Record, some_of
@@ -146,7 +147,7 @@ class JobFiles:
             return content.read()
 
     def result(self) -> Any:
-        return json.loads(self.read("result.json"))
+        return from_json(self.read("result.json"))
 
     def save(self, folder: Path) -> None:
         """Write every file into `folder`, and clear away the stale tables of earlier jobs."""

@@ -1,12 +1,12 @@
 """Why a document got its class: the terms of its score, by the keywords that they rest on."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cache, partial
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache, reduce
+from operator import and_, or_
 
 import numpy as np
-from scipy.sparse import csr_array
+from numpy.typing import NDArray
 
 from conceptviews.documents.concepts import columns_of
 from conceptviews.documents.model import TOKENISERS, UNDECIDED, Model, Scored, score
@@ -14,31 +14,36 @@ from conceptviews.documents.results import Mark, Match, Prediction, Reason, Runn
 
 NAMED_DOCUMENTS = 10
 RUNNER_UP_KEYWORDS = 8
+_KEPT_BITS = 2**30
 
-
-class _Shown(NamedTuple):
-    """The part of a concept that stands in the text, which is all that a reader can check."""
-
-    label: int
-    keywords: tuple[int, ...]
-    match: Match
+_Shown = tuple[tuple[int, ...], Match]
+"""The part of a concept that stands in the text, which is all that a reader can check."""
+_Terms = list[tuple[_Shown, float]]
 
 
 def explain(
     model: Model, names: Sequence[str], texts: Sequence[str], top: int | None = None
 ) -> Iterator[Prediction]:
     """Yield each text's decision, with its `top` strongest reasons, or all."""
-    counts = model.count(texts)
-    describe = cache(partial(_describe, model, model.incidence.T.tocsr()))
+    counts, describe, terms_of = model.count(texts), _describer(model), _term_reader(model)
     rows = ((run, row) for run in score(model, counts) for row in range(len(run.scores)))
     for document, (run, row) in enumerate(rows):
         present = set(columns_of(counts, document).tolist())
         winner, grounded = int(run.predicted[row]), run.grounded[row]
         decided = winner != UNDECIDED
-        terms = _terms(run, row, winner, present) if grounded else []
+        terms, runner_up = terms_of(run, row, winner, present) if grounded else [], None
         reasons = [
-            describe(shown).model_copy(update={"contribution": term}) for shown, term in terms[:top]
+            describe(winner, shown).model_copy(update={"contribution": term})
+            for shown, term in terms[:top]
         ]
+        if grounded and run.scores[row, second := int(run.ranked[row, 1])]:
+            others = terms_of(run, row, second, present)
+            leading = list(dict.fromkeys(each for (keywords, _), _ in others for each in keywords))
+            runner_up = RunnerUp(
+                class_=model.classes[second],
+                score=run.scores[row, second],
+                keywords=[model.keywords[each] for each in leading[:RUNNER_UP_KEYWORDS]],
+            )
         listed = {keyword for reason in reasons for keyword in reason.keywords}
         places = TOKENISERS[model.tokeniser].places(texts[document], listed)
         yield Prediction(
@@ -49,55 +54,72 @@ def explain(
             concepts=reasons,
             rest=sum(term for _, term in terms[len(reasons) :]),
             marks=[Mark(keyword=keyword, start=start, end=end) for keyword, start, end in places],
-            runner_up=_runner_up(run, row, present) if grounded else None,
+            runner_up=runner_up,
         )
 
 
-def _terms(run: Scored, row: int, label: int, present: set[int]) -> list[tuple[_Shown, float]]:
-    """The class's terms, strongest first, with those that rest on the same keywords added up.
+def _term_reader(model: Model) -> Callable[[Scored, int, int, set[int]], _Terms]:
+    @cache
+    def cues_of(concept: int) -> tuple[list[int], int]:
+        return sorted(model.concepts.cues_of(concept).tolist()), int(model.concepts.needed[concept])
 
-    What rests on no keyword explains nothing, and comes last.
-    """
-    concepts, cells = run.model.concepts, slice(*run.terms.indptr[row : row + 2])
-    found, terms = run.terms.indices[cells], run.terms.data[cells]
-    kept = concepts.owner[found] == label
-    sums: dict[_Shown, float] = defaultdict(float)
-    for concept, term in sorted(zip(found[kept].tolist(), terms[kept].tolist(), strict=True)):
-        shown = tuple(sorted(present.intersection(concepts.cues_of(concept).tolist())))
-        match: Match = "any" if concepts.needed[concept] < len(shown) else "all"
-        sums[_Shown(label, shown, match)] += term
-    return sorted(sums.items(), key=lambda item: (not item[0].keywords, -item[1]))
+    def terms_of(run: Scored, row: int, label: int, present: set[int]) -> _Terms:
+        """The class's terms, strongest first, with those that rest on the same keywords added up.
 
+        What rests on no keyword explains nothing, and comes last.
+        """
+        cells = slice(run.terms.indptr[row], run.terms.indptr[row + 1])
+        found, terms = run.terms.indices[cells], run.terms.data[cells]
+        kept = model.concepts.owner[found] == label
+        sums: dict[_Shown, float] = defaultdict(float)
+        for concept, term in sorted(zip(found[kept].tolist(), terms[kept].tolist(), strict=True)):
+            cues, needed = cues_of(concept)
+            shown = tuple(filter(present.__contains__, cues))
+            sums[shown, "any" if needed < len(shown) else "all"] += term
+        return sorted(sums.items(), key=lambda item: (not item[0][0], -item[1]))
 
-def _runner_up(run: Scored, row: int, present: set[int]) -> RunnerUp | None:
-    second = int(np.argsort(-run.scores[row], kind="stable")[1])
-    if run.scores[row, second] == 0:
-        return None
-    terms = _terms(run, row, second, present)
-    leading = dict.fromkeys(keyword for shown, _ in terms for keyword in shown.keywords)
-    return RunnerUp(
-        class_=run.model.classes[second],
-        score=run.scores[row, second],
-        keywords=[run.model.keywords[each] for each in list(leading)[:RUNNER_UP_KEYWORDS]],
-    )
+    return terms_of
 
 
-def _describe(model: Model, having: csr_array, shown: _Shown) -> Reason:
-    """What the training documents say of these keywords. `having` is keywords x documents."""
-    had = np.zeros(len(model.labels), int)
-    for keyword in shown.keywords:
-        had[columns_of(having, keyword)] += 1
-    holders = had >= (1 if shown.match == "any" else len(shown.keywords))
-    in_class = model.labels == shown.label
-    extent, others = np.flatnonzero(holders & in_class), np.flatnonzero(holders & ~in_class)
-    shared = np.bincount(model.incidence[extent].indices, minlength=len(model.keywords))
-    return Reason(
-        keywords=[model.keywords[keyword] for keyword in shown.keywords],
-        match=shown.match,
-        contribution=0,
-        intent=[model.keywords[each] for each in np.flatnonzero(shared == len(extent)).tolist()],
-        support=len(extent),
-        documents=[model.documents[row] for row in extent[:NAMED_DOCUMENTS].tolist()],
-        counterexample_count=len(others),
-        counterexamples=[model.documents[row] for row in others[:NAMED_DOCUMENTS].tolist()],
-    )
+def _describer(model: Model) -> Callable[[int, _Shown], Reason]:
+    """Sets of training documents are the bits of integers, with the first document highest."""
+    size, by_keyword = len(model.labels), model.incidence.T.tocsr()
+
+    def as_bits(documents: NDArray[np.integer] | slice) -> int:
+        flags = np.zeros(size, bool)
+        flags[documents] = True
+        return int.from_bytes(np.packbits(flags).tobytes()) >> -size % 8
+
+    def first_few(documents: int) -> list[int]:
+        found: list[int] = []
+        while documents and len(found) < NAMED_DOCUMENTS:
+            found.append(size - (length := documents.bit_length()))
+            documents ^= 1 << length - 1
+        return found
+
+    remembered, everyone = lru_cache(_KEPT_BITS // max(size, 1)), as_bits(slice(None))
+    having = remembered(lambda keyword: as_bits(columns_of(by_keyword, keyword)))
+    of_class = remembered(lambda label: as_bits(np.flatnonzero(model.labels == label)))
+    keywords_of = lru_cache(2**12)(lambda row: set(columns_of(model.incidence, row).tolist()))
+
+    @cache
+    def describe(label: int, shown: _Shown) -> Reason:
+        """What the training documents say of these keywords."""
+        keywords, match = shown
+        sets = map(having, keywords)
+        holders = reduce(or_, sets) if match == "any" else reduce(and_, sets, everyone)
+        others = holders ^ (extent := holders & of_class(label))
+        named = first_few(extent)
+        shared = set.intersection(*map(keywords_of, named)) if named else range(len(model.keywords))
+        return Reason(
+            keywords=[model.keywords[keyword] for keyword in keywords],
+            match=match,
+            contribution=0,
+            intent=[model.keywords[k] for k in sorted(shared) if having(k) & extent == extent],
+            support=extent.bit_count(),
+            documents=[model.documents[row] for row in named],
+            counterexample_count=others.bit_count(),
+            counterexamples=[model.documents[row] for row in first_few(others)],
+        )
+
+    return describe

@@ -90,6 +90,11 @@ class Scored:
         return np.where(self.grounded, self.scores.argmax(axis=1), fallback)
 
     @cached_property
+    def ranked(self) -> NDArray[np.intp]:
+        """Each document's classes, from the highest score down."""
+        return np.argsort(-self.scores, kind="stable")
+
+    @cached_property
     def probabilities(self) -> NDArray[np.float64]:
         """With no evidence, the classes' shares of the training documents."""
         assert self.model.temperature is not None
