@@ -1,11 +1,11 @@
 """The web page, and the API's reference, drawn from its OpenAPI document."""
 
 import json
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader
 
@@ -30,9 +30,14 @@ async def front_page(request: Request, backend: TheBackend, token: str = "") -> 
 
 @routes.get("/docs")
 def reference(request: Request) -> HTMLResponse:
+    return HTMLResponse(_reference_page(request.app))
+
+
+@lru_cache(1)
+def _reference_page(app: FastAPI) -> str:
     templates = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True)
     templates.filters.update(json=partial(json.dumps, indent=2), bounds=_bounds)
-    return HTMLResponse(templates.get_template("reference.html").render(api=request.app.openapi()))
+    return templates.get_template("reference.html").render(api=app.openapi())
 
 
 def _bounds(schema: dict[str, Any]) -> str:

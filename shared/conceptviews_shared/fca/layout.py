@@ -195,32 +195,37 @@ def flaws(
     x: NDArray, y: NDArray, edges: NDArray, moved: NDArray, clearance: float
 ) -> tuple[int, int, float, int]:
     """The crossings and grazed nodes that involve a `moved` node, and its edges' run and number."""
-    crossings, grazed, run, own = 0, 0, 0.0, 0
-    for edge in range(len(edges)):
+    # With each edge's figures in a column of their own and no branches, the inner loops vectorise.
+    count = len(edges)
+    x0, y0, x1, y1 = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
+    across, down, is_own = np.empty(count), np.empty(count), np.empty(count, np.bool_)
+    for edge in range(count):
         upper, lower = edges[edge, 0], edges[edge, 1]
-        is_own = moved[upper] or moved[lower]
-        for node in range(len(x)):
-            if (is_own or moved[node]) and y[upper] < y[node] < y[lower]:
-                grazed += abs(_side(x, y, upper, lower, node)) < clearance
-        if not is_own:
+        x0[edge], y0[edge], x1[edge], y1[edge] = x[upper], y[upper], x[lower], y[lower]
+        length = np.sqrt((x[lower] - x[upper]) ** 2 + (y[lower] - y[upper]) ** 2)
+        across[edge], down[edge] = (x[lower] - x[upper]) / length, (y[lower] - y[upper]) / length
+        is_own[edge] = moved[upper] or moved[lower]
+
+    def side(edge: int, at_x: float, at_y: float) -> float:
+        """The point's signed distance from the edge's line."""
+        return across[edge] * (at_y - y0[edge]) - down[edge] * (at_x - x0[edge])
+
+    crossings, grazed, run, own = 0, 0, 0.0, 0
+    for node in range(len(x)):
+        for edge in range(count):
+            counts = (is_own[edge] | moved[node]) & (y0[edge] < y[node]) & (y[node] < y1[edge])
+            grazed += counts & (abs(side(edge, x[node], y[node])) < clearance)
+    for edge in range(count):
+        if not is_own[edge]:
             continue
-        run, own = run + abs(x[lower] - x[upper]), own + 1
-        for other in range(len(edges)):
-            top, bottom = edges[other, 0], edges[other, 1]
-            counted = other <= edge and (moved[top] or moved[bottom])
-            if not counted and y[top] < y[lower] and y[upper] < y[bottom]:
-                crossings += (
-                    _side(x, y, upper, lower, top) * _side(x, y, upper, lower, bottom) < -1e-6
-                    and _side(x, y, top, bottom, upper) * _side(x, y, top, bottom, lower) < -1e-6
-                )
+        run, own = run + abs(x1[edge] - x0[edge]), own + 1
+        for other in range(count):
+            crossings += (
+                ((other > edge) | (not is_own[other]))
+                & (side(edge, x0[other], y0[other]) * side(edge, x1[other], y1[other]) < -1e-6)
+                & (side(other, x0[edge], y0[edge]) * side(other, x1[edge], y1[edge]) < -1e-6)
+            )
     return crossings, grazed, run, own
-
-
-@kernel
-def _side(x: NDArray, y: NDArray, upper: int, lower: int, node: int) -> float:
-    """The node's signed distance from the line through the other two."""
-    run, rise = x[lower] - x[upper], y[lower] - y[upper]
-    return (run * (y[node] - y[upper]) - rise * (x[node] - x[upper])) / np.sqrt(run**2 + rise**2)
 
 
 def route(upper: complex, lower: complex, nodes: NDArray[np.complex128]) -> list[complex]:
