@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
+from sklearn.linear_model import Ridge
 
 from conceptviews import BadInput, View, diff
+from conceptviews.auditing.diff.matching import ridge
 from tests.support.changes import (
     BREAKS,
     GROUPED,
@@ -282,3 +284,11 @@ def test_unnamed_rows_in_another_order_are_refused_but_not_columns_with_other_va
     other = table.assign(a=random.random(400), b=random.random(400))
     with pytest.warns(UserWarning):  # noqa: PT030  Of the order, and of the two columns.
         assert diff(View.from_table(table), View.from_table(other)).changed == 0
+
+
+@pytest.mark.parametrize("shape", [(20, 50), (50, 20)])
+def test_the_regression_that_recovers_features_is_scikit_learns_at_any_width(shape):
+    random = np.random.default_rng(0)
+    inputs, targets = random.normal(size=shape), random.normal(size=(shape[0], 3))
+    peer = Ridge(alpha=0.05, fit_intercept=False).fit(inputs, targets)
+    np.testing.assert_allclose(ridge(inputs, targets), peer.coef_.T)

@@ -38,10 +38,16 @@ def match_features(pairing: Pairing, seed: int) -> FeatureMatches:
     dictionaries = [fit_dictionary(view, seed)[0] for view in views]
     codes = [each.encode(x) for each, x in zip(dictionaries, activations, strict=True)]
     active = [unit_rows(_centred((each > 0).astype(np.float32)).T) for each in codes]
+    strengths = np.hstack(
+        [_centred(x) @ unit_rows(d.atoms).T for d, x in zip(dictionaries, activations, strict=True)]
+    )
+    recovered = [
+        np.split(_recovered(x, strengths, np.hstack(codes)), [codes[0].shape[1]])
+        for x in activations
+    ]
 
     def of(model: Literal["old", "new"], side: int) -> Iterator[MatchedFeature]:
-        strengths = _centred(activations[side]) @ unit_rows(dictionaries[side].atoms).T
-        own, other = (_recovered(activations[s], strengths, codes[side]) for s in (side, 1 - side))
+        own, other = recovered[side][side], recovered[1 - side][side]
         alike = active[side] @ active[1 - side].T
         for at, code in enumerate(codes[side].T):
             clear = own[at] >= _CLEAR and np.count_nonzero(code) >= _FEWEST_ACTIVE
@@ -72,14 +78,22 @@ def _recovered(activations: Floats, strengths: Floats, codes: Floats) -> Floats:
 
     Each half of the rows is guessed by a ridge regression that is fitted to the other.
     """
-    rows = unit_rows(_centred(activations.astype(np.float64)).T).T
+    rows = unit_rows(_centred(activations.astype(np.float64)).T).T.astype(np.float32)
     guesses, middle = np.zeros_like(strengths), len(rows) // 2
     halves = slice(middle), slice(middle, None)
     for fitted, judged in (halves, halves[::-1]) if middle else ():
-        inputs, mean = _centred(rows[fitted]), rows[fitted].mean(axis=0)
-        gram = inputs.T @ inputs + _PENALTY * np.eye(rows.shape[1])
-        slopes = np.linalg.solve(gram, inputs.T @ strengths[fitted])
+        mean = rows[fitted].mean(axis=0)
+        slopes = ridge(rows[fitted] - mean, _centred(strengths[fitted]))
         guesses[judged] = (rows[judged] - mean) @ slopes + strengths[fitted].mean(axis=0)
     guessed, whole = (np.sum(each, axis=0, where=codes > 0) for each in (guesses, strengths))
     marked = whole > _LEAST_STRENGTH * strengths.std(axis=0) * np.count_nonzero(codes, axis=0)
     return (guessed / np.where(marked, whole, np.inf)).clip(0, 1)
+
+
+def ridge(inputs: Floats, targets: Floats) -> Floats:
+    """The slopes of a ridge regression with no intercept."""
+    # Solving takes cubic time, so it is done among the rows or the columns, whichever are fewer.
+    penalty = _PENALTY * np.eye(min(inputs.shape), dtype=inputs.dtype)
+    if len(inputs) < inputs.shape[1]:
+        return inputs.T @ np.linalg.solve(inputs @ inputs.T + penalty, targets)
+    return np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ targets)
