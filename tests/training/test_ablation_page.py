@@ -1,6 +1,6 @@
 import pytest
 
-from conceptviews.training.page import most_faithful
+from conceptviews.training.page import most_faithful, narrowest
 from conceptviews.training.results import Spread
 
 
@@ -20,3 +20,9 @@ def row(runs):
 def test_activations_tie_within_a_point_or_the_spread_of_their_runs(tanh, linear, verdict):
     rows = {"tanh": row(tanh), "linear": row(linear), "relu": row([0.5])}
     assert verdict in most_faithful(rows)
+
+
+@pytest.mark.parametrize(("narrow", "width"), [([0.95, 1, 1], 32), ([0.9, 0.9, 0.91], 256)])
+def test_a_wider_layer_must_lead_by_more_than_the_spread_between_runs(narrow, width):
+    cells = [Spread.of(narrow), Spread.of([1, 1, 0.99])]
+    assert f"has {width} neurons" in narrowest("tanh", [32, 256], cells, cells)

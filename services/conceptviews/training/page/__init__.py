@@ -21,6 +21,7 @@ here = PageFolder(__name__)
 BINS = 30
 # The narrowest layer within this much of the best is the one to recommend.
 NEARLY_AS_GOOD = 0.01
+_WITHIN = "within a point or the spread between runs"
 SUBTITLE = "How the activation and the width of the last hidden layer bear on a network's symbols"
 
 Grid = Mapping[str, Sequence[Spread]]
@@ -67,35 +68,35 @@ def _verdicts(fidelity: Grid, accuracy: Grid, widths: list[int]) -> Iterator[str
         yield most_faithful({name: fidelity[name] for name in ranked})
         accuracies = (f"{name} {percent(fmean(_means(accuracy[name])))}" for name in ranked)
         yield f"Accuracy, averaged in the same way: {', '.join(accuracies)}."
-    best = ranked[0]
-    least = max(_means(fidelity[best])) - NEARLY_AS_GOOD
-    cells = zip(widths, _means(fidelity[best]), _means(accuracy[best]), strict=True)
-    neurons, faithful, accurate = min(cell for cell in cells if cell[1] >= least)
-    yield (
-        f"With {best}, the narrowest layer within a point of the best symbolic fidelity has "
-        f"{neurons} neurons: {percent(faithful)}, at an accuracy of {percent(accurate)}."
+    yield narrowest(ranked[0], widths, fidelity[ranked[0]], accuracy[ranked[0]])
+
+
+def narrowest(
+    activation: str, widths: list[int], fidelity: Sequence[Spread], accuracy: Sequence[Spread]
+) -> str:
+    best = max(fidelity, key=lambda each: each.mean)
+    cells = zip(widths, fidelity, accuracy, strict=True)
+    neurons, faithful, accurate = min(cell for cell in cells if _ties([best], [cell[1]]))
+    return (
+        f"With {activation}, the narrowest layer whose symbolic fidelity is the best, {_WITHIN}, "
+        f"has {neurons} neurons: {percent(faithful.mean)}, at an accuracy of "
+        f"{percent(accurate.mean)}."
     )
 
 
+def _ties(best: Sequence[Spread], other: Sequence[Spread]) -> bool:
+    """Whether `best` leads, on average over its cells, by less than a point or than noise."""
+    variance = sum((each.deviation or 0) ** 2 / len(each.runs) for each in (*best, *other))
+    lead = fmean(_means(best)) - fmean(_means(other))
+    return lead < max(NEARLY_AS_GOOD, 2 * sqrt(variance) / len(best))
+
+
 def most_faithful(rows: Grid) -> str:
-    """`rows` has the best first. It ties with those that it leads by less than a point or noise."""
-    means = {name: fmean(_means(row)) for name, row in rows.items()}
-    variances = {
-        name: sum((each.deviation or 0) ** 2 / len(each.runs) for each in row) / len(row) ** 2
-        for name, row in rows.items()
-    }
+    """`rows` has the best first."""
     best = next(iter(rows))
-
-    def ties(name: str) -> bool:
-        noise = 2 * sqrt(variances[best] + variances[name])
-        return means[best] - means[name] < max(NEARLY_AS_GOOD, noise)
-
-    figures = ", ".join(f"{name} {percent(mean)}" for name, mean in means.items())
-    if (tied := [*filter(ties, rows)])[1:]:
-        verdict = (
-            f"{listing(tied, len(tied))} tie for the most faithful symbols, within a point "
-            "or the spread between runs"
-        )
+    figures = ", ".join(f"{name} {percent(fmean(_means(row)))}" for name, row in rows.items())
+    if (tied := [name for name in rows if _ties(rows[best], rows[name])])[1:]:
+        verdict = f"{listing(tied, len(tied))} tie for the most faithful symbols, {_WITHIN}"
     else:
         verdict = f"symbols are most faithful with {best}"
     return (
