@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from conceptviews.auditing.audit import audit
+from conceptviews.auditing.features.features import FeatureView
 from conceptviews.auditing.naming.results import COLUMNS, FeatureNames
 from conceptviews.auditing.naming.steps import NamingOptions, name_view
 from conceptviews.client.in_memory import existing, is_batches, is_path, temporary_files
@@ -84,6 +85,7 @@ def name_features(
         raise BadInput("data: give the images or texts as a path, a table, an array or a list")
     view.require_one_label("name_features")
     warn_about(view)
+    data = _in_order_of(view, data)
     with temporary_files() as temporary:
         words = None if vocabulary is None else existing(temporary.lines(vocabulary))
         given = {"model": model, "objects": objects, "device": device, "precision": precision}
@@ -104,7 +106,10 @@ def name_features(
     table = load(named.intermediates["knowledge"], list[list[str]], store)
     knowledge = pd.DataFrame(table[1:], columns=table[0]).set_index("class") if table else None
     notices = load(extracted.summary, ExtractionSummary, store).notices if is_path(data) else []
-    naming = Naming(load(named.summary, FeatureNames, store), knowledge)
+    names = load(named.summary, FeatureNames, store)
+    if isinstance(view, FeatureView):  # Features that are learned from these would share their ids.
+        names = names.model_copy(update={"features": names.neurons, "neurons": {}})
+    naming = Naming(names, knowledge)
     return warned(naming, [each for each in notices if each.code in _OF_MATCHING])
 
 
@@ -115,7 +120,20 @@ def _groups(
         found = audit(view, texts=texts, seed=seed)
         return {each.id: each.members for each in found.slices or found.unsure_groups}
     try:
-        rows = np.arange(len(view))
-        return {str(id): rows[np.asarray(g)].tolist() if len(g) else [] for id, g in groups.items()}
+        return {str(id): _rows(np.asarray(each), len(view)) for id, each in groups.items()}
     except (IndexError, TypeError) as error:
         raise BadInput(f"groups: give each as rows of the view, or as a mask ({error})") from error
+
+
+def _rows(group: np.ndarray, count: int) -> list[int]:
+    is_mask = len(group) == count > 2 and np.isin(group, (0, 1)).all()
+    return np.arange(count)[group == 1 if is_mask else group].tolist() if len(group) else []
+
+
+def _in_order_of(view: View, data: Any) -> Any:
+    """A Series whose index names the view's objects. One of 0, 1, 2 only numbers its rows."""
+    if not (isinstance(data, pd.Series) and view.objects and data.index.is_unique):
+        return data
+    places = data.index.astype(str).get_indexer(view.objects)
+    is_named = places.min() >= 0 and not data.index.equals(pd.RangeIndex(len(data)))
+    return data.iloc[places] if is_named else data

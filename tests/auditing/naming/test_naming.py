@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from conceptviews import BadInput, View, name_features
+from conceptviews import BadInput, View, learn_features, name_features
 from conceptviews.client.progress import progress_bars
 from conceptviews.extraction.steps.embedding import fetch_image_text
 from conceptviews_shared.messages.status import StepStatus
@@ -159,3 +159,20 @@ def test_a_download_is_announced_once_and_before_it_starts(capsys):
         assert "downloading it (SigLIP has 0.8 GB)" in capsys.readouterr().err
         watch([step.model_copy(update={"state": "running"})])
         assert capsys.readouterr().err == ""
+
+
+def test_features_masks_and_texts_are_named_in_the_forms_that_users_hold():
+    random = np.random.default_rng(0)
+    topics = random.integers(4, size=400)
+    texts = pd.Series(np.array(["rain", "goal", "vote", "bank"])[topics], range(1000, 1400))
+    rows = np.eye(8)[topics] * 5 + random.normal(size=(400, 8))
+    view = View(rows, np.eye(8)[:2], objects=texts.index)
+    mask = (topics == 3).astype(int)
+    names = name_features(view, texts.sort_values(), groups={"g": mask}).names
+    assert (names.neurons["n2"][0].name, names.slices["g"][0].name) == ("vote", "bank")
+    features = learn_features(view)
+    named = name_features(features, texts).names.features
+    assert named
+    for id, (first, *_) in named.items():
+        active = features.activations[:, features.features.index(id)] > 0
+        assert texts[active].mode()[0] == first.name
