@@ -50,3 +50,37 @@ def test_labels_and_metadata_follow_the_index_of_the_data():
     view = extract(model_of(None), (part.text, table.tag), **options)
     assert [TAGS[at] for at in view.labels] == part.tag.tolist()
     assert view.columns["site"].tolist() == part.site.tolist()
+
+
+def passing_on(width, *ending):
+    torch = pytest.importorskip("torch")
+    layer = torch.nn.Linear(width, width, bias=False)
+    torch.nn.init.eye_(layer.weight)
+    return torch.nn.Sequential(layer, *(getattr(torch.nn, name)() for name in ending))
+
+
+@pytest.mark.parametrize(
+    ("ending", "accuracy"), [((), 0.5), (("Sigmoid",), 0.5), (("Softmax",), 1)]
+)
+@pytest.mark.filterwarnings("ignore:Implicit dimension")
+def test_a_row_of_zeros_has_none_of_the_labels_unless_the_model_must_choose(ending, accuracy):
+    predicted = np.eye(12, dtype=np.float32)[np.arange(48) % 12]
+    labels = predicted * (np.arange(48) < 24)[:, None]
+    view = extract(passing_on(12, *ending), (2 * predicted - 1, labels))
+    assert (view.multilabel, view.accuracy) == (accuracy < 1, accuracy)
+
+
+def test_a_semicolon_can_be_one_of_the_classes():
+    signs, x = [".", ";", "a"], np.eye(3, dtype=np.float32)[np.arange(30) % 3]
+    view = extract(passing_on(3), (x, signs * 10), classes=signs)
+    assert (view.multilabel, view.accuracy) == (False, 1)
+
+
+def test_numbers_count_the_outputs_or_name_the_classes_as_the_predictions_show():
+    names, counted = sorted(map(str, range(12))), np.arange(60) % 12
+    x = np.eye(12, dtype=np.float32)[counted]
+    for labels in (counted, x, np.array(names, int)[counted]):
+        assert extract(passing_on(12), (x, labels), classes=names).accuracy == 1
+    has = (HAS * [0, 1, 1]).astype(np.float32)
+    for names in (["1", "2", "3"], ["2", "1", "0"]):
+        assert extract(passing_on(3), (2 * has - 1, has), classes=names).accuracy == 1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from conceptviews.documents.corpus import Corpus, check_classes
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.archives import Archive, is_archive, open_archive
-from conceptviews_shared.files.cells import label_key
+from conceptviews_shared.files.cells import LABEL_SEPARATOR, label_key
 from conceptviews_shared.files.columns import TABLE_SUFFIXES, Columns
 from conceptviews_shared.files.samples import read_samples
 from conceptviews_shared.files.splits import doubts_about_classes, split_folders
@@ -54,6 +54,7 @@ def read_training(
         table = read_samples(source.path, source.name, columns)
         texts, label = table.values(table.require("text")), table.require_labels()
         labels = table.labels(label) if label[1:] else table.values(label)
+        labels = [cell.removesuffix(LABEL_SEPARATOR) for cell in labels] if label[1:] else labels
         names = [f"{PurePosixPath(source.name).name}:{line}" for line in table.lines]
         return _corpus([*map(Document, names, texts, labels)], [*filter(None, labels)], source)
     with source.open() as archive:

@@ -51,7 +51,7 @@ def _is_multilabel(summary: ExtractionSummary, data: Inventory) -> bool:
     if summary.multilabel is not None:
         return summary.multilabel
     chooses_one = summary.last_map and "softmax" in summary.last_map.output
-    return data.labelled.has_several and not chooses_one
+    return not (chooses_one or data.labelled.has_one_each)
 
 
 def places_in_data(view: View, data: Inventory) -> tuple[np.ndarray, list[Notice]]:

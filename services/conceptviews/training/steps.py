@@ -69,13 +69,14 @@ def split_examples(
 
     def opened(name: str, dataset: Dataset) -> Data:
         found = read_inventory(dataset, name, context.store)
+        labelled = found.labelled.as_classes()
         return Data(
             found.name,
             found.objects,
-            found.labelled.labels.tolist(),
-            list(found.labelled.classes),
+            labelled.labels.tolist(),
+            list(labelled.classes),
             arrays=dataset.shards[0].kind == "array",
-            numbered=found.labelled.numbered,
+            numbered=labelled.numbered,
             empty_classes=found.empty_classes,
             notices=found.notices,
         )

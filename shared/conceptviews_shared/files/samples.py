@@ -200,16 +200,19 @@ class SampleTable:
     def labels(self, places: Sequence[int], known: Sequence[str] = ()) -> list[str]:
         """Each row's class, from one column or from a column of 0 and 1 for each class.
 
-        Where some row has several, each row's end in a semicolon, so that ";" is none of them and
+        Where some row has several or none, each row's end in a semicolon, so that ";" is none and
         the empty text stays unknown. `known` are labels that may never stand alone.
         """
         if len(places) > 1:
             columns = [self.flags(place) for place in places]
             if odd := [self.titles[at] for at, c in zip(places, columns, strict=True) if c is None]:
                 raise BadInput(f"{self.name}: as one of several labels, {odd[0]!r} must be 0 or 1")
-            titles, ones = [self.titles[at] for at in places], np.array(columns).T == 1
-            end = LABEL_SEPARATOR * bool(ones.sum(axis=1).max() > 1)
-            return [LABEL_SEPARATOR.join(compress(titles, row)) + end for row in ones.tolist()]
+            titles, flags = [self.titles[at] for at in places], np.array(columns).T
+            # Where zeros are written out, a row of empty cells has not been labelled.
+            filled, ones = (flags >= 0).any(axis=1) | flags.all(), flags == 1
+            ends = np.where(filled & (ones[filled].sum(axis=1) != 1).any(), LABEL_SEPARATOR, "")
+            rows = zip(ones.tolist(), ends.tolist(), strict=True)
+            return [LABEL_SEPARATOR.join(compress(titles, row)) + end for row, end in rows]
         if places and any(isinstance(cell, _LISTS) for cell in self.head(places[0])):
             cells = self.cells[places[0]]
             return _label_cells(

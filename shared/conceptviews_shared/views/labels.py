@@ -54,6 +54,26 @@ class LabelledObjects:
         """Whether the classes are sets from `label_sets`, of which some hold several labels."""
         return any(c.endswith(LABEL_SEPARATOR) and len(split_labels(c)) > 1 for c in self.classes)
 
+    @property
+    def has_one_each(self) -> bool:
+        """Whether every object whose labels are known has just one, and not several or none."""
+        return not (self.has_several or (self._are_sets and LABEL_SEPARATOR in self.classes))
+
+    @property
+    def _are_sets(self) -> bool:
+        """A table's titles may stand among the classes too, and a semicolon may be a class."""
+        return are_label_sets(self.classes[at] for at in np.unique(self.labels) if at >= 0)
+
+    def as_classes(self) -> "LabelledObjects":
+        """For a model that chooses one class. An empty set of labels becomes no label."""
+        if not self._are_sets:
+            return self
+        alone = [name.removesuffix(LABEL_SEPARATOR) for name in self.classes]
+        titles = [name for name in self.classes if not name.endswith(LABEL_SEPARATOR)]
+        classes = titles + sorted({*alone} - {"", *titles})
+        places = {name: place for place, name in enumerate(classes)}
+        return LabelledObjects(classes, self.through([places.get(n, UNLABELLED) for n in alone]))
+
     def through(self, outputs: Sequence[int]) -> np.ndarray:
         """Each object's output of the model, given each class's."""
         return np.array([*outputs, UNLABELLED], np.int64)[self.labels]
@@ -79,16 +99,18 @@ def match_labels(data: LabelledObjects, known: OutputNames | None, view: BaseVie
     """`known` names the outputs of the model whose predictions `view` holds."""
     names = tuple(known.names if known else map(str, range(len(view.classes))))
     if view.multilabel:
-        return _match_several(data, names)
+        return _match_several(data, names, view)
     if data.has_several:
         raise BadInput(
             f"{view.name}: some rows have several labels, but the model chooses one class. "
             "Keep the rows with one label, or give a multi-label model"
         )
-    if are_label_sets(data.classes):
-        alone = np.array([*(name.removesuffix(LABEL_SEPARATOR) for name in data.classes), ""])
-        data = LabelledObjects.of(alone[data.labels])
+    data = data.as_classes()
     if known and data.classes and (matched := _by_name(data, known)):
+        # Classes may be named by numbers in another order than their own, as sorted folders are.
+        for method, explanation, outputs in _readings(data, len(names))[: data.numbered]:
+            if _fits_better(counted := data.through(outputs), matched.labels, view):
+                return Matched(counted, names, method, explanation)
         return matched
     # A lone folder that is not one of the model's classes only wraps the images.
     if len(data.classes) < (1 if data.numbered else 2):
@@ -117,29 +139,36 @@ def with_labels(
     return view.replace(labels=matched.labels, classes=matched.classes), notices
 
 
-def _match_several(data: LabelledObjects, names: tuple[str, ...]) -> Matched:
+def _match_several(data: LabelledObjects, names: tuple[str, ...], view: BaseView) -> Matched:
     """For a multi-label model, each of the data's classes is a set of labels, as in "joy;love"."""
     if not data.classes:
         return Matched(None, names)
     sets = [[each] if each in names else split_labels(each) for each in data.classes]
     held = list(dict.fromkeys(label for each in sets for label in each))
+
+    def rows(places: dict[str, list[int]]) -> np.ndarray:
+        of_sets = np.zeros((len(sets) + 1, len(names)), np.int64)
+        for row, labels in enumerate(sets):
+            of_sets[row, [at for label in labels for at in places[label]]] = 1
+        of_sets[UNLABELLED] = UNLABELLED
+        return of_sets[data.labels]
+
     places, method = dict(zip(held, _places(held, names), strict=True)), "name"
-    if not all(places.values()) and all(h.isdecimal() and int(h) < len(names) for h in held):
-        places, method = {each: [int(each)] for each in held}, "index"
+    counted = {each: [int(each)] for each in held if each.isdecimal() and int(each) < len(names)}
+    if len(counted) == len(held) and (
+        not all(places.values()) or _fits_better(rows(counted), rows(places), view)
+    ):
+        places, method = counted, "index"
     elif not any(places.values()) and len(held) == len(names) and _are_numbered(names):
         alone = list(dict.fromkeys(each[0] for each in sets if len(each) == 1))
         names, method = tuple(alone if len(alone) == len(held) else sorted(held)), "sorted order"
         places = {each: [at] for at, each in enumerate(names)}
     elif 2 * sum(map(bool, places.values())) < min(len(held), len(names)):
         return _unmatched(LabelledObjects(held, data.labels), names, [])
-    rows = np.zeros((len(sets) + 1, len(names)), np.int64)
-    for row, labels in enumerate(sets):
-        rows[row, [at for label in labels for at in places[label]]] = 1
-    rows[UNLABELLED] = UNLABELLED
     heading = "Left out, as the model has no such label"
     notices = notice_of("labels", heading, (each for each in held if not places[each]))
     explanation = f"The data's labels matched the model's by {method}."
-    return Matched(rows[data.labels], names, method, explanation, notices)
+    return Matched(rows(places), names, method, explanation, notices)
 
 
 def _are_numbered(names: Sequence[str]) -> bool:
@@ -216,10 +245,7 @@ def _readings(data: LabelledObjects, outputs: int) -> list[_Reading]:
 def _clear_fit(
     readings: list[_Reading], data: LabelledObjects, predictions: np.ndarray
 ) -> _Reading | None:
-    """The reading that is right for a third of the objects, and beats its rivals where they differ.
-
-    Both by a sign test at two standard deviations.
-    """
+    """The reading that is right for a third of the objects, and clearly beats its rivals."""
     if not readings:
         return None
     labels = [data.through(reading.outputs) for reading in readings]
@@ -228,11 +254,23 @@ def _clear_fit(
     # Another object's label stands for chance.
     shuffled = np.random.default_rng(0).permutation(labels[best])
     for rival in [shuffled, *labels[:best], *labels[best + 1 :]]:
-        also_right = rival == predictions
-        wins, losses = np.sum(right & ~also_right), np.sum(~right & also_right)
-        if wins - losses < max(1, 2 * np.sqrt(wins + losses)):
+        if not _clearly_wins(right, rival == predictions):
             return None
     return readings[best] if right.mean() >= 1 / 3 else None
+
+
+def _fits_better(labels: np.ndarray, rival: Any, view: BaseView) -> bool:
+    """Whether the view's predictions, if it has any yet, clearly favour `labels`."""
+    if not view.has_scores and view.stored_predictions is None:
+        return False
+    hits = ((each == view.predictions).reshape(len(view), -1).sum(1) for each in (labels, rival))
+    return _clearly_wins(*hits)
+
+
+def _clearly_wins(hits: np.ndarray, rival: np.ndarray) -> bool:
+    """A sign test over the objects, at two standard deviations."""
+    wins, losses = int(np.sum(hits > rival)), int(np.sum(hits < rival))
+    return bool(wins - losses >= max(1, 2 * np.sqrt(wins + losses)))
 
 
 def _unmatched(data: LabelledObjects, names: tuple[str, ...], readings: list[_Reading]) -> Matched:

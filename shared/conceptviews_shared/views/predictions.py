@@ -16,6 +16,7 @@ from conceptviews_shared.files.cells import (
     as_flag,
     class_of_cells,
     factorize,
+    hold_several_labels,
     label_key,
     split_labels,
 )
@@ -43,10 +44,10 @@ _AGREEMENT = 0.75
 
 
 def view_of_table(
-    table: SampleTable, asked: PredictionColumns, name: str
+    table: SampleTable, asked: PredictionColumns, name: str, *, multilabel: bool = False
 ) -> tuple[BaseView, list[Notice]]:
     """Read the view that `View.from_table` describes."""
-    reader = _Reader(table, asked)
+    reader = _Reader(table, asked, multilabel=multilabel)
     truth, guesses = reader.cells()
     # Beside an empty list of labels and an empty prediction, nothing is left to fill the row.
     is_bare = reader.multilabel and guesses and len(table.titles) == 2
@@ -55,6 +56,8 @@ def view_of_table(
     read = reader.read_sets if reader.multilabel else reader.read_classes
     labels, predictions = read(truth, guesses)
     scores = reader.read_scores(predictions)
+    if not reader.multilabel and _empty_means_none(truth, scores, asked.threshold or 0.5):
+        return view_of_table(table, asked, name, multilabel=True)
     if asked.threshold is not None and predictions:
         if scores is None or asked.prediction:
             raise reader.error("a threshold goes with scores, not with predictions")
@@ -177,9 +180,9 @@ class _Reader:
         truth = table.labels(self.label, named) if self.label else guesses or self._scored_classes()
         if len(self.prediction) > 1:
             guesses = self._as_labels(guesses)
-        if self.label[1:] and "" in truth:  # With one class a row, no row would be all zeros.
-            truth = [cell + LABEL_SEPARATOR for cell in truth]
-        self.multilabel = are_label_sets(truth) or are_label_sets(guesses)
+        self.multilabel |= are_label_sets(truth) or are_label_sets(guesses)
+        if self.multilabel and not (self.label[1:] or are_label_sets(truth)):
+            truth = label_sets(map(split_labels, truth)).tolist()
         if not self.multilabel and _are_spaced_lists({*truth, *guesses}, {*named}, table.name):
             self.multilabel = True
             truth, guesses = (label_sets(map(str.split, c)).tolist() for c in (truth, guesses))
@@ -419,7 +422,15 @@ class _Reader:
         return places if all(at >= 0 and self.table.flags(at) is not None for at in places) else []
 
     def _has_fractions(self, place: int) -> bool:
-        return self.table.holds_numbers(place) and bool((self.table.numbers(place) % 1 > 0).any())
+        """Whole numbers at the top may be followed by lists of them, such as `1;3`."""
+        if not self.table.holds_numbers(place):
+            return False
+        try:
+            return bool((self.table.numbers(place) % 1 > 0).any())
+        except BadInput:
+            if hold_several_labels({*self.table.values([place])}):
+                return False
+            raise
 
     def _are_quantities(self, labels: set[str], truth: list[str], guesses: list[str]) -> bool:
         """Whether the labels are many fractions, or whole numbers that hardly repeat."""
@@ -435,6 +446,18 @@ class _Reader:
         """A column `content` of a few codes is a category, and no text."""
         texts = [cell for cell in self.table.head(place) if isinstance(cell, str)]
         return 2 * len(set(texts)) > len(texts) and not self.table.holds_numbers(place)
+
+
+def _empty_means_none(labels: list[str], scores: np.ndarray | None, threshold: float) -> bool:
+    """Whether each label has a probability of its own, and most empty labels are predicted so."""
+    if scores is None or scores.shape[1] < 2 or "" not in labels:
+        return False
+    known = scores[~np.isnan(scores).any(axis=1)]
+    if not known.size or are_probabilities(known) or not are_probabilities(known.reshape(-1, 1)):
+        return False
+    below = scores.max(axis=1) < threshold
+    empty = np.array([not each for each in labels])
+    return bool(below[empty].mean() > 0.5 > below[~empty].mean())
 
 
 def _refuse_reversed(score: np.ndarray, labels: np.ndarray, classes: list[str], name: str) -> None:

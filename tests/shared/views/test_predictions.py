@@ -315,3 +315,33 @@ def test_a_column_of_lists_of_scores_is_refused_with_advice_that_works():
         View.from_table(table)
     assert View.from_table(table, ignore="proba").accuracy == 1
     assert View.from_table(table.drop(columns="proba").join(THREE.add_prefix("p_"))).has_scores
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        {"prediction": ["a", "b", "", "", "a;b"]},
+        {"a_score": [0.9, 0.2, 0.1, 0.3, 0.8], "b_score": [0.4, 0.7, 0.2, 0.1, 0.9]},
+    ],
+)
+def test_an_empty_label_is_none_where_only_the_answers_show_several_labels(answers):
+    view = View.from_table({"id": [*"vwxyz"], "label": ["a", "b", "", "", ""], **answers})
+    assert (view.multilabel, view.accuracy) == (True, 0.8)
+
+
+def test_an_empty_label_is_unknown_where_the_model_chooses_one():
+    scores = {"a_score": [0.9, 0.2, 0.8, 0.3], "b_score": [0.2, 0.7, 0.1, 0.9]}
+    assert View.from_table({"label": ["a", "b", "", ""], **scores}).labels.tolist() == [
+        0,
+        1,
+        -1,
+        -1,
+    ]
+    flags = {"a": [1, 0, None, None], "b": [0, 1, None, None], **scores}
+    assert View.from_table(flags, label=["a", "b"]).labels.tolist() == [0, 1, -1, -1]
+
+
+def test_lists_of_numbered_labels_may_begin_far_down():
+    cells = ["0", "1", "2"] * 100 + ["0;2"]
+    view = View.from_table({"label": cells, "prediction": cells})
+    assert (view.multilabel, view.classes, view.accuracy) == (True, ("0", "1", "2"), 1)
