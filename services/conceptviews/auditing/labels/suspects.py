@@ -190,10 +190,10 @@ def _fit(logits: Floats, labels: Indices, tail: Tail, max_log_odds: float) -> No
         right, mistaken = model.chances(own := probabilities[at_label])
         seen = right + mistaken
         probabilities[at_label] -= 1
-        by_own = (1 - model.noise * classes / (classes - 1)) / seen
-        by_logit = probabilities * (by_own * own)[:, None]
-        by_noise, by_scale = np.sum(model.noise - mistaken / seen), np.vdot(by_logit, logits)
-        gradient = np.r_[by_noise, model.scale * by_scale, by_logit.sum(axis=0) + model.biases]
+        by_row = (1 - model.noise * classes / (classes - 1)) * own / seen
+        by_noise = np.sum(model.noise - mistaken / seen)
+        by_scale = by_row @ np.einsum("rc,rc->r", probabilities, logits)
+        gradient = np.r_[by_noise, model.scale * by_scale, by_row @ probabilities + model.biases]
         return model.biases @ model.biases / 2 - np.log(seen).sum(), gradient
 
     bounds = [(-20, max_log_odds), (-6, 6), *[(None, None)] * classes]

@@ -8,19 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from conceptviews.auditing.repair.regression import regress
 from conceptviews.auditing.slices.whitening import leading_axes
 from conceptviews_shared.stats.arrays import Floats, Indices
-from conceptviews_shared.stats.minimizing import lbfgs
 from conceptviews_shared.views.view import LinearHead, View
 
 _MOST_AXES = 256
-_MOST_STEPS = 100
 _BALANCING_ROUNDS = 3
 _STANDARD_ERRORS = 4
 # Nobody chooses to miss nearly all of a class, so a lower recall is a failure and no preference.
 _LOWEST_CHOSEN_RECALL = 0.1
-# About p · (1 - p) for a usual row. It only sets the size of the optimiser's first steps.
-_CURVATURE = 0.02
 
 
 class TrainingSet(NamedTuple):
@@ -46,7 +43,7 @@ def fit_head(view: View, training: TrainingSet) -> LinearHead:
     cutoff[-1] = view.cutoff
     moved, fixed = cutoff * has_bias, cutoff * (not has_bias)
     logits = training.activations @ old.weights[present].T + (old.bias - moved)[present]
-    scale, change = _regress(logits, inputs, penalties, labels, training.weights, -fixed[present])
+    scale, change = regress(logits, inputs, penalties, labels, training.weights, -fixed[present])
     head = scale * np.column_stack([old.weights, old.bias - moved])
     head[present] += (to_head @ change).T
     return LinearHead(head[:, :-1].astype(np.float32), (head[:, -1] + moved).astype(np.float32))
@@ -65,13 +62,12 @@ def class_weights(view: View, activations: Floats, labels: Indices) -> Floats:
     present, codes = np.unique(labels[counted], return_inverse=True)
     if len(present) < 2:
         return weights
-    step = 1 / np.sqrt(_CURVATURE * len(codes) + 1)
-    constant, penalty = np.full((len(codes), 1), step, np.float32), np.array([step**2], np.float32)
+    constant = np.ones((len(codes), 1), np.float32)
     logits, logs = logits[counted][:, present], np.zeros(len(present))
     # Weighing a class by w adds log w to its best bias, but only roughly, hence the rounds.
     for _ in range(_BALANCING_ROUNDS):
         of_rows = np.exp(logs)[codes]
-        logs -= step * _regress(logits, constant, penalty, codes, of_rows / of_rows.mean())[1][0]
+        logs -= regress(logits, constant, np.ones(1), codes, of_rows / of_rows.mean())[1][0]
     kept = np.exp(_without_noise(logs, codes, logits.argmax(axis=1)))
     weights[present] = kept / kept[codes].mean()
     return weights
@@ -96,45 +92,10 @@ def _without_noise(log_weights: Floats, labels: Indices, predicted: Indices) -> 
     return kept.clip(lowest) if len(sizes) > 2 else kept
 
 
-def _regress(
-    logits: Floats,
-    inputs: Floats,
-    penalties: Floats,
-    labels: Indices,
-    weights: Floats,
-    offsets: Floats | None = None,
-) -> tuple[float, Floats]:
-    """The scale and change that make scale · logits + inputs @ change + offsets fit the labels."""
-    # With the classes first, sums over them run along whole rows, which is several times as fast.
-    logits = np.ascontiguousarray((logits - logits.mean(axis=1, keepdims=True)).T, np.float32)
-    weights, own_class = weights.astype(np.float32), (labels, np.arange(len(labels)))
-    unit = float(np.sqrt(_CURVATURE * np.square(logits).mean(axis=0) @ weights + 1))
-
-    def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
-        log_scale, change = point[0] / unit, point[1:].reshape(len(logits), -1).astype(np.float32)
-        scaled = np.float32(np.exp(log_scale)) * logits
-        new = scaled + change @ inputs.T
-        if offsets is not None:
-            new += offsets[:, None]
-        new -= new.max(axis=0)
-        residuals = np.exp(new.clip(-40))  # Subnormal numbers would slow the products down.
-        sums, pull = residuals.sum(axis=0), penalties * change
-        log_likelihood = weights @ (new[own_class] - np.log(sums)).astype(float)
-        residuals *= weights / sums
-        residuals[own_class] -= weights
-        along_scale = (np.vdot(residuals, scaled) + log_scale) / unit
-        loss = (np.vdot(pull, change) + log_scale**2) / 2 - log_likelihood
-        return loss, np.append(along_scale, residuals @ inputs + pull).astype(float)
-
-    start, options = np.zeros(1 + len(penalties) * len(logits)), {"maxiter": _MOST_STEPS}
-    best = lbfgs(loss_and_gradient, start, tol=1e-6, options=options).x
-    return float(np.exp(best[0] / unit)), best[1:].reshape(len(logits), -1).T
-
-
 def _principal_axes(training: TrainingSet, has_bias: bool) -> tuple[Floats, Floats, Floats]:
     """The rows on their principal axes, each axis's penalty, and the axes as weights and bias.
 
-    The axes are scaled so that the loss curves alike along all, which saves most of the steps.
+    The loss hardly couples these axes, which saves most of the steps.
     """
     rows, count = training.activations, min(_MOST_AXES, *training.activations.shape)
     mean = rows.mean(axis=0) * has_bias
@@ -144,12 +105,11 @@ def _principal_axes(training: TrainingSet, has_bias: bool) -> tuple[Floats, Floa
     spreads = deviations + np.median(deviations) + np.finfo(np.float32).eps
     spreads *= np.linalg.norm(deviations / spreads) / 16 or 1
     standard /= spreads
-    lengths, turns = leading_axes(standard, count)
+    turns = leading_axes(standard, count)[1]
     axes = np.vstack([(turns / spreads).T, -(turns / spreads) @ mean])
     penalties = np.full(count, training.penalty)
     if has_bias:
         axes = np.column_stack([axes, np.arange(len(axes)) == len(axes) - 1])
-        lengths, penalties = np.append(lengths, len(rows) ** 0.5), np.append(penalties, 1)
-    steps = 1 / np.sqrt(_CURVATURE * training.weights.mean() * lengths**2 + penalties)
-    axes = (axes * steps).astype(np.float32)
-    return rows @ axes[:-1] + axes[-1], (penalties * steps**2).astype(np.float32), axes
+        penalties = np.append(penalties, 1)
+    axes = axes.astype(np.float32)
+    return rows @ axes[:-1] + axes[-1], penalties, axes

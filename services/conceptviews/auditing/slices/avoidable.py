@@ -168,5 +168,6 @@ def _log_loss(log_odds: Floats, outcome: Flags) -> float:
 
 
 def expit(log_odds: Floats) -> Floats:
-    """The logistic function. NumPy vectorises tanh, so this is far quicker than SciPy's."""
-    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+    """The logistic function. NumPy vectorises exp, so this is far quicker than SciPy's."""
+    # Far below 0 it is cut to 0, since products of tiny numbers are subnormal, and so slow.
+    return (log_odds > -17) / (1 + np.exp(-log_odds.clip(-17, 17)))
