@@ -1,8 +1,10 @@
-"""Minimising a smooth loss."""
+"""Minimising a smooth loss, or a sum of squares."""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import OptimizeResult, minimize
 
 from conceptviews_shared.stats.arrays import Floats
@@ -25,3 +27,11 @@ def lbfgs(
             return found
 
         return minimize(on_all_threads, start, jac=True, method="L-BFGS-B", **options)
+
+
+def solve_positive(matrix: Floats, values: Floats) -> Floats:
+    """Solve a positive definite system in its own precision, where NumPy would take double."""
+    try:
+        return np.ascontiguousarray(cho_solve(cho_factor(matrix), values))
+    except np.linalg.LinAlgError:  # Rounding has made it indefinite.
+        return np.linalg.solve(matrix, values)

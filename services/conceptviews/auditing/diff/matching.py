@@ -16,6 +16,7 @@ from conceptviews.auditing.diff.results import FeatureMatches, MatchedFeature
 from conceptviews.auditing.features.features import fit_dictionary
 from conceptviews.auditing.slices.whitening import unit_rows
 from conceptviews_shared.stats.arrays import Floats
+from conceptviews_shared.stats.minimizing import solve_positive
 
 _COMPARED_ROWS = 8000
 _FEWEST_ACTIVE, _EXAMPLES = 10, 6
@@ -95,5 +96,5 @@ def ridge(inputs: Floats, targets: Floats) -> Floats:
     # Solving takes cubic time, so it is done among the rows or the columns, whichever are fewer.
     penalty = _PENALTY * np.eye(min(inputs.shape), dtype=inputs.dtype)
     if len(inputs) < inputs.shape[1]:
-        return inputs.T @ np.linalg.solve(inputs @ inputs.T + penalty, targets)
-    return np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ targets)
+        return inputs.T @ solve_positive(inputs @ inputs.T + penalty, targets)
+    return solve_positive(inputs.T @ inputs + penalty, inputs.T @ targets)

@@ -10,11 +10,13 @@ from typing import Self
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 
 from conceptviews.auditing.slices.whitening import class_means, unit_rows
 from conceptviews_shared.fca.kernels.words import kernel
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
+from conceptviews_shared.stats.minimizing import solve_positive
 from conceptviews_shared.views.view import View
 
 MOST_ACTIVE = 16
@@ -50,9 +52,9 @@ class Dictionary:
             left = (some - atoms[clusters])[: max(_CLUSTERED_OBJECTS // 2, 4 * variations)]
             atoms = np.vstack([atoms, _cluster_means(left, variations)[0]])
         for _ in range(_ROUNDS):
-            used = _choose(rows, atoms)[0].astype(np.float32)
-            together = used.T @ used + _INERTIA * np.eye(len(atoms), dtype=np.float32)
-            atoms = np.linalg.solve(together, used.T @ rows + _INERTIA * atoms)
+            used = csr_array(_choose(rows, atoms)[0]).astype(np.float32)
+            together = (used.T @ used).toarray() + _INERTIA * np.eye(len(atoms), dtype=np.float32)
+            atoms = solve_positive(together, used.T @ rows + _INERTIA * atoms)
         return cls(mean, atoms[np.argsort(-used.sum(axis=0), kind="stable")])
 
     def encode(self, activations: Floats) -> Floats:
