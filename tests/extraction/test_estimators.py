@@ -16,7 +16,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from conceptviews import BadInput, View, analyze, extract
@@ -161,3 +161,13 @@ def test_analyze_takes_an_estimators_labels_from_the_named_column():
     model, table = RandomForestClassifier(2).fit(WINE, KINDS), WINE.assign(kind=KINDS)
     done = analyze(model, table, columns={"label": "kind"}, progress=False)
     assert done.result["models"][0]["accuracy"] == model.score(WINE, KINDS)
+
+
+def test_a_pipeline_transforms_its_rows_once():
+    x, calls = np.random.default_rng(0).normal(size=(60, 3)), []
+    counted = FunctionTransformer(lambda rows: calls.append(len(rows)) or 2 * rows)
+    model = make_pipeline(counted, LogisticRegression()).fit(x, x[:, 0] > 0)
+    calls.clear()
+    view = extract(model, x)
+    assert calls == [60]
+    np.testing.assert_allclose(view.probabilities, model.predict_proba(x), atol=1e-5)

@@ -55,15 +55,16 @@ def estimator_view(
         inputs, labels = inputs.drop(columns=labels), inputs[labels]
     rows = {"X": inputs, "y": given if labels is None else labels, "metadata": metadata}
     rows, notices = paired_rows(rows | {"groups": groups}, None, name)
-    fed = _fitted_columns(model, inputs)
+    names = getattr(fed := _fitted_columns(model, inputs), "columns", None)
     try:
-        view = _answers(model, fed, threshold, name)
+        done, rest, fed = _transformed(model, fed)
+        view = _answers(rest, fed, threshold, name)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise BadInput(f"{name}: it cannot predict from this data ({error})") from error
     of_head: list[Notice] = []
     # In a chain, or behind a selection of features, the coefficients are no head of these inputs.
     with suppress(ValueError):
-        view, of_head = _with_head(view, model, fed)
+        view, of_head = _with_head(view, rest, fed, done, names)
     view = _described(view, inputs, rows["metadata"]).with_groups(rows["groups"])
     view, of_labels = _with_labels(view, model, rows["y"], classes)
     notices += [*of_head, *of_labels, *check_values(view, name)]
@@ -89,6 +90,25 @@ def _fitted_columns(model: Any, inputs: Any) -> Any:
     """A DataFrame may have more columns than the model knows, which are only metadata."""
     known = list(getattr(model, "feature_names_in_", ()))
     return inputs[known] if known and {*known} <= {*getattr(inputs, "columns", ())} else inputs
+
+
+def _transformed(model: Any, inputs: Any) -> tuple[list[Any], Any, Any]:
+    """A Pipeline's transformers, its last step, and what that is fed. Other models have no parts.
+
+    The predictions, the scores and the features would otherwise each run the transformers.
+    """
+    from sklearn.pipeline import Pipeline
+
+    if type(model) is not Pipeline:  # A subclass may predict in a way of its own.
+        return [], model, inputs
+    for step in (done := _transformers(model)):
+        inputs = step.transform(inputs)
+    return done, model[-1], inputs
+
+
+def _transformers(pipeline: Any) -> list[Any]:
+    # "passthrough" and the samplers of imbalanced-learn have no `transform`, and do nothing here.
+    return [step for _, step in pipeline.steps[:-1] if hasattr(step, "transform")]
 
 
 def _answers(model: Any, inputs: Any, threshold: float | None, name: str) -> View:
@@ -154,11 +174,13 @@ def _last_step(model: Any) -> tuple[list[Any], Any]:
     if not hasattr(model, "steps"):
         return [], model
     before, last = _last_step(model[-1])
-    # "passthrough" and the samplers of imbalanced-learn have no `transform`, and do nothing here.
-    return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + before, last
+    return _transformers(model) + before, last
 
 
-def _with_head(view: View, model: Any, inputs: Any) -> tuple[View, list[Notice]]:
+def _with_head(
+    view: View, model: Any, inputs: Any, done: list[Any], names: Any
+) -> tuple[View, list[Notice]]:
+    """`inputs` have been through the steps that are `done`, before which they had these names."""
     from scipy.sparse import issparse
 
     before, last = _last_step(model)
@@ -166,9 +188,10 @@ def _with_head(view: View, model: Any, inputs: Any) -> tuple[View, list[Notice]]
     is_linear = hasattr(last, "coefs_") or all(hasattr(each, "coef_") for each in members)
     if not (view.has_scores and is_linear):
         return view, []
-    names = getattr(inputs, "columns", None)
     for step in before:
-        inputs, names = step.transform(inputs), _names_out(step, names)
+        inputs = step.transform(inputs)
+    for step in done + before:
+        names = _names_out(step, names)
     rows = inputs.tocsr() if issparse(inputs) else np.asarray(inputs, np.float64)
     if hasattr(last, "coefs_"):
         rows, names = _hidden_layer(last, rows), None
