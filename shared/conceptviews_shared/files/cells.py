@@ -35,7 +35,7 @@ _NUMBER = (
 )
 _WHOLE = re.compile(r"(-?\d{1,18})([.,]0+)?(E\+0+)?")
 _YEAR = re.compile(r"(19|20)\d\d[-/.]\w+[-/.]\d|\w+[-/. ]\w+,?[-/. ](19|20)\d\d\b")
-_ZONE = re.compile(r"(?<=:\d\d)(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$")
+_ZONE = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$"
 _DURATION = re.compile(r"(-?\d+ days?,? \+?)?\d+:\d\d:\d\d(\.\d+)?|P\d+DT[\dHMS.]+")
 # A list, set or tuple as Python or NumPy prints it.
 _PRINTED_LIST = re.compile(r"\[.*\]|\{.*\}|\((.*,.*)?\)|set\(\)", re.DOTALL)
@@ -84,7 +84,7 @@ def _dates(cells: Sequence[str]) -> np.ndarray | None:
     import pandas as pd
     from pandas.tseries.api import guess_datetime_format
 
-    first, *cells = (_ZONE.sub(r"\1", cell) for cell in (first, *cells))
+    first, *cells = _local([first, *cells])
     with catch_warnings(action="ignore"):
         guesses = {guess_datetime_format(first, dayfirst=each) for each in (False, True)} - {None}
     given, readings = [None if is_missing(cell) else cell for cell in cells], []
@@ -93,6 +93,14 @@ def _dates(cells: Sequence[str]) -> np.ndarray | None:
             read = pd.to_datetime(given, format=form, utc=True).tz_localize(None)
             readings.append(read.to_numpy().astype("datetime64[s]"))
     return readings[0] if len(readings) == 1 else None
+
+
+def _local(times: Iterable[str]) -> list[str]:
+    """Without their time zones."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    return pc.replace_substring_regex(pa.array(times, "large_string"), _ZONE, r"\1").to_pylist()
 
 
 def as_times(values: np.ndarray) -> np.ndarray:
@@ -108,8 +116,7 @@ def as_times(values: np.ndarray) -> np.ndarray:
 
     codes, texts = pd.factorize(values)
     if are_dates:
-        local = [_ZONE.sub(r"\1", text) for text in texts]
-        times = pd.to_datetime(local, format="ISO8601", errors="coerce")
+        times = pd.to_datetime(_local(texts), format="ISO8601", errors="coerce")
     else:
         times = pd.to_timedelta(
             [t if _DURATION.fullmatch(t) else "" for t in texts], errors="coerce"
@@ -185,6 +192,9 @@ def _numbers(cells: "Cells", point: str) -> np.ndarray | None:
         texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
     pattern = _NUMBER.replace("POINT", re.escape(point)).replace("GROUP", group)
     is_number = pc.match_substring_regex(texts, pattern)
+    if point == "." and pc.all(is_number).as_py():
+        with suppress(pa.ArrowInvalid):  # Groups of digits have to be joined first.
+            return np.array(texts.cast(pa.float64()))
     gaps = (cell.as_py() for cell in texts.filter(pc.invert(is_number)))
     if not pc.any(is_number).as_py() or not all(map(is_missing, gaps)):
         return None

@@ -402,6 +402,8 @@ def _scores(cells: "Cells") -> np.ndarray | None:
 
     texts = pa.array(cells, pa.large_string())
     point = "," if pc.any(pc.match_substring(texts, ",")).as_py() else "."
+    if (values := read_numbers(texts, point)) is not None:
+        return values
     values = read_numbers(pc.ascii_rtrim(texts, "% "), point)
     return None if values is None else values / np.where(pc.match_substring(texts, "%"), 100, 1)
 

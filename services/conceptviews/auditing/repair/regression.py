@@ -63,7 +63,7 @@ def regress(
             gradient[0] += np.vdot(residuals, scaled)
             slopes += residuals @ inputs[run]
         gradient[1:] += slopes.ravel()
-        return loss, units * gradient
+        return float(loss), units * gradient
 
     def curvatures(point: Floats) -> Floats:
         found = penalties.astype(float)
