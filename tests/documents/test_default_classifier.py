@@ -184,3 +184,25 @@ def test_any_word_of_a_class_with_one_document_speaks_for_it():
     (concept,) = prediction.concepts
     assert prediction.class_ == "music"
     assert (concept.keywords, concept.intent) == (["cello"], ["cello", "violin"])
+
+
+def test_what_an_explanation_says_of_the_training_documents_is_what_counting_gives():
+    random, words = np.random.default_rng(0), np.array([*map("w{}".format, range(12))])
+    labels = random.integers(2, size=203)
+    held = random.random((203, 12)) < 0.3 + 0.4 * (np.arange(12) % 2 == labels[:, None])
+    held[:, 2] = held[:, 0]
+    texts = [". ".join(words[row]) for row in held]
+    model = DocumentClassifier().fit(texts, labels)
+    explained = model.explain(texts[:20])
+    assert max(concept.support for each in explained for concept in each.concepts) > 10
+    for each in explained:
+        for concept in each.concepts:
+            has = getattr(held[:, np.isin(words, concept.keywords)], concept.match)(axis=1)
+            own, others = (has & ((labels == int(each.class_)) == same) for same in (True, False))
+            assert (concept.support, concept.counterexample_count) == (own.sum(), others.sum())
+            assert concept.documents == [*map(str, np.flatnonzero(own)[:10])]
+            assert concept.counterexamples == [*map(str, np.flatnonzero(others)[:10])]
+            assert {*concept.intent} == {*words[held[own].all(axis=0)]}
+    (short,) = model.explain(texts[:1], top=1)
+    assert short.concepts == explained[0].concepts[:1]
+    assert short.concepts[0].contribution + short.rest == pytest.approx(short.score)

@@ -127,10 +127,17 @@ class DocumentClassifier(ClassifierMixin, BaseEstimator):
         """
         return np.concatenate([run.probabilities for run in self._scored(X)])
 
-    def explain(self, X: Iterable[str], *, names: Iterable[str] | None = None) -> list[Prediction]:
-        """Each decision, with the fields of `documents predict --json`. `class` is `class_`."""
+    def explain(
+        self, X: Iterable[str], *, names: Iterable[str] | None = None, top: int | None = None
+    ) -> list[Prediction]:
+        """Each decision, with the fields of `documents predict --json`. `class` is `class_`.
+
+        `top` lists only so many concepts, of the thousands that a long document can have.
+        """
+        if top is not None and top < 0:
+            raise BadInput(f"top must be 0 or more, not {top}")
         model, texts = self._fitted(), _texts(X)
-        return list(explain(model, _names(names, texts), texts))
+        return list(explain(model, _names(names, texts), texts, top))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file that `load` and `conceptviews documents predict` read."""

@@ -1,7 +1,7 @@
 """Why a document got its class: the terms of its score, by the keywords that they rest on."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache, reduce
 from operator import and_, or_
 
@@ -110,12 +110,15 @@ def _describer(model: Model) -> Callable[[int, _Shown], Reason]:
         holders = reduce(or_, sets) if match == "any" else reduce(and_, sets, everyone)
         others = holders ^ (extent := holders & of_class(label))
         named = first_few(extent)
-        shared = set.intersection(*map(keywords_of, named)) if named else range(len(model.keywords))
+        shared: Iterable[int] = range(len(model.keywords))
+        shared = set.intersection(*map(keywords_of, named)) if named else shared
+        if extent.bit_count() > len(named):
+            shared = [keyword for keyword in shared if having(keyword) & extent == extent]
         return Reason(
             keywords=[model.keywords[keyword] for keyword in keywords],
             match=match,
             contribution=0,
-            intent=[model.keywords[k] for k in sorted(shared) if having(k) & extent == extent],
+            intent=[model.keywords[keyword] for keyword in sorted(shared)],
             support=extent.bit_count(),
             documents=[model.documents[row] for row in named],
             counterexample_count=others.bit_count(),
