@@ -114,6 +114,8 @@ def test_each_service_scales_on_its_own_queue_and_two_have_a_gpu(overlays, servi
     worker = overlays["gpu"]["Deployment", name]
     container, wants_gpu = container_of(worker), service in ("extraction", "training")
     assert ("nvidia.com/gpu" in container["resources"]["limits"]) == wants_gpu
+    mounted = {each["mountPath"] for each in container["volumeMounts"]}
+    assert ("/dev/shm" in mounted, "/tmp" in mounted) == (wants_gpu, True)
     build = {"extraction": "-gpu-pytorch", "training": "-gpu"}.get(service, "")
     assert container["image"] == f"conceptviews:0.1.0{build}"
     (stop,) = (v["value"] for v in container["env"] if v["name"] == "CONCEPTVIEWS_STOP_SECONDS")

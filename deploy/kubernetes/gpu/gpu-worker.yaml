@@ -14,3 +14,7 @@ spec:
           resources:
             requests: { cpu: "4", memory: 8Gi } # Decoding images has to keep up.
             limits: { nvidia.com/gpu: 1 }
+          volumeMounts:
+            - { name: shared-memory, mountPath: /dev/shm }
+      volumes: # The processes that decode images need more than a pod's usual 64 MB.
+        - { name: shared-memory, emptyDir: { medium: Memory, sizeLimit: 2Gi } }
