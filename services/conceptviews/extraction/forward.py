@@ -177,26 +177,30 @@ def _check_head(
 ) -> float:
     """Compare link(O Wᵀ + b) with `output`, and refuse a model for which they differ."""
     head, link = network.head, network.head.last_map.output
-    # The view's own check names objects with NaN.
-    usable = np.isfinite(activations).all(axis=1) & np.isfinite(head.largest_weights).all()
-    activations, output = activations[usable], output[usable].astype(np.float64)
-    if not len(activations):
+    with np.errstate(invalid="ignore", over="ignore"):
+        logits = _product(activations, head.weights, network)
+    if not (usable := np.isfinite(logits).all(axis=1)).any():  # The view's check names NaN.
         return 0.0
-    logits = _product(activations, head.weights, network) + head.bias
-    # The errors of a logit's terms are independent, and so add up as their squares do.
-    terms = np.linalg.norm(activations * head.largest_weights, axis=1, keepdims=True)
-    size = terms + np.abs(logits).max(axis=1, keepdims=True) + np.abs(head.bias).max()
-    slack = rounding * size + 1e-6
+    logits, output = logits[usable] + head.bias, output[usable].astype(np.float64)
     if link == "other":
         errors = _prediction_errors(logits, output)[:, None]
     elif output.shape == logits.shape:
         errors = np.abs((expected := _LINKS[link](logits)) - output)
+    else:
+        errors, link = np.full((len(logits), 1), np.inf), "other"
+
+    def is_rounding(terms: np.ndarray | float) -> bool:
+        size = terms + np.abs(logits).max(axis=1, keepdims=True) + np.abs(head.bias).max()
+        slack = rounding * size + 1e-6
         if link in ("softmax", "sigmoid"):  # An error in a logit scales a probability.
             slack = expected * (1 - expected) * np.expm1(np.minimum(2 * slack, 50))
-        slack = slack + rounding / 4
-    else:
-        errors = np.full_like(slack, np.inf)
-    if not (errors <= slack).all():
+        return bool((errors <= slack + rounding / 4 * (link != "other")).all())
+
+    # The errors of a logit's terms are independent, and so add up as their squares do. That takes
+    # longer than the product, and most batches pass without it.
+    if not is_rounding(0) and not is_rounding(
+        np.linalg.norm(activations[usable] * head.largest_weights, axis=1, keepdims=True)
+    ):
         raise BadInput(
             f"{network.name}: the self-check failed: the weights and bias of the layer "
             f"{head.last_map.layer} do not reproduce the model's output, one score a class. "
