@@ -123,9 +123,12 @@ class TemporaryFiles:
     def _images(self, images: list[Image.Image], labels: Any) -> Path:
         """As files, so that they are prepared for the model as any others are."""
         folder, rows = self.new_folder(), range(len(images))
-        table: dict[str, Any] = {"object": rows, "path": [f"{folder}/{at}.tif" for at in rows]}
-        for image, path in zip(images, table["path"], strict=True):
+        # TIFF holds every mode, but takes Pillow longer than a small image's pixels do.
+        kinds = ("ppm" if image.mode in ("RGB", "L") else "tif" for image in images)
+        paths = [f"{folder}/{at}.{kind}" for at, kind in enumerate(kinds)]
+        for image, path in zip(images, paths, strict=True):
             image.save(path, compression="raw")
+        table: dict[str, Any] = {"object": rows, "path": paths}
         if labels is not None:
             table["label"] = _label_cells(labels, len(images))
         return self._samples("data.jsonl", table)

@@ -16,22 +16,26 @@ _MIN_SIDE = 4
 
 
 def as_picture(x: np.ndarray) -> Image.Image | None:
-    """An array with two sides, and perhaps three channels.
+    return None if (pixels := as_pixels(x)) is None else Image.fromarray(pixels)
+
+
+def as_pixels(x: np.ndarray) -> np.ndarray | None:
+    """The bytes that show an array with two sides, and perhaps three channels.
 
     Colours from 0 to 1, or as bytes, keep their brightness. Anything else is drawn between its own
     extremes.
     """
     x = x.squeeze()
     if x.ndim == 3 and x.shape[0] == 3:
-        x = np.moveaxis(x, 0, -1)
+        x = x.transpose(1, 2, 0)
     if x.ndim < 2 or x.shape[2:] not in ((), (3,)) or min(x.shape[:2]) < _MIN_SIDE:
         return None
     if x.ndim == 3 and x.dtype == np.uint8:
-        return Image.fromarray(x)
+        return x
     if x.ndim == 3 and x.min() >= 0 and x.max() <= 1:
-        return Image.fromarray((x * 255.0).round().astype(np.uint8))
+        return (x * 255.0).round().astype(np.uint8)
     values = x.astype(np.float32) - x.min()
-    return Image.fromarray((values * 255 / (values.max() or 1)).round().astype(np.uint8))
+    return (values * 255 / (values.max() or 1)).round().astype(np.uint8)
 
 
 def as_seen(image: Image.Image, how: Preprocessing | None) -> Image.Image:

@@ -10,8 +10,9 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from PIL import Image
 
-from conceptviews.extraction.appearance import appearance_of, measure
+from conceptviews.extraction.appearance import appearance_of
 from conceptviews.extraction.data.images import Decoder, Images, Unreadable, first_images
 from conceptviews.extraction.data.preprocessing import ImageFeed
 from conceptviews.extraction.data.workers import map_in_workers
@@ -42,13 +43,17 @@ class Preparation:
     transform: Transform | None = None
 
     def __call__(self, decoders: Mapping[int, Decoder]) -> Batch:
-        rows, skipped, looks = [], {}, appearance_of([], len(decoders))
-        for at, (place, decoder) in enumerate(decoders.items()):
-            try:
-                looks[at] = measure(image := decoder())
-                rows.append((self.transform or self.feed.pixels)(image))
-            except Unreadable as cause:
-                skipped[place] = str(cause)
+        rows, skipped = [], {}
+
+        def decoded() -> Iterator[tuple[int, Image.Image]]:
+            for at, (place, decoder) in enumerate(decoders.items()):
+                try:
+                    yield at, (image := decoder())
+                    rows.append((self.transform or self.feed.pixels)(image))
+                except Unreadable as cause:
+                    skipped[place] = str(cause)
+
+        looks = appearance_of(decoded(), len(decoders))
         finish = np.asarray if self.transform else self.feed.batch
         return Batch(finish(np.stack(rows)) if rows else None, skipped, looks)
 
