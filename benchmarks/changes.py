@@ -167,6 +167,8 @@ def speed(table: Table) -> None:
             pair.new.save(new := Path(folder, "new.npz"))
             command = "diff", "--view", old, "--view", new
             against_release(table, f"Two views of {rows:,} × {width}", command, 3)
+            for name, view in {"the flawed one": new, "the other": old}.items():
+                against_release(table, f"`repair` of {name}", ("repair", "--view", view), 3)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 import conceptviews as cv
-from benchmarks.measure import Table, quick, run_measured, seconds
+from benchmarks.measure import Table, compile_source, quick, run_measured, seconds
 from deploy.local_stack import LocalStack
 
 Work = Callable[[], object]
@@ -149,6 +149,8 @@ def library_cases(given: Inputs) -> Iterator[Case]:
         return model.fit(texts, labels).predict(texts)
 
     yield "name_features", partial(cv.name_features, given.old, texts), "χ² of words", keywords
+    named = partial(cv.name_features, given.old, texts, groups={})
+    yield "name_features without its audit", named, "χ² of words", keywords
     pairs = TfidfVectorizer(ngram_range=(1, 2))  # Our concepts hold phrases too.
     ours, svm = cv.DocumentClassifier(), make_pipeline(pairs, LinearSVC())
     yield "DocumentClassifier", partial(classify, ours), "a linear SVM", partial(classify, svm)
@@ -335,6 +337,7 @@ def time_requests(table: Table, given: Inputs, http: httpx.Client, client: cv.Cl
 def main(folder: Path) -> None:
     os.environ |= {"CONCEPTVIEWS_HOME": str(folder / "home"), "CONCEPTVIEWS_THREADS": "1"}
     warnings.simplefilter("ignore")
+    compile_source()
     sizes = [Inputs("small", 500, 32, 10, folder / "small")]
     if not quick():
         sizes.append(Inputs("large", 20_000, 256, 100, folder / "large"))

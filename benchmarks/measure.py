@@ -116,9 +116,17 @@ def run_job(arguments: Sequence[object], source: Path | None = None) -> tuple[Us
         environment = dict.fromkeys(names, "1") | {"CONCEPTVIEWS_HOME": f"{folder}/home"}
         if source:
             environment["PYTHONPATH"] = f"{source / 'services'}{os.pathsep}{source / 'shared'}"
-        command = [sys.executable, "-m", "conceptviews", *arguments, "--out", f"{folder}/out"]
+        # `repair` writes a view, where the others write a folder.
+        out = Path(folder, "out.npz" if arguments[0] == "repair" else "out")
+        command = [sys.executable, "-m", "conceptviews", *arguments, "--out", out]
         usage = run_measured(command, environment)
-        return usage, json.loads(Path(folder, "out", "result.json").read_text())
+        return usage, json.loads((out / "result.json").read_text()) if out.is_dir() else {}
+
+
+def compile_source(*others: str) -> None:
+    """As installing does. A command would otherwise compile what has changed each time it runs."""
+    for folder in ("services", "shared", *others):
+        compileall.compile_dir(folder, quiet=1)
 
 
 def against_release(
@@ -134,8 +142,7 @@ def against_release(
         return []
     with TemporaryDirectory() as release:
         subprocess.run(["tar", "-x", "-C", release], input=archive.stdout, check=True)
-        for folder in (release, "services", "shared"):
-            compileall.compile_dir(folder, quiet=1)
+        compile_source(release)
         turns = [
             [run_job(arguments, source) for source in (None, Path(release))]
             for _ in range(2 if quick() else runs + 1)
