@@ -201,6 +201,9 @@ def test_a_gain_does_not_buy_a_loss_elsewhere(sizes, before, after, reason):
     summary = verdict(held_out_members=members)
     assert summary.verdict == ("kept" if reason else "repaired")
     assert (reason or "Recall falls for “a” (99.0% to 95.0%).") in summary.conclusion
+    if not reason:
+        assert "beats the old head on the slices" in summary.conclusion
+        assert "Overall accuracy falls from 96.1% to 95.5%." in summary.conclusion
 
 
 def test_the_head_that_is_given_must_pass_as_well_as_those_of_the_folds():

@@ -10,6 +10,7 @@ from conceptviews.extraction.triggers.results import Trigger
 from conceptviews_shared.records import Notice, Record, Seed, printable
 
 RepairVerdict = Literal["repaired", "retrained", "kept"]
+Ground = Literal["all rows", "the slices", "the inputs that the trigger changed"]
 HEADS = ("before", "retrained", "repaired")
 _NAMES = {"repaired": "The repaired head", "retrained": "Plain retraining"}
 
@@ -109,6 +110,8 @@ class RepairSummary(Record):
     """Which head is given: the repaired one, that of plain retraining, or the old one."""
     p_value: float
     """Of the given head's gain, or else the lowest of any, corrected for all that were tested."""
+    gains_on: Ground | None = None
+    """The rows on which the given head has that p-value."""
     repair_gains: bool
     """Whether the repaired head beats the old one beyond chance, overall or on the slices."""
     refusals: dict[RepairVerdict, str]
@@ -147,20 +150,24 @@ class RepairSummary(Record):
     def _outcome(self, head: RepairVerdict) -> str:
         if head == self.verdict:
             chance = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
-            return f"{_NAMES[head]} beats the old head ({chance}), and replaces it."
+            where = f" on {self.gains_on}" if self.gains_on else ""
+            return f"{_NAMES[head]} beats the old head{where} ({chance}), and replaces it."
         if head in self.refusals:
             return f"{_NAMES[head]} gains, but is refused because {self.refusals[head]}."
         return f"{_NAMES[head]} is no better than the old head beyond chance."
 
     def _losses(self) -> str:
-        """The classes whose recall is lower with the given head, the largest loss first."""
+        """What is lower with the given head: the accuracy, and recalls by the size of the loss."""
         pairs = [(each, getattr(each, self.verdict)) for each in self.classes]
         losses = [
             f"“{each.name}” ({each.before:.1%} to {after:.1%})"
             for each, after in sorted(pairs, key=lambda pair: pair[1] - pair[0].before)
             if after < each.before
         ]
-        return f"Recall falls for {', '.join(losses)}." if losses else "No class loses recall."
+        text = f"Recall falls for {', '.join(losses)}." if losses else "No class loses recall."
+        if (after := getattr(self.overall, self.verdict)) < self.overall.before:
+            return f"Overall accuracy falls from {self.overall.before:.1%} to {after:.1%}. {text}"
+        return text
 
     def rows(self) -> dict[str, Accuracies]:
         """The figures by the heading of their row in a table."""

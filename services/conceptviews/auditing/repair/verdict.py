@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from conceptviews.auditing.repair.results import (
     HEADS,
     Accuracies,
     ClassRecalls,
+    Ground,
     GroupAccuracies,
     RepairSummary,
     RepairVerdict,
@@ -155,11 +156,13 @@ def judge(
     """
     known = answers.take(labelled := answers.labels != UNLABELLED)
     sliced = answers.take(held_out_members) if held_out_members.any() else None
-    tested = [each for each in (known, sliced, changed and changed[1]) if each]
+    grounds = zip(get_args(Ground), (known, sliced, changed and changed[1]), strict=True)
+    tested = {ground: each for ground, each in grounds if each}
     heads: list[RepairVerdict] = ["retrained"]
     heads = ["repaired", *heads] if changed or any(each.picked for each in slices) else heads
     tests = len(tested) * (1 + len(STRENGTHS) if changed else len(heads))
-    p_values = {h: min(1, tests * min(t.test(h).p_of_drop() for t in tested)) for h in heads}
+    clearest = {h: min((t.test(h).p_of_drop(), on) for on, t in tested.items()) for h in heads}
+    p_values = {head: min(1, tests * p_value) for head, (p_value, _) in clearest.items()}
     gaining = [head for head in heads if p_values[head] <= LEVEL]
     of = {head: _Recalls(known.labels, each, classes) for head, each in known.predicted.items()}
     old = of["before"]
@@ -187,6 +190,7 @@ def judge(
     return RepairSummary(
         verdict=verdict,
         p_value=p_values.get(verdict, min(p_values.values())),
+        gains_on=clearest[verdict][1] if verdict in clearest else None,
         repair_gains="repaired" in gaining,
         refusals=refusals,
         tolerance=tolerance,
