@@ -68,7 +68,7 @@ class Trigger(Record):
     objects: int
     """How many inputs these were measured on."""
     in_class: float | None
-    """The share of the class's own inputs that have it. None if the class has too few."""
+    """The share that have it, of the inputs rightly taken for the class. None with too few."""
     lost: float | None
     """Of those, the share that loses the class when it is hidden. None if that cannot be done."""
     looks_like_artefact: bool

@@ -53,7 +53,7 @@ def _sureness(trigger: Trigger, noun: str) -> str:
 
 def _advice(trigger: Trigger, subject: Subject) -> str:
     target, nouns = mention(trigger.draws_to), f"{subject.noun}s"
-    text = f"{percent(trigger.in_class or 0)} of the {nouns} of {target} have it"
+    text = f"{percent(trigger.in_class or 0)} of the {nouns} rightly taken for {target} have it"
     if trigger.lost:
         text += f", and {percent(trigger.lost)} of those lose their class when it is hidden"
     repair = f", or run `conceptviews repair --trigger {trigger.id}`"
