@@ -10,7 +10,13 @@ from conceptviews.extraction.results import ExtractionSummary, LabelMatching, Sk
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.samples import SampleTable
 from conceptviews_shared.records import Notice, notice_of, some_of
-from conceptviews_shared.views.labels import LabelledObjects, OutputNames, match_labels, with_labels
+from conceptviews_shared.views.labels import (
+    LabelledObjects,
+    OutputNames,
+    lack_means_none,
+    match_labels,
+    with_labels,
+)
 from conceptviews_shared.views.soundness import check_values
 from conceptviews_shared.views.view import UNLABELLED, View
 
@@ -32,10 +38,12 @@ def assemble(
     view = view.replace(
         objects=tuple(names[place] for place in kept.tolist()) if names else None,
         columns=data.columns(kept) or None,
-        multilabel=_is_multilabel(summary, data),
     )
     of_values = check_values(view, f"{view.name} on {data.name}")
-    matched = match_labels(replace(data.labelled, labels=data.labelled.labels[kept]), known, view)
+    labelled = replace(data.labelled, labels=data.labelled.labels[kept])
+    has_none = _lack_means_none(view, summary, labelled)
+    view = view.replace(multilabel=_is_multilabel(summary, has_none or labelled.has_several))
+    matched = match_labels(labelled.as_sets() if has_none else labelled, known, view)
     unreadable = notice_of("skipped", "Skipped as unreadable", (each.object for each in skipped))
     notices = [*summary.notices, *matched.notices, *unreadable, *data.notices, *of_values]
     how = LabelMatching(method=matched.method, explanation=matched.explanation)
@@ -46,12 +54,24 @@ def assemble(
     return view, summary.model_copy(update=found | {"notices": notices})
 
 
-def _is_multilabel(summary: ExtractionSummary, data: Inventory) -> bool:
+def _is_multilabel(summary: ExtractionSummary, labels_say_so: bool) -> bool:
     """What the model says of itself counts, then a softmax at its end, and then the labels."""
     if summary.multilabel is not None:
         return summary.multilabel
-    chooses_one = summary.last_map and "softmax" in summary.last_map.output
-    return not (chooses_one or data.labelled.has_one_each)
+    return labels_say_so and not (summary.last_map and "softmax" in summary.last_map.output)
+
+
+def _lack_means_none(view: View, summary: ExtractionSummary, labelled: LabelledObjects) -> bool:
+    if not (_is_multilabel(summary, True) and (lacking := labelled.lacking).any()):
+        return False
+    logits = (view.logits_of(block) for block in view.blocks())
+    highest, sums = np.hstack([(each.max(axis=1), each.sum(axis=1)) for each in logits])
+    # A single sigmoid has become two classes, whose logits cancel.
+    sigmoids = summary.last_map and summary.last_map.output == "sigmoid" and sums.any()
+    independent = bool(summary.multilabel or sigmoids)
+    return lack_means_none(
+        lacking, highest < 0, written_out=labelled.are_sets, independent=independent
+    )
 
 
 def places_in_data(view: View, data: Inventory) -> tuple[np.ndarray, list[Notice]]:

@@ -170,6 +170,14 @@ class SampleTable:
         flags = [as_flag(cell) if cell else -1 for cell in distinct]
         return None if None in flags or not any(distinct) else np.array(flags)[codes]
 
+    def flag_matrix(self, places: Sequence[int]) -> np.ndarray:
+        """Rows × these columns of labels. An empty cell is -1 beside zeros, and otherwise 0."""
+        columns = [self.flags(place) for place in places]
+        if odd := [self.titles[at] for at, c in zip(places, columns, strict=True) if c is None]:
+            raise BadInput(f"{self.name}: as one of several labels, {odd[0]!r} must be 0 or 1")
+        flags = np.array(columns).T
+        return np.where((flags == 0).any(axis=0), flags, flags.clip(0))
+
     def head(self, place: int) -> list[Any]:
         """The first cells of a column, which are enough to tell its kind."""
         return self.cells[place].iloc[:200].tolist()
@@ -204,12 +212,8 @@ class SampleTable:
         the empty text stays unknown. `known` are labels that may never stand alone.
         """
         if len(places) > 1:
-            columns = [self.flags(place) for place in places]
-            if odd := [self.titles[at] for at, c in zip(places, columns, strict=True) if c is None]:
-                raise BadInput(f"{self.name}: as one of several labels, {odd[0]!r} must be 0 or 1")
-            titles, flags = [self.titles[at] for at in places], np.array(columns).T
-            # Where zeros are written out, a row of empty cells has not been labelled.
-            filled, ones = (flags >= 0).any(axis=1) | flags.all(), flags == 1
+            titles, flags = [self.titles[at] for at in places], self.flag_matrix(places)
+            filled, ones = (flags >= 0).any(axis=1), flags == 1
             ends = np.where(filled & (ones[filled].sum(axis=1) != 1).any(), LABEL_SEPARATOR, "")
             rows = zip(ones.tolist(), ends.tolist(), strict=True)
             return [LABEL_SEPARATOR.join(compress(titles, row)) + end for row, end in rows]

@@ -26,7 +26,7 @@ from conceptviews_shared.files.tables import plain_title
 from conceptviews_shared.records import Notice, some_of
 from conceptviews_shared.views.base import UNLABELLED, BaseView
 from conceptviews_shared.views.frames import group_numbers
-from conceptviews_shared.views.labels import are_label_sets, label_sets
+from conceptviews_shared.views.labels import are_label_sets, label_sets, lack_means_none
 from conceptviews_shared.views.scores import (
     are_probabilities,
     lone_score_fields,
@@ -56,7 +56,7 @@ def view_of_table(
     read = reader.read_sets if reader.multilabel else reader.read_classes
     labels, predictions = read(truth, guesses)
     scores = reader.read_scores(predictions)
-    if not reader.multilabel and _empty_means_none(truth, scores, asked.threshold or 0.5):
+    if not reader.multilabel and reader.lack_means_none(truth, scores):
         return view_of_table(table, asked, name, multilabel=True)
     if asked.threshold is not None and predictions:
         if scores is None or asked.prediction:
@@ -70,7 +70,7 @@ def view_of_table(
         np.empty((len(table.lines), 0), np.float32),
         name=name,
         classes=tuple(reader.classes),
-        labels=labels.among(reader.classes) if reader.label else None,
+        labels=reader.label_array(labels) if reader.label else None,
         stored_predictions=predictions and predictions.among(reader.classes),
         multilabel=reader.multilabel,
         **reader.descriptions(),
@@ -180,13 +180,39 @@ class _Reader:
         truth = table.labels(self.label, named) if self.label else guesses or self._scored_classes()
         if len(self.prediction) > 1:
             guesses = self._as_labels(guesses)
-        self.multilabel |= are_label_sets(truth) or are_label_sets(guesses)
+        self.multilabel |= are_label_sets(guesses)
+        if self.label[1:] and not (self.multilabel or "" in guesses):
+            # Unless some row has several labels, the scores must show what a row of zeros means.
+            alone = [cell.removesuffix(LABEL_SEPARATOR) for cell in truth]
+            truth = truth if any(LABEL_SEPARATOR in cell for cell in alone) else alone
+        self.multilabel |= are_label_sets(truth)
         if self.multilabel and not (self.label[1:] or are_label_sets(truth)):
             truth = label_sets(map(split_labels, truth)).tolist()
         if not self.multilabel and _are_spaced_lists({*truth, *guesses}, {*named}, table.name):
             self.multilabel = True
             truth, guesses = (label_sets(map(str.split, c)).tolist() for c in (truth, guesses))
         return truth, guesses
+
+    def lack_means_none(self, truth: list[str], scores: np.ndarray | None) -> bool:
+        """Whether the rows with no label have none of the classes, as in multi-label data."""
+        if scores is None or scores.shape[1] < 2 or "" not in truth:
+            return False
+        known = scores[~np.isnan(scores).any(axis=1)]
+        if not known.size or are_probabilities(known):
+            return False
+        lacking, chances = np.array(truth, object) == "", are_probabilities(known.reshape(-1, 1))
+        if written_out := bool(self.label[1:]):
+            lacking &= (self.table.flag_matrix(self.label) >= 0).any(axis=1)
+        threshold = self.asked.threshold
+        below = scores.max(axis=1) < (0.5 * chances if threshold is None else threshold)
+        independent = chances or threshold is not None
+        return lack_means_none(lacking, below, written_out=written_out, independent=independent)
+
+    def label_array(self, labels: _Answers) -> np.ndarray:
+        found = labels.among(self.classes)
+        if self.multilabel and self.label[1:]:  # Each of its cells may be empty on its own.
+            found[:, : len(self.label)] = self.table.flag_matrix(self.label)
+        return found
 
     def _scored_classes(self) -> list[str]:
         """The classes of a table that has only scores, as their titles name them."""
@@ -323,8 +349,11 @@ class _Reader:
         if predictions is None or len(places) == 1:
             return predictions is not None
         named = [self._place_of(self.subjects[at]) for at in places]
-        highest = np.array([UNLABELLED if at is None else at for at in named])[scores.argmax(1)]
-        return bool(np.mean(highest == predictions.among(self.classes)) > _AGREEMENT)
+        highest = np.array([len(self.classes) if at is None else at for at in named])[
+            scores.argmax(1)
+        ]
+        given = predictions.among(self.classes)
+        return bool(np.sum(highest == given) > _AGREEMENT * np.sum(given != UNLABELLED))
 
     def _named_after(self, classes: set[str], key: Callable[[str], str]) -> list[int]:
         """Columns such as `cat` and `dog`, or `p_cat` and `p_dog`, or one of those two."""
@@ -446,18 +475,6 @@ class _Reader:
         """A column `content` of a few codes is a category, and no text."""
         texts = [cell for cell in self.table.head(place) if isinstance(cell, str)]
         return 2 * len(set(texts)) > len(texts) and not self.table.holds_numbers(place)
-
-
-def _empty_means_none(labels: list[str], scores: np.ndarray | None, threshold: float) -> bool:
-    """Whether each label has a probability of its own, and most empty labels are predicted so."""
-    if scores is None or scores.shape[1] < 2 or "" not in labels:
-        return False
-    known = scores[~np.isnan(scores).any(axis=1)]
-    if not known.size or are_probabilities(known) or not are_probabilities(known.reshape(-1, 1)):
-        return False
-    below = scores.max(axis=1) < threshold
-    empty = np.array([not each for each in labels])
-    return bool(below[empty].mean() > 0.5 > below[~empty].mean())
 
 
 def _refuse_reversed(score: np.ndarray, labels: np.ndarray, classes: list[str], name: str) -> None:

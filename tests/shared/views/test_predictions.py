@@ -317,11 +317,15 @@ def test_a_column_of_lists_of_scores_is_refused_with_advice_that_works():
     assert View.from_table(table.drop(columns="proba").join(THREE.add_prefix("p_"))).has_scores
 
 
+OWN_CHANCES = {"a_score": [0.9, 0.2, 0.1, 0.3, 0.4], "b_score": [0.4, 0.7, 0.2, 0.1, 0.9]}
+
+
 @pytest.mark.parametrize(
     "answers",
     [
         {"prediction": ["a", "b", "", "", "a;b"]},
-        {"a_score": [0.9, 0.2, 0.1, 0.3, 0.8], "b_score": [0.4, 0.7, 0.2, 0.1, 0.9]},
+        OWN_CHANCES,
+        OWN_CHANCES | {"prediction": ["a", "b", "", "", "b"]},
     ],
 )
 def test_an_empty_label_is_none_where_only_the_answers_show_several_labels(answers):
@@ -345,3 +349,18 @@ def test_lists_of_numbered_labels_may_begin_far_down():
     cells = ["0", "1", "2"] * 100 + ["0;2"]
     view = View.from_table({"label": cells, "prediction": cells})
     assert (view.multilabel, view.classes, view.accuracy) == (True, ("0", "1", "2"), 1)
+
+
+@pytest.mark.parametrize(
+    "answers", [{"p_a": [0.9, 0.2, 0.6], "p_b": [0.1, 0.8, 0.4]}, {"prediction": [*"aba"]}]
+)
+def test_a_row_of_zeros_is_unlabelled_where_the_model_always_chooses_one(answers):
+    view = View.from_table({"a": [1, 0, 0], "b": [0, 1, 0], **answers}, label=["a", "b"])
+    assert view.labels.tolist() == [0, 1, -1]
+
+
+def test_an_empty_cell_among_zeros_and_ones_is_unknown():
+    flags = {"a": [1, None, 0], "b": [1, 1, None], "c": [None, 1, None]}
+    scores = {f"{label}_score": [0.9, 0.8, 0.1] for label in flags}
+    view = View.from_table(flags | scores, label=list(flags))
+    assert view.labels.tolist() == [[1, 1, 0], [-1, 1, 1], [0, 0, 0]]

@@ -23,7 +23,7 @@ from conceptviews_shared.files.splits import (
     top_folders,
 )
 from conceptviews_shared.records import Notice, notice_of, some_of
-from conceptviews_shared.views.labels import LabelledObjects
+from conceptviews_shared.views.labels import LabelledObjects, are_label_sets
 from conceptviews_shared.views.view import UNLABELLED
 
 NOWHERE = -1
@@ -80,7 +80,10 @@ class Inventory:
         others, labelled = table.others(used + label), self.labelled
         if label:
             titles = [table.titles[place] for place in label]
-            labelled = labelled_by(_cells_at(table.labels(label), rows), titles)
+            classes = table.labels(label)
+            if label[1:] and are_label_sets(classes):  # A set cannot leave one of its labels open.
+                classes = np.where((table.flag_matrix(label) < 0).any(axis=1), "", classes).tolist()
+            labelled = labelled_by(_cells_at(classes, rows), titles)
         cells = {title: _cells_at(table.values([at]), rows) for title, at in others.items()}
         texts = [title for title in self.text_columns if title not in others]
         texts += [title for title, at in others.items() if _is_marked_as_text(table, at)]
