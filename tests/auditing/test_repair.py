@@ -122,7 +122,7 @@ def test_a_slice_that_is_only_hard_is_not_repaired():
     view = View(margins[:, None], [[1]], labels=labels, metadata={"site": site})
     result = repair(view)
     assert (result.slices[0].conditions, result.slices[0].picked) == (["site is dim"], False)
-    assert result.summary.conclusion.startswith("No slice is avoidable")
+    assert result.summary.conclusion.startswith("No slice was shown to be avoidable")
     with pytest.raises(BadInput, match="only an avoidable slice"):
         repair(view, "s1")
 

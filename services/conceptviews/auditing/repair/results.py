@@ -139,7 +139,7 @@ class RepairSummary(Record):
         elif any(each.picked for each in self.slices):
             sentences = [self._outcome("repaired")]
         elif self.slices:
-            sentences = ["No slice is avoidable, so there is none that a new head could repair."]
+            sentences = ["No slice was shown to be avoidable, so none was repaired."]
         else:
             sentences = ["No slice was confirmed, so there is none to repair."]
         if self.verdict != "repaired":
