@@ -35,17 +35,16 @@ def _fitted(width: int, height: int) -> tuple[int, int]:
 
 def _measures(size: tuple[int, int], images: Sequence[bytes]) -> np.ndarray:
     """A row of the fields of `APPEARANCE` for each. Those of the pixels are on a scale of 100."""
-    (width, height), size, count = size, _fitted(*size), len(images)
+    (width, height), count = size, len(images)
     pixels = np.frombuffer(b"".join(images), np.uint8).reshape(count, -1, 3)
     red, green, blue = planes = pixels.transpose(2, 0, 1).astype(np.float32, order="C") / 2.55
     grey = red * _LUMA[0] + green * _LUMA[1] + blue * _LUMA[2]
     # Blur takes more from the second differences than from the first, at any contrast.
+    tables = grey.reshape(count, *_fitted(height, width))
+    steps = [(np.diff(tables, axis=axis), axis) for axis in (1, 2)]
     edges, bends = (
-        sum(
-            np.abs(np.diff(grey.reshape(count, *size[::-1]), order, axis)).reshape(count, -1).sum(1)
-            for axis in (1, 2)
-        )
-        for order in (1, 2)
+        sum(np.abs(np.diff(each, order, axis)).reshape(count, -1).sum(1) for each, axis in steps)
+        for order in (0, 1)
     )
     (r, g, b), brightness = planes.mean(axis=2), grey.mean(axis=1)
     # Contrast is relative, or a dark image would be called flat.

@@ -349,10 +349,8 @@ class _Reader:
         if predictions is None or len(places) == 1:
             return predictions is not None
         named = [self._place_of(self.subjects[at]) for at in places]
-        highest = np.array([len(self.classes) if at is None else at for at in named])[
-            scores.argmax(1)
-        ]
-        given = predictions.among(self.classes)
+        outputs = np.array([len(self.classes) if at is None else at for at in named])
+        highest, given = outputs[scores.argmax(axis=1)], predictions.among(self.classes)
         return bool(np.sum(highest == given) > _AGREEMENT * np.sum(given != UNLABELLED))
 
     def _named_after(self, classes: set[str], key: Callable[[str], str]) -> list[int]:

@@ -123,9 +123,8 @@ def check_threshold(threshold: float | None, classes: int, source: str) -> None:
 
 def _cannot_be_logits(scores: np.ndarray) -> bool:
     # One-hot rows stay logits: as probabilities, they would make every error infinitely sure.
-    return len(scores) >= _FEWEST_TO_TELL and (
-        scores.shape[1] == 1 or (scores != scores.round()).any()
-    )
+    is_graded = scores.shape[1] == 1 or bool((scores != scores.round()).any())
+    return len(scores) >= _FEWEST_TO_TELL and is_graded
 
 
 def _of_probabilities(scores: np.ndarray, threshold: float | None, source: str) -> dict[str, Any]:
