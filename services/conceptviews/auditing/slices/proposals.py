@@ -7,13 +7,13 @@ and the group, each with its own rate of errors. The group thus takes in rows th
 errors and were classified rightly, and its threshold follows from the looks alone.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import rel_entr
 
-from conceptviews.auditing.slices.avoidable import expit
+from conceptviews.auditing.slices.growing import Seeds
 from conceptviews.auditing.slices.whitening import leading_axes, unit_rows
 from conceptviews_shared.stats.arrays import Flags, Floats, Indices
 from conceptviews_shared.stats.rates import class_rates
@@ -21,15 +21,8 @@ from conceptviews_shared.stats.rates import class_rates
 # Every slice that is tested makes the others' tests stricter.
 MAX_PROPOSALS = 12
 _MIN_SCORE = 4.0
-_ROUNDS = 8
 _SEEDS_OF_A_KIND, _MIN_SEED_ROWS, _COMPARED_ERRORS = 20, 3, 2000
 _SPLIT_CLASSES, _SPLITS, _LEADING_AXES = 5, 4, 16
-# A group that were all errors would never take in the rows that only look like them.
-_MAX_ERROR_RATE = 0.4
-# A group lies at least this many standard deviations from the bulk.
-_MIN_DISTANCE = 2
-
-Mixture = Callable[[Floats, Floats, Flags], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +86,10 @@ def propose_subclasses(
     if not (seeds := [each for each in seeds if each.any()]):
         return []
     sources = np.array([_mode(labels[each]) for each in seeds])
-    inside = labels == sources[:, None]
-    no_errors = np.zeros_like(inside), np.zeros(inside.shape, np.float32)
-    directions, scores, cuts = _grow(residuals, np.array(seeds), *no_errors, inside, _large_group)
-    members = inside & (scores >= cuts)
+    no_errors = np.zeros_like(seeds, np.float32)
+    started = Seeds.of(residuals, np.array(seeds), no_errors > 0, no_errors)
+    directions, scores, cuts = started.grow_within(labels, sources)
+    members = scores >= cuts
     ratios = _log_likelihood_ratios(members, is_error, class_rates(labels, is_error))
     return _without_repeats(
         Proposal(
@@ -136,8 +129,13 @@ def _proposals(
     outside = (labels != targets[:, None]) | inside
     # A shortcut is common in its target class. That sharpens the direction if the class may join,
     # and swamps the group if there are few others. A hidden subclass may be half of its own class.
-    for allowed, mixture in (outside, _rare_group), (anywhere, _rare_group), (inside, _large_group):
-        directions, scores, cuts = _grow(residuals, seeds, errors, rates, allowed, mixture)
+    started = Seeds.of(residuals, seeds, errors, rates)
+    for allowed in outside, anywhere, inside:
+        directions, scores, cuts = (
+            started.grow_within(labels, sources)
+            if allowed is inside
+            else started.grow_rare(allowed)
+        )
         choices = np.array([anywhere, outside, inside]) & (scores >= cuts)
         ratios = np.max([_log_likelihood_ratios(choices, *kind) for kind in kinds], axis=0)
         # That a class is not mistaken for itself is known beforehand, so that condition is cheap.
@@ -189,7 +187,7 @@ def _seeds(
     rows = np.flatnonzero(is_error)[:: 1 + is_error.sum() // _COMPARED_ERRORS]
     # All errors between two classes lie on the way from one to the other, which is no likeness.
     ways = unit_rows(centres[predicted[rows]] - centres[labels[rows]])
-    units = unit_rows(residuals[rows] - ways * _dot(ways, residuals[rows]))
+    units = unit_rows(residuals[rows] - ways * np.vecdot(ways, residuals[rows])[:, None])
     # The cosine of two random directions has a standard deviation of 1 / √axes.
     alike = units @ units.T > min(0.7, 3 / residuals.shape[1] ** 0.5)
     for _ in range(_SEEDS_OF_A_KIND):
@@ -198,79 +196,3 @@ def _seeds(
         seeds.append(np.isin(np.arange(len(labels)), rows[near]))
         alike[:, near] = False
     return np.array(seeds, bool).reshape(-1, len(labels))
-
-
-def _grow(
-    residuals: Floats, seeds: Flags, errors: Flags, rates: Floats, allowed: Flags, mixture: Mixture
-) -> tuple[Floats, Floats, Floats]:
-    """Each group's direction, the scores of all rows along it, and its threshold.
-
-    No row's own place counts towards the direction that scores it.
-    """
-    usual = ((rates + rates.mean(axis=1, keepdims=True)) / 2 + 1e-4).clip(max=0.99)
-    log_usual = np.log(np.where(errors, usual, 1 - usual))
-    # The mean of a few rows is mostly noise along most axes. So it is shrunk, by James and Stein's
-    # rule, within bands of axes that double in width.
-    bands = np.ceil(np.log2(np.arange(residuals.shape[1]) + 1)).astype(int)
-    in_band = np.eye(bands[-1] + 1, dtype=np.float32)[bands]
-    # Outliers score high in every direction. As in Student's t, they are drawn in, but not for the
-    # last round, whose threshold must hold for the residuals themselves.
-    lengths = _dot(residuals, residuals)
-    scales = np.sqrt(0.5 + 0.5 * lengths / (np.median(lengths) + 1e-9))
-    drawn_in, squares = residuals / scales, np.square(residuals / scales) @ in_band
-    weights = (seeds & allowed).astype(np.float32)
-    # The errors count for less in each round, so that in the end the looks alone decide.
-    for trust in np.linspace(1, 0, _ROUNDS, dtype=np.float32):
-        sums, noise = weights @ drawn_in, np.square(weights) @ squares
-        kept = (1 - noise / (np.square(sums) @ in_band + 1e-9)).clip(0.05)
-        sums *= kept[:, bands]
-        lengths = np.linalg.norm(sums, axis=1, keepdims=True) + 1e-9
-        scores = (sums @ drawn_in.T - weights * (kept @ squares.T)) / lengths
-        if not trust:
-            scores *= scales.T
-        log_odds, thresholds = mixture(scores, weights, allowed)
-        rate = ((_dot(weights, errors) + 0.5) / (_sum(weights) + 1)).clip(max=_MAX_ERROR_RATE)
-        evidence = np.where(errors, np.log(rate), np.log1p(-rate)) - log_usual
-        weights = expit(log_odds + trust * evidence) * allowed
-    return sums / lengths, scores, thresholds
-
-
-def _rare_group(scores: Floats, weights: Floats, allowed: Flags) -> tuple[Floats, Floats]:
-    """The log-odds of being a member and the score at which they are 0, for a group in the tail.
-
-    The quartiles fix the bulk, so that a skewed bulk is not split in two.
-    """
-    counts = allowed.sum(axis=1, keepdims=True)
-    ordered = np.sort(np.where(allowed, scores, np.inf), axis=1)
-    low, centre, high = np.take_along_axis(ordered, counts * [1, 2, 3] // 4, axis=1).T[..., None]
-    z = (scores - centre) / (spread := (high - low) / 1.349 + 1e-6)
-    for step in range(3):
-        mean = (_dot(weights, z) / (size := _sum(weights) + 1e-3)).clip(_MIN_DISTANCE)
-        share = (size / counts).clip(1 / counts).clip(max=0.3).astype(np.float32)
-        log_odds = mean * (z - (cut := mean / 2 + np.log(1 / share - 1) / mean))
-        if step < 2:
-            weights = expit(log_odds) * allowed
-    return log_odds, centre + spread * cut
-
-
-def _large_group(scores: Floats, weights: Floats, allowed: Flags) -> tuple[Floats, Floats]:
-    """The same for a group of any size: two Gaussians of one variance, with both means free."""
-    for step in range(2):
-        size, rest = _sum(weights) + 1e-3, _sum(others := allowed - weights) + 1e-3
-        mean, centre = _dot(weights, scores) / size, _dot(others, scores) / rest
-        squares = _dot(weights, np.square(scores - mean)) + _dot(others, np.square(scores - centre))
-        variance = squares / (size + rest) + 1e-9
-        apart = (mean - centre).clip(_MIN_DISTANCE * variance**0.5)
-        cut = centre + apart / 2 + np.log(rest / size).clip(-0.5) * variance / apart
-        log_odds = apart / variance * (scores - cut)
-        if step < 1:
-            weights = expit(log_odds) * allowed
-    return log_odds, cut
-
-
-def _sum(table: Floats) -> Floats:
-    return table.sum(axis=1, keepdims=True)
-
-
-def _dot(table: Floats, other: np.ndarray) -> Floats:
-    return np.vecdot(table, other)[:, None]
