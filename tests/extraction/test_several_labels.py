@@ -65,22 +65,23 @@ def passing_on(width, *ending):
         ((), True, "zeros", True),
         ((), False, "zeros", False),
         ((), True, "gaps", False),
-        (("Sigmoid",), False, "zeros", True),
-        (("Sigmoid",), True, "gaps", True),
+        (("Sigmoid",), True, "zeros", True),
+        (("Sigmoid",), False, "zeros", False),
+        (("Sigmoid",), True, "gaps", False),
         (("Sigmoid",), False, "gaps", False),
         (("Softmax",), True, "zeros", False),
     ],
 )
 @pytest.mark.filterwarnings("ignore:Implicit dimension")
-def test_a_row_without_a_label_has_none_where_two_signs_say_so(ending, silent, form, multilabel):
-    rows = np.arange(48)
-    predicted, labelled = np.eye(12, dtype=np.float32)[rows % 12], rows < 24
+def test_a_row_without_a_label_has_none_if_the_outputs_show_it(ending, silent, form, multilabel):
+    rows = np.arange(240)
+    predicted, labelled = np.eye(12, dtype=np.float32)[rows % 12], rows < 120
     zeros, gaps = predicted * labelled[:, None], np.where(labelled, (rows % 12).astype(str), "")
     logits = 2 * (zeros if silent else predicted) - 1
     view = extract(passing_on(12, *ending), (logits, zeros if form == "zeros" else gaps))
     assert view.multilabel == multilabel
-    assert view.accuracy == (0.5 if multilabel and not silent else 1)
-    assert (view.labels == -1).sum() == (0 if multilabel else 24)
+    assert view.accuracy == 1
+    assert (view.labels == -1).sum() == (0 if multilabel else 120)
 
 
 def test_a_semicolon_can_be_one_of_the_classes():

@@ -10,13 +10,8 @@ from conceptviews.extraction.results import ExtractionSummary, LabelMatching, Sk
 from conceptviews_shared.errors import BadInput
 from conceptviews_shared.files.samples import SampleTable
 from conceptviews_shared.records import Notice, notice_of, some_of
-from conceptviews_shared.views.labels import (
-    LabelledObjects,
-    OutputNames,
-    lack_means_none,
-    match_labels,
-    with_labels,
-)
+from conceptviews_shared.views.empty_labels import EmptyLabels, read_empty_labels
+from conceptviews_shared.views.labels import LabelledObjects, OutputNames, match_labels, with_labels
 from conceptviews_shared.views.soundness import check_values
 from conceptviews_shared.views.view import UNLABELLED, View
 
@@ -41,11 +36,12 @@ def assemble(
     )
     of_values = check_values(view, f"{view.name} on {data.name}")
     labelled = replace(data.labelled, labels=data.labelled.labels[kept])
-    has_none = _lack_means_none(view, summary, labelled)
+    has_none, of_empty = _read_empty_sets(view, summary, labelled)
     view = view.replace(multilabel=_is_multilabel(summary, has_none or labelled.has_several))
-    matched = match_labels(labelled.as_sets() if has_none else labelled, known, view)
+    matched = match_labels(labelled, known, view)
     unreadable = notice_of("skipped", "Skipped as unreadable", (each.object for each in skipped))
-    notices = [*summary.notices, *matched.notices, *unreadable, *data.notices, *of_values]
+    of_labels = [*matched.notices, *of_empty]
+    notices = [*summary.notices, *of_labels, *unreadable, *data.notices, *of_values]
     how = LabelMatching(method=matched.method, explanation=matched.explanation)
     found = {"labels": how, "skipped": skipped, "unmatched_rows": data.unmatched}
     view = view.replace(
@@ -61,17 +57,17 @@ def _is_multilabel(summary: ExtractionSummary, labels_say_so: bool) -> bool:
     return labels_say_so and not (summary.last_map and "softmax" in summary.last_map.output)
 
 
-def _lack_means_none(view: View, summary: ExtractionSummary, labelled: LabelledObjects) -> bool:
-    if not (_is_multilabel(summary, True) and (lacking := labelled.lacking).any()):
-        return False
+def _read_empty_sets(view: View, summary: ExtractionSummary, data: LabelledObjects) -> EmptyLabels:
+    is_open = summary.multilabel is None and _is_multilabel(summary, True) and not data.has_several
+    if not (is_open and (empty := data.has_empty_set).any()):
+        return EmptyLabels()
     logits = (view.logits_of(block) for block in view.blocks())
     highest, sums = np.hstack([(each.max(axis=1), each.sum(axis=1)) for each in logits])
-    # A single sigmoid has become two classes, whose logits cancel.
-    sigmoids = summary.last_map and summary.last_map.output == "sigmoid" and sums.any()
-    independent = bool(summary.multilabel or sigmoids)
-    return lack_means_none(
-        lacking, highest < 0, written_out=labelled.are_sets, independent=independent
-    )
+    if not sums.any():  # A single sigmoid has become two classes, whose logits cancel.
+        return EmptyLabels()
+    sigmoids = summary.last_map is not None and summary.last_map.output == "sigmoid"
+    others = highest[~empty & (data.labels != UNLABELLED)]
+    return read_empty_labels(highest[empty], others, are_zeros=True, sigmoids=sigmoids)
 
 
 def places_in_data(view: View, data: Inventory) -> tuple[np.ndarray, list[Notice]]:

@@ -55,25 +55,19 @@ class LabelledObjects:
         return any(c.endswith(LABEL_SEPARATOR) and len(split_labels(c)) > 1 for c in self.classes)
 
     @property
-    def lacking(self) -> np.ndarray:
-        """Which objects have an empty set of labels or, if the classes are no sets, no class."""
-        if not self.are_sets:
-            return self.labels == UNLABELLED
-        return self.through([name == LABEL_SEPARATOR for name in self.classes]) == 1
-
-    def as_sets(self) -> "LabelledObjects":
-        """For a multi-label model. An object with no class gets the empty set."""
-        labels = np.where(self.lacking, len(self.classes), self.labels)
-        return self if self.are_sets else LabelledObjects([*self.classes, LABEL_SEPARATOR], labels)
+    def has_empty_set(self) -> np.ndarray:
+        """For each object, whether its labels are written out as none."""
+        empty = [name == LABEL_SEPARATOR for name in self.classes]
+        return (self.through(empty) == 1) & self._are_sets
 
     @property
-    def are_sets(self) -> bool:
+    def _are_sets(self) -> bool:
         """A table's titles may stand among the classes too, and a semicolon may be a class."""
         return are_label_sets(self.classes[at] for at in np.unique(self.labels) if at >= 0)
 
     def as_classes(self) -> "LabelledObjects":
         """For a model that chooses one class. An empty set of labels becomes no label."""
-        if not self.are_sets:
+        if not self._are_sets:
             return self
         alone = [name.removesuffix(LABEL_SEPARATOR) for name in self.classes]
         titles = [name for name in self.classes if not name.endswith(LABEL_SEPARATOR)]
@@ -131,21 +125,6 @@ def match_labels(data: LabelledObjects, known: OutputNames | None, view: BaseVie
     if not known and sorted(reading.outputs) == list(range(len(names))):
         names = tuple(data.classes[place] for place in np.argsort(reading.outputs))
     return Matched(data.through(reading.outputs), names, reading.method, reading.explanation)
-
-
-def lack_means_none(
-    lacking: np.ndarray, none_predicted: np.ndarray, *, written_out: bool, independent: bool
-) -> bool:
-    """Whether the rows that lack a label have none of the classes, or else were not labelled.
-
-    No row has several labels, so it takes two of three signs: the lack is written out as zeros or
-    as an empty list, each class has a probability of its own, and the model predicts no label for
-    most of these rows and less often for the others.
-    """
-    if lacking.all() or not lacking.any():
-        return False
-    agrees = none_predicted[lacking].mean() > max(0.5, none_predicted[~lacking].mean())
-    return written_out + independent + bool(agrees) >= 2
 
 
 def with_labels(

@@ -25,8 +25,9 @@ from conceptviews_shared.files.samples import SampleTable
 from conceptviews_shared.files.tables import plain_title
 from conceptviews_shared.records import Notice, some_of
 from conceptviews_shared.views.base import UNLABELLED, BaseView
+from conceptviews_shared.views.empty_labels import EmptyLabels, read_empty_labels
 from conceptviews_shared.views.frames import group_numbers
-from conceptviews_shared.views.labels import are_label_sets, label_sets, lack_means_none
+from conceptviews_shared.views.labels import are_label_sets, label_sets
 from conceptviews_shared.views.scores import (
     are_probabilities,
     lone_score_fields,
@@ -56,8 +57,11 @@ def view_of_table(
     read = reader.read_sets if reader.multilabel else reader.read_classes
     labels, predictions = read(truth, guesses)
     scores = reader.read_scores(predictions)
-    if not reader.multilabel and reader.lack_means_none(truth, scores):
-        return view_of_table(table, asked, name, multilabel=True)
+    has_none, of_empty = reader.empty_labels(truth, scores)
+    if has_none:
+        again, notices = view_of_table(table, asked, name, multilabel=True)
+        return again, [*notices, *of_empty]
+    reader.notices += of_empty
     if asked.threshold is not None and predictions:
         if scores is None or asked.prediction:
             raise reader.error("a threshold goes with scores, not with predictions")
@@ -193,20 +197,22 @@ class _Reader:
             truth, guesses = (label_sets(map(str.split, c)).tolist() for c in (truth, guesses))
         return truth, guesses
 
-    def lack_means_none(self, truth: list[str], scores: np.ndarray | None) -> bool:
-        """Whether the rows with no label have none of the classes, as in multi-label data."""
-        if scores is None or scores.shape[1] < 2 or "" not in truth:
-            return False
-        known = scores[~np.isnan(scores).any(axis=1)]
+    def empty_labels(self, truth: list[str], scores: np.ndarray | None) -> EmptyLabels:
+        if self.multilabel or scores is None or scores.shape[1] < 2 or "" not in truth:
+            return EmptyLabels()
+        known = scores[scored := ~np.isnan(scores).any(axis=1)]
         if not known.size or are_probabilities(known):
-            return False
-        lacking, chances = np.array(truth, object) == "", are_probabilities(known.reshape(-1, 1))
-        if written_out := bool(self.label[1:]):
-            lacking &= (self.table.flag_matrix(self.label) >= 0).any(axis=1)
-        threshold = self.asked.threshold
-        below = scores.max(axis=1) < (0.5 * chances if threshold is None else threshold)
-        independent = chances or threshold is not None
-        return lack_means_none(lacking, below, written_out=written_out, independent=independent)
+            return EmptyLabels()
+        empty = ~(labelled := np.array(truth, object) != "")
+        if are_zeros := bool(self.label[1:]):
+            empty &= (self.table.flag_matrix(self.label) >= 0).any(axis=1)
+        threshold, chances = self.asked.threshold, are_probabilities(known.reshape(-1, 1))
+        # Only scores that are each compared with it can have a threshold that is no probability.
+        sigmoids = chances or (threshold is not None and not 0 < threshold < 1)
+        cutoff = 0.5 if threshold is None else threshold
+        cutoff = cutoff if sigmoids else np.log(cutoff / (1 - cutoff))
+        highest = (scores[rows & scored].max(axis=1) - cutoff for rows in (empty, labelled))
+        return read_empty_labels(*highest, are_zeros=are_zeros, sigmoids=sigmoids)
 
     def label_array(self, labels: _Answers) -> np.ndarray:
         found = labels.among(self.classes)

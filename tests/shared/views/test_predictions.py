@@ -162,7 +162,8 @@ def test_a_comma_in_the_name_of_a_class_makes_no_list(names):
 
 def test_a_row_with_none_of_the_labels_shows_that_they_are_no_classes():
     flags = {"a": [1, 0, 0], "b": [0, 0, 1], "a_score": [9, 1, 2], "b_score": [8, 2, 9]}
-    view = View.from_table(flags, threshold=5)
+    with pytest.warns(UserWarning, match="none of the classes, so"):
+        view = View.from_table(flags, threshold=5)
     assert view.predictions.tolist() == [[1, 1], [0, 0], [0, 1]]
     assert view.accuracy == 2 / 3
 
@@ -317,7 +318,7 @@ def test_a_column_of_lists_of_scores_is_refused_with_advice_that_works():
     assert View.from_table(table.drop(columns="proba").join(THREE.add_prefix("p_"))).has_scores
 
 
-OWN_CHANCES = {"a_score": [0.9, 0.2, 0.1, 0.3, 0.4], "b_score": [0.4, 0.7, 0.2, 0.1, 0.9]}
+OWN_CHANCES = {"a_score": [0.9, 0.2, 0.1, 0.3, 0.4], "b_score": [0.4, 0.7, 0.2, 0.1, 0.6]}
 
 
 @pytest.mark.parametrize(
@@ -329,7 +330,10 @@ OWN_CHANCES = {"a_score": [0.9, 0.2, 0.1, 0.3, 0.4], "b_score": [0.4, 0.7, 0.2, 
     ],
 )
 def test_an_empty_label_is_none_where_only_the_answers_show_several_labels(answers):
-    view = View.from_table({"id": [*"vwxyz"], "label": ["a", "b", "", "", ""], **answers})
+    table = pd.DataFrame({"label": ["a", "b", "", "", ""], **answers})
+    is_open = "a_score" in answers
+    with pytest.warns(UserWarning, match="none of the classes, so") if is_open else nullcontext():
+        view = View.from_table(pd.concat([table] * 40, ignore_index=True).assign(id=range(200)))
     assert (view.multilabel, view.accuracy) == (True, 0.8)
 
 
@@ -364,3 +368,26 @@ def test_an_empty_cell_among_zeros_and_ones_is_unknown():
     scores = {f"{label}_score": [0.9, 0.8, 0.1] for label in flags}
     view = View.from_table(flags | scores, label=list(flags))
     assert view.labels.tolist() == [[1, 1, 0], [-1, 1, 1], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("scale", ["logits", "sigmoids"])
+@pytest.mark.parametrize("blank", ["at random", "the least sure"])
+def test_a_few_missing_labels_leave_a_classifier_as_it_is(scale, blank):
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        labels = random.integers(2, size=300)
+        logits = np.eye(2)[labels] + random.normal(-1, 1, size=(300, 2))
+        lacking = random.permutation(300)[:30] if blank == "at random" else logits.max(1).argmin()
+        cells = np.array(["no", "yes"])[labels]
+        cells[lacking] = ""
+        no, yes = (logits if scale == "logits" else 1 / (1 + np.exp(-logits))).T
+        view = View.from_table({"label": cells, "no_score": no, "yes_score": yes}, threshold=0.3)
+        assert not view.multilabel
+
+
+def test_a_warning_says_how_rows_of_zeros_were_read():
+    flags = {"a": [1, 0, 0] * 50, "b": [0, 1, 0] * 50, "b_score": [-3, 3, -3] * 50}
+    for of_zeros, reading in [(-3, "none of the classes, so"), (3, "count as not labelled")]:
+        with pytest.warns(UserWarning, match=f"Rows without a label: 50. .*{reading}"):
+            view = View.from_table(flags | {"a_score": [3, -3, of_zeros] * 50}, label=["a", "b"])
+        assert (view.multilabel, view.accuracy) == (of_zeros < 0, 1)
