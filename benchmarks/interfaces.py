@@ -5,6 +5,7 @@ peers do not. Words on the command line choose the rows that hold one.
 """
 
 import hashlib
+import itertools
 import json
 import os
 import sys
@@ -40,6 +41,7 @@ Case = tuple[str, Work, str, Work]
 """Our interface's name and a call of it, and the same for its floor or peer."""
 
 WORDS = [word for word in sys.argv[1:] if not word.startswith("-")]
+UNCACHED_SEEDS = itertools.count()
 COMPARED = 1500  # POT takes minutes on more.
 
 
@@ -148,9 +150,11 @@ def library_cases(given: Inputs) -> Iterator[Case]:
     def classify(model: object) -> object:
         return model.fit(texts, labels).predict(texts)
 
-    yield "name_features", partial(cv.name_features, given.old, texts), "χ² of words", keywords
-    named = partial(cv.name_features, given.old, texts, groups={})
-    yield "name_features without its audit", named, "χ² of words", keywords
+    def names(**options: object) -> object:
+        return cv.name_features(given.old, texts, seed=next(UNCACHED_SEEDS), **options)
+
+    yield "name_features", names, "χ² of words", keywords
+    yield "name_features without its audit", partial(names, groups={}), "χ² of words", keywords
     pairs = TfidfVectorizer(ngram_range=(1, 2))  # Our concepts hold phrases too.
     ours, svm = cv.DocumentClassifier(), make_pipeline(pairs, LinearSVC())
     yield "DocumentClassifier", partial(classify, ours), "a linear SVM", partial(classify, svm)
