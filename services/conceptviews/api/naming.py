@@ -24,6 +24,7 @@ from conceptviews_shared.records import Tabular, validated, warned
 from conceptviews_shared.runtime.artifacts import keep, load
 from conceptviews_shared.settings import Settings
 from conceptviews_shared.storage.folder import FolderStore
+from conceptviews_shared.views.frames import only_counts
 from conceptviews_shared.views.soundness import warn_about
 from conceptviews_shared.views.view import View
 
@@ -131,9 +132,9 @@ def _rows(group: np.ndarray, count: int) -> list[int]:
 
 
 def _in_order_of(view: View, data: Any) -> Any:
-    """A Series whose index names the view's objects. One of 0, 1, 2 only numbers its rows."""
+    """A Series whose index names the view's objects is put in their order."""
     if not (isinstance(data, pd.Series) and view.objects and data.index.is_unique):
         return data
     places = data.index.astype(str).get_indexer(view.objects)
-    is_named = places.min() >= 0 and not data.index.equals(pd.RangeIndex(len(data)))
+    is_named = places.min() >= 0 and not only_counts(data.index)
     return data.iloc[places] if is_named else data

@@ -53,8 +53,10 @@ def read_training(
     if source.is_table or not is_archive(source.path):
         table = read_samples(source.path, source.name, columns)
         texts, label = table.values(table.require("text")), table.require_labels()
-        labels = table.labels(label) if label[1:] else table.values(label)
-        labels = [cell.removesuffix(LABEL_SEPARATOR) for cell in labels] if label[1:] else labels
+        if label[1:]:
+            labels = [cell.removesuffix(LABEL_SEPARATOR) for cell in table.labels(label)]
+        else:
+            labels = table.values(label)
         names = [f"{PurePosixPath(source.name).name}:{line}" for line in table.lines]
         return _corpus([*map(Document, names, texts, labels)], [*filter(None, labels)], source)
     with source.open() as archive:

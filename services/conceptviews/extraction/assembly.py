@@ -37,7 +37,8 @@ def assemble(
     of_values = check_values(view, f"{view.name} on {data.name}")
     labelled = replace(data.labelled, labels=data.labelled.labels[kept])
     has_none, of_empty = _read_empty_sets(view, summary, labelled)
-    view = view.replace(multilabel=_is_multilabel(summary, has_none or labelled.has_several))
+    is_shown = _leaves_it_open(summary) and (has_none or labelled.has_several)
+    view = view.replace(multilabel=bool(summary.multilabel) or is_shown)
     matched = match_labels(labelled, known, view)
     unreadable = notice_of("skipped", "Skipped as unreadable", (each.object for each in skipped))
     of_labels = [*matched.notices, *of_empty]
@@ -50,15 +51,14 @@ def assemble(
     return view, summary.model_copy(update=found | {"notices": notices})
 
 
-def _is_multilabel(summary: ExtractionSummary, labels_say_so: bool) -> bool:
-    """What the model says of itself counts, then a softmax at its end, and then the labels."""
-    if summary.multilabel is not None:
-        return summary.multilabel
-    return labels_say_so and not (summary.last_map and "softmax" in summary.last_map.output)
+def _leaves_it_open(summary: ExtractionSummary) -> bool:
+    """Whether the labels decide if the model is multi-label: it neither says nor has a softmax."""
+    chooses_one = summary.last_map and "softmax" in summary.last_map.output
+    return summary.multilabel is None and not chooses_one
 
 
 def _read_empty_sets(view: View, summary: ExtractionSummary, data: LabelledObjects) -> EmptyLabels:
-    is_open = summary.multilabel is None and _is_multilabel(summary, True) and not data.has_several
+    is_open = _leaves_it_open(summary) and not data.has_several
     if not (is_open and (empty := data.has_empty_set).any()):
         return EmptyLabels()
     logits = (view.logits_of(block) for block in view.blocks())

@@ -69,7 +69,7 @@ def paired_rows(
     ]
     notices, first, order = [], "", None
     for holder, key, value in indexed:
-        index, counts = value.index, _only_counts(value.index)
+        index, counts = value.index, only_counts(value.index)
         is_named = objects and index.dtype.kind not in "iu" and index.is_unique
         if is_named and (places := index.astype(str).get_indexer(objects)).min() >= 0:
             value = holder[key] = value.iloc[places]
@@ -78,15 +78,15 @@ def paired_rows(
             first, order = first or key, index
             continue
         places = index.get_indexer(order) if index.is_unique else np.array([-1])
-        if places.min(initial=0) >= 0 and (len(index) == len(order) or not _only_counts(order)):
+        if places.min(initial=0) >= 0 and (len(index) == len(order) or not only_counts(order)):
             holder[key] = value.iloc[places]
-            if len(index) == len(order) and (counts or _only_counts(order)):
+            if len(index) == len(order) and (counts or only_counts(order)):
                 message = (
                     f"The rows of {key!r} and {first!r} are paired by their pandas indexes, which "
                     "are in different orders. To pair them by position, reset both indexes."
                 )
                 notices.append(Notice(code="paired_by_index", message=message))
-        elif _only_counts(order):
+        elif only_counts(order):
             first, order = key, index
         elif not counts:
             raise BadInput(
@@ -99,7 +99,8 @@ def paired_rows(
     return given, notices
 
 
-def _only_counts(index: "pd.Index") -> bool:
+def only_counts(index: "pd.Index") -> bool:
+    """Whether it is 0, 1, 2 and so on, which numbers the rows and does not name them."""
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
 
 
@@ -108,7 +109,7 @@ def _paired_columns(given: dict[str, Any], what: str, keys: list[str]) -> dict[s
     given = dict(given)
     for key in keys:
         columns = getattr(given[key], "columns", None)
-        if columns is None or not hasattr(columns, "dtype") or _only_counts(columns):
+        if columns is None or not hasattr(columns, "dtype") or only_counts(columns):
             continue
         names = list(map(str, columns))
         if given[what] is None and (len(names) > 1 or what == "features"):

@@ -63,6 +63,8 @@ class LabelledObjects:
     @property
     def _are_sets(self) -> bool:
         """A table's titles may stand among the classes too, and a semicolon may be a class."""
+        if not any(name.endswith(LABEL_SEPARATOR) for name in self.classes):
+            return False
         return are_label_sets(self.classes[at] for at in np.unique(self.labels) if at >= 0)
 
     def as_classes(self) -> "LabelledObjects":
@@ -109,7 +111,8 @@ def match_labels(data: LabelledObjects, known: OutputNames | None, view: BaseVie
     data = data.as_classes()
     if known and data.classes and (matched := _by_name(data, known)):
         # Classes may be named by numbers in another order than their own, as sorted folders are.
-        for method, explanation, outputs in _readings(data, len(names))[: data.numbered]:
+        if data.numbered and (readings := _readings(data, len(names))):
+            method, explanation, outputs = readings[0]
             if _fits_better(counted := data.through(outputs), matched.labels, view):
                 return Matched(counted, names, method, explanation)
         return matched

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from conceptviews_shared.blocks import blocks_of
 from conceptviews_shared.stats.arrays import Floats, Indices
 from conceptviews_shared.stats.minimizing import lbfgs
 
@@ -30,8 +31,7 @@ def regress(
     Each input's change has a ridge penalty of its own, and the scale's logarithm has the penalty 1.
     """
     weights, classes = weights.astype(np.float32), logits.shape[1]
-    size = max(_FEWEST_ROWS, _CELLS_AT_ONCE // classes)
-    runs = [slice(first, first + size) for first in range(0, len(labels), size)]
+    runs = list(blocks_of(len(labels), classes, max(_CELLS_AT_ONCE, _FEWEST_ROWS * classes)))
     # With the classes first, sums over them run along whole rows, which is several times as fast.
     centred = [
         np.ascontiguousarray((logits[run] - logits[run].mean(axis=1, keepdims=True)).T, np.float32)
